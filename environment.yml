@@ -1,0 +1,15 @@
+# What ./dev installs. harness/toolchain/cache.py lists the run-time part for pip installs.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pip
+  - cmake
+  - ninja
+  - libvulkan-headers>=1.4.321
+  - libvulkan-loader>=1.4
+  - mesa-lavapipe>=26.1
+  - shaderc>=2025.1
+  - spirv-tools
+  - vulkan-validation-layers>=1.4.321

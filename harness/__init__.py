@@ -1,0 +1,1 @@
+"""coopcheck: checks Vulkan matrix shaders and drivers element by element."""

@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.22)
+project(coopcheck LANGUAGES CXX)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+
+cmake_path(GET CMAKE_CURRENT_SOURCE_DIR PARENT_PATH root)
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -B -m native.obtain
+          "${CMAKE_CURRENT_BINARY_DIR}" ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES}
+  WORKING_DIRECTORY "${root}"
+  OUTPUT_VARIABLE folders
+  COMMAND_ERROR_IS_FATAL ANY)
+list(GET folders 0 vulkan_headers)
+list(GET folders 1 kompute)
+
+nanobind_add_module(_native
+  describe.cpp device.cpp hooks.cpp instance.cpp module.cpp pipeline.cpp
+  "${kompute}/Algorithm.cpp" "${kompute}/Sequence.cpp" "${kompute}/Tensor.cpp")
+# vulkan.hpp dominates the compile time, so parse it once.
+set_target_properties(_native PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_compile_features(_native PRIVATE cxx_std_17)
+target_include_directories(_native SYSTEM PRIVATE shim "${kompute}/include" "${vulkan_headers}")
+target_compile_definitions(_native PRIVATE
+  KOMPUTE_OPT_LOG_LEVEL_DISABLED=1
+  NOMINMAX
+  VK_NO_PROTOTYPES
+  VULKAN_HPP_DISPATCH_LOADER_DYNAMIC=1
+  VULKAN_HPP_NO_NODISCARD_WARNINGS)
+if(MSVC)
+  target_compile_options(_native PRIVATE /bigobj)
+endif()
+target_link_libraries(_native PRIVATE ${CMAKE_DL_LIBS})
+
+install(TARGETS _native LIBRARY DESTINATION harness)
+install(FILES "${root}/cli.py" DESTINATION harness)
+install(FILES "${kompute}/../LICENSE" DESTINATION "${SKBUILD_METADATA_DIR}/licenses/kompute")
+if(NOT SKBUILD_STATE STREQUAL "editable")
+  install(DIRECTORY "${root}/cases" "${root}/shaders" DESTINATION harness)
+endif()

@@ -1,0 +1,93 @@
+#include "hooks.hpp"
+
+#include <cstdlib>
+
+namespace hooks {
+namespace {
+
+using Table = vk::detail::DispatchLoaderDynamic;
+
+Table driver;  // the entries as they were before wrapping
+bool with_addresses = false;
+FailureHandler* fail = nullptr;  // never freed: it may hold a Python object
+
+VkResult check(VkResult result) {
+    if (result >= 0) return result;
+    (*fail)(vk::to_string(vk::Result(result)));
+    std::abort();
+}
+
+// Kompute ignores these results, so a lost device would look like success.
+template <auto Entry, typename... Arguments>
+VKAPI_ATTR VkResult VKAPI_CALL checked(Arguments... arguments) {
+    return check((driver.*Entry)(arguments...));
+}
+
+template <auto... Entries>
+void check_results(Table& table) {
+    ((table.*Entries = checked<Entries>), ...);
+}
+
+// A decode callback receives a buffer reference, which needs these two flags.
+VKAPI_ATTR VkResult VKAPI_CALL create_buffer(VkDevice device, const VkBufferCreateInfo* given,
+                                             const VkAllocationCallbacks* allocator,
+                                             VkBuffer* buffer) {
+    auto info = *given;
+    if (with_addresses) info.usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
+    return check(driver.vkCreateBuffer(device, &info, allocator, buffer));
+}
+
+VKAPI_ATTR VkResult VKAPI_CALL allocate_memory(VkDevice device, const VkMemoryAllocateInfo* given,
+                                               const VkAllocationCallbacks* allocator,
+                                               VkDeviceMemory* memory) {
+    auto info = *given;
+    const vk::MemoryAllocateFlagsInfo flags(vk::MemoryAllocateFlagBits::eDeviceAddress);
+    if (with_addresses) info.pNext = &flags;
+    return check(driver.vkAllocateMemory(device, &info, allocator, memory));
+}
+
+// Kompute flushes a range that is not aligned as the specification demands. Its memory is
+// coherent, so no flush is needed.
+VKAPI_ATTR VkResult VKAPI_CALL skip_flush(VkDevice, uint32_t, const VkMappedMemoryRange*) {
+    return VK_SUCCESS;
+}
+
+VKAPI_ATTR VkResult VKAPI_CALL allocate_set(VkDevice device, const VkDescriptorSetAllocateInfo* info,
+                                            VkDescriptorSet* set) {
+    check(driver.vkAllocateDescriptorSets(device, info, set));
+    latest_descriptor_set = vk::DescriptorSet(*set);
+    return VK_SUCCESS;
+}
+
+VKAPI_ATTR VkResult VKAPI_CALL create_pipeline(VkDevice device, VkPipelineCache cache, uint32_t,
+                                               const VkComputePipelineCreateInfo* given,
+                                               const VkAllocationCallbacks* allocator,
+                                               VkPipeline* pipeline) {
+    auto info = *given;
+    const vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo size(required_subgroup_size);
+    if (required_subgroup_size) {
+        info.stage.pNext = &size;
+        info.stage.flags |= VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+    }
+    return check(driver.vkCreateComputePipelines(device, cache, 1, &info, allocator, pipeline));
+}
+
+}  // namespace
+
+void install(bool device_addresses, FailureHandler on_failure) {
+    Table& table = VULKAN_HPP_DEFAULT_DISPATCHER;
+    driver = table;
+    with_addresses = device_addresses;
+    fail = new FailureHandler(std::move(on_failure));
+    check_results<&Table::vkAllocateCommandBuffers, &Table::vkCreateCommandPool,
+                  &Table::vkCreateDescriptorPool, &Table::vkCreateDescriptorSetLayout,
+                  &Table::vkCreatePipelineCache, &Table::vkCreatePipelineLayout,
+                  &Table::vkCreateShaderModule, &Table::vkQueueSubmit, &Table::vkWaitForFences>(table);
+    table.vkCreateBuffer = create_buffer;
+    table.vkAllocateMemory = allocate_memory;
+    table.vkFlushMappedMemoryRanges = skip_flush;
+    table.vkAllocateDescriptorSets = allocate_set;
+    table.vkCreateComputePipelines = create_pipeline;
+}
+
+}  // namespace hooks

@@ -1,0 +1,61 @@
+// Python bindings; harness/_native.pyi has their types. Calls that can hang release the GIL, so
+// that a worker still notices when its parent has gone.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/function.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <cstring>
+
+#include "describe.hpp"
+#include "instance.hpp"
+#include "pipeline.hpp"
+
+namespace nb = nanobind;
+
+namespace {
+
+void create_pipeline_from_bytes(Pipeline* self, const Device& device, const nb::bytes& spirv,
+                                const std::vector<uint32_t>& constants, size_t buffer_count,
+                                size_t push_words, uint32_t subgroup_size) {
+    std::vector<uint32_t> words(spirv.size() / sizeof(uint32_t));
+    std::memcpy(words.data(), spirv.data(), words.size() * sizeof(uint32_t));
+    const nb::gil_scoped_release release;
+    new (self) Pipeline(device, words, constants, buffer_count, push_words, subgroup_size);
+}
+
+nb::bytes dispatch_bytes(Pipeline& pipeline, const std::vector<nb::bytes>& buffers,
+                         const std::vector<uint32_t>& push, const std::vector<size_t>& addresses,
+                         const kp::Workgroup& groups) {
+    std::vector<std::string_view> contents;
+    for (const auto& buffer : buffers) contents.emplace_back(buffer.c_str(), buffer.size());
+    std::shared_ptr<kp::Tensor> output;
+    {
+        const nb::gil_scoped_release release;
+        output = pipeline.dispatch(contents, push, addresses, groups);
+    }
+    return nb::bytes(output->rawData(), output->memorySize());
+}
+
+}  // namespace
+
+NB_MODULE(_native, module) {
+    using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+
+    nb::exception<vk::SystemError>(module, "VulkanError", PyExc_RuntimeError);
+
+    nb::class_<vk::PhysicalDevice>(module, "PhysicalDevice").def("describe", describe);
+
+    nb::class_<Instance>(module, "Instance")
+        .def(nb::init<const std::string&, bool>(), Unlocked())
+        .def("physical_devices", &Instance::physical_devices, Unlocked())
+        .def("take_messages", &Instance::take_messages);
+
+    nb::class_<Device>(module, "Device")
+        .def(nb::init<vk::PhysicalDevice, hooks::FailureHandler>(), Unlocked());
+
+    nb::class_<Pipeline>(module, "Pipeline")
+        .def("__init__", create_pipeline_from_bytes, nb::keep_alive<1, 2>())
+        .def("dispatch", dispatch_bytes);
+}
