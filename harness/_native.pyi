@@ -12,7 +12,9 @@ class Instance:
     def take_messages(self) -> list[str]: ...
 
 class Device:
-    def __init__(self, physical: PhysicalDevice, on_failure: Callable[[str], NoReturn], /) -> None: ...
+    def __init__(
+        self, physical: PhysicalDevice, on_failure: Callable[[str], NoReturn], /
+    ) -> None: ...
 
 class Pipeline:
     def __init__(

@@ -1,0 +1,116 @@
+"""What makes a tensor access illegal or undefined. Each rule answers in plain words, or None."""
+
+from collections.abc import Sequence
+from math import prod
+
+import numpy as np
+
+from harness.addressing.access import MAX_RANK, U32_MAX, Access
+from harness.addressing.model import State, Trace
+
+I32_MAX = 2**31 - 1
+
+
+def broken_setter_rule(access: Access) -> str | None:
+    """The rules that the arguments alone decide. The model is defined only when these hold."""
+    return _arity(access) or _zero(access) or _overlap(access) or _overflow(access)
+
+
+def is_well_formed(access: Access) -> bool:
+    """Whether its grid and strides can be computed at all."""
+    return not (_arity(access) or _zero(access))
+
+
+def broken_element_rule(accesses: Sequence[Access], traced: Trace) -> str | None:
+    """The rules that depend on where the elements land."""
+    clamp = accesses[0].clamp
+    if clamp not in ("undefined", "mirror"):
+        return None
+    for axis, x in enumerate(traced.coordinate):
+        dim = np.array([access.dims[axis] for access in accesses])[:, None, None]
+        undefined = ((x < 0) | (x >= dim)) & (traced.state != State.CLIPPED)
+        if clamp == "mirror":
+            undefined &= dim == 1
+        if undefined.any():
+            which, row, column = np.argwhere(undefined)[0]
+            why = "with no clamp mode" if clamp == "undefined" else "which cannot be mirrored"
+            return (
+                f"element ({row}, {column}) has coordinate {x[which, row, column]} on axis {axis}, "
+                f"outside a dimension of {dim[which, 0, 0]}, {why}: the result is undefined"
+            )
+    return None
+
+
+def broken_alignment_rule(byte_offset: int) -> str | None:
+    if byte_offset % 16:
+        return f"the tensor starts {byte_offset} bytes into the buffer, not at a multiple of 16"
+    return None
+
+
+def _arity(access: Access) -> str | None:
+    view_rank = len(access.view_dims or access.dims)
+    for name, rank in (("layout", access.rank), ("view", view_rank)):
+        if not 1 <= rank <= MAX_RANK:
+            return f"a tensor {name} has 1 to {MAX_RANK} dimensions, not {rank}"
+    for name, values, rank in (
+        ("block size", access.block, access.rank),
+        ("strides", access.strides, access.rank),
+        ("offset", access.offset, access.rank),
+        ("span", access.span, access.rank),
+        ("permutation", access.permute, view_rank),
+        ("view strides", access.view_strides, view_rank),
+    ):
+        if values is not None and len(values) != rank:
+            return f"{name} {values} must have one value for each of {rank} dimensions"
+    if sorted(access.view_order) != list(range(view_rank)):
+        return f"{access.permute} is not a permutation of the axes 0 to {view_rank - 1}"
+    return None
+
+
+def _zero(access: Access) -> str | None:
+    divisors = {
+        "block size": access.block_size,
+        "span": access.slice_span,
+        "view dimensions": access.view_extents,
+    }
+    if access.clamp in ("edge", "repeat", "mirror"):
+        divisors["dimensions"] = access.dims
+    for name, values in divisors.items():
+        if 0 in values:
+            return (
+                f"{name} {values} has 0 on axis {values.index(0)}: addressing divides by it, "
+                "so the result is undefined"
+            )
+    return None
+
+
+def _overlap(access: Access) -> str | None:
+    strides = access.strides or ()
+    for axis in range(len(strides) - 1):
+        least = strides[axis + 1] * access.grid[axis + 1]
+        if strides[axis] < least:
+            return (
+                f"strides {strides} overlap: axis {axis} needs at least {least}, the extent of "
+                f"axis {axis + 1} (to transpose or overlap, use a view)"
+            )
+    return None
+
+
+def _overflow(access: Access) -> str | None:
+    view = zip(access.view_extents, access.view_steps, strict=True)
+    ends = zip(access.slice_offset, access.slice_span, strict=True)
+    top, height, left, width = access.clip or (0, 0, 0, 0)
+    for name, largest, limit in (
+        ("twice a dimension", 2 * max(access.dims), I32_MAX),
+        ("a dimension plus its block size", max(access.dims) + max(access.block_size), U32_MAX),
+        ("a stride", max(access.block_strides), U32_MAX),
+        ("the tensor's extent", access.extent, U32_MAX),
+        ("an offset plus its span", max(offset + span for offset, span in ends), I32_MAX),
+        ("the product of the spans", prod(access.slice_span), U32_MAX),
+        ("the product of the view's dimensions", prod(access.view_extents), U32_MAX),
+        ("a position in the view", sum((extent - 1) * step for extent, step in view), U32_MAX),
+        ("the end of the clip", max(top + height, left + width), U32_MAX),
+    ):
+        if largest > limit:
+            return f"{name} is {largest}, which overflows 32 bits: the result is undefined"
+    return None

@@ -1,0 +1,87 @@
+"""What a device says it can do, and which matrix types follow from that."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Use = Literal["a", "b", "accumulator"]
+Scope = Literal["subgroup", "workgroup"]
+
+KHR = ("cooperativeMatrix",)
+TENSOR_LOADS = (*KHR, "cooperativeMatrixTensorAddressing")
+BLOCK_LOADS = (*TENSOR_LOADS, "cooperativeMatrixBlockLoads")
+WORKGROUP_SCOPE = ("cooperativeMatrixWorkgroupScope",)
+PER_ELEMENT = (*KHR, "cooperativeMatrixPerElementOperations")
+
+
+class Shape(Struct, frozen=True):
+    """One advertised multiply-add. A flexible one allows any multiple of m, n and k."""
+
+    m: int
+    n: int
+    k: int
+    a: str
+    b: str
+    c: str
+    result: str
+    saturating: bool
+    scope: str
+    flexible: bool = False
+    invocations: int = 0  # the workgroup size that an entry at workgroup scope demands
+
+    def operand(self, use: Use) -> tuple[str, int, int]:
+        """The component type, rows and columns of one of its matrices."""
+        return {
+            "a": (self.a, self.m, self.k),
+            "b": (self.b, self.k, self.n),
+            "accumulator": (self.c, self.m, self.n),
+        }[use]
+
+
+class DeviceInfo(Struct, frozen=True):
+    """Below Vulkan 1.3 only the first three fields are known."""
+
+    name: str
+    type: str
+    api_version: tuple[int, int, int]
+    driver: str = ""
+    driver_info: str = ""
+    driver_version: str = ""
+    features: dict[str, bool] = {}
+    shapes: tuple[Shape, ...] = ()
+    subgroup_size: int = 0
+    can_require_subgroup_size: bool = False
+    max_buffer_bytes: int = 0
+    max_groups: tuple[int, int, int] = (0, 0, 0)
+    max_flexible_dimension: int = 0
+
+    @property
+    def usable(self) -> bool:
+        return self.api_version >= (1, 3, 0)
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.type != "Cpu"
+
+    def lacks(self, *features: str) -> str | None:
+        missing = [name for name in features if not self.features.get(name)]
+        return f"the device lacks {', '.join(missing)}" if missing else None
+
+    def multiplies(self, element: str, accumulator: str, scope: Scope) -> list[Shape]:
+        wanted = (element, element, accumulator, accumulator, scope, False)
+        return [
+            s for s in self.shapes if (s.a, s.b, s.c, s.result, s.scope, s.saturating) == wanted
+        ]
+
+    def allows(self, shape: Shape, use: Use, component: str, rows: int, columns: int) -> bool:
+        """Whether this entry makes such a matrix type legal."""
+        advertised, row_unit, column_unit = shape.operand(use)
+        if advertised != component:
+            return False
+        if not shape.flexible:
+            return (rows, columns) == (row_unit, column_unit)
+        fits = max(rows, columns) <= self.max_flexible_dimension
+        return fits and rows % row_unit == 0 and columns % column_unit == 0
+
+    def workgroup_size(self, shape: Shape) -> int:
+        return shape.invocations or self.subgroup_size

@@ -1,0 +1,27 @@
+"""One point of a sweep."""
+
+import zlib
+
+import msgspec
+from msgspec import Struct
+from numpy.random import RandomState
+
+from harness.kinds.base import Kind
+from harness.verdict import Verdict
+
+FAMILIES = ("gemm", "spmm", "tensor", "decode", "ops", "reports")
+
+
+class Case(Struct, frozen=True):
+    id: str
+    parameters: Kind
+    expect: Verdict | None = None
+    source: str = ""  # file and line
+
+    def rng(self, seed: int) -> RandomState:
+        """Depends on the parameters, not the id, so a case keeps its data when it is copied."""
+        stated = msgspec.to_builtins(self.parameters)
+        for key in self.parameters.file_keys:
+            stated.pop(key, None)
+        # Unlike Generator, RandomState promises the same stream in every numpy release.
+        return RandomState([seed, zlib.crc32(msgspec.json.encode(stated, order="sorted"))])

@@ -1,0 +1,52 @@
+"""Finds case files, and selects among their cases."""
+
+import os
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from harness.casefile.case import Case
+from harness.casefile.document import read_tables
+from harness.casefile.sweep import Sweep
+from harness.errors import BadInputError
+from harness.resources import CASES
+
+MAX_CASES = 50_000
+
+
+def load_cases(paths: Sequence[Path] = (), patterns: Sequence[str] = ()) -> list[Case]:
+    """With no paths, the built-in suite. A pattern is any part of an id, and may have wildcards."""
+    files = {os.path.realpath(file): file for path in paths or [CASES] for file in _files(path)}
+    sweeps, total = [], 0
+    for table in (table for file in files.values() for table in read_tables(file)):
+        sweeps.append(Sweep(table))
+        total += sweeps[-1].size
+        if total > MAX_CASES:
+            raise BadInputError(
+                f"{table.place()}: this sweep has {sweeps[-1].size:,} cases; "
+                f"the limit for a whole run is {MAX_CASES:,}"
+            )
+
+    cases: dict[str, Case] = {}
+    for case in (case for sweep in sweeps for case in sweep):
+        if (earlier := cases.setdefault(case.id, case)) is not case:
+            remedy = f"{earlier.source} has it too; give one of them its own name or id"
+            if earlier.source == case.source:
+                remedy = "a list repeats a value"
+            raise BadInputError(f"{case.source}: the id {case.id} is taken: {remedy}")
+
+    wanted = [f"*{pattern.lower()}*" for pattern in patterns or [""]]
+    chosen = [c for c in cases.values() if any(fnmatchcase(c.id.lower(), w) for w in wanted)]
+    if not chosen:
+        raise BadInputError(f"-k {' '.join(patterns)}: no case matches; --list shows the ids")
+    return chosen
+
+
+def _files(path: Path) -> Iterator[Path]:
+    if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on an over-long name)
+        yield path
+        return
+    found = [file for file in path.rglob("*.[tT][oO][mM][lL]") if not file.is_dir()]
+    if not found:
+        raise BadInputError(f"{path}: no .toml case files in this folder")
+    yield from sorted(found, key=Path.as_posix)

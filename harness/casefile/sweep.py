@@ -1,0 +1,130 @@
+"""Checks one table against its kind, and expands its lists into cases."""
+
+import difflib
+import itertools
+import math
+import os
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from harness.casefile.case import FAMILIES, Case
+from harness.casefile.document import Table
+from harness.kinds import KINDS
+from harness.kinds.base import ParameterError
+from harness.verdict import Verdict
+
+COMMON_KEYS = ("kind", "id", "name", "expect")
+
+
+class Sweep:
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        if "kind" not in table.values:
+            self._check_keys({key for kind in KINDS.values() for key in kind.__struct_fields__})
+            raise table.error("kind", f"missing; choose from {', '.join(KINDS)}")
+        self._kind = KINDS[self._choice("kind", KINDS)]
+        fields = {field.name: field for field in msgspec.structs.fields(self._kind)}
+        self._check_keys(fields)
+        for key, field in fields.items():
+            if field.required and key not in table.values:
+                raise table.error(key, f"missing; a {self._kind.kind} case needs it")
+
+        self._expect = None
+        if "expect" in table.values:
+            self._expect = Verdict(self._choice("expect", list(Verdict)))
+        self._id = self._base_id()
+        self._swept: list[str] = []
+        # In the kind's order, so that ids survive a reordering of the file.
+        self._options = {
+            key: self._read(key, field.type) for key, field in fields.items() if key in table.values
+        }
+
+    @property
+    def size(self) -> int:
+        return math.prod(map(len, self._options.values()))
+
+    def __iter__(self) -> Iterator[Case]:
+        for point in itertools.product(*self._options.values()):
+            values = dict(zip(self._options, point, strict=True))
+            suffix = ",".join(f"{key}={_spelt(values[key])}" for key in self._swept)
+            for key in values.keys() & self._kind.file_keys:
+                values[key] = self._file(key, values[key])
+            try:
+                parameters = self._kind(**values)
+            except ParameterError as error:
+                cause = f"{error.cause} (at {suffix})" if suffix else error.cause
+                raise self._table.error(error.key, cause) from error
+            case_id = f"{self._id}/{suffix}" if suffix else self._id
+            yield Case(case_id, parameters, self._expect, self._table.place())
+
+    def _check_keys(self, parameters: Collection[str]) -> None:
+        known = [*COMMON_KEYS, *sorted(parameters)]
+        for key in self._table.values:
+            if key not in known:
+                close = difflib.get_close_matches(key, [*known, "case", "version"], 1)
+                hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(known)}"
+                raise self._table.error(key, f"unknown key; {hint}")
+
+    def _choice(self, key: str, choices: Collection[str]) -> str:
+        value = self._table.values[key]
+        if not isinstance(value, str) or value.lower() not in choices:
+            raise self._table.error(key, f"{value!r} is not one of {', '.join(choices)}")
+        return value.lower()
+
+    def _base_id(self) -> str:
+        table = self._table
+        for key in ("id", "name"):
+            text = table.values.get(key, "absent")
+            if not (isinstance(text, str) and text and text.isprintable()):
+                raise table.error(key, f"expected one line of text, got {text!r}")
+        family, _, rest = table.values.get("id", f"{self._kind.kind}/{table.path.stem}").partition(
+            "/"
+        )
+        if family.lower() not in FAMILIES or not rest:
+            raise table.error(
+                "id", f"must start with one of {', '.join(f + '/' for f in FAMILIES)}"
+            )
+        return "/".join(filter(None, (family.lower(), rest, table.values.get("name"))))
+
+    def _read(self, key: str, annotation: Any) -> list[Any]:
+        given = self._table.values[key]
+        expected = inspect.type_info(annotation)
+        if isinstance(expected, inspect.UnionType):
+            expected = expected.types[0]  # the other member is None, which TOML cannot say
+        # A parameter that is itself a list is swept by a list of lists.
+        is_vector = isinstance(expected, inspect.TupleType | inspect.VarTupleType)
+        if given == []:
+            raise self._table.error(key, "the list is empty")
+        if isinstance(given, list) and (not is_vector or isinstance(given[0], list)):
+            self._swept.append(key)
+        else:
+            given = [given]
+        return [self._convert(key, value, annotation, expected) for value in given]
+
+    def _convert(self, key: str, value: Any, annotation: Any, expected: inspect.Type) -> Any:
+        is_word = isinstance(value, str) and key not in self._kind.file_keys
+        try:
+            return msgspec.convert(value.lower() if is_word else value, annotation)
+        except msgspec.ValidationError as error:
+            if isinstance(expected, inspect.LiteralType):
+                cause = f"choose from {', '.join(map(str, expected.values))}"
+            else:
+                cause = str(error).replace(" | null", "").replace("`", "").replace("- at $", "at ")
+            raise self._table.error(
+                key, f"{value!r:.60} is not allowed: {cause.lower()}"
+            ) from error
+
+    def _file(self, key: str, name: str) -> str:
+        path = self._table.path.parent / name
+        if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on an over-long name)
+            raise self._table.error(key, f"no such file: {path}")
+        return str(path.resolve())
+
+
+def _spelt(value: object) -> str:
+    if isinstance(value, tuple):
+        return "x".join(map(str, value))
+    return str(value).lower() if isinstance(value, bool) else str(value)

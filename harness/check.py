@@ -1,0 +1,105 @@
+"""Takes one case through every stage, from legality to verdict."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from harness.casefile.case import Case
+from harness.compare import Comparison, compare, symptoms
+from harness.device.dispatch import Dispatch
+from harness.device.session import Executor, ValidationError
+from harness.diagnosis import Diagnosis, blame
+from harness.evidence import describe
+from harness.plan.jobs import Job, Missing, Plan
+from harness.result import Result
+from harness.verdict import PathName, Verdict
+
+REPEATS = 3  # of a job that disagreed, to tell a steady fault from a flaky one
+
+
+def check(case: Case, seed: int, device: Executor) -> Result:
+    if objection := case.parameters.objection():
+        diagnosis = Diagnosis(objection.reason, fix=objection.fix)
+        return Result.of(case, objection.verdict, diagnosis=diagnosis)
+    try:
+        verdict, details = check_plan(case.parameters.plan(case.rng(seed), device.info), device)
+    except ValidationError as error:
+        summary = "The validation layer objects: the fault is in the case's shader or in coopcheck."
+        return Result.of(case, Verdict.INVALID, diagnosis=Diagnosis(summary), validation=error.args)
+    return Result.of(case, verdict, **details)
+
+
+def check_plan(plan: Plan, device: Executor) -> tuple[Verdict, dict[str, Any]]:
+    """The verdict, and the fields of a Result that support it."""
+    runnable, missing = _prepare(plan, device)
+    if any(entry.path == PathName.SOFTWARE for entry in missing):
+        return Verdict.SKIP, {"missing": missing}
+
+    compared = {
+        job.label: compare(plan.output, device.run(dispatch, job.label))
+        for job, dispatch in runnable.items()
+    }
+    details = {
+        "paths": tuple(dict.fromkeys([PathName.NUMPY, *(job.path for job in runnable)])),
+        "jobs": tuple(compared),
+        "missing": missing,
+        "elements": plan.output.expected.size,
+    }
+    if all(comparison.agrees for comparison in compared.values()):
+        lacks_hardware = any(entry.path == PathName.HARDWARE for entry in missing)
+        return Verdict.SOFTWARE_ONLY if lacks_hardware else Verdict.PASS, details
+    verdict, findings = _investigate(plan, device, runnable, compared)
+    return verdict, details | findings
+
+
+def _prepare(plan: Plan, device: Executor) -> tuple[dict[Job, Dispatch], tuple[Missing, ...]]:
+    buffers = (*(each.contents() for each in plan.inputs), plan.output.contents())
+    subgroup_size = device.info.subgroup_size if device.info.can_require_subgroup_size else 0
+    runnable, missing = {}, []
+    for job in plan.jobs:
+        if isinstance(job, Missing):
+            missing.append(job)
+            continue
+        dispatch = Dispatch(
+            spirv=device.compile(job.shader),
+            buffers=buffers,
+            push=job.push,
+            groups=job.groups,
+            constants=job.constants,
+            addresses=job.addresses,
+            subgroup_size=subgroup_size if job.full_subgroups else 0,
+        )
+        if obstacle := dispatch.obstacle(device.info):
+            missing.append(Missing(job.path, obstacle))
+        else:
+            runnable[job] = dispatch
+    return runnable, tuple(dict.fromkeys(missing))
+
+
+def _investigate(
+    plan: Plan, device: Executor, runnable: dict[Job, Dispatch], compared: dict[str, Comparison]
+) -> tuple[Verdict, dict[str, Any]]:
+    unpoisoned = (*(each.contents(padding=0) for each in plan.inputs), plan.output.contents())
+    disagreements, unsteady = [], []
+    for job, dispatch in runnable.items():
+        found = compared[job.label]
+        if found.agrees:
+            continue
+        if any(device.run(dispatch, job.label) != found.buffer for _ in range(REPEATS)):
+            unsteady.append(job.label)
+            # An output that changes by itself says nothing about the padding.
+            rerun = partial(bytes, found.buffer)
+        else:
+            rerun = partial(device.run, replace(dispatch, buffers=unpoisoned), job.label)
+        disagreements.append(describe(plan, job, symptoms(plan.output, found, rerun), compared))
+
+    verdict, diagnosis = blame(list(runnable), disagreements, unsteady)
+    wrong = np.logical_or.reduce([comparison.wrong for comparison in compared.values()])
+    outside = np.unique(np.concatenate([comparison.outside for comparison in compared.values()]))
+    return verdict, {
+        "mismatches": int(wrong.sum()) + outside.size,
+        "diagnosis": diagnosis,
+        "disagreements": tuple(disagreements),
+    }

@@ -1,0 +1,61 @@
+"""Compares one job's output buffer with the reference, and sorts what differs by symptom."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from harness.components import Array
+from harness.plan.buffers import Output
+
+
+class Symptom(StrEnum):
+    WRONG_VALUE = "wrong value"
+    NEVER_WRITTEN = "never written"
+    READ_PADDING = "read padding"
+    WROTE_OUTSIDE = "wrote outside"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    buffer: bytes
+    wrong: Array  # a mask over the matrix
+    outside: Array  # positions in the buffer, off the matrix, that lost their sentinel
+
+    @property
+    def agrees(self) -> bool:
+        return not (self.wrong.any() or self.outside.size)
+
+
+def compare(output: Output, buffer: bytes) -> Comparison:
+    with np.errstate(invalid="ignore"):  # signalling NaNs, and infinity minus infinity
+        actual = output.read(buffer).astype(np.float64)
+        # Between numbers, equality is equality of bits, except for the sign of zero, which
+        # Vulkan does not preserve. A NaN fails both tests.
+        if output.tolerance is None:
+            right = actual == output.expected
+        else:
+            right = np.abs(actual - output.expected) <= output.tolerance
+    touched = np.frombuffer(buffer, output.component.bits) != output.component.sentinel
+    return Comparison(buffer, ~right, np.flatnonzero(touched & output.placement.padding_mask()))
+
+
+def symptoms(
+    output: Output, found: Comparison, rerun_with_zero_padding: Callable[[], bytes]
+) -> dict[Symptom, Array]:
+    """A mask over the matrix for each symptom that its elements can have.
+
+    A NaN only hints that poison was read; a value that follows the padding proves it.
+    """
+    bits = output.placement.view(found.buffer, output.component.bits)
+    unwritten = found.wrong & (bits == output.component.sentinel)
+    written = found.wrong & ~unwritten
+    follows_padding = np.zeros_like(written)
+    if written.any():
+        follows_padding = bits != output.placement.view(rerun_with_zero_padding(), bits.dtype)
+    return {
+        Symptom.WRONG_VALUE: written & ~follows_padding,
+        Symptom.NEVER_WRITTEN: unwritten,
+        Symptom.READ_PADDING: written & follows_padding,
+    }

@@ -1,0 +1,50 @@
+"""The scalar types of matrix elements, under the names that case files use."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+ComponentName = Literal["f16", "f32", "s8", "u8", "s32", "u32"]
+
+
+@dataclass(frozen=True)
+class Component:
+    name: str
+    dtype: np.dtype[Any]
+    glsl: str
+    widened: ComponentName  # the 32-bit type in which it is summed
+    sentinel: int  # fills outputs: a NaN, or an integer that no result of ours reaches
+
+    @property
+    def is_float(self) -> bool:
+        return self.dtype.kind == "f"
+
+    @property
+    def bits(self) -> np.dtype[Any]:
+        return np.dtype(f"u{self.dtype.itemsize}")
+
+    def from_bits(self, bits: int) -> Array:
+        return np.array(bits, np.uint32).astype(self.bits).view(self.dtype)
+
+    def defines(self) -> dict[str, str]:
+        return {
+            "ELEMENT": self.glsl,
+            f"ELEMENT_{self.name.upper()}": "1",
+            "BITS": f"uint{8 * self.dtype.itemsize}_t",
+        }
+
+
+COMPONENTS = {
+    component.name: component
+    for component in (
+        Component("f16", np.dtype(np.float16), "float16_t", "f32", 0x7EA5),
+        Component("f32", np.dtype(np.float32), "float", "f32", 0x7FC5A5A5),
+        Component("s8", np.dtype(np.int8), "int8_t", "s32", 0xA5),
+        Component("u8", np.dtype(np.uint8), "uint8_t", "u32", 0xA5),
+        Component("s32", np.dtype(np.int32), "int", "s32", 0xA5A5A5A5),
+        Component("u32", np.dtype(np.uint32), "uint", "u32", 0xA5A5A5A5),
+    )
+}

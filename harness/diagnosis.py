@@ -1,0 +1,48 @@
+"""Decides whose fault a disagreement is. In doubt, it is not the driver's."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from harness.evidence import Disagreement
+from harness.plan.jobs import Job
+from harness.verdict import Verdict
+
+
+class Diagnosis(Struct, frozen=True):
+    summary: str
+    fields: tuple[str, ...] = ()  # of a quantized block
+    fix: tuple[str, ...] = ()  # lines of GLSL
+
+
+def blame(
+    jobs: Sequence[Job], disagreements: Sequence[Disagreement], unsteady: Sequence[str]
+) -> tuple[Verdict, Diagnosis]:
+    """`jobs` are those that ran; `unsteady` names those whose repeats differed."""
+    failed = {disagreement.job for disagreement in disagreements}
+    witnesses = [job.label for job in jobs if job.label not in failed]
+    authored = [job for job in jobs if job.label in failed and Path(job.shader.file).is_absolute()]
+    agreement = f"{' and '.join(['numpy', *witnesses])} agree"
+
+    if unsteady:
+        verdict = Verdict.FLAKY
+        reason = f"Repeats of {' and '.join(unsteady)} on the same bytes differ."
+    elif not witnesses:
+        verdict = Verdict.SHADER_FAULT
+        reason = (
+            "No shader on this device agrees with numpy, so nothing singles out the driver. "
+            "Run the case on a second device."
+        )
+    elif len(authored) == len(failed):
+        verdict = Verdict.SHADER_FAULT
+        reason = f"Only {Path(authored[0].shader.file).name} differs; {agreement}."
+    else:
+        verdict = Verdict.DRIVER_FAULT
+        reason = f"The use is legal, the result repeats, and {agreement}."
+
+    findings = (
+        f"{d.job}: {', '.join(f'{count:,} {symptom}' for symptom, count in d.counts.items())}"
+        for d in disagreements
+    )
+    return verdict, Diagnosis(f"{'; '.join(findings)}. {reason}")

@@ -1,0 +1,74 @@
+"""The interface of a kind of case, and the parameter types and size limits that kinds share."""
+
+from typing import Annotated, ClassVar, Literal
+
+from msgspec import Meta, Struct
+from numpy.random import RandomState
+
+from harness.capabilities import DeviceInfo
+from harness.plan.jobs import Plan
+from harness.verdict import Verdict
+
+MAX_SIDE = 2**16
+# lavapipe stops a shader's loops after 65,535 iterations in all, which would look like a fault.
+MAX_K = 2**14
+MAX_ELEMENTS = 2**26
+MAX_MULTIPLICATIONS = 2**36
+
+Side = Annotated[int, Meta(ge=1, le=MAX_SIDE)]
+Depth = Annotated[int, Meta(ge=1, le=MAX_K)]
+TileSide = Annotated[int, Meta(ge=1, le=256)]
+U32 = Annotated[int, Meta(ge=0, le=2**32 - 1)]
+I32 = Annotated[int, Meta(ge=-(2**31), le=2**31 - 1)]
+PerAxis = Annotated[tuple[U32, ...], Meta(min_length=1, max_length=16)]
+SignedPerAxis = Annotated[tuple[I32, ...], Meta(min_length=1, max_length=16)]
+Data = Literal["exact", "random"]
+
+
+class ParameterError(Exception):
+    """Values that are each well formed, but not together."""
+
+    def __init__(self, key: str, cause: str) -> None:
+        super().__init__(key, cause)
+        self.key, self.cause = key, cause
+
+
+class Objection(Struct, frozen=True):
+    """A verdict reached without dispatching anything."""
+
+    verdict: Verdict
+    reason: str
+    fix: tuple[str, ...] = ()
+
+
+class Kind(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The fields of a subclass are the keys of its case files."""
+
+    kind: ClassVar[str]
+    file_keys: ClassVar[tuple[str, ...]] = ("shader",)
+
+    parameters: Literal["runtime", "constant"] = "runtime"
+    shader: str | None = None
+
+    def objection(self) -> Objection | None:
+        """Why the case must not be dispatched, on any device."""
+        return None
+
+    def plan(self, rng: RandomState, device: DeviceInfo) -> Plan:
+        """The inputs and the reference must not depend on the device."""
+        raise NotImplementedError
+
+
+def limit_elements(key: str, what: str, count: int) -> None:
+    if count > MAX_ELEMENTS:
+        raise ParameterError(key, f"{what} has {count:,} elements; the limit is {MAX_ELEMENTS:,}")
+
+
+def limit_product(m: int, n: int, k: int) -> None:
+    limit_elements("m", "A", m * k)
+    limit_elements("n", "B", k * n)
+    limit_elements("m", "C", m * n)
+    if m * n * k > MAX_MULTIPLICATIONS:
+        raise ParameterError(
+            "m", f"m * n * k is {m * n * k:,}; the limit is {MAX_MULTIPLICATIONS:,}"
+        )

@@ -1,0 +1,176 @@
+"""A quantized matrix through a decode callback: as a bare load or, given `n`, inside a GEMM."""
+
+from collections.abc import Sequence
+from typing import Annotated, ClassVar
+
+import numpy as np
+from msgspec import Meta
+from msgspec.structs import replace
+from numpy.random import RandomState
+
+from harness import capabilities
+from harness.addressing.access import Access
+from harness.addressing.storage import Order, Storage, misreading, suggest_fix
+from harness.capabilities import DeviceInfo
+from harness.components import COMPONENTS, Array
+from harness.formats import FORMATS, Format
+from harness.kinds.base import (
+    U32,
+    Data,
+    Depth,
+    Kind,
+    Objection,
+    ParameterError,
+    Side,
+    limit_product,
+)
+from harness.plan.buffers import Input, Output, Placement, round_up
+from harness.plan.gemm_jobs import GemmJobs, parameters
+from harness.plan.jobs import Nested, Origin, Plan, initializer, words
+from harness.plan.load_jobs import LoadJobs
+from harness.plan.product import draw_right, f16_rounding_bound, product, product_bound
+from harness.verdict import Verdict
+
+TileSide = Annotated[int, Meta(ge=8, le=256, multiple_of=8)]
+Pair = tuple[U32, U32]
+TILE_N = 32
+F16, F32 = COMPONENTS["f16"], COMPONENTS["f32"]
+
+
+class Decode(Kind, frozen=True, kw_only=True):
+    kind: ClassVar[str] = "decode"
+
+    format: str = "q4_k"
+    m: Side
+    k: Depth
+    n: Side | None = None
+    storage: Order = "row-major"
+    padding_blocks: Annotated[int, Meta(ge=0, le=1024)] = 0
+    tile: tuple[TileSide, TileSide] = (32, 64)  # rows, and columns along K
+    data: Data = "exact"
+    # The shader's tensor layout, where it differs from the one that reads this storage.
+    block: Pair | None = None
+    block_after_dims: bool = False
+    dims: Pair | None = None
+    strides: Pair | None = None
+    permute: Pair | None = None
+
+    def __post_init__(self) -> None:
+        if self.format not in FORMATS:
+            known = ", ".join(format.name for format in FORMATS.values())
+            raise ParameterError("format", f"unknown format {self.format!r}; choose from {known}")
+        if self.k % self._format.values:
+            raise ParameterError(
+                "k", f"{self.k} is not a whole number of blocks of {self._format.values}"
+            )
+        limit_product(self.m, self.n or 1, self.k)
+
+    @property
+    def _format(self) -> Format:
+        return FORMATS[self.format]
+
+    @property
+    def _storage(self) -> Storage:
+        return Storage(self.m, self.k, self._format.values, self.storage, self.padding_blocks)
+
+    @property
+    def _layout(self) -> Access:
+        names = ("block", "block_after_dims", "dims", "strides", "permute")
+        stated = {name: getattr(self, name) for name in names if getattr(self, name)}
+        return replace(self._storage.layout(self.tile), **stated)
+
+    def objection(self) -> Objection | None:
+        # A layout that misreads is never dispatched: its callback could get a wild pointer.
+        if not (found := misreading(self._layout, self._storage)):
+            return None
+        verdict = Verdict.SHADER_FAULT if found.legal else Verdict.INVALID
+        return Objection(verdict, found.reason, tuple(suggest_fix(self._layout, self._storage)))
+
+    def plan(self, rng: RandomState, device: DeviceInfo) -> Plan:
+        shape = (self.m, self.k // self._format.values)
+        blocks = self._format.draw(rng, shape[0] * shape[1], self.data == "exact")
+        a = Input(blocks.reshape(shape), Placement.guarded(shape, self._storage.block_steps, 1))
+        decoded = self._format.decode(blocks).reshape(self.m, self.k)
+        if self.n is None:
+            return self._load_plan(device, a, decoded)
+        return self._gemm_plan(rng, device, a, decoded, self.n)
+
+    def _load_plan(self, device: DeviceInfo, a: Input, decoded: Array) -> Plan:
+        size = (round_up(self.m, self.tile[0]), round_up(self.k, self.tile[1]))
+        expected = np.pad(decoded, ((0, size[0] - self.m), (0, size[1] - self.k)))
+        c = Placement.matrix(*size, "aligned")
+        values = self._parameters(a, (0, 0), c)
+        loads = LoadJobs(
+            device=device,
+            component=F16,
+            size=size,
+            push=words(values),
+            defines=self._defines(),
+            includes={"source": "decode/source.glsl", "callback": self._format.callback},
+            addresses=(0,),
+        )
+        defines = {
+            "CLAMP": int(self._layout.clamp == "constant"),
+            "CONSTANT_PARAMETERS": self.parameters == "constant" and initializer(values),
+        }
+        file = self.shader or "decode/load.comp"
+        jobs = [
+            loads.software(),
+            *loads.per_element("a"),
+            loads.hardware(file, defines, capabilities.BLOCK_LOADS, self.tile, "a", "workgroup"),
+        ]
+        bound = None if self.data == "exact" else f16_rounding_bound(expected)
+        return Plan([a], Output(F16, c, expected, bound), jobs, self._origin, k_tile=self.tile[1])
+
+    def _gemm_plan(
+        self, rng: RandomState, device: DeviceInfo, a: Input, decoded: Array, n: int
+    ) -> Plan:
+        exact = self.data == "exact"
+        right = draw_right(rng, decoded, n, F16, F32, self._format.quantum if exact else None)
+        bound = None
+        if not exact:
+            rounding = product(f16_rounding_bound(decoded), np.abs(right))
+            bound = product_bound(decoded, right, F32) + rounding
+        b, c = Placement.matrix(self.k, n, "aligned"), Placement.matrix(self.m, n, "aligned")
+        gemm = GemmJobs(
+            device=device,
+            k=self.k,
+            c=c,
+            element=F16,
+            accumulator=F32,
+            parameters=self._parameters(a, (b.offset, b.pitch), c),
+            constant=self.parameters == "constant",
+            authored=self.shader,
+            defines=self._defines(),
+            includes={"callback": self._format.callback},
+            addresses=(0,),
+        )
+        tile = (self.tile[0], TILE_N, self.tile[1])
+        jobs = [gemm.control(), *gemm.per_element(), *gemm.nv2(tile, capabilities.BLOCK_LOADS)]
+        output = Output(F32, c, product(decoded, right), bound)
+        return Plan([a, Input(right, b)], output, jobs, gemm.origin)
+
+    def _parameters(self, a: Input, b: tuple[int, int], c: Placement) -> Sequence[Nested]:
+        place = (a.placement.offset, self._storage.pitch)
+        sizes = parameters(self.m, self.n or 0, self.k, place, b, c)
+        return [*sizes, self._layout.dims, self._layout.block_strides]
+
+    def _defines(self) -> dict[str, object]:
+        layout = self._layout
+        return {
+            "QUANTIZED": True,
+            "BLOCK_VALUES": self._format.values,
+            "BLOCK_BYTES": self._format.block.itemsize,
+            "K_MAJOR": self.storage == "k-major",
+            "BLOCK_0": layout.block_size[0],
+            "BLOCK_1": layout.block_size[1],
+            "BLOCK_AFTER_DIMS": layout.block_after_dims,
+            "HAS_STRIDES": bool(layout.strides),
+            "TRANSPOSED": layout.view_order == (1, 0),
+        }
+
+    def _origin(self, row: int, column: int) -> Origin:
+        if row >= self.m or column >= self.k:
+            return {"state": "clamp-value"}
+        block, index = self._storage.locate(row, column)
+        return {"block": int(block), "index": int(index)}

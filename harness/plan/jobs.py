@@ -1,0 +1,80 @@
+"""The shaders that a case runs, and the plan that holds them together with their data."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from harness.plan.buffers import Input, Output
+from harness.verdict import PathName
+
+Pairs = tuple[tuple[str, str], ...]
+Origin = dict[str, int | list[int] | str]
+Nested = int | Sequence["Nested"]
+
+
+class Shader(Struct, frozen=True):
+    """A GLSL file: built in, or the author's own if its path is absolute."""
+
+    file: str
+    defines: Pairs = ()
+    includes: Pairs = ()  # the file that each of these #include names stands for
+
+    @classmethod
+    def of(cls, file: str, defines: Mapping[str, object], **includes: str) -> "Shader":
+        """True defines a flag; False and None leave the name undefined."""
+        given = {n: v for n, v in defines.items() if v is not None and v is not False}
+        pairs = ((name, "1" if value is True else str(value)) for name, value in given.items())
+        return cls(file, tuple(sorted(pairs)), tuple(includes.items()))
+
+
+class Job(Struct, frozen=True, kw_only=True):
+    path: PathName
+    variant: str = ""  # tells apart the jobs of one path
+    shader: Shader
+    push: tuple[int, ...]
+    groups: tuple[int, int, int]
+    tile: tuple[int, int]  # the part of the output that one workgroup writes
+    constants: tuple[int, ...] = ()  # specialization constants 0, 1, ...
+    addresses: tuple[int, ...] = ()  # bindings whose device addresses follow the push constants
+    full_subgroups: bool = False
+
+    @property
+    def label(self) -> str:
+        return f"{self.path} {self.variant}".strip()
+
+
+class Missing(Struct, frozen=True):
+    """A path that the case calls for and this device cannot run."""
+
+    path: PathName
+    reason: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    inputs: Sequence[Input]  # bindings 0, 1, ...; the output follows them
+    output: Output
+    jobs: Sequence[Job | Missing]
+    origin: Callable[[int, int], Origin]  # the block and index behind an output element
+    k_tile: int | None = None  # where the output's columns are K: count mismatches by this width
+
+
+def groups_over(
+    rows: int, columns: int, tile: tuple[int, int], count: int = 1
+) -> tuple[int, int, int]:
+    return -(-columns // tile[1]), -(-rows // tile[0]), count
+
+
+def words(values: Nested) -> tuple[int, ...]:
+    """A GLSL struct of 32-bit members, flattened as it lies in memory."""
+    if isinstance(values, int):
+        return (values % 2**32,)
+    return tuple(word for value in values for word in words(value))
+
+
+def initializer(values: Nested) -> str:
+    """The same struct as GLSL source."""
+    if isinstance(values, int):
+        return f"{values % 2**32}u"
+    return "{" + ", ".join(map(initializer, values)) + "}"

@@ -1,0 +1,94 @@
+"""Operands of a matrix product, and its reference. docs/comparison.md derives the bounds."""
+
+from math import isqrt
+
+import numpy as np
+from numpy.random import RandomState
+
+from harness.components import Array, Component
+
+LARGEST_EXACT_VALUE = 63
+# Sums of integers up to this magnitude are exact. f32 keeps a bit in hand for matrix units that
+# align their addends before adding.
+EXACT_SUM = {"f16": 2**11, "f32": 2**23}
+# With more terms than this, the bound for random data would be as large as the results.
+RANDOM_TERMS = {"f16": 2**5, "f32": 2**18}
+
+
+def draw_left(
+    rng: RandomState, m: int, k: int, element: Component, accumulator: Component, exact: bool
+) -> Array:
+    if not (element.is_float and exact):
+        return _realistic(rng, (m, k), element)
+    largest = min(max(1, isqrt(EXACT_SUM[accumulator.name] // k)), LARGEST_EXACT_VALUE)
+    return _nonzero_integers(rng, (m, k), largest, element)
+
+
+def draw_right(
+    rng: RandomState,
+    left: Array,
+    n: int,
+    element: Component,
+    accumulator: Component,
+    quantum: float | None,
+) -> Array:
+    """A partner for `left`. Given the quantum of its values, one that makes every sum exact."""
+    shape = (left.shape[1], n)
+    if not element.is_float:
+        return _realistic(rng, shape, element)
+    if quantum is None:
+        return _thinned(rng, _realistic(rng, shape, element), RANDOM_TERMS[accumulator.name])
+    room = EXACT_SUM[accumulator.name] * quantum
+    magnitudes = np.abs(left)
+    largest = int(room // magnitudes.sum(axis=1, dtype=np.float64).max())
+    right = _nonzero_integers(rng, shape, min(max(1, largest), LARGEST_EXACT_VALUE), element)
+    return right if largest else _thinned(rng, right, int(room // float(magnitudes.max())))
+
+
+def product(left: Array, right: Array) -> Array:
+    # float64 is exact for integers and exact data, and far inside the bound for the rest.
+    result: Array = left.astype(np.float64) @ right.astype(np.float64)
+    return result
+
+
+def product_bound(left: Array, right: Array, accumulator: Component) -> Array:
+    """Holds for any order of summation, and for truncation as well as rounding."""
+    limits = np.finfo(accumulator.dtype)
+    terms = np.count_nonzero(right, axis=0)
+    growth = (1 + float(limits.eps)) ** (terms + 2) - 1
+    bound: Array = growth * product(np.abs(left), np.abs(right)) + 2 * terms * float(limits.tiny)
+    return bound
+
+
+def f16_rounding_bound(values: Array) -> Array:
+    """One f32 rounding, then a conversion that may truncate and may flush subnormals."""
+    magnitude = np.abs(values.astype(np.float64))
+    flushed = magnitude < float(np.finfo(np.float16).tiny)
+    return np.where(flushed, np.maximum(magnitude, 2.0**-24), magnitude * (2.0**-10 + 2.0**-22))
+
+
+def _realistic(rng: RandomState, shape: tuple[int, int], element: Component) -> Array:
+    if not element.is_float:
+        raw = rng.bytes(shape[0] * shape[1] * element.dtype.itemsize)
+        return np.frombuffer(raw, element.dtype).reshape(shape)
+    values = rng.standard_normal(shape)
+    # Never subnormal: a device may flush those.
+    smallest = float(np.finfo(element.dtype).tiny)
+    normal: Array = np.copysign(np.maximum(np.abs(values), smallest), values)
+    return normal.astype(element.dtype)
+
+
+def _nonzero_integers(
+    rng: RandomState, shape: tuple[int, int], largest: int, element: Component
+) -> Array:
+    """No zeros, so that every term that is dropped or doubled shows."""
+    values = rng.randint(-largest, largest, shape, dtype=np.int8)
+    return np.where(values < 0, values, values + 1).astype(element.dtype)
+
+
+def _thinned(rng: RandomState, right: Array, terms: int) -> Array:
+    """Keeps this many terms in each column. Adding zero is exact, so K may be any size."""
+    if len(right) <= terms:
+        return right
+    keep = rng.random_sample(right.shape).argsort(axis=0) < terms
+    return np.where(keep, right, 0)

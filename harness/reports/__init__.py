@@ -1,0 +1,1 @@
+"""Views of results and devices, for people and for programs."""

@@ -1,0 +1,47 @@
+"""A device's driver, shapes, features and paths as lines of text."""
+
+from collections.abc import Iterator
+
+from harness import capabilities
+from harness.capabilities import DeviceInfo
+from harness.reports.terminal import table
+
+PATHS = {
+    "software": (),
+    "per-element": capabilities.PER_ELEMENT,
+    "hardware: KHR GEMM": capabilities.KHR,
+    "hardware: NV2 GEMM": capabilities.TENSOR_LOADS + capabilities.WORKGROUP_SCOPE,
+    "hardware: tensor loads": capabilities.TENSOR_LOADS,
+    "hardware: decode callbacks": capabilities.BLOCK_LOADS + capabilities.WORKGROUP_SCOPE,
+}
+
+
+def title(info: DeviceInfo) -> str:
+    return f"{info.name}, driver {info.driver} {info.driver_version}" if info.usable else info.name
+
+
+def details(info: DeviceInfo) -> Iterator[str]:
+    api = ".".join(map(str, info.api_version))
+    if not info.usable:
+        yield f"  Vulkan {api}: cannot run any path, which needs 1.3"
+        return
+    yield f"  {info.type}, Vulkan {api}, {info.driver_info}, subgroup size {info.subgroup_size}"
+
+    yield "  Paths"
+    reasons = {path: info.lacks(*features) for path, features in PATHS.items()}
+    rows = [(path, f"no: {reason}" if reason else "yes") for path, reason in reasons.items()]
+    yield from table(rows, indent=4, left=2)
+
+    yield "  Shapes (M x N x K)" if info.shapes else "  Shapes: none"
+    shapes = [
+        (
+            f"{'multiples of ' if s.flexible else ''}{s.m}x{s.n}x{s.k}",
+            f"{s.a} * {s.b} + {s.c} -> {s.result}{', saturating' if s.saturating else ''}",
+            f"{s.scope} of {s.invocations}" if s.invocations else s.scope,
+        )
+        for s in info.shapes
+    ]
+    yield from table(shapes, indent=4, left=3)
+
+    yield "  Features"
+    yield from table([(n, "yes" if on else "no") for n, on in info.features.items()], 4, left=2)

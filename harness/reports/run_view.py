@@ -1,0 +1,57 @@
+"""The summary of a run as lines of text."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from harness.reports.terminal import table
+from harness.result import Result, Run
+from harness.verdict import Verdict
+
+
+def summary(run: Run) -> Iterator[str | Text]:
+    yield from _verdict_table(run.cases)
+    yield from _missing_paths(run.cases)
+    yield ""
+    elements = sum(result.elements for result in run.cases)
+    yield f"{counted(len(run.cases), 'case')}, {elements:,} elements, {run.seconds:.1f} s."
+    if run.validated:
+        messages = sum(len(result.validation) for result in run.cases)
+        yield f"Validation layer, with synchronization checks: {counted(messages, 'message')}."
+    if left := run.selected - len(run.cases):
+        yield Text(f"Stopped early: {counted(left, 'case')} did not run.", "bold yellow")
+    if run.findings:
+        yield Text(f"{counted(len(run.findings), 'finding')}.", "bold red")
+    elif not left:
+        yield Text("No findings.", "bold green")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _family(result: Result) -> str:
+    return "/".join(result.id.split("/")[:2])
+
+
+def _verdict_table(results: list[Result]) -> list[str]:
+    families: dict[str, Counter[Verdict]] = defaultdict(Counter)
+    for result in results:
+        families[_family(result)][result.verdict] += 1
+    families["all"] = Counter(result.verdict for result in results)
+    verdicts = [verdict for verdict in Verdict if families["all"][verdict]]
+    rows = [[name, *(counts[v] or "-" for v in verdicts)] for name, counts in families.items()]
+    return table([["", *verdicts], *rows]) if results else []
+
+
+def _missing_paths(results: list[Result]) -> Iterator[str]:
+    absent: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
+    for result in results:
+        for missing in result.missing:
+            absent[missing.path][_family(result), missing.reason] += 1
+    for path, counts in absent.items():
+        yield ""
+        yield f"This device could NOT run the {path} path of:"
+        rows = [(family, counted(count, "case"), why) for (family, why), count in counts.items()]
+        yield from table(rows, indent=2, left=3)

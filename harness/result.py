@@ -1,0 +1,62 @@
+"""The outcome of a case and of a run. docs/results.md describes them as JSON."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from harness.capabilities import DeviceInfo
+from harness.casefile.case import Case
+from harness.diagnosis import Diagnosis
+from harness.evidence import Disagreement
+from harness.plan.jobs import Missing
+from harness.verdict import CLEAN, PathName, Phase, Verdict
+
+SCHEMA = 1
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    id: str
+    verdict: Verdict
+    expect: Verdict | None
+    paths: tuple[PathName, ...] = ()  # those that ran to the end
+    jobs: tuple[str, ...] = ()
+    missing: tuple[Missing, ...] = ()
+    elements: int = 0
+    mismatches: int = 0
+    diagnosis: Diagnosis | None = None
+    disagreements: tuple[Disagreement, ...] = ()
+    phase: Phase | None = None
+    validation: tuple[str, ...] = ()
+    case: dict[str, Any]  # as the keys of a case file
+
+    @classmethod
+    def of(cls, case: Case, verdict: Verdict, **details: Any) -> "Result":
+        stated = {"kind": case.parameters.kind, **msgspec.to_builtins(case.parameters)}
+        return cls(id=case.id, verdict=verdict, expect=case.expect, case=stated, **details)
+
+    @property
+    def as_expected(self) -> bool:
+        # A path that the device lacks is no finding; --require hardware is for that.
+        if self.expect in (None, Verdict.PASS):
+            return self.verdict in CLEAN
+        return self.verdict == self.expect
+
+    @property
+    def lacks_hardware(self) -> bool:
+        return any(missing.path == PathName.HARDWARE for missing in self.missing)
+
+
+class Run(Struct, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    coopcheck: str
+    device: DeviceInfo
+    seed: int
+    validated: bool
+    selected: int  # more than there are cases, if the run was cut short
+    seconds: float
+    cases: list[Result]
+
+    @property
+    def findings(self) -> list[Result]:
+        return [result for result in self.cases if not result.as_expected]

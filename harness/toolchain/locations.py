@@ -1,0 +1,55 @@
+"""Where the parts of a toolchain may lie: in a Vulkan SDK, a conda environment, or the system."""
+
+import os
+import sys
+from pathlib import Path
+
+from harness.toolchain import cache
+
+if sys.platform == "win32":
+    _COMPILERS, _LOADERS = ("shaderc_shared.dll", "shaderc.dll"), ("vulkan-1.dll",)
+else:
+    _COMPILERS, _LOADERS = ("libshaderc_shared.so", "libshaderc.so.1"), ("libvulkan.so.1",)
+
+_LIBRARY_FOLDERS = ("lib", "lib/VulkanLoader/lib", "Bin", "Library/bin")
+
+
+def prefixes() -> list[Path]:
+    """In order of preference. The system's own search comes after all of them."""
+    own = cache.prefix() if cache.is_installed() else None
+    named = (os.getenv("VULKAN_SDK"), sys.prefix, os.getenv("CONDA_PREFIX"), own)
+    return list(dict.fromkeys(Path(prefix).resolve() for prefix in named if prefix))
+
+
+def compilers() -> list[str]:
+    return [*_find(_LIBRARY_FOLDERS, _COMPILERS), *_COMPILERS]
+
+
+def loaders() -> list[str]:
+    return [*_find(_LIBRARY_FOLDERS, _LOADERS), *_LOADERS]
+
+
+def lavapipe_manifests() -> list[str]:
+    return _find(("share/vulkan/icd.d", "Library/bin"), ("lvp_icd*.json",))
+
+
+def validation_folders() -> list[str]:
+    folders = ("share/vulkan/explicit_layer.d", "Bin", "Library/bin")
+    manifests = _find(folders, ("VkLayer_khronos_validation.json",))
+    return [str(Path(manifest).parent) for manifest in manifests]
+
+
+def preloads(validate: bool) -> tuple[str, ...]:
+    """Libraries that would otherwise be looked up by name, and found too old or not at all."""
+    names = ["libstdc++.so.6", *(["libVkLayer_khronos_validation.so"] if validate else [])]
+    return tuple(path for name in names for path in _find(("lib",), (name,))[:1])
+
+
+def _find(folders: tuple[str, ...], patterns: tuple[str, ...]) -> list[str]:
+    return [
+        str(path)
+        for prefix in prefixes()
+        for folder in folders
+        for pattern in patterns
+        for path in sorted((prefix / folder).glob(pattern))
+    ]

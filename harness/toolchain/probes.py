@@ -1,0 +1,45 @@
+"""Worker tasks that try out a compiler, a loader or a driver. Any of them may be old or broken."""
+
+import ctypes
+from collections.abc import Callable
+from typing import Any
+
+from harness import _native
+from harness.device.shaderc import Shaderc
+from harness.errors import BadInputError
+from harness.resources import SHADERS
+from harness.verdict import Phase
+
+_VULKAN_1_3 = (1 << 22) | (3 << 12)
+
+
+def is_recent_compiler(announce: Callable[[Phase, str], None], library: str) -> bool:
+    # libshaderc does not tell its version, so ask it for the extension itself.
+    source = (SHADERS / "common" / "probe.comp").read_text(encoding="utf-8")
+    try:
+        Shaderc(library).compile("probe.comp", source, (), lambda *_: ("", ""))
+    except (OSError, AttributeError, BadInputError):
+        return False
+    return True
+
+
+def is_recent_loader(announce: Callable[[Phase, str], None], library: str) -> bool:
+    announce(Phase.DEVICE_QUERY, library)
+    version = ctypes.c_uint32()
+    try:
+        ctypes.CDLL(library).vkEnumerateInstanceVersion(ctypes.byref(version))
+    except (OSError, AttributeError):
+        return False
+    return version.value >= _VULKAN_1_3
+
+
+def list_devices(
+    announce: Callable[[Phase, str], None], request: tuple[str, bool]
+) -> list[dict[str, Any]] | None:
+    """None if validation was asked for and the layer is missing or too old."""
+    announce(Phase.DEVICE_QUERY, "")
+    try:
+        return [device.describe() for device in _native.Instance(*request).physical_devices()]
+    except _native.VulkanError as error:
+        # The loader reports "no driver" and "no device" as errors too.
+        return None if request[1] and "NotPresent" in str(error) else []

@@ -1,0 +1,157 @@
+"""Finds what this machine has, installs what it lacks, and chooses a device."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import msgspec
+
+from harness.capabilities import DeviceInfo
+from harness.device.session import Setup
+from harness.errors import NothingTestedError
+from harness.toolchain import cache, conda, locations, probes
+from harness.workers.pool import Loss, Task, run_task
+from harness.workers.process import Launch
+
+DRIVER_VARIABLES = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES")  # the second is for older loaders
+QUERY_SECONDS = 60
+
+COMPILER = "a shader compiler (libshaderc, with glslang 15.1 or later)"
+LOADER = "a Vulkan 1.3 loader"
+LAYER = "a recent Khronos validation layer"
+DRIVER = "a Vulkan 1.3 driver"
+LAVAPIPE = "a lavapipe with cooperative matrices"
+
+
+@dataclass(frozen=True)
+class Target:
+    """A device, and what a worker needs to reach it."""
+
+    setup: Setup
+    launch: Launch
+
+    def answers_to(self, name: str) -> bool:
+        info = self.setup.info
+        wanted = name.lower().replace("lavapipe", "llvmpipe")  # as Mesa calls it
+        return wanted in f"{info.name} {info.driver} {info.driver_info}".lower()
+
+
+@dataclass
+class _Survey:
+    targets: list[Target] = field(default_factory=list)
+    absent: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def find_targets(
+    notify: Callable[[str], None],
+    *,
+    validate: bool = False,
+    offline: bool = False,
+    selector: str | None = None,
+) -> list[Target]:
+    """Every device, best first. `selector` only says whether lavapipe will be needed."""
+    survey = _survey(validate)
+    wanted = survey.absent or ([LAVAPIPE] if _wants_lavapipe(survey.targets, selector) else [])
+    if wanted and not offline and not cache.is_installed() and (client := conda.find_client()):
+        notify(f"Not found: {'; '.join(wanted)}. Installing from conda-forge into {cache.prefix()}")
+        try:
+            cache.install(client)
+            survey = _survey(validate)
+        except NothingTestedError as error:
+            survey.warnings.append(str(error))
+    for warning in survey.warnings:
+        notify(warning)
+    if survey.absent:
+        raise NothingTestedError(f"not found: {'; '.join(survey.absent)}. {_remedy(offline)}")
+    if not survey.targets:
+        raise NothingTestedError(f"no Vulkan device found with the drivers in {_chosen_drivers()}")
+    return survey.targets
+
+
+def choose(targets: list[Target], selector: str | None) -> Target:
+    """By index or by part of the name. The best device if there is no selector."""
+    if selector and selector.isdecimal() and int(selector) < len(targets):
+        matches = [targets[int(selector)]]
+    elif selector and selector.isdecimal() and len(selector) < 3:  # "4080" is a name
+        matches = []
+    else:
+        matches = [target for target in targets if target.answers_to(selector or "")]
+    if not matches:
+        names = "; ".join(f"{i}: {target.setup.info.name}" for i, target in enumerate(targets))
+        raise NothingTestedError(f"--device {selector}: no such device. There are: {names}")
+    if not matches[0].setup.info.usable:
+        raise NothingTestedError(f"{matches[0].setup.info.name} does not support Vulkan 1.3")
+    return matches[0]
+
+
+def _survey(validate: bool) -> _Survey:
+    # Overlays and other implicit layers would stand between coopcheck and the driver.
+    environment = {"VK_LOADER_LAYERS_DISABLE": os.getenv("VK_LOADER_LAYERS_DISABLE", "~implicit~")}
+    if validate and (folders := locations.validation_folders()):
+        environment["VK_LAYER_PATH"] = folders[0]
+    launch = Launch(environment, locations.preloads(validate))
+
+    compiler = _first_that_works(probes.is_recent_compiler, locations.compilers(), launch)
+    loader = _first_that_works(probes.is_recent_loader, locations.loaders(), launch)
+    if not (compiler and loader):
+        return _Survey(
+            absent=[part for part, has in ((COMPILER, compiler), (LOADER, loader)) if not has]
+        )
+
+    # Each lavapipe of ours gets a process to itself: its libraries clash with an older Mesa's.
+    manifests = [] if _chosen_drivers() else locations.lavapipe_manifests()
+    survey = _Survey()
+    for drivers in [dict.fromkeys(DRIVER_VARIABLES, manifest) for manifest in manifests] + [{}]:
+        own_launch = Launch(environment | drivers, launch.libraries)
+        found = run_task(probes.list_devices, (loader, validate), own_launch, QUERY_SECONDS)
+        if found is None:
+            return _Survey(absent=[LAYER])
+        if isinstance(found, Loss):
+            source = drivers.get(DRIVER_VARIABLES[0], "the installed drivers")
+            survey.warnings.append(f"Warning: {found.verdict} in {source}: {found}")
+            continue
+        earlier = [target.setup.info for target in survey.targets]
+        for index, info in enumerate(msgspec.convert(found, list[DeviceInfo])):
+            if info not in earlier:
+                setup = Setup(
+                    compiler=compiler, loader=loader, index=index, info=info, validate=validate
+                )
+                survey.targets.append(Target(setup, own_launch))
+
+    survey.targets.sort(key=lambda target: _merit(target.setup.info), reverse=True)
+    if not _chosen_drivers() and not any(target.setup.info.usable for target in survey.targets):
+        survey.absent.append(DRIVER)
+    return survey
+
+
+def _first_that_works(probe: Task[str, bool], libraries: list[str], launch: Launch) -> str | None:
+    # A process for each, because a library that was too old stays loaded.
+    works = (path for path in libraries if run_task(probe, path, launch, QUERY_SECONDS) is True)
+    return next(works, None)
+
+
+def _merit(info: DeviceInfo) -> tuple[bool, bool, bool, int]:
+    return info.usable, info.is_gpu, info.type == "DiscreteGpu", sum(info.features.values())
+
+
+def _chosen_drivers() -> str:
+    """The user's own choice of drivers, to which coopcheck adds nothing."""
+    return next((f"{n}={os.environ[n]}" for n in DRIVER_VARIABLES if os.getenv(n)), "")
+
+
+def _wants_lavapipe(targets: list[Target], selector: str | None) -> bool:
+    infos = [target.setup.info for target in targets if target.setup.info.usable]
+    if (selector or "").lower() in ("lavapipe", "llvmpipe"):
+        infos = [info for info in infos if not info.is_gpu]
+    good = any(info.is_gpu or info.features["cooperativeMatrix"] for info in infos)
+    return not good and not _chosen_drivers()
+
+
+def _remedy(offline: bool) -> str:
+    if cache.is_installed():
+        return f"Delete {cache.prefix()}, and coopcheck will install it afresh."
+    automatic = "install micromamba, mamba or conda, and coopcheck will fetch the rest"
+    if conda.find_client():
+        automatic = "run without --offline" if offline else "retry the install"
+    return f"Either {automatic}; or install the Vulkan SDK, set VULKAN_SDK, and have a GPU driver."

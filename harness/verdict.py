@@ -1,0 +1,33 @@
+"""How a case can end, and the paths and phases that a verdict refers to."""
+
+from enum import StrEnum
+
+
+class Verdict(StrEnum):
+    PASS = "pass"
+    SOFTWARE_ONLY = "software-only"
+    SKIP = "skip"
+    INVALID = "invalid"
+    SHADER_FAULT = "shader-fault"
+    DRIVER_FAULT = "driver-fault"
+    FLAKY = "flaky"
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+
+
+CLEAN = frozenset({Verdict.PASS, Verdict.SOFTWARE_ONLY, Verdict.SKIP})
+
+
+class PathName(StrEnum):
+    NUMPY = "numpy"
+    SOFTWARE = "software"
+    PER_ELEMENT = "per-element"
+    HARDWARE = "hardware"
+
+
+class Phase(StrEnum):
+    HOST = "host"
+    DEVICE_QUERY = "device query"
+    PIPELINE_CREATION = "pipeline creation"
+    DISPATCH = "dispatch"
+    DEVICE_LOST = "device lost"

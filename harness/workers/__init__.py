@@ -1,0 +1,1 @@
+"""Runs tasks in processes that may crash or hang. It knows nothing of Vulkan."""

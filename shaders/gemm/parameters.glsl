@@ -1,0 +1,25 @@
+// C (m x n) = A (m x k) * B (k x n), all row-major. Offsets and pitches count elements, or
+// blocks where A is quantized.
+struct Parameters {
+    uint m, n, k;
+    uint a_offset, a_pitch;
+    uint b_offset, b_pitch;
+    uint c_offset, c_pitch;
+#ifdef QUANTIZED
+    uint a_dims[2], a_strides[2];  // of the tensor layout; the software path never reads them
+#endif
+};
+
+layout(push_constant) uniform Push {
+    Parameters pushed;
+#ifdef QUANTIZED
+    uint a_address_low, a_address_high;
+#endif
+};
+
+// Drivers compile literals and run-time values differently, so a case can ask for either.
+#ifdef CONSTANT_PARAMETERS
+const Parameters p = CONSTANT_PARAMETERS;
+#else
+#define p pushed
+#endif
