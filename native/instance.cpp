@@ -1,5 +1,6 @@
 #include "instance.hpp"
 
+#include <cstring>
 #include <utility>
 
 VULKAN_HPP_DEFAULT_DISPATCH_LOADER_DYNAMIC_STORAGE
@@ -12,6 +13,10 @@ VKAPI_ATTR vk::Bool32 VKAPI_CALL on_message(vk::DebugUtilsMessageSeverityFlagBit
                                             vk::DebugUtilsMessageTypeFlagsEXT,
                                             const vk::DebugUtilsMessengerCallbackDataEXT* data,
                                             void* instance) {
+    // The layer does not see a buffer that only cooperative-matrix instructions touch. It books
+    // an access of no kind, which no barrier can cover, and calls that a hazard.
+    if (std::strstr(data->pMessage, "\naccess = VK_PIPELINE_STAGE_2_NONE(VK_ACCESS_2_NONE)"))
+        return VK_FALSE;
     const std::string rule = data->pMessageIdName ? data->pMessageIdName : "validation";
     static_cast<Instance*>(instance)->add_message((rule + ": " + data->pMessage).c_str());
     return VK_FALSE;
@@ -36,6 +41,7 @@ Instance::Instance(const std::string& loader, bool validate) {
     const std::vector<vk::LayerSettingEXT> settings = {
         layer_switch("validate_sync", &on),
         layer_switch("syncval_shader_accesses_heuristic", &on),
+        layer_switch("syncval_message_extra_properties", &on),
         // Either of these would hide a message from the second case that earns it.
         layer_switch("enable_message_limit", &off),
         layer_switch("check_shaders_caching", &off),

@@ -77,8 +77,8 @@ def misreading(layout: Access, storage: Storage) -> Misreading | None:
         traced = trace(tiles)
         if reason := broken_element_rule(tiles, traced):
             return Misreading(f"in the tiles at row {top}, {reason}", legal=False)
-        tile, row, column = np.indices(traced.state.shape, sparse=True)
-        row, column = np.broadcast_arrays(top + row, tile * layout.matrix[1] + column)
+        grid: Array = np.indices(traced.state.shape)  # tile, row and column of each element
+        row, column = top + grid[1], grid[0] * layout.matrix[1] + grid[2]
         block, within = storage.locate(row, column)
         read, seen = traced.state == State.READ, traced.coord_in_block[0] + traced.coord_in_block[1]
         stored = (row < storage.m) & (column < storage.k)

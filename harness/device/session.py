@@ -64,7 +64,11 @@ class Session:
         announce(Phase.HOST, "")
 
     def compile(self, shader: Shader) -> bytes:
-        return self._compiler.compile(shader)
+        # glslang can crash too, and the driver must not get the blame.
+        self._announce(Phase.HOST, f"while glslang compiled {Path(shader.file).name}")
+        spirv = self._compiler.compile(shader)
+        self._announce(Phase.HOST, "")
+        return spirv
 
     def run(self, dispatch: Dispatch, label: str) -> bytes:
         self._label = label

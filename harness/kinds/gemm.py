@@ -1,4 +1,4 @@
-"""C = A * B with dense operands: ordinary shaders, KHR at subgroup scope, NV2 at workgroup scope."""
+"""C = A * B with dense operands: plain shaders, KHR at subgroup scope, NV2 at workgroup scope."""
 
 from collections.abc import Sequence
 from typing import ClassVar, Literal

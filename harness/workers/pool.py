@@ -3,13 +3,13 @@
 import math
 import queue
 import time
-from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from harness.verdict import Phase, Verdict
+from harness.workers.backlog import Backlog
 from harness.workers.process import Events, Launch, Worker
 
 Item = TypeVar("Item")
@@ -36,24 +36,29 @@ class Loss:
 @dataclass
 class _Assignment(Generic[Item]):
     item: Item
+    lane: int
     phase: Phase = Phase.HOST
     label: str = ""
     deadline: float = math.inf
 
 
 def run_tasks(
-    task: Task[Item, Value], items: Iterable[Item], launch: Launch, workers: int, timeout: float
+    task: Task[Item, Value], items: Sequence[Item], launch: Launch, workers: int, timeout: float
 ) -> Generator[tuple[Item, Value | Loss]]:
     """Yields in order of completion. Closing the generator ends every worker.
 
     The timeout applies to each phase that a task announces, except work on the host.
     """
-    waiting = deque(items)
+    waiting = Backlog(items, workers)
     events: Events = queue.SimpleQueue()
     busy: dict[Worker, _Assignment[Item]] = {}
 
+    def idle_lanes() -> set[int]:
+        return set(range(workers)) - {work.lane for work in busy.values()}
+
     def assign(worker: Worker) -> None:
-        busy[worker] = _Assignment(waiting.popleft())
+        lane = busy[worker].lane if worker in busy else min(idle_lanes())
+        busy[worker] = _Assignment(waiting.take(lane), lane)
         worker.send(task, busy[worker].item)
 
     def dismiss(worker: Worker) -> None:

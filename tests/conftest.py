@@ -1,0 +1,19 @@
+import pytest
+from hypothesis import settings
+
+from harness.device.compiler import Compiler
+from harness.toolchain.survey import choose, find_targets
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def lavapipe():
+    """Never a GPU: these tests crash and hang their device on purpose."""
+    return choose(find_targets(print, selector="lavapipe"), "lavapipe")
+
+
+@pytest.fixture(scope="session")
+def compiler(lavapipe):
+    return Compiler(lavapipe.setup.compiler)

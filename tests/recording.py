@@ -1,0 +1,109 @@
+"""Records what a real GPU returns, and plays it back. To record:
+
+    python -m tests.recording tests/recordings/h100.npz
+
+A recording is tied to the input buffers, so it must be made again when those change.
+"""
+
+import json
+import sys
+import tempfile
+import zlib
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from harness.capabilities import DeviceInfo
+from harness.casefile.loader import load_cases
+from harness.check import check
+from harness.device.session import open_session
+from harness.toolchain.survey import choose, find_targets
+from harness.workers.pool import run_task
+from tests import mutants
+from tests.support import make_case, with_tests_importable
+
+FOLDER = Path(__file__).parent / "recordings"
+SUITE_SAMPLE = [
+    "gemm/khr/partial-tiles/m=33,n=45,k=129",
+    "gemm/khr/random/m=67,k=1056",
+    "gemm/nv2/partial-integers/type=u8,padding=odd",
+    "gemm/nv2/random/k=1056",
+    "tensor/clamp/edges/offset=-7x40",
+    "tensor/clamp/t[ri]",
+    "tensor/slices/spans",
+    "tensor/transposed/clipped",
+    "decode/q4_k-load/whole-tiles/k=256,*padding_blocks=3",
+    "decode/q4_k-gemm/whole-tiles/k=256,storage=k-major",
+]
+
+
+def _key(case_id, dispatch, label):
+    return f"{case_id}|{label}|{zlib.crc32(b''.join(dispatch.buffers[:-1])):08x}"
+
+
+class Recorder:
+    def __init__(self, session):
+        self.info, self.compile, self._session = session.info, session.compile, session
+        self.case_id, self.outputs = "", {}
+
+    def run(self, dispatch, label):
+        output = self._session.run(dispatch, label)
+        return self.outputs.setdefault(_key(self.case_id, dispatch, label), output)
+
+
+class Playback:
+    """An executor that answers with recorded outputs."""
+
+    def __init__(self, path):
+        with np.load(path) as archive:
+            self._arrays = dict(archive)
+        self._index = json.loads(self._arrays["index"].tobytes())
+        self.info = msgspec.convert(self._index["device"], DeviceInfo)
+        self.cases = {i: make_case(id=i, **stated) for i, stated in self._index["cases"].items()}
+
+    def check(self, case_id):
+        self._case_id = case_id
+        return check(self.cases[case_id], 0, self)
+
+    def compile(self, shader):
+        return b""
+
+    def run(self, dispatch, label):
+        key = _key(self._case_id, dispatch, label)
+        assert key in self._index["outputs"], f"{key} was not recorded: see tests/recording.py"
+        return self._arrays[self._index["outputs"][key]].tobytes()
+
+
+def record_cases(announce, request):
+    setup, cases = request
+    recorder, stated = Recorder(open_session(setup, announce)), {}
+    for case in cases:
+        recorder.case_id = case.id
+        stated[case.id] = check(case, 0, recorder).case
+    return stated, recorder.outputs
+
+
+def record(path, scratch):
+    from tests.recording import record_cases as task  # a worker cannot import __main__
+
+    target = choose(find_targets(print), None)
+    requests = [(target.setup, load_cases(patterns=SUITE_SAMPLE))]
+    for mutant in mutants.TENSOR_HARDWARE:
+        setup = msgspec.structs.replace(target.setup, shaders=mutant.shader_tree(scratch))
+        requests.append((setup, [mutant.case]))
+
+    index = {"device": msgspec.to_builtins(target.setup.info), "cases": {}, "outputs": {}}
+    arrays = {}
+    for request in requests:
+        stated, outputs = run_task(task, request, with_tests_importable(target.launch), 60)
+        index["cases"] |= stated
+        for key, output in outputs.items():
+            index["outputs"][key] = name = f"{zlib.crc32(output):08x}"  # most paths agree
+            arrays[name] = np.frombuffer(output, np.uint8)
+    np.savez_compressed(path, index=np.frombuffer(json.dumps(index).encode(), np.uint8), **arrays)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        record(sys.argv[1], Path(folder))
