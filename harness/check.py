@@ -1,7 +1,6 @@
 """Takes one case through every stage, from legality to verdict."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,7 +10,7 @@ from harness.compare import Comparison, compare, symptoms
 from harness.device.dispatch import Dispatch
 from harness.device.session import Executor, ValidationError
 from harness.diagnosis import Diagnosis, blame
-from harness.evidence import describe
+from harness.evidence import describe, sight
 from harness.plan.jobs import Job, Missing, Plan
 from harness.result import Result
 from harness.verdict import PathName, Verdict
@@ -19,39 +18,48 @@ from harness.verdict import PathName, Verdict
 REPEATS = 3  # of a job that disagreed, to tell a steady fault from a flaky one
 
 
-def check(case: Case, seed: int, device: Executor) -> Result:
-    if objection := case.parameters.objection():
-        diagnosis = Diagnosis(objection.reason, fix=objection.fix)
-        return Result.of(case, objection.verdict, diagnosis=diagnosis)
+def check(case: Case, seed: int, device: Executor, run_invalid: bool = False) -> Result:
+    objection = case.parameters.objection()
+    if not objection:
+        return check_plan(case, case.parameters.plan(case.rng(seed), device.info), device)
+
+    diagnosis = Diagnosis(objection.reason, fix=objection.fix)
+    legal = objection.verdict != Verdict.INVALID
+    if (legal or run_invalid) and (probe := case.parameters.probe(device.info, legal)):
+        # What the probe saw is evidence; the verdict was settled without it.
+        seen = check_plan(case, probe, device)
+        return (
+            seen
+            if seen.validation
+            else replace(seen, verdict=objection.verdict, diagnosis=diagnosis)
+        )
+    return Result.of(case, objection.verdict, diagnosis=diagnosis)
+
+
+def check_plan(case: Case, plan: Plan, device: Executor) -> Result:
+    runnable, missing = _prepare(plan, device)
+    if not runnable or any(entry.path == PathName.SOFTWARE for entry in missing):
+        return Result.of(case, Verdict.SKIP, missing=missing)
     try:
-        verdict, details = check_plan(case.parameters.plan(case.rng(seed), device.info), device)
+        compared = {
+            job.label: compare(plan.output, device.run(dispatch, job.label))
+            for job, dispatch in runnable.items()
+        }
+        result = Result.of(
+            case,
+            Verdict.PASS,
+            paths=tuple(dict.fromkeys([PathName.NUMPY, *(job.path for job in runnable)])),
+            jobs=tuple(compared),
+            missing=missing,
+            elements=plan.output.elements,
+            watched=tuple(sight(plan, plan.watch, compared)),
+        )
+        if not all(comparison.agrees for comparison in compared.values()):
+            return _investigate(result, plan, device, runnable, compared)
     except ValidationError as error:
         summary = "The validation layer objects: the fault is in the case's shader or in coopcheck."
         return Result.of(case, Verdict.INVALID, diagnosis=Diagnosis(summary), validation=error.args)
-    return Result.of(case, verdict, **details)
-
-
-def check_plan(plan: Plan, device: Executor) -> tuple[Verdict, dict[str, Any]]:
-    """The verdict, and the fields of a Result that support it."""
-    runnable, missing = _prepare(plan, device)
-    if any(entry.path == PathName.SOFTWARE for entry in missing):
-        return Verdict.SKIP, {"missing": missing}
-
-    compared = {
-        job.label: compare(plan.output, device.run(dispatch, job.label))
-        for job, dispatch in runnable.items()
-    }
-    details = {
-        "paths": tuple(dict.fromkeys([PathName.NUMPY, *(job.path for job in runnable)])),
-        "jobs": tuple(compared),
-        "missing": missing,
-        "elements": plan.output.expected.size,
-    }
-    if all(comparison.agrees for comparison in compared.values()):
-        lacks_hardware = any(entry.path == PathName.HARDWARE for entry in missing)
-        return Verdict.SOFTWARE_ONLY if lacks_hardware else Verdict.PASS, details
-    verdict, findings = _investigate(plan, device, runnable, compared)
-    return verdict, details | findings
+    return replace(result, verdict=Verdict.SOFTWARE_ONLY) if result.lacks_hardware else result
 
 
 def _prepare(plan: Plan, device: Executor) -> tuple[dict[Job, Dispatch], tuple[Missing, ...]]:
@@ -79,8 +87,12 @@ def _prepare(plan: Plan, device: Executor) -> tuple[dict[Job, Dispatch], tuple[M
 
 
 def _investigate(
-    plan: Plan, device: Executor, runnable: dict[Job, Dispatch], compared: dict[str, Comparison]
-) -> tuple[Verdict, dict[str, Any]]:
+    result: Result,
+    plan: Plan,
+    device: Executor,
+    runnable: dict[Job, Dispatch],
+    compared: dict[str, Comparison],
+) -> Result:
     unpoisoned = (*(each.contents(padding=0) for each in plan.inputs), plan.output.contents())
     disagreements, unsteady = [], []
     for job, dispatch in runnable.items():
@@ -98,8 +110,10 @@ def _investigate(
     verdict, diagnosis = blame(list(runnable), disagreements, unsteady)
     wrong = np.logical_or.reduce([comparison.wrong for comparison in compared.values()])
     outside = np.unique(np.concatenate([comparison.outside for comparison in compared.values()]))
-    return verdict, {
-        "mismatches": int(wrong.sum()) + outside.size,
-        "diagnosis": diagnosis,
-        "disagreements": tuple(disagreements),
-    }
+    return replace(
+        result,
+        verdict=verdict,
+        mismatches=int(wrong.sum()) + outside.size,
+        diagnosis=diagnosis,
+        disagreements=tuple(disagreements),
+    )

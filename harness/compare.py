@@ -37,8 +37,16 @@ def compare(output: Output, buffer: bytes) -> Comparison:
             right = actual == output.expected
         else:
             right = np.abs(actual - output.expected) <= output.tolerance
+    wrong = _anywhere(~right)
+    if output.ignored is not None:
+        wrong &= ~output.ignored
     touched = np.frombuffer(buffer, output.component.bits) != output.component.sentinel
-    return Comparison(buffer, ~right, np.flatnonzero(touched & output.placement.padding_mask()))
+    return Comparison(buffer, wrong, np.flatnonzero(touched & output.placement.padding_mask()))
+
+
+def _anywhere(mask: Array) -> Array:
+    """From a mask of values to a mask of elements, where an element is a record."""
+    return np.asarray(mask.any(axis=2)) if mask.ndim == 3 else mask
 
 
 def symptoms(
@@ -49,11 +57,12 @@ def symptoms(
     A NaN only hints that poison was read; a value that follows the padding proves it.
     """
     bits = output.placement.view(found.buffer, output.component.bits)
-    unwritten = found.wrong & (bits == output.component.sentinel)
+    unwritten = found.wrong & ~_anywhere(bits != output.component.sentinel)
     written = found.wrong & ~unwritten
     follows_padding = np.zeros_like(written)
     if written.any():
-        follows_padding = bits != output.placement.view(rerun_with_zero_padding(), bits.dtype)
+        again = output.placement.view(rerun_with_zero_padding(), bits.dtype)
+        follows_padding = _anywhere(bits != again)
     return {
         Symptom.WRONG_VALUE: written & ~follows_padding,
         Symptom.NEVER_WRITTEN: unwritten,

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-ComponentName = Literal["f16", "f32", "s8", "u8", "s32", "u32"]
+ComponentName = Literal["f16", "bf16", "f32", "s8", "u8", "s32", "u32"]
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Component:
 
     @property
     def is_float(self) -> bool:
-        return self.dtype.kind == "f"
+        return self.dtype.kind not in "iu"
 
     @property
     def bits(self) -> np.dtype[Any]:
@@ -28,6 +29,9 @@ class Component:
 
     def from_bits(self, bits: int) -> Array:
         return np.array(bits, np.uint32).astype(self.bits).view(self.dtype)
+
+    def to_bits(self, value: float) -> int:
+        return int(np.array(value, self.dtype).view(self.bits))
 
     def defines(self) -> dict[str, str]:
         return {
@@ -41,6 +45,7 @@ COMPONENTS = {
     component.name: component
     for component in (
         Component("f16", np.dtype(np.float16), "float16_t", "f32", 0x7EA5),
+        Component("bf16", np.dtype(ml_dtypes.bfloat16), "bfloat16_t", "f32", 0x7FE5),
         Component("f32", np.dtype(np.float32), "float", "f32", 0x7FC5A5A5),
         Component("s8", np.dtype(np.int8), "int8_t", "s32", 0xA5),
         Component("u8", np.dtype(np.uint8), "uint8_t", "u32", 0xA5),

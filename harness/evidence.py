@@ -1,26 +1,31 @@
 """What a reader needs to see of a failed comparison: counts, tiles and the first elements."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from harness.compare import Comparison, Symptom
-from harness.components import Array, Component
+from harness.components import Array
+from harness.plan.buffers import Output, Placement
 from harness.plan.jobs import Job, Origin, Plan
 
 MISMATCHES_KEPT = 8
+OUTSIDE_KEPT = 4
 TILES_KEPT = 64
 
+Value = int | float | str  # a string is "unwritten", a NaN, an infinity or a record
 
-class Mismatch(Struct, frozen=True, omit_defaults=True):
-    """Outside the matrix, the row and column count on from its first element."""
 
-    row: int
-    column: int
-    symptom: Symptom
+class Sighting(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One element on every path. Outside the matrix, it has only an index."""
+
+    row: int | None = None
+    column: int | None = None
+    symptom: Symptom | None = None
     origin: Origin
-    values: dict[str, int | float | str]  # by job; a string is "unwritten", a NaN or an infinity
+    values: dict[str, Value]  # by job
     tolerance: float | None = None
 
 
@@ -32,45 +37,61 @@ class Disagreement(Struct, frozen=True):
     tile_unit: str
     tile_count: int  # of the tiles with a mismatch; `tiles` has only the first ones
     tiles: dict[str, int]
-    first: list[Mismatch]
+    first: list[Sighting]
 
 
 def describe(
     plan: Plan, job: Job, masks: Mapping[Symptom, Array], compared: Mapping[str, Comparison]
 ) -> Disagreement:
-    found, placement = compared[job.label], plan.output.placement
+    found = compared[job.label]
     counts = {symptom: int(mask.sum()) for symptom, mask in masks.items()}
     counts[Symptom.WROTE_OUTSIDE] = found.outside.size
 
-    def values_at(position: int) -> dict[str, int | float | str]:
-        component = plan.output.component
-        return {label: _value(component, c.buffer, position) for label, c in compared.items()}
-
     first = []
-    for row, column in _first_of_each(masks):
-        expected, tolerance = plan.output.expected[row, column], plan.output.tolerance
-        origin = plan.origin(row, column)
-        if "block" not in origin and "state" not in origin:
-            origin = {"block": [row // job.tile[0], column // job.tile[1]], **origin}
-        position = placement.offset + row * placement.pitch + column
-        first.append(
-            Mismatch(
-                row,
-                column,
-                next(symptom for symptom, mask in masks.items() if mask[row, column]),
-                origin,
-                {"numpy": _number(float(expected)), **values_at(position)},
-                None if tolerance is None else float(tolerance[row, column]),
-            )
-        )
-    for position in found.outside[: MISMATCHES_KEPT // 2].tolist():
-        index = position - placement.offset
-        row, column = divmod(index, placement.pitch)
-        values = {"numpy": "unwritten", **values_at(position)}
-        first.append(Mismatch(row, column, Symptom.WROTE_OUTSIDE, {"index": index}, values))
+    for seen in sight(plan, _first_of_each(masks), compared):
+        assert seen.row is not None and seen.column is not None
+        origin = seen.origin
+        if list(origin) == ["index"]:  # no quantized block behind it, so name its output tile
+            origin = {"block": [seen.row // job.tile[0], seen.column // job.tile[1]], **origin}
+        symptom = next(symptom for symptom, mask in masks.items() if mask[seen.row, seen.column])
+        first.append(replace(seen, symptom=symptom, origin=origin))
+    first += [_outside(plan.output, int(at), compared) for at in found.outside[:OUTSIDE_KEPT]]
 
     present = {symptom: count for symptom, count in counts.items() if count}
     return Disagreement(job.label, present, *_by_tile(plan, job, found.wrong), first)
+
+
+def sight(
+    plan: Plan, elements: Sequence[tuple[int, int]], compared: Mapping[str, Comparison]
+) -> list[Sighting]:
+    output = plan.output
+    matrices = {label: output.read(found.buffer) for label, found in compared.items() if elements}
+    sightings = []
+    for at in elements:
+        values = {label: _value(output, matrix[at]) for label, matrix in matrices.items()}
+        if output.ignored is None or not output.ignored[at]:
+            values = {"numpy": _spelt(output, output.expected[at]), **values}
+        bound = None if output.tolerance is None else float(output.tolerance[at])
+        origin = plan.origin(*at)
+        sightings.append(
+            Sighting(row=at[0], column=at[1], origin=origin, values=values, tolerance=bound)
+        )
+    return sightings
+
+
+def _outside(output: Output, position: int, compared: Mapping[str, Comparison]) -> Sighting:
+    """Where the matrix has a pitch, the row and column count on from its first element."""
+    index, dtype = position - output.placement.offset, output.component.dtype
+    row, column = None, None
+    if isinstance(output.placement, Placement):
+        row, column = divmod(index, output.placement.pitch)
+    values: dict[str, Value] = {"numpy": "unwritten"}
+    for label, found in compared.items():
+        values[label] = _value(output, np.frombuffer(found.buffer, dtype)[position])
+    origin: Origin = {"index": index}
+    return Sighting(
+        row=row, column=column, symptom=Symptom.WROTE_OUTSIDE, origin=origin, values=values
+    )
 
 
 def _first_of_each(masks: Mapping[Symptom, Array]) -> list[tuple[int, int]]:
@@ -95,15 +116,15 @@ def _by_tile(plan: Plan, job: Job, wrong: Array) -> tuple[str, int, dict[str, in
     return unit, int(np.count_nonzero(counts)), tiles
 
 
-def _value(component: Component, buffer: bytes, position: int) -> int | float | str:
-    element = np.frombuffer(buffer, component.dtype)[position]
-    if element.view(component.bits) == component.sentinel:
-        return "unwritten"
-    return _number(float(element))
+def _value(output: Output, element: Array) -> Value:
+    unwritten = np.asarray(element).view(output.component.bits) == output.component.sentinel
+    return "unwritten" if unwritten.all() else _spelt(output, element)
 
 
-def _number(value: float) -> int | float | str:
-    """JSON has no NaN or infinity."""
-    if not np.isfinite(value):
-        return str(value)
-    return int(value) if value.is_integer() and abs(value) < 2**53 else value
+def _spelt(output: Output, element: Array) -> Value:
+    if output.spell and element.ndim:
+        return output.spell(element)
+    number = float(element)
+    if not np.isfinite(number):  # JSON has no such numbers
+        return str(number)
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number

@@ -2,13 +2,12 @@
 
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from harness.capabilities import DeviceInfo
 from harness.casefile.case import Case
 from harness.diagnosis import Diagnosis
-from harness.evidence import Disagreement
+from harness.evidence import Disagreement, Sighting
 from harness.plan.jobs import Missing
 from harness.verdict import CLEAN, PathName, Phase, Verdict
 
@@ -26,13 +25,14 @@ class Result(Struct, frozen=True, kw_only=True):
     mismatches: int = 0
     diagnosis: Diagnosis | None = None
     disagreements: tuple[Disagreement, ...] = ()
+    watched: tuple[Sighting, ...] = ()
     phase: Phase | None = None
     validation: tuple[str, ...] = ()
     case: dict[str, Any]  # as the keys of a case file
 
     @classmethod
     def of(cls, case: Case, verdict: Verdict, **details: Any) -> "Result":
-        stated = {"kind": case.parameters.kind, **msgspec.to_builtins(case.parameters)}
+        stated = case.parameters.stated()
         return cls(id=case.id, verdict=verdict, expect=case.expect, case=stated, **details)
 
     @property

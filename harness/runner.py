@@ -23,18 +23,22 @@ def run_cases(
     target: Target,
     *,
     seed: int = 0,
+    run_invalid: bool = False,
     workers: int = DEFAULT_WORKERS,
     timeout: float = DEFAULT_TIMEOUT,
 ) -> Generator[Result]:
     """Yields in order of completion. Closing the generator ends every worker."""
-    task = partial(_check_in_worker, target.setup, seed)
+    task = partial(_check_in_worker, target.setup, seed, run_invalid)
     with closing(run_tasks(task, cases, target.launch, workers, timeout)) as outcomes:
         for case, outcome in outcomes:
-            if isinstance(outcome, Loss):
-                diagnosis = Diagnosis(str(outcome))
-                outcome = Result.of(case, outcome.verdict, phase=outcome.phase, diagnosis=diagnosis)
-            yield outcome
+            yield lost(case, outcome) if isinstance(outcome, Loss) else outcome
 
 
-def _check_in_worker(setup: Setup, seed: int, announce: Announce, case: Case) -> Result:
-    return check(case, seed, open_session(setup, announce))
+def lost(case: Case, loss: Loss) -> Result:
+    return Result.of(case, loss.verdict, phase=loss.phase, diagnosis=Diagnosis(str(loss)))
+
+
+def _check_in_worker(
+    setup: Setup, seed: int, run_invalid: bool, announce: Announce, case: Case
+) -> Result:
+    return check(case, seed, open_session(setup, announce), run_invalid)

@@ -58,7 +58,11 @@ Structure query(vk::PhysicalDevice physical) {
 }
 
 // Each vendor packs its version differently.
-std::string driver_version(vk::DriverId driver, uint32_t packed) {
+std::string driver_version(const vk::PhysicalDeviceDriverProperties& properties, uint32_t packed) {
+    const std::string info = properties.driverInfo.data();
+    // Older releases of lavapipe all report 0.0.1.
+    if (info.rfind("Mesa ", 0) == 0) return info.substr(5, info.find(' ', 5) - 5);
+    const auto driver = properties.driverID;
     const auto field = [packed](int shift, int bits) {
         return std::to_string((packed >> shift) & ((1u << bits) - 1));
     };
@@ -87,7 +91,7 @@ nb::dict describe(vk::PhysicalDevice physical) {
     const auto driver = query<vk::PhysicalDeviceDriverProperties>(physical);
     result["driver"] = driver.driverName.data();
     result["driver_info"] = driver.driverInfo.data();
-    result["driver_version"] = driver_version(driver.driverID, properties.driverVersion);
+    result["driver_version"] = driver_version(driver, properties.driverVersion);
     result["features"] = features;
     result["shapes"] = shapes(physical, features);
 

@@ -1,5 +1,6 @@
 #include "hooks.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 
 namespace hooks {
@@ -52,6 +53,22 @@ VKAPI_ATTR VkResult VKAPI_CALL skip_flush(VkDevice, uint32_t, const VkMappedMemo
     return VK_SUCCESS;
 }
 
+// Kompute stages through the first host-visible type, which on a GPU is slow to read back from.
+// Where a cached type exists, it is shown no other.
+VKAPI_ATTR void VKAPI_CALL memory_properties(VkPhysicalDevice physical,
+                                             VkPhysicalDeviceMemoryProperties* properties) {
+    driver.vkGetPhysicalDeviceMemoryProperties(physical, properties);
+    const auto is_cached = [](const VkMemoryType& type) {
+        constexpr VkMemoryPropertyFlags wanted =
+            VK_MEMORY_PROPERTY_HOST_COHERENT_BIT | VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
+        return (type.propertyFlags & wanted) == wanted;
+    };
+    const auto begin = properties->memoryTypes, end = begin + properties->memoryTypeCount;
+    if (std::none_of(begin, end, is_cached)) return;
+    for (auto type = begin; type != end; ++type)
+        if (!is_cached(*type)) type->propertyFlags &= ~VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
+}
+
 VKAPI_ATTR VkResult VKAPI_CALL allocate_set(VkDevice device, const VkDescriptorSetAllocateInfo* info,
                                             VkDescriptorSet* set) {
     check(driver.vkAllocateDescriptorSets(device, info, set));
@@ -85,6 +102,7 @@ void install(bool device_addresses, FailureHandler on_failure) {
                   &Table::vkCreateShaderModule, &Table::vkQueueSubmit, &Table::vkWaitForFences>(table);
     table.vkCreateBuffer = create_buffer;
     table.vkAllocateMemory = allocate_memory;
+    table.vkGetPhysicalDeviceMemoryProperties = memory_properties;
     table.vkFlushMappedMemoryRanges = skip_flush;
     table.vkAllocateDescriptorSets = allocate_set;
     table.vkCreateComputePipelines = create_pipeline;

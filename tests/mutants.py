@@ -186,7 +186,7 @@ TENSOR_HARDWARE = [
     Mutant(
         "clamp-value-ignored",
         "tensor/setters.glsl",
-        "access.clamp_value)",
+        "ACCESS.clamp_value)",
         "0)",
         TENSOR | {"offset": [11, 0], "clamp": "constant", "clamp_value": 0x3C00},
         Symptom.WRONG_VALUE,
@@ -195,8 +195,8 @@ TENSOR_HARDWARE = [
     Mutant(
         "decode-stuck-in-first-block",
         "decode/by_tensor.glsl",
-        "row, TILE_M, k0, TILE_K",
-        "row, TILE_M, k0 % 256, TILE_K",
+        "row, SPAN_0, k0, SPAN_1",
+        "row, SPAN_0, k0 % 256, SPAN_1",
         DECODE,
         Symptom.WRONG_VALUE,
     ),

@@ -18,8 +18,9 @@ from harness.capabilities import DeviceInfo
 from harness.casefile.loader import load_cases
 from harness.check import check
 from harness.device.session import open_session
+from harness.fuzz.batch import BATCHES_PER_PIPELINE, draw_batch
 from harness.toolchain.survey import choose, find_targets
-from harness.workers.pool import run_task
+from harness.workers.pool import run_task, run_tasks
 from tests import mutants
 from tests.support import make_case, with_tests_importable
 
@@ -35,7 +36,11 @@ SUITE_SAMPLE = [
     "tensor/transposed/clipped",
     "decode/q4_k-load/whole-tiles/k=256,*padding_blocks=3",
     "decode/q4_k-gemm/whole-tiles/k=256,storage=k-major",
+    "tensor/stores/clipped",
+    "reports/transposed-q4k/[mw]",
+    "reports/transposed-q4k/fix-probed",
 ]
+FUZZ_SAMPLE = 100  # the first layout of this many of the fuzzer's pipelines, with seed 0
 
 
 def _key(case_id, dispatch, label):
@@ -43,9 +48,9 @@ def _key(case_id, dispatch, label):
 
 
 class Recorder:
-    def __init__(self, session):
+    def __init__(self, session, case_id):
         self.info, self.compile, self._session = session.info, session.compile, session
-        self.case_id, self.outputs = "", {}
+        self.case_id, self.outputs = case_id, {}
 
     def run(self, dispatch, label):
         output = self._session.run(dispatch, label)
@@ -64,7 +69,7 @@ class Playback:
 
     def check(self, case_id):
         self._case_id = case_id
-        return check(self.cases[case_id], 0, self)
+        return check(self.cases[case_id], 0, self, run_invalid=True)
 
     def compile(self, shader):
         return b""
@@ -75,29 +80,30 @@ class Playback:
         return self._arrays[self._index["outputs"][key]].tobytes()
 
 
-def record_cases(announce, request):
-    setup, cases = request
-    recorder, stated = Recorder(open_session(setup, announce)), {}
-    for case in cases:
-        recorder.case_id = case.id
-        stated[case.id] = check(case, 0, recorder).case
-    return stated, recorder.outputs
+def record_case(announce, request):
+    setup, case = request
+    recorder = Recorder(open_session(setup, announce), case.id)
+    return check(case, 0, recorder, run_invalid=True), recorder.outputs
 
 
 def record(path, scratch):
-    from tests.recording import record_cases as task  # a worker cannot import __main__
+    from tests.recording import record_case as task  # a worker cannot import __main__
 
     target = choose(find_targets(print), None)
-    requests = [(target.setup, load_cases(patterns=SUITE_SAMPLE))]
+    launch = with_tests_importable(target.launch)
+    numbers = range(0, FUZZ_SAMPLE * BATCHES_PER_PIPELINE, BATCHES_PER_PIPELINE)
+    cases = load_cases(patterns=SUITE_SAMPLE)
+    cases += [draw_batch(0, number, target.setup.info, size=8).case(0) for number in numbers]
+    requests = [(target.setup, case) for case in cases]
+    answers = [answer for _, answer in run_tasks(task, requests, launch, 8, 60)]
     for mutant in mutants.TENSOR_HARDWARE:
         setup = msgspec.structs.replace(target.setup, shaders=mutant.shader_tree(scratch))
-        requests.append((setup, [mutant.case]))
+        answers.append(run_task(task, (setup, mutant.case), launch, 60))
 
     index = {"device": msgspec.to_builtins(target.setup.info), "cases": {}, "outputs": {}}
     arrays = {}
-    for request in requests:
-        stated, outputs = run_task(task, request, with_tests_importable(target.launch), 60)
-        index["cases"] |= stated
+    for result, outputs in sorted(answers, key=lambda answer: answer[0].id):
+        index["cases"][result.id] = result.case
         for key, output in outputs.items():
             index["outputs"][key] = name = f"{zlib.crc32(output):08x}"  # most paths agree
             arrays[name] = np.frombuffer(output, np.uint8)

@@ -56,6 +56,9 @@ def test_clamp_modes_are_numpys_pad_modes(clamp, mode):
         ({"offset": [0, 1]}, "element (0, 7) has coordinate 8 on axis 1"),
         ({"dims": [1, 8], "span": [8, 8], "clamp": "mirror"}, "cannot be mirrored"),
         ({"element_offset": 4}, "starts 8 bytes into the buffer"),
+        ({"operation": "store", "block": [1, 2]}, "a store cannot have blocks"),
+        ({"operation": "store", "span": [4, 8]}, "(0, 0) and (4, 0) are both stored to index 0"),
+        ({"operation": "store", "offset": [1, 0]}, "with no clamp mode"),
         ({"permute": [1, 1]}, "not a permutation"),
         ({"offset": [0]}, "one value for each of 2 dimensions"),
         ({"dims": [2] * 6}, "1 to 5 dimensions, not 6"),
@@ -90,3 +93,18 @@ def test_a_layout_that_misreads_its_storage_gets_the_line_that_fixes_it(edits, f
     assert misreading(right, storage) is None
     assert misreading(replace(right, **edits), storage)
     assert suggest_fix(replace(right, **edits), storage) == [fix]
+
+
+@pytest.mark.parametrize(
+    ("parameters", "fix"),
+    [
+        (
+            {"block_after_dims": True},
+            "setTensorLayoutBlockSizeNV before setTensorLayoutDimensionNV",
+        ),
+        ({"permute": [1, 0]}, "createTensorViewNV(2, false, 0, 1)"),
+    ],
+)
+def test_a_legal_layout_that_misreads_is_a_shader_fault(parameters, fix):
+    objection = make_case("decode", m=64, k=512, **parameters).parameters.objection()
+    assert (objection.verdict, objection.fix) == ("shader-fault", (fix,))

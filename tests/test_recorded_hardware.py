@@ -14,7 +14,9 @@ from tests.recording import FOLDER, Playback
 H100 = Playback(FOLDER / "h100.npz")
 
 
-@pytest.mark.parametrize("case_id", [i for i in H100.cases if not i.startswith("mutant/")])
+@pytest.mark.parametrize(
+    "case_id", [i for i in H100.cases if not i.startswith(("mutant/", "reports/"))]
+)
 def test_numpy_agrees_with_the_hardware_path(case_id):
     result = H100.check(case_id)
     assert (result.verdict, result.mismatches) == ("pass", 0)
@@ -37,6 +39,28 @@ def test_a_decode_fault_is_placed_by_k_tile_block_and_index():
     first = found.first[0]
     assert (first.row, first.column, first.origin) == (0, 256, {"block": 1, "index": 0})
     assert first.values["numpy"] == first.values["software"] != first.values["hardware"]
+
+
+def test_the_recorded_fuzz_layouts_cover_every_rank_and_operation():
+    fuzzed = [case.parameters for i, case in H100.cases.items() if i.startswith("tensor/fuzz/")]
+    assert {len(case.dims) for case in fuzzed} == {1, 2, 3, 4, 5}
+    assert {case.operation for case in fuzzed} == {"load", "store", "decode", "probe"}
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict", "mismatches", "seen"),
+    [
+        ("fix-probed", "pass", 0, "(0, 16; 0, 0)"),
+        ("wrong-axis", "shader-fault", 65535, "(0, 0; 0, 16)"),
+        ("mistake", "invalid", 65536, "(0xffffffff, 0; 0xffffffff, 16)"),
+    ],
+)
+def test_the_probe_shows_what_the_callback_saw_in_the_report(name, verdict, mismatches, seen):
+    result = H100.check(f"reports/transposed-q4k/{name}")
+    assert (result.verdict, result.mismatches) == (verdict, mismatches)
+    [watched] = result.watched
+    assert (watched.row, watched.column) == (16, 0)
+    assert watched.values["hardware"].startswith(seen)
 
 
 def test_the_whole_suite_has_a_valid_hardware_shader_for_an_h100(compiler):

@@ -32,7 +32,7 @@ def test_only_a_path_that_ran_is_passed(suite):
         assert (case["verdict"], case["paths"]) == expected, case_id
         assert case["elements"] > 0
     assert "per-element" in cases["reports/transposed-q4k/fix"]["paths"]
-    assert "could NOT run the hardware path" in done.stdout
+    assert "The hardware path did NOT run, because the device lacks" in done.stdout
 
 
 def test_the_transposed_q4k_mistake_is_refused_before_dispatch(suite):

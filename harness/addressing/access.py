@@ -33,6 +33,12 @@ class Access(Struct, frozen=True, kw_only=True):
     view_dims: Axes | None = None
     view_strides: Axes | None = None
     clip: tuple[int, int, int, int] | None = None  # row, rows, column, columns
+    store: bool = False
+
+    @property
+    def beyond_edge(self) -> Clamp:
+        """What happens out of range. Under every mode but undefined, a store is dropped."""
+        return "constant" if self.store and self.clamp != "undefined" else self.clamp
 
     @property
     def rank(self) -> int:

@@ -11,10 +11,13 @@ from harness.components import Array
 
 
 class State(IntEnum):
-    READ = 0
-    CLAMP_VALUE = 1
+    READ = 0  # for a store: written
+    CLAMP_VALUE = 1  # for a store: dropped
     CLIPPED = 2
     OUT_OF_BOUNDS = 3
+
+    def __str__(self) -> str:
+        return self.name.lower().replace("_", "-")
 
 
 @dataclass(frozen=True)
@@ -25,11 +28,19 @@ class Trace:
     """
 
     state: Array
+    in_clip: Array  # the position among the elements that take part
     position: Array  # in the flattened slice
     coordinate: list[Array]  # before clamping
     block_coord: list[Array]
     coord_in_block: list[Array]
     index: Array
+
+    def select(self, which: Array) -> "Trace":
+        """The trace of some of the accesses."""
+        lists = (self.coordinate, self.block_coord, self.coord_in_block)
+        x, block, within = ([array[which] for array in arrays] for arrays in lists)
+        state, in_clip, position = (a[which] for a in (self.state, self.in_clip, self.position))
+        return Trace(state, in_clip, position, x, block, within, self.index[which])
 
 
 def trace(accesses: Sequence[Access]) -> Trace:
@@ -45,7 +56,7 @@ def trace(accesses: Sequence[Access]) -> Trace:
     top, height, left, width = per_axis(lambda access: access.clip or NO_CLIP)
     rows, columns = rows - top, columns - left
     live = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
-    position = rows * np.minimum(first.matrix[1], width) + columns
+    position = in_clip = rows * np.minimum(first.matrix[1], width) + columns
     if first.has_view:
         extents = per_axis(lambda access: access.view_extents)
         steps = per_axis(lambda access: access.view_steps)
@@ -61,16 +72,16 @@ def trace(accesses: Sequence[Access]) -> Trace:
     dims, sizes = per_axis(lambda access: access.dims), per_axis(lambda access: access.block_size)
     for x, dim, size in zip(coordinate, dims, sizes, strict=True):
         outside |= (x < 0) | (x >= dim)
-        block, within = np.divmod(_remap(x, dim, first.clamp), size)
+        block, within = np.divmod(_remap(x, dim, first.beyond_edge), size)
         block_coord.append(block)
         coord_in_block.append(within)
 
     beyond = {"undefined": State.OUT_OF_BOUNDS, "constant": State.CLAMP_VALUE}
     state = np.full(live.shape, State.READ, np.uint8)
-    state[outside] = beyond.get(first.clamp, State.READ)
+    state[outside] = beyond.get(first.beyond_edge, State.READ)
     state[~live] = State.CLIPPED
     index = _dot(block_coord, per_axis(lambda access: access.block_strides))
-    return Trace(state, position, coordinate, block_coord, coord_in_block, index)
+    return Trace(state, in_clip, position, coordinate, block_coord, coord_in_block, index)
 
 
 def _split(position: Array, extents: list[Array]) -> list[Array]:

@@ -1,19 +1,26 @@
 """What makes a tensor access illegal or undefined. Each rule answers in plain words, or None."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from math import prod
 
 import numpy as np
 
 from harness.addressing.access import MAX_RANK, U32_MAX, Access
 from harness.addressing.model import State, Trace
+from harness.components import Array
 
 I32_MAX = 2**31 - 1
 
 
 def broken_setter_rule(access: Access) -> str | None:
     """The rules that the arguments alone decide. The model is defined only when these hold."""
-    return _arity(access) or _zero(access) or _overlap(access) or _overflow(access)
+    rules = (_arity, _zero, _blocked_store, _overlap, _overflow)
+    return next(filter(None, (rule(access) for rule in rules)), None)
+
+
+def has_right_arity(access: Access) -> bool:
+    """Whether its GLSL would compile."""
+    return not _arity(access)
 
 
 def is_well_formed(access: Access) -> bool:
@@ -23,27 +30,63 @@ def is_well_formed(access: Access) -> bool:
 
 def broken_element_rule(accesses: Sequence[Access], traced: Trace) -> str | None:
     """The rules that depend on where the elements land."""
-    clamp = accesses[0].clamp
-    if clamp not in ("undefined", "mirror"):
-        return None
-    for axis, x in enumerate(traced.coordinate):
-        dim = np.array([access.dims[axis] for access in accesses])[:, None, None]
-        undefined = ((x < 0) | (x >= dim)) & (traced.state != State.CLIPPED)
-        if clamp == "mirror":
-            undefined &= dim == 1
+    for axis, undefined in enumerate(_undefined_coordinates(accesses, traced)):
         if undefined.any():
             which, row, column = np.argwhere(undefined)[0]
-            why = "with no clamp mode" if clamp == "undefined" else "which cannot be mirrored"
-            return (
-                f"element ({row}, {column}) has coordinate {x[which, row, column]} on axis {axis}, "
-                f"outside a dimension of {dim[which, 0, 0]}, {why}: the result is undefined"
+            access, x = accesses[which], traced.coordinate[axis][which, row, column]
+            why = (
+                "with no clamp mode" if access.clamp == "undefined" else "which cannot be mirrored"
             )
+            return (
+                f"element ({row}, {column}) has coordinate {x} on axis {axis}, outside a "
+                f"dimension of {access.dims[axis]}, {why}: the result is undefined"
+            )
+    if accesses[0].store and (shared := _shared_addresses(traced)).max(initial=-1) >= 0:
+        which, place = np.argwhere(shared >= 0)[0]
+        index = shared[which, place]
+        there = (traced.index[which] == index) & (traced.state[which] == State.READ)
+        first, second = (tuple(element) for element in np.argwhere(there)[:2].tolist())
+        return (
+            f"elements {first} and {second} are both stored to index {index}: no winner is defined"
+        )
     return None
+
+
+def keeps_element_rules(accesses: Sequence[Access], traced: Trace) -> Array:
+    """The same rules, as one boolean for each access."""
+    legal = np.ones(len(accesses), bool)
+    for undefined in _undefined_coordinates(accesses, traced):
+        legal &= ~undefined.any(axis=(1, 2))
+    if accesses[0].store:
+        legal &= (_shared_addresses(traced) < 0).all(axis=1)
+    return legal
 
 
 def broken_alignment_rule(byte_offset: int) -> str | None:
     if byte_offset % 16:
         return f"the tensor starts {byte_offset} bytes into the buffer, not at a multiple of 16"
+    return None
+
+
+def _undefined_coordinates(accesses: Sequence[Access], traced: Trace) -> Iterator[Array]:
+    """A mask of elements for each axis."""
+    mode = accesses[0].beyond_edge
+    for axis, x in enumerate(traced.coordinate if mode in ("undefined", "mirror") else ()):
+        dim = np.array([access.dims[axis] for access in accesses])[:, None, None]
+        outside = ((x < 0) | (x >= dim)) & (traced.state != State.CLIPPED)
+        yield outside & (dim == 1) if mode == "mirror" else outside
+
+
+def _shared_addresses(traced: Trace) -> Array:
+    """A row for each access: the indices that several elements reach, and otherwise -1."""
+    reached = np.where(traced.state == State.READ, traced.index, -1)
+    ordered = np.sort(reached.reshape(len(reached), -1), axis=1)
+    return np.where(ordered[:, 1:] == ordered[:, :-1], ordered[:, 1:], -1)
+
+
+def _blocked_store(access: Access) -> str | None:
+    if access.store and max(access.block_size) > 1:
+        return f"a store cannot have blocks, and the block size is {access.block_size}"
     return None
 
 
@@ -73,7 +116,7 @@ def _zero(access: Access) -> str | None:
         "span": access.slice_span,
         "view dimensions": access.view_extents,
     }
-    if access.clamp in ("edge", "repeat", "mirror"):
+    if access.beyond_edge in ("edge", "repeat", "mirror"):
         divisors["dimensions"] = access.dims
     for name, values in divisors.items():
         if 0 in values:

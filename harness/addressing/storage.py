@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -14,6 +14,7 @@ from harness.addressing.rules import broken_element_rule, broken_setter_rule
 from harness.components import Array
 
 Order = Literal["row-major", "k-major"]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Storage:
     order: Order
     padding: int  # unused blocks at the end of each line
 
-    def axes(self, along_m: int, along_k: int) -> tuple[int, int]:
+    def axes(self, along_m: T, along_k: T) -> tuple[T, T]:
         """The two values in the order of the tensor's axes, or back again."""
         return (along_k, along_m) if self.order == "k-major" else (along_m, along_k)
 
@@ -47,6 +48,12 @@ class Storage:
         """The block that holds an element, and its index in that block."""
         k_block, within = np.divmod(column, self.block_values)
         return row * self.block_steps[0] + k_block * self.block_steps[1], within
+
+    def coordinates(self, row: Array, column: Array) -> list[Array]:
+        """What a callback should see of an element: blockCoords, coordInBlock, and the block."""
+        k_block, within = np.divmod(column, self.block_values)
+        block = self.locate(row, column)[0]
+        return [*self.axes(row, k_block), *self.axes(0 * row, within), block]
 
     def layout(self, tile: tuple[int, int]) -> Access:
         """The layout that reads it, sliced to the first tile."""
@@ -73,7 +80,7 @@ def misreading(layout: Access, storage: Storage) -> Misreading | None:
     if reason := broken_setter_rule(layout):
         return Misreading(reason, legal=False)
     count, example = 0, ""
-    for top, tiles in _tile_rows(layout, storage):
+    for top, tiles in tile_rows(layout, storage):
         traced = trace(tiles)
         if reason := broken_element_rule(tiles, traced):
             return Misreading(f"in the tiles at row {top}, {reason}", legal=False)
@@ -108,7 +115,8 @@ def suggest_fix(layout: Access, storage: Storage) -> list[str]:
     return []
 
 
-def _tile_rows(layout: Access, storage: Storage) -> Iterator[tuple[int, list[Access]]]:
+def tile_rows(layout: Access, storage: Storage) -> Iterator[tuple[int, list[Access]]]:
+    """Each row of tiles: its first matrix row, and the layout sliced to each of its tiles."""
     height, width = layout.matrix
     for top in range(0, storage.m, height):
         lefts = range(0, storage.k, width)

@@ -4,6 +4,7 @@ import difflib
 import itertools
 import math
 import os
+import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -78,7 +79,7 @@ class Sweep:
         table = self._table
         for key in ("id", "name"):
             text = table.values.get(key, "absent")
-            if not (isinstance(text, str) and text and text.isprintable()):
+            if not (isinstance(text, str) and re.fullmatch(r"[^\x00-\x1f\x7f-\x9f]+", text)):
                 raise table.error(key, f"expected one line of text, got {text!r}")
         family, _, rest = table.values.get("id", f"{self._kind.kind}/{table.path.stem}").partition(
             "/"

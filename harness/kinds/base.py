@@ -1,8 +1,9 @@
 """The interface of a kind of case, and the parameter types and size limits that kinds share."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import fields
 from numpy.random import RandomState
 
 from harness.capabilities import DeviceInfo
@@ -22,6 +23,7 @@ U32 = Annotated[int, Meta(ge=0, le=2**32 - 1)]
 I32 = Annotated[int, Meta(ge=-(2**31), le=2**31 - 1)]
 PerAxis = Annotated[tuple[U32, ...], Meta(min_length=1, max_length=16)]
 SignedPerAxis = Annotated[tuple[I32, ...], Meta(min_length=1, max_length=16)]
+Element = tuple[U32, U32]  # row, column
 Data = Literal["exact", "random"]
 
 
@@ -41,14 +43,20 @@ class Objection(Struct, frozen=True):
     fix: tuple[str, ...] = ()
 
 
-class Kind(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Kind(Struct, frozen=True, kw_only=True):
     """The fields of a subclass are the keys of its case files."""
 
     kind: ClassVar[str]
     file_keys: ClassVar[tuple[str, ...]] = ("shader",)
+    not_data: ClassVar[tuple[str, ...]] = ("shader", "probe_at")  # leave the inputs as they are
 
     parameters: Literal["runtime", "constant"] = "runtime"
     shader: str | None = None
+
+    def stated(self) -> dict[str, Any]:
+        """As the keys of a case file. Defaults are left out, so that new keys change nothing."""
+        changed = (f.name for f in fields(self) if getattr(self, f.name) != f.default)
+        return {"kind": self.kind} | {name: getattr(self, name) for name in changed}
 
     def objection(self) -> Objection | None:
         """Why the case must not be dispatched, on any device."""
@@ -57,6 +65,10 @@ class Kind(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def plan(self, rng: RandomState, device: DeviceInfo) -> Plan:
         """The inputs and the reference must not depend on the device."""
         raise NotImplementedError
+
+    def probe(self, device: DeviceInfo, legal: bool) -> Plan | None:
+        """Shows what a callback would see of a case with an objection, and reads no memory."""
+        return None
 
 
 def limit_elements(key: str, what: str, count: int) -> None:
@@ -72,3 +84,8 @@ def limit_product(m: int, n: int, k: int) -> None:
         raise ParameterError(
             "m", f"m * n * k is {m * n * k:,}; the limit is {MAX_MULTIPLICATIONS:,}"
         )
+
+
+def require_inside(key: str, element: tuple[int, int], shape: tuple[int, int]) -> None:
+    if element[0] >= shape[0] or element[1] >= shape[1]:
+        raise ParameterError(key, f"{element} is outside the {shape[0]}x{shape[1]} matrix")

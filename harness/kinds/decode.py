@@ -1,5 +1,6 @@
 """A quantized matrix through a decode callback: as a bare load or, given `n`, inside a GEMM."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Annotated, ClassVar
 
@@ -10,7 +11,7 @@ from numpy.random import RandomState
 
 from harness import capabilities
 from harness.addressing.access import Access
-from harness.addressing.storage import Order, Storage, misreading, suggest_fix
+from harness.addressing.storage import Order, Storage, misreading, suggest_fix, tile_rows
 from harness.capabilities import DeviceInfo
 from harness.components import COMPONENTS, Array
 from harness.formats import FORMATS, Format
@@ -18,22 +19,27 @@ from harness.kinds.base import (
     U32,
     Data,
     Depth,
+    Element,
     Kind,
     Objection,
     ParameterError,
     Side,
     limit_product,
+    require_inside,
 )
 from harness.plan.buffers import Input, Output, Placement, round_up
 from harness.plan.gemm_jobs import GemmJobs, parameters
 from harness.plan.jobs import Nested, Origin, Plan, initializer, words
 from harness.plan.load_jobs import LoadJobs
 from harness.plan.product import draw_right, f16_rounding_bound, product, product_bound
+from harness.plan.tensor_batch import TensorBatch
+from harness.plan.tensor_plans import probe_plan
 from harness.verdict import Verdict
 
 TileSide = Annotated[int, Meta(ge=8, le=256, multiple_of=8)]
 Pair = tuple[U32, U32]
 TILE_N = 32
+MAX_PROBED = 2**21
 F16, F32 = COMPONENTS["f16"], COMPONENTS["f32"]
 
 
@@ -53,7 +59,9 @@ class Decode(Kind, frozen=True, kw_only=True):
     block_after_dims: bool = False
     dims: Pair | None = None
     strides: Pair | None = None
+    span: Pair | None = None
     permute: Pair | None = None
+    probe_at: Element | None = None  # report the callback's coordinates instead of its values
 
     def __post_init__(self) -> None:
         if self.format not in FORMATS:
@@ -64,6 +72,11 @@ class Decode(Kind, frozen=True, kw_only=True):
                 "k", f"{self.k} is not a whole number of blocks of {self._format.values}"
             )
         limit_product(self.m, self.n or 1, self.k)
+        if self.probe_at:
+            if self.m * self.k > MAX_PROBED or self.n:
+                cause = f"only a bare load of at most {MAX_PROBED:,} elements can be probed"
+                raise ParameterError("probe_at", cause)
+            require_inside("probe_at", self.probe_at, (self.m, self.k))
 
     @property
     def _format(self) -> Format:
@@ -75,7 +88,7 @@ class Decode(Kind, frozen=True, kw_only=True):
 
     @property
     def _layout(self) -> Access:
-        names = ("block", "block_after_dims", "dims", "strides", "permute")
+        names = ("block", "block_after_dims", "dims", "strides", "span", "permute")
         stated = {name: getattr(self, name) for name in names if getattr(self, name)}
         return replace(self._storage.layout(self.tile), **stated)
 
@@ -86,7 +99,28 @@ class Decode(Kind, frozen=True, kw_only=True):
         verdict = Verdict.SHADER_FAULT if found.legal else Verdict.INVALID
         return Objection(verdict, found.reason, tuple(suggest_fix(self._layout, self._storage)))
 
+    def probe(self, device: DeviceInfo, legal: bool) -> Plan | None:
+        return self._probe_plan(device, legal) if self.m * self.k <= MAX_PROBED else None
+
+    def _probe_plan(self, device: DeviceInfo, legal: bool) -> Plan:
+        """Compares the coordinates in every tile with those that the storage calls for."""
+        rows = [tiles for _, tiles in tile_rows(self._layout, self._storage)]
+        batch = TensorBatch(
+            accesses=[tile for tiles in rows for tile in tiles],
+            operation="probe",
+            block_bytes=self._format.block.itemsize,
+            across=len(rows[0]),
+        )
+        row, column = np.indices(batch.output_shape)
+        due = np.stack(self._storage.coordinates(row, column), axis=2)
+        beyond = (row >= self.m) | (column >= self.k)
+        plan = probe_plan(batch, device, due, beyond, with_software=legal)
+        watch = [self.probe_at] if self.probe_at else []
+        return dataclasses.replace(plan, origin=lambda *_: {}, k_tile=self.tile[1], watch=watch)
+
     def plan(self, rng: RandomState, device: DeviceInfo) -> Plan:
+        if self.probe_at:
+            return self._probe_plan(device, legal=True)
         shape = (self.m, self.k // self._format.values)
         blocks = self._format.draw(rng, shape[0] * shape[1], self.data == "exact")
         a = Input(blocks.reshape(shape), Placement.guarded(shape, self._storage.block_steps, 1))
@@ -165,6 +199,8 @@ class Decode(Kind, frozen=True, kw_only=True):
             "BLOCK_0": layout.block_size[0],
             "BLOCK_1": layout.block_size[1],
             "BLOCK_AFTER_DIMS": layout.block_after_dims,
+            "SPAN_0": layout.slice_span[0],
+            "SPAN_1": layout.slice_span[1],
             "HAS_STRIDES": bool(layout.strides),
             "TRANSPOSED": layout.view_order == (1, 0),
         }

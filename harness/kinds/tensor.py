@@ -1,18 +1,22 @@
-"""One matrix loaded through a tensor layout and, optionally, a view."""
+"""One matrix loaded or stored through a tensor layout and, optionally, a view."""
 
-from typing import ClassVar
+import dataclasses
+from collections.abc import Sequence
+from math import prod
+from typing import Annotated, ClassVar
 
 import numpy as np
+from msgspec import Meta
 from numpy.random import RandomState
 
-from harness import capabilities
 from harness.addressing import rules
-from harness.addressing.access import CLAMP_MODES, MAX_RANK, NO_CLIP, Access, Axes, Clamp
-from harness.addressing.model import State, Trace, trace
+from harness.addressing.access import Access, Clamp
+from harness.addressing.model import trace
 from harness.capabilities import DeviceInfo, Scope, Use
-from harness.components import COMPONENTS, Array, Component, ComponentName
+from harness.components import COMPONENTS, ComponentName
 from harness.kinds.base import (
     U32,
+    Element,
     Kind,
     Objection,
     ParameterError,
@@ -20,18 +24,20 @@ from harness.kinds.base import (
     SignedPerAxis,
     TileSide,
     limit_elements,
+    require_inside,
 )
-from harness.plan.buffers import Input, Output, Placement
-from harness.plan.jobs import Nested, Origin, Plan, initializer, words
-from harness.plan.load_jobs import LoadJobs
+from harness.plan.jobs import Plan
+from harness.plan.tensor_batch import Operation, TensorBatch
+from harness.plan.tensor_plans import probe_plan, tensor_plan
 from harness.verdict import Verdict
 
-KEPT = 77  # what the matrix holds before the load
+LAYOUT_KEYS = tuple(name for name in Access.__struct_fields__ if name != "store")
 
 
-class TensorLoad(Kind, frozen=True, kw_only=True):
+class Tensor(Kind, frozen=True, kw_only=True):
     kind: ClassVar[str] = "tensor"
 
+    operation: Operation = "load"
     matrix: tuple[TileSide, TileSide]
     dims: PerAxis
     block: PerAxis | None = None
@@ -46,127 +52,67 @@ class TensorLoad(Kind, frozen=True, kw_only=True):
     view_strides: PerAxis | None = None
     clip: tuple[U32, U32, U32, U32] | None = None
     element_offset: U32 = 0
+    block_bytes: Annotated[int, Meta(ge=2, le=1024, multiple_of=2)] = 16
     type: ComponentName = "f16"
     use: Use = "accumulator"
     scope: Scope = "workgroup"
+    probe_at: Element | None = None
 
     def __post_init__(self) -> None:
         limit_elements("element_offset", "the offset", self.element_offset)
-        for dim in self.dims:
-            limit_elements("dims", "one dimension", dim)
-        if rules.is_well_formed(self.access):
-            limit_elements("dims", "the tensor, with the gaps of its strides,", self.access.extent)
+        if self.operation != "probe" and rules.is_well_formed(access := self.access):
+            unit = self.block_bytes // 2 if self.operation == "decode" else 1
+            largest = max(access.extent, prod(access.grid)) * unit
+            limit_elements("dims", "the tensor, with the gaps of its strides,", largest)
         if np.isnan(COMPONENTS[self.type].from_bits(self.clamp_value)):
             raise ParameterError("clamp_value", "these bits are a NaN, which a load need not keep")
+        if self.probe_at:
+            require_inside("probe_at", self.probe_at, self.matrix)
 
     @property
     def access(self) -> Access:
-        return Access(**{name: getattr(self, name) for name in Access.__struct_fields__})
+        stated = {name: getattr(self, name) for name in LAYOUT_KEYS}
+        return Access(**stated, store=self.operation == "store")
 
     def objection(self) -> Objection | None:
         access = self.access
+        has_callback = self.operation in ("decode", "probe")
+        unit = 2 if has_callback else COMPONENTS[self.type].dtype.itemsize
         reason = (
             rules.broken_setter_rule(access)
-            or rules.broken_alignment_rule(
-                self.element_offset * COMPONENTS[self.type].dtype.itemsize
-            )
+            or rules.broken_alignment_rule(self.element_offset * unit)
             or rules.broken_element_rule([access], trace([access]))
         )
         return Objection(Verdict.INVALID, reason) if reason else None
 
+    def batch(self, accesses: Sequence[Access], operation: Operation) -> TensorBatch:
+        """These accesses in place of the case's own."""
+        batch = TensorBatch(
+            accesses=accesses,
+            operation=operation,
+            scope=self.scope,
+            clamp_value=self.clamp_value,
+            element_offset=self.element_offset,
+            block_bytes=self.block_bytes,
+            constant=self.parameters == "constant",
+            authored=self.shader,
+        )
+        if operation == "probe":
+            return batch
+        return dataclasses.replace(batch, component=COMPONENTS[self.type], use=self.use)
+
     def plan(self, rng: RandomState, device: DeviceInfo) -> Plan:
-        access, component = self.access, COMPONENTS[self.type]
-        stored = Placement.guarded(access.grid, access.block_strides, 256, self.element_offset)
-        tensor = Input(_distinct_values(rng, access.grid, component), stored)
-        memory = np.frombuffer(tensor.contents(), component.dtype)[stored.offset :]
+        accesses = [self.access]
+        plan = tensor_plan(self.batch(accesses, self.operation), trace(accesses), rng, device)
+        return dataclasses.replace(plan, watch=[self.probe_at] if self.probe_at else [])
 
-        traced = trace([access])
-        state = traced.state[0]
-        kept = np.array(KEPT, component.dtype)
-        expected = memory[np.where(state == State.READ, traced.index[0], 0)]
-        expected[state == State.CLAMP_VALUE] = component.from_bits(self.clamp_value)
-        expected[state == State.CLIPPED] = kept
-
-        result = Placement.matrix(*self.matrix, "aligned")
-        arguments = _setter_arguments(access, stored.offset, self.clamp_value)
-        loads = LoadJobs(
-            device=device,
-            component=component,
-            size=self.matrix,
-            push=(*self.matrix, result.offset, result.pitch, int(kept.view(component.bits))),
-            defines={},
-            includes={"source": "tensor/source.glsl"},
-        )
-        defines = _setter_defines(access)
-        if self.parameters == "constant":
-            defines["CONSTANT_PARAMETERS"] = initializer(arguments)
-        features = capabilities.BLOCK_LOADS if self.block else capabilities.TENSOR_LOADS
-        file = self.shader or "tensor/load.comp"
-        jobs = [
-            loads.software(),
-            *loads.per_element(self.use),
-            loads.hardware(file, defines, features, self.matrix, self.use, self.scope),
-        ]
-        return Plan(
-            [Input.packed(np.array(words(arguments), np.uint32)), tensor],
-            Output(component, result, expected),
-            jobs,
-            lambda row, column: _origin(traced, (0, row, column)),
-        )
-
-
-def _distinct_values(rng: RandomState, shape: Axes, component: Component) -> Array:
-    """Values that repeat only when the type runs out of them, so that a wrong address shows."""
-    count = int(np.prod(shape))
-    if component.dtype.itemsize == 4:
-        # From 1.0 upwards as a float; an odd multiplier permutes the low bits.
-        scrambled = np.arange(count, dtype=np.int64) * (2 * rng.randint(2**20, 2**21) + 1) % 2**26
-        return (0x3F800000 + scrambled).astype(np.uint32).view(component.dtype).reshape(shape)
-    bits = np.arange(1, np.iinfo(component.bits).max, dtype=component.bits)  # not 0, not poison
-    values = bits[bits != component.sentinel].view(component.dtype)
-    if component.is_float:
-        values = values[np.isfinite(values)]
-        values = values[np.abs(values) >= np.finfo(component.dtype).tiny]
-    return np.resize(rng.permutation(values[values != KEPT]), shape)
-
-
-def _setter_arguments(access: Access, element_offset: int, clamp_value: int) -> list[Nested]:
-    """The members of Access in shaders/tensor/access.glsl."""
-
-    def padded(*lists: Axes | None) -> list[Axes]:
-        return [(*(values or ()), *[0] * MAX_RANK)[:MAX_RANK] for values in lists]
-
-    return [
-        *(element_offset, access.rank, CLAMP_MODES.index(access.clamp), clamp_value),
-        *(access.block_after_dims, bool(access.strides)),
-        *padded(access.block_size, access.dims, access.strides, access.offset, access.slice_span),
-        len(access.view_order) if access.has_view else 0,
-        *(bool(access.view_dims), bool(access.view_dims and access.view_strides)),
-        *padded(access.view_order, access.view_dims, access.view_strides),
-        access.clip or NO_CLIP,
-    ]
-
-
-def _setter_defines(access: Access) -> dict[str, object]:
-    order = access.view_order
-    view = (len(order), str(bool(access.view_dims)).lower(), *order)
-    return {
-        "RANK": access.rank,
-        "CLAMP": CLAMP_MODES.index(access.clamp),
-        "EACH_AXIS(f)": f"EACH_{access.rank}(f)",
-        "EACH_VIEW_AXIS(f)": f"EACH_{len(order)}(f)",
-        "VIEW": ", ".join(map(str, view)) if access.has_view else None,
-        "BLOCK_AFTER_DIMS": access.block_after_dims,
-        "HAS_BLOCK": bool(access.block),
-        "HAS_STRIDES": bool(access.strides),
-        "HAS_VIEW_DIMS": bool(access.view_dims),
-        "HAS_VIEW_STRIDES": bool(access.view_strides),
-        "HAS_CLIP": bool(access.clip),
-    }
-
-
-def _origin(traced: Trace, at: tuple[int, int, int]) -> Origin:
-    state = State(traced.state[at])
-    if state != State.READ:
-        return {"state": state.name.lower().replace("_", "-")}
-    return {"block": [int(x[at]) for x in traced.block_coord], "index": int(traced.index[at])}
+    def probe(self, device: DeviceInfo, legal: bool) -> Plan | None:
+        """An invalid layout has no right coordinates, so the probe only shows some."""
+        if self.shader or self.operation == "store" or not rules.has_right_arity(self.access):
+            return None
+        batch = self.batch([self.access], "probe")
+        nothing = np.zeros((*self.matrix, batch.planes), np.uint32)
+        plan = probe_plan(batch, device, nothing, np.ones(self.matrix, bool), with_software=False)
+        last_row, last_column = self.matrix[0] - 1, self.matrix[1] - 1
+        corners = [(0, 0), (0, last_column), (last_row, 0), (last_row, last_column)]
+        return dataclasses.replace(plan, watch=[self.probe_at] if self.probe_at else corners)

@@ -1,5 +1,6 @@
 """Arrays placed in buffers, with poisoned padding around inputs and guard bands around outputs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -60,6 +61,24 @@ class Placement:
 
 
 @dataclass(frozen=True)
+class Scatter:
+    """A matrix whose elements each have their own position in a buffer, or -1 for none."""
+
+    positions: Array
+    offset: int
+    size: int
+
+    def view(self, buffer: bytes | bytearray, dtype: np.dtype[Any]) -> Array:
+        gathered: Array = np.frombuffer(buffer, dtype)[self.positions]
+        return gathered
+
+    def padding_mask(self) -> Array:
+        mask = np.ones(self.size, bool)
+        mask[self.positions[self.positions >= 0]] = False
+        return mask
+
+
+@dataclass(frozen=True)
 class Input:
     values: Array
     placement: Placement
@@ -76,12 +95,22 @@ class Input:
 
 @dataclass(frozen=True)
 class Output:
-    """A matrix that the shaders must write, with numpy's values for it."""
+    """A matrix that the shaders must write, with numpy's values for it.
+
+    With a third axis, each element is a record of several values, and `spell` puts it in words.
+    """
 
     component: Component
-    placement: Placement
+    placement: Placement | Scatter
     expected: Array
     tolerance: Array | None = None  # per element; None demands equal bits
+    ignored: Array | None = None  # a mask of the elements that have no right value
+    spell: Callable[[Array], str] | None = None
+
+    @property
+    def elements(self) -> int:
+        rows, columns = self.expected.shape[:2]
+        return int(rows * columns - (0 if self.ignored is None else self.ignored.sum()))
 
     def contents(self) -> bytes:
         return np.full(self.placement.size, self.component.sentinel, self.component.bits).tobytes()

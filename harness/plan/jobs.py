@@ -58,6 +58,7 @@ class Plan:
     jobs: Sequence[Job | Missing]
     origin: Callable[[int, int], Origin]  # the block and index behind an output element
     k_tile: int | None = None  # where the output's columns are K: count mismatches by this width
+    watch: Sequence[tuple[int, int]] = ()  # elements to report even if they are right
 
 
 def groups_over(
@@ -66,11 +67,12 @@ def groups_over(
     return -(-columns // tile[1]), -(-rows // tile[0]), count
 
 
-def words(values: Nested) -> tuple[int, ...]:
+def words(values: Sequence[Nested]) -> tuple[int, ...]:
     """A GLSL struct of 32-bit members, flattened as it lies in memory."""
-    if isinstance(values, int):
-        return (values % 2**32,)
-    return tuple(word for value in values for word in words(value))
+    flat: list[int] = []
+    for value in values:
+        flat += (value % 2**32,) if isinstance(value, int) else words(value)
+    return tuple(flat)
 
 
 def initializer(values: Nested) -> str:

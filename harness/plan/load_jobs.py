@@ -24,8 +24,8 @@ class LoadJobs:
     includes: Mapping[str, str]  # with "source", the file that addresses an element by hand
     addresses: tuple[int, ...] = ()
 
-    def software(self) -> Job:
-        return self._job(PathName.SOFTWARE, "load/software.comp", {}, SOFTWARE_TILE)
+    def software(self, file: str = "load/software.comp") -> Job:
+        return self._job(PathName.SOFTWARE, file, {}, SOFTWARE_TILE)
 
     def per_element(self, preferred: Use) -> list[Job]:
         """Tiles the output with an advertised fragment, if one fits."""

@@ -1,11 +1,11 @@
 """One case's result as lines of text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from textwrap import indent
 
 from rich.text import Text
 
-from harness.evidence import Disagreement, Mismatch
+from harness.evidence import Disagreement, Sighting
 from harness.reports.terminal import table
 from harness.result import Result
 
@@ -34,6 +34,9 @@ def evidence(result: Result) -> Iterator[str]:
         if all(disagreement.first != earlier.first for earlier in shown):
             shown.append(disagreement)
             yield from _disagreement(disagreement, result.elements)
+    if result.watched:
+        yield "  probed:"
+        yield from _sightings(result.watched)
 
 
 def _disagreement(found: Disagreement, elements: int) -> Iterator[str]:
@@ -43,18 +46,22 @@ def _disagreement(found: Disagreement, elements: int) -> Iterator[str]:
         if found.tile_count > len(listed):
             listed.append(f"and {found.tile_count - len(listed):,} more tiles")
         yield f"    per {found.tile_unit}: {', '.join(listed)}"
-    rows = [_cells(mismatch) for mismatch in found.first]
-    origin = list(dict.fromkeys(key for mismatch in found.first for key in mismatch.origin))
-    header = ["symptom", "row", "column", *origin, *found.first[0].values]
-    header += ["bound"] if any("bound" in row for row in rows) else []
-    yield from table([header, *([row.get(key, "") for key in header] for row in rows)], indent=4)
+    yield from _sightings(found.first)
 
 
-def _cells(mismatch: Mismatch) -> dict[str, object]:
-    cells: dict[str, object] = {"symptom": mismatch.symptom, **mismatch.origin}
-    cells |= {"row": mismatch.row, "column": mismatch.column}
-    for job, value in mismatch.values.items():
+def _sightings(sightings: Sequence[Sighting]) -> list[str]:
+    rows = [_cells(sighting) for sighting in sightings]
+    origins = (key for sighting in sightings for key in sighting.origin)
+    jobs = (job for sighting in sightings for job in sighting.values)
+    keys = dict.fromkeys(["symptom", "row", "column", *origins, *jobs, "bound"])
+    header = [key for key in keys if any(key in row for row in rows)]
+    return table([header, *([row.get(key, "") for key in header] for row in rows)], indent=4)
+
+
+def _cells(seen: Sighting) -> dict[str, object]:
+    cells: dict[str, object] = {"symptom": seen.symptom, "row": seen.row, "column": seen.column}
+    cells |= seen.origin
+    for job, value in seen.values.items():
         cells[job] = f"{value:.9g}" if isinstance(value, float) else value
-    if mismatch.tolerance is not None:
-        cells["bound"] = f"{mismatch.tolerance:.2g}"
-    return cells
+    cells["bound"] = None if seen.tolerance is None else f"{seen.tolerance:.2g}"
+    return {key: cell for key, cell in cells.items() if cell is not None}

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
+from harness.plan.jobs import Missing
 from harness.reports.terminal import table
 from harness.result import Result, Run
 from harness.verdict import Verdict
@@ -46,12 +47,12 @@ def _verdict_table(results: list[Result]) -> list[str]:
 
 
 def _missing_paths(results: list[Result]) -> Iterator[str]:
-    absent: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
+    absent: dict[Missing, Counter[str]] = defaultdict(Counter)
     for result in results:
         for missing in result.missing:
-            absent[missing.path][_family(result), missing.reason] += 1
-    for path, counts in absent.items():
+            absent[missing][_family(result)] += 1
+    if absent:
         yield ""
-        yield f"This device could NOT run the {path} path of:"
-        rows = [(family, counted(count, "case"), why) for (family, why), count in counts.items()]
-        yield from table(rows, indent=2, left=3)
+    for missing, families in absent.items():
+        yield f"The {missing.path} path did NOT run, because {missing.reason}:"
+        yield "  " + ", ".join(f"{family} ({count:,})" for family, count in families.items())

@@ -17,14 +17,14 @@ def show(lines: Iterable[str | Text]) -> None:
 
 
 @contextmanager
-def progress(total: int) -> Iterator[Callable[[], None]]:
-    """Yields the function that counts one step."""
+def progress(total: int) -> Iterator[Callable[[int], None]]:
+    """Yields the function that says how many steps are done."""
     columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     with Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:
         task = bar.add_task("", total=total)
-        yield lambda: bar.advance(task)
+        yield lambda done: bar.update(task, completed=done)
 
 
 def table(rows: Sequence[Sequence[object]], indent: int = 0, left: int = 1) -> list[str]:

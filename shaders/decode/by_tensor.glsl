@@ -15,9 +15,9 @@ MatrixA load_a(uint row, uint k0) {
     tensor = setTensorLayoutStrideNV(tensor, p.a_strides[0], p.a_strides[1]);
 #endif
 #ifdef K_MAJOR
-    tensor = sliceTensorLayoutNV(tensor, k0, TILE_K, row, TILE_M);
+    tensor = sliceTensorLayoutNV(tensor, k0, SPAN_0, row, SPAN_1);
 #else
-    tensor = sliceTensorLayoutNV(tensor, row, TILE_M, k0, TILE_K);
+    tensor = sliceTensorLayoutNV(tensor, row, SPAN_0, k0, SPAN_1);
 #endif
 
     MatrixA tile;

@@ -19,7 +19,7 @@ ELEMENT element(const in uint r, const in uint s, const in ELEMENT old, const in
 void main() {
     const uint matrix = gl_WorkGroupID.z;
     const uint row = gl_WorkGroupID.y * TILE_M, column = gl_WorkGroupID.x * TILE_N;
-    Fragment fragment = Fragment(0);
+    Fragment fragment = Fragment(from_bits(0u));
     coopMatPerElementNV(fragment, fragment, element, matrix, row, column);
     coopMatStore(fragment, result, output_index(matrix, row, column), OUTPUT_PITCH,
                  gl_CooperativeMatrixLayoutRowMajor);

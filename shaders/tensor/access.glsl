@@ -1,7 +1,7 @@
-// One tensor load, as the arguments of its setters. harness/kinds/tensor.py packs it.
+// One tensor load or store, as the arguments of its setters. harness/plan/tensor_batch.py packs it.
 struct Access {
     uint element_offset;
-    uint rank, clamp_mode, clamp_value;
+    uint clamp_mode, clamp_value;
     uint block_after_dims, has_strides;
     uint block[5], dims[5], strides[5], offset[5], span[5];  // offsets are signed
     uint view_rank;                                          // 0: no view
@@ -13,16 +13,22 @@ layout(binding = 0) readonly buffer Accesses { Access accesses[]; };
 
 layout(push_constant) uniform Push {
     uint rows, columns;
-    uint output_offset, output_pitch;
-    uint kept_bits;  // what the matrix holds before the load, and clipped elements after it
+    uint matrix_offset, matrix_pitch;  // of what is loaded to, or stored from
+    uint across, plane_stride;
+    uint kept_bits;  // what the matrix holds before a load, and clipped elements after it
+#ifdef CALLBACK
+    uint data_address_low, data_address_high;
+#endif
 };
 
 #define OUTPUT_BINDING 2
-#define OUTPUT_PITCH output_pitch
+#define OUTPUT_PITCH matrix_pitch
 
 bool in_output(uint row, uint column) { return row < rows && column < columns; }
 
-// The matrices of one dispatch lie one below the other.
+// A probe loads PLANES matrices for each access. The accesses lie `across` to a row.
 uint output_index(uint matrix, uint row, uint column) {
-    return output_offset + (matrix * rows + row) * output_pitch + column;
+    const uint access = matrix / PLANES, plane = matrix % PLANES;
+    return matrix_offset + plane * plane_stride + (access / across * rows + row) * matrix_pitch +
+           access % across * columns + column;
 }

@@ -9,12 +9,25 @@
 
 #define Matrix coopmat<ELEMENT, SCOPE, TILE_M, TILE_N, USE>
 
+#ifdef CALLBACK
+#include "tensor/callback.glsl"
+layout(binding = 1) readonly buffer Tensor { uint16_t data[]; };
+
+ELEMENT decode(const in Block block, const in uint block_coords[RANK],
+               const in uint coord_in_block[RANK]) {
+    return from_bits(callback_bits(block, block_coords, coord_in_block));
+}
+#define ARGUMENTS ADDRESSING, decode
+#else
 layout(binding = 1) readonly buffer Tensor { ELEMENT data[]; };
+#define ARGUMENTS ADDRESSING
+#endif
+
 layout(binding = OUTPUT_BINDING) buffer Output { ELEMENT result[]; };
 
 void main() {
     Matrix loaded = Matrix(from_bits(kept_bits));
-    coopMatLoadTensorNV(loaded, data, access.element_offset, ADDRESSING);
+    coopMatLoadTensorNV(loaded, data, ACCESS.element_offset, ARGUMENTS);
     coopMatStore(loaded, result, output_index(gl_WorkGroupID.z, 0, 0), OUTPUT_PITCH,
                  gl_CooperativeMatrixLayoutRowMajor);
 }

@@ -3,9 +3,9 @@
 #include "tensor/access.glsl"
 
 #ifdef CONSTANT_PARAMETERS
-const Access access = CONSTANT_PARAMETERS;
+const Access ACCESS = CONSTANT_PARAMETERS;
 #else
-#define access accesses[gl_WorkGroupID.z]
+#define ACCESS accesses[gl_WorkGroupID.z / PLANES]
 #endif
 
 // The setters take one argument per axis. The host points EACH_AXIS and EACH_VIEW_AXIS here.
@@ -15,12 +15,12 @@ const Access access = CONSTANT_PARAMETERS;
 #define EACH_4(f) EACH_3(f), f(3)
 #define EACH_5(f) EACH_4(f), f(4)
 
-#define block_of(axis) access.block[axis]
-#define dim_of(axis) access.dims[axis]
-#define stride_of(axis) access.strides[axis]
-#define slice_of(axis) access.offset[axis], access.span[axis]
-#define view_dim_of(axis) access.view_dims[axis]
-#define view_stride_of(axis) access.view_strides[axis]
+#define block_of(axis) ACCESS.block[axis]
+#define dim_of(axis) ACCESS.dims[axis]
+#define stride_of(axis) ACCESS.strides[axis]
+#define slice_of(axis) ACCESS.offset[axis], ACCESS.span[axis]
+#define view_dim_of(axis) ACCESS.view_dims[axis]
+#define view_stride_of(axis) ACCESS.view_strides[axis]
 
 tensorLayoutNV<RANK, CLAMP> make_layout() {
     tensorLayoutNV<RANK, CLAMP> tensor = createTensorLayoutNV(RANK, CLAMP);
@@ -35,7 +35,7 @@ tensorLayoutNV<RANK, CLAMP> make_layout() {
     tensor = setTensorLayoutStrideNV(tensor, EACH_AXIS(stride_of));
 #endif
     tensor = sliceTensorLayoutNV(tensor, EACH_AXIS(slice_of));
-    return setTensorLayoutClampValueNV(tensor, access.clamp_value);
+    return setTensorLayoutClampValueNV(tensor, ACCESS.clamp_value);
 }
 
 #ifdef VIEW
@@ -48,7 +48,7 @@ tensorViewNV<VIEW> make_view() {
     view = setTensorViewStrideNV(view, EACH_VIEW_AXIS(view_stride_of));
 #endif
 #ifdef HAS_CLIP
-    view = setTensorViewClipNV(view, access.clip[0], access.clip[1], access.clip[2], access.clip[3]);
+    view = setTensorViewClipNV(view, ACCESS.clip[0], ACCESS.clip[1], ACCESS.clip[2], ACCESS.clip[3]);
 #endif
     return view;
 }

@@ -1,0 +1,83 @@
+"""coopcheck fuzz"""
+
+import os
+import time
+from collections import Counter
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from harness.casefile.writer import as_toml
+from harness.commands.testing import Options, Testing
+from harness.device.session import Announce, Setup, open_session
+from harness.errors import BadInputError
+from harness.fuzz.batch import Checked, check_batch, draw_batch
+from harness.reports import device_view
+from harness.reports.terminal import progress, show
+from harness.result import Result
+from harness.runner import lost
+from harness.workers.pool import Loss, run_tasks
+
+BATCH_NUMBERS = range(2**24)
+DEFAULT_WORKERS = min(16, os.cpu_count() or 1)  # the numpy model is the cost here, not the driver
+
+
+def fuzz(seconds: float, folder: Path, options: Options) -> int:
+    if folder.exists() and not folder.is_dir():
+        raise BadInputError(f"{folder}: --output needs a folder")
+    testing = Testing(options)
+    setup, workers = testing.target.setup, options.workers or DEFAULT_WORKERS
+    task = partial(_check_in_worker, setup, options.seed)
+    batches = run_tasks(task, BATCH_NUMBERS, testing.target.launch, workers, options.timeout)
+    layouts: Counter[str] = Counter()
+    known: set[tuple[object, ...]] = set()
+    started, elapsed = time.monotonic(), 0.0
+
+    with testing.reporting(), closing(batches), progress(int(seconds)) as show_done:
+        for number, checked in batches:
+            if isinstance(checked, Loss):
+                case = draw_batch(options.seed, number, setup.info).case()
+                checked = Checked(lost(case, checked), 0)
+            result = checked.result
+            layouts[result.case.get("operation", "load")] += checked.layouts
+            is_new = not result.as_expected and _signature(result) not in known
+            testing.add(result, quiet=not is_new)
+            if is_new:
+                known.add(_signature(result))
+                path = _save(result, folder, options.seed, device_view.title(setup.info))
+                show([f"Saved as {path}", ""])
+            show_done(int(elapsed := time.monotonic() - started))
+            if elapsed >= seconds:
+                break
+        kinds = ", ".join(f"{count:,} {operation}" for operation, count in sorted(layouts.items()))
+        rate = layouts.total() / elapsed
+        show(
+            [f"{layouts.total():,} layouts ({kinds}), {rate:,.0f} a second. A case is a batch.", ""]
+        )
+    return testing.exit_code()
+
+
+def _check_in_worker(setup: Setup, seed: int, announce: Announce, number: int) -> Checked:
+    return check_batch(draw_batch(seed, number, setup.info), open_session(setup, announce))
+
+
+def _signature(result: Result) -> tuple[object, ...]:
+    """Failures are distinct if they differ in how they fail, or in what their shader calls."""
+    how = [(found.job, *found.counts) for found in result.disagreements]
+    fixed = [result.case.get(key) for key in ("operation", "clamp", "parameters")]
+    calls = [
+        key in result.case for key in ("block", "permute", "view_dims", "view_strides", "clip")
+    ]
+    return result.verdict, result.phase, *how, *fixed, *calls
+
+
+def _save(result: Result, folder: Path, seed: int, device: str) -> Path:
+    path = folder / f"{result.id.rpartition('/')[2]}.toml"
+    summary = result.diagnosis.summary if result.diagnosis else ""
+    comment = f"{result.verdict} on {device}, with --seed {seed}\n{summary}"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        path.write_text(as_toml(result.id, result.case, comment), encoding="utf-8")
+    except OSError as error:
+        raise BadInputError(f"{path}: cannot write: {error.strerror}") from error
+    return path

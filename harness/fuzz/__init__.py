@@ -1,0 +1,1 @@
+"""Random legal tensor accesses, thousands to a dispatch."""
