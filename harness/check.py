@@ -9,7 +9,7 @@ from harness.casefile.case import Case
 from harness.compare import Comparison, compare, symptoms
 from harness.device.dispatch import Dispatch
 from harness.device.session import Executor, ValidationError
-from harness.diagnosis import Diagnosis, blame
+from harness.diagnosis import Diagnosis, blame, reproducing_suspect
 from harness.evidence import describe, sight
 from harness.plan.jobs import Job, Missing, Plan
 from harness.result import Result
@@ -21,7 +21,10 @@ REPEATS = 3  # of a job that disagreed, to tell a steady fault from a flaky one
 def check(case: Case, seed: int, device: Executor, run_invalid: bool = False) -> Result:
     objection = case.parameters.objection()
     if not objection:
-        return check_plan(case, case.parameters.plan(case.rng(seed), device.info), device)
+        result = check_plan(case, case.parameters.plan(case.rng(seed), device.info), device)
+        if result.verdict == Verdict.DRIVER_FAULT and case.is_known_fault_of(device.info):
+            return replace(result, expect=case.expect or Verdict.DRIVER_FAULT)
+        return result
 
     diagnosis = Diagnosis(objection.reason, fix=objection.fix)
     legal = objection.verdict != Verdict.INVALID
@@ -107,7 +110,8 @@ def _investigate(
             rerun = partial(device.run, replace(dispatch, buffers=unpoisoned), job.label)
         disagreements.append(describe(plan, job, symptoms(plan.output, found, rerun), compared))
 
-    verdict, diagnosis = blame(list(runnable), disagreements, unsteady)
+    cause = reproducing_suspect(plan, [compared[found.job].buffer for found in disagreements])
+    verdict, diagnosis = blame(list(runnable), disagreements, unsteady, cause)
     wrong = np.logical_or.reduce([comparison.wrong for comparison in compared.values()])
     outside = np.unique(np.concatenate([comparison.outside for comparison in compared.values()]))
     return replace(

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from harness.compare import compare
 from harness.evidence import Disagreement
-from harness.plan.jobs import Job
+from harness.plan.jobs import Job, Plan
 from harness.verdict import Verdict
 
 
@@ -14,10 +15,21 @@ class Diagnosis(Struct, frozen=True):
     summary: str
     fields: tuple[str, ...] = ()  # of a quantized block
     fix: tuple[str, ...] = ()  # lines of GLSL
+    cause: str | None = None  # a mistake that reproduces the wrong output exactly
+
+
+def reproducing_suspect(plan: Plan, wrong_outputs: Sequence[bytes]) -> str | None:
+    for text, output in plan.suspects():
+        if all(compare(output, buffer).agrees for buffer in wrong_outputs):
+            return text
+    return None
 
 
 def blame(
-    jobs: Sequence[Job], disagreements: Sequence[Disagreement], unsteady: Sequence[str]
+    jobs: Sequence[Job],
+    disagreements: Sequence[Disagreement],
+    unsteady: Sequence[str],
+    cause: str | None,
 ) -> tuple[Verdict, Diagnosis]:
     """`jobs` are those that ran; `unsteady` names those whose repeats differed."""
     failed = {disagreement.job for disagreement in disagreements}
@@ -45,4 +57,4 @@ def blame(
         f"{d.job}: {', '.join(f'{count:,} {symptom}' for symptom, count in d.counts.items())}"
         for d in disagreements
     )
-    return verdict, Diagnosis(f"{'; '.join(findings)}. {reason}")
+    return verdict, Diagnosis(f"{'; '.join(findings)}. {reason}", cause=cause)

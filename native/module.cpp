@@ -43,6 +43,7 @@ nb::bytes dispatch_bytes(Pipeline& pipeline, const std::vector<nb::bytes>& buffe
 NB_MODULE(_native, module) {
     using Unlocked = nb::call_guard<nb::gil_scoped_release>;
 
+    nb::set_leak_warnings(false);  // the instance and the device outlive Python on purpose
     nb::exception<vk::SystemError>(module, "VulkanError", PyExc_RuntimeError);
 
     nb::class_<vk::PhysicalDevice>(module, "PhysicalDevice").def("describe", describe);

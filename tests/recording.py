@@ -37,6 +37,7 @@ SUITE_SAMPLE = [
     "decode/q4_k-load/whole-tiles/k=256,*padding_blocks=3",
     "decode/q4_k-gemm/whole-tiles/k=256,storage=k-major",
     "tensor/stores/clipped",
+    "tensor/driver-faults",
     "reports/transposed-q4k/[mw]",
     "reports/transposed-q4k/fix-probed",
 ]
@@ -67,9 +68,11 @@ class Playback:
         self.info = msgspec.convert(self._index["device"], DeviceInfo)
         self.cases = {i: make_case(id=i, **stated) for i, stated in self._index["cases"].items()}
 
-    def check(self, case_id):
+    def check(self, case_id, **changes):
         self._case_id = case_id
-        return check(self.cases[case_id], 0, self, run_invalid=True)
+        return check(
+            msgspec.structs.replace(self.cases[case_id], **changes), 0, self, run_invalid=True
+        )
 
     def compile(self, shader):
         return b""

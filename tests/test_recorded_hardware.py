@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.addressing.deviations import FLOORED_STRIDES, MIRRORED_ONE
 from harness.casefile.loader import load_cases
 from harness.plan.jobs import Job
 from tests import mutants
@@ -15,12 +16,37 @@ H100 = Playback(FOLDER / "h100.npz")
 
 
 @pytest.mark.parametrize(
-    "case_id", [i for i in H100.cases if not i.startswith(("mutant/", "reports/"))]
+    "case_id",
+    [i for i in H100.cases if not i.startswith(("mutant/", "reports/", "tensor/driver-"))],
 )
 def test_numpy_agrees_with_the_hardware_path(case_id):
     result = H100.check(case_id)
-    assert (result.verdict, result.mismatches) == ("pass", 0)
     assert "hardware" in result.paths
+    if case_id.startswith("tensor/fuzz/") and result.verdict == "driver-fault":
+        assert result.diagnosis.cause
+    else:
+        assert (result.verdict, result.mismatches) == ("pass", 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("partial-block-strides/operation=load", FLOORED_STRIDES),
+        ("partial-block-strides/operation=probe", FLOORED_STRIDES),
+        ("mirror-of-one", MIRRORED_ONE),
+    ],
+)
+def test_the_drivers_own_faults_are_explained_from_its_output(name, cause):
+    result = H100.check(f"tensor/driver-faults/{name}")
+    assert (result.verdict, result.diagnosis.cause) == ("driver-fault", cause)
+
+
+@pytest.mark.parametrize(
+    ("driver", "expected"), [("nvidia 580", True), ("NVIDIA 58", False), (None, False)]
+)
+def test_a_known_fault_is_expected_of_that_driver_only(driver, expected):
+    result = H100.check("tensor/driver-faults/mirror-of-one", known_fault=driver)
+    assert (result.verdict, result.as_expected) == ("driver-fault", expected)
 
 
 @pytest.mark.parametrize("mutant", mutants.TENSOR_HARDWARE, ids=lambda mutant: mutant.name)
@@ -30,6 +56,7 @@ def test_a_fault_seeded_in_the_hardware_path_is_named(mutant):
     for disagreement in result.disagreements:
         assert disagreement.job.startswith("hardware")
         assert list(disagreement.counts) == [mutant.symptom]
+    assert result.diagnosis.cause is None
     assert mutant.count in (None, result.mismatches)
 
 

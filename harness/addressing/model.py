@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from harness.addressing.access import NO_CLIP, Access, Axes, Clamp
 from harness.components import Array
@@ -35,7 +36,7 @@ class Trace:
     coord_in_block: list[Array]
     index: Array
 
-    def select(self, which: Array) -> "Trace":
+    def select(self, which: Array | slice) -> "Trace":
         """The trace of some of the accesses."""
         lists = (self.coordinate, self.block_coord, self.coord_in_block)
         x, block, within = ([array[which] for array in arrays] for arrays in lists)
@@ -47,16 +48,18 @@ def trace(accesses: Sequence[Access]) -> Trace:
     """The accesses must share what a shader fixes: matrix size, ranks, clamp mode, permutation."""
     first = accesses[0]
 
-    def per_axis(field: Callable[[Access], Axes]) -> list[Array]:
-        values = np.array([field(access) for access in accesses], np.int64)
+    # The rules keep every live element within 32 bits, and narrow arrays halve the time.
+    def per_axis(field: Callable[[Access], Axes], dtype: DTypeLike = np.uint32) -> list[Array]:
+        values = np.array([field(access) for access in accesses], dtype)
         return list(values.T[:, :, None, None])  # each (access, 1, 1)
 
     # No view is the same as a view that changes nothing.
     rows, columns = np.indices(first.matrix, sparse=True)
-    top, height, left, width = per_axis(lambda access: access.clip or NO_CLIP)
+    top, height, left, width = per_axis(lambda access: access.clip or NO_CLIP, np.int64)
     rows, columns = rows - top, columns - left
     live = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
-    position = in_clip = rows * np.minimum(first.matrix[1], width) + columns
+    row_starts = rows * np.minimum(first.matrix[1], width)
+    position = in_clip = row_starts.astype(np.uint32) + columns.astype(np.uint32)
     if first.has_view:
         extents = per_axis(lambda access: access.view_extents)
         steps = per_axis(lambda access: access.view_steps)
@@ -64,15 +67,21 @@ def trace(accesses: Sequence[Access]) -> Trace:
         position = _dot(digits, [steps[axis] for axis in first.view_order])
 
     in_slice = _split(position, per_axis(lambda access: access.slice_span))
-    offsets = per_axis(lambda access: access.slice_offset)
-    coordinate = [x + offset for x, offset in zip(in_slice, offsets, strict=True)]
+    offsets = per_axis(lambda access: access.slice_offset, np.int32)
+    coordinate = [x.view(np.int32) + offset for x, offset in zip(in_slice, offsets, strict=True)]
 
     outside = np.zeros_like(live)
     block_coord, coord_in_block = [], []
-    dims, sizes = per_axis(lambda access: access.dims), per_axis(lambda access: access.block_size)
+    dims, sizes = (
+        per_axis(lambda access: access.dims, np.int32),
+        per_axis(lambda access: access.block_size),
+    )
     for x, dim, size in zip(coordinate, dims, sizes, strict=True):
         outside |= (x < 0) | (x >= dim)
-        block, within = np.divmod(_remap(x, dim, first.beyond_edge), size)
+        inside = _remap(x, dim, first.beyond_edge).view(np.uint32)
+        block, within = (
+            np.divmod(inside, size) if size.max() > 1 else (inside, np.zeros_like(inside))
+        )
         block_coord.append(block)
         coord_in_block.append(within)
 
@@ -80,7 +89,7 @@ def trace(accesses: Sequence[Access]) -> Trace:
     state = np.full(live.shape, State.READ, np.uint8)
     state[outside] = beyond.get(first.beyond_edge, State.READ)
     state[~live] = State.CLIPPED
-    index = _dot(block_coord, per_axis(lambda access: access.block_strides))
+    index = _dot(block_coord, per_axis(lambda access: access.block_strides)).astype(np.int64)
     return Trace(state, in_clip, position, coordinate, block_coord, coord_in_block, index)
 
 
@@ -105,5 +114,6 @@ def _remap(x: Array, dim: Array, clamp: Clamp) -> Array:
         x = x % np.maximum(dim, 1)
     elif clamp == "mirror":
         period = np.maximum(2 * dim - 2, 1)
-        x = np.minimum(x % period, period - x % period)
+        phase = x % period
+        x = np.minimum(phase, period - phase)
     return x

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct
 from numpy.random import RandomState
 
+from harness.capabilities import DeviceInfo
 from harness.kinds.base import Kind
 from harness.verdict import Verdict
 
@@ -17,6 +18,11 @@ class Case(Struct, frozen=True):
     parameters: Kind
     expect: Verdict | None = None
     source: str = ""  # file and line
+    known_fault: str | None = None  # a driver's name and the start of its version
+
+    def is_known_fault_of(self, device: DeviceInfo) -> bool:
+        driver = f"{device.driver} {device.driver_version}.".lower()
+        return bool(self.known_fault) and driver.startswith(f"{self.known_fault}.".lower())
 
     def rng(self, seed: int) -> RandomState:
         """Depends on the parameters, not the id, so a case keeps its data when it is copied."""

@@ -17,7 +17,7 @@ from harness.kinds import KINDS
 from harness.kinds.base import ParameterError
 from harness.verdict import Verdict
 
-COMMON_KEYS = ("kind", "id", "name", "expect")
+COMMON_KEYS = ("kind", "id", "name", "expect", "known_fault")
 
 
 class Sweep:
@@ -48,6 +48,7 @@ class Sweep:
         return math.prod(map(len, self._options.values()))
 
     def __iter__(self) -> Iterator[Case]:
+        known_fault = self._table.values.get("known_fault")
         for point in itertools.product(*self._options.values()):
             values = dict(zip(self._options, point, strict=True))
             suffix = ",".join(f"{key}={_spelt(values[key])}" for key in self._swept)
@@ -59,7 +60,7 @@ class Sweep:
                 cause = f"{error.cause} (at {suffix})" if suffix else error.cause
                 raise self._table.error(error.key, cause) from error
             case_id = f"{self._id}/{suffix}" if suffix else self._id
-            yield Case(case_id, parameters, self._expect, self._table.place())
+            yield Case(case_id, parameters, self._expect, self._table.place(), known_fault)
 
     def _check_keys(self, parameters: Collection[str]) -> None:
         known = [*COMMON_KEYS, *sorted(parameters)]
@@ -77,7 +78,7 @@ class Sweep:
 
     def _base_id(self) -> str:
         table = self._table
-        for key in ("id", "name"):
+        for key in ("id", "name", "known_fault"):
             text = table.values.get(key, "absent")
             if not (isinstance(text, str) and re.fullmatch(r"[^\x00-\x1f\x7f-\x9f]+", text)):
                 raise table.error(key, f"expected one line of text, got {text!r}")

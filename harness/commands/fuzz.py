@@ -12,7 +12,7 @@ from harness.commands.testing import Options, Testing
 from harness.device.session import Announce, Setup, open_session
 from harness.errors import BadInputError
 from harness.fuzz.batch import Checked, check_batch, draw_batch
-from harness.reports import device_view
+from harness.reports import case_view, device_view
 from harness.reports.terminal import progress, show
 from harness.result import Result
 from harness.runner import lost
@@ -62,7 +62,9 @@ def _check_in_worker(setup: Setup, seed: int, announce: Announce, number: int) -
 
 
 def _signature(result: Result) -> tuple[object, ...]:
-    """Failures are distinct if they differ in how they fail, or in what their shader calls."""
+    """Failures are distinct if they differ in cause or, without one, in symptoms or setters."""
+    if result.diagnosis and result.diagnosis.cause:
+        return (result.diagnosis.cause,)
     how = [(found.job, *found.counts) for found in result.disagreements]
     fixed = [result.case.get(key) for key in ("operation", "clamp", "parameters")]
     calls = [
@@ -73,7 +75,7 @@ def _signature(result: Result) -> tuple[object, ...]:
 
 def _save(result: Result, folder: Path, seed: int, device: str) -> Path:
     path = folder / f"{result.id.rpartition('/')[2]}.toml"
-    summary = result.diagnosis.summary if result.diagnosis else ""
+    summary = "\n".join(case_view.explanation(result))
     comment = f"{result.verdict} on {device}, with --seed {seed}\n{summary}"
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from random import Random
-from typing import cast
 
 import numpy as np
 from msgspec.structs import replace
@@ -18,7 +17,6 @@ from harness.fuzz.generate import MAX_EXTENT, draw_access, draw_template
 from harness.kinds.tensor import LAYOUT_KEYS, Tensor
 from harness.plan.tensor_plans import tensor_plan
 from harness.result import Result
-from harness.verdict import CLEAN
 
 BATCH_SIZE = 2048
 BATCHES_PER_PIPELINE = 4
@@ -57,7 +55,7 @@ def draw_batch(seed: int, number: int, device: DeviceInfo, size: int = BATCH_SIZ
     rng, fixed = Random(f"{seed}/{number}/values"), template.access
     while True:
         drawn = (draw_access(rng, fixed) for _ in range(size))
-        accesses = [a for a in drawn if not rules.broken_setter_rule(a) and a.extent <= MAX_EXTENT]
+        accesses = [a for a in drawn if _is_fit(a, template)]
         if not accesses:
             continue
         traced = trace(accesses)
@@ -67,17 +65,33 @@ def draw_batch(seed: int, number: int, device: DeviceInfo, size: int = BATCH_SIZ
             return Batch(seed, number, template, [accesses[i] for i in legal], traced)
 
 
-def check_batch(batch: Batch, device: Executor) -> Checked:
-    """A failure is narrowed to one layout, if that layout also fails alone."""
-    whole, template = batch.case(), batch.template
-    on_device = template.batch(batch.accesses, template.operation)
-    plan = tensor_plan(on_device, batch.traced, whole.rng(batch.seed), device.info)
-    result = check_plan(whole, plan, device)
-    layouts = len(batch.accesses) if result.paths else 0
+def _is_fit(access: Access, template: Tensor) -> bool:
+    # NVIDIA 580 sends such a load outside its buffer, which can lose the device. Probes keep them.
+    is_risky = access.beyond_edge == "mirror" and 1 in access.dims and template.operation != "probe"
+    return not is_risky and not rules.broken_setter_rule(access) and access.extent <= MAX_EXTENT
 
-    for seen in (seen for found in result.disagreements for seen in found.first):
-        which = on_device.access_behind(seen.row, cast(int, seen.origin.get("index", 0)))
-        alone = check(batch.case(which), batch.seed, device)
-        if alone.verdict not in CLEAN:
-            return Checked(alone, layouts)
-    return Checked(result, layouts)
+
+def check_batch(batch: Batch, device: Executor) -> Checked:
+    """A failure is bisected to one layout that fails alone, for the same cause or for none."""
+    result = _check_part(batch, range(len(batch.accesses)), device)
+    layouts = len(batch.accesses) if result.paths else 0
+    if not result.disagreements:
+        return Checked(result, layouts)
+
+    def fails_alike(other: Result) -> bool:
+        assert result.diagnosis
+        return bool(other.diagnosis and (result.diagnosis.cause or not other.diagnosis.cause))
+
+    suspects = range(len(batch.accesses))
+    while half := len(suspects) // 2:
+        in_first = fails_alike(_check_part(batch, suspects[:half], device))
+        suspects = suspects[:half] if in_first else suspects[half:]
+    alone = check(batch.case(suspects[0]), batch.seed, device)
+    return Checked(alone if fails_alike(alone) else result, layouts)
+
+
+def _check_part(batch: Batch, part: range, device: Executor) -> Result:
+    whole, which = batch.case(), slice(part.start, part.stop)
+    on_device = batch.template.batch(batch.accesses[which], batch.template.operation)
+    plan = tensor_plan(on_device, batch.traced.select(which), whole.rng(batch.seed), device.info)
+    return check_plan(whole, plan, device)

@@ -1,6 +1,6 @@
 """The shaders that a case runs, and the plan that holds them together with their data."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec import Struct
@@ -59,6 +59,8 @@ class Plan:
     origin: Callable[[int, int], Origin]  # the block and index behind an output element
     k_tile: int | None = None  # where the output's columns are K: count mismatches by this width
     watch: Sequence[tuple[int, int]] = ()  # elements to report even if they are right
+    # What the output would be under each of some mistakes. Called only after a failure.
+    suspects: Callable[[], Iterable[tuple[str, Output]]] = tuple
 
 
 def groups_over(

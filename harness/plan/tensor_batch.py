@@ -10,14 +10,13 @@ from harness import capabilities
 from harness.addressing.access import CLAMP_MODES, MAX_RANK, NO_CLIP, Access, Axes
 from harness.capabilities import DeviceInfo, Scope, Use
 from harness.components import COMPONENTS, Array, Component
-from harness.plan.buffers import Input, Placement, round_up
+from harness.plan.buffers import Input, Placement
 from harness.plan.jobs import Job, Missing, Nested, initializer, words
 from harness.plan.load_jobs import LoadJobs
 
 Operation = Literal["load", "store", "decode", "probe"]
 
 KEPT = 77  # what the matrix holds before a load
-GAP = 32  # at least this many untouched elements lie between the tensors of two stores
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,18 +66,6 @@ class TensorBatch:
     def untiled(self, row: int, column: int) -> tuple[int, int, int]:
         rows, columns = self.accesses[0].matrix
         return row // rows * self.across + column // columns, row % rows, column % columns
-
-    def store_boundaries(self) -> Array:
-        """Each store has its own tensor: where they start, and where the last one ends."""
-        return np.cumsum([0, *(round_up(access.extent + GAP, 16) for access in self.accesses)])
-
-    def access_behind(self, row: int | None, index: int) -> int:
-        """The access nearest to an output row or, for a stray store, to an index."""
-        if row is None:
-            nearest = int(np.searchsorted(self.store_boundaries(), index + GAP // 2, "right")) - 1
-        else:
-            nearest = self.untiled(row, 0)[0]
-        return min(max(0, nearest), len(self.accesses) - 1)
 
     def arguments(self, starts: Sequence[int]) -> Input:
         """Binding 0. `starts` has the first element of each access's tensor in its buffer."""

@@ -1,5 +1,7 @@
 """The data and the reference of each operation on a batch of tensor accesses."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache, partial
 from math import prod
 
@@ -7,6 +9,7 @@ import numpy as np
 from numpy.random import RandomState
 
 from harness.addressing.access import Axes
+from harness.addressing.deviations import deviations
 from harness.addressing.model import State, Trace
 from harness.capabilities import DeviceInfo
 from harness.components import COMPONENTS, Array, Component
@@ -15,13 +18,15 @@ from harness.plan.jobs import Origin, Plan
 from harness.plan.tensor_batch import KEPT, TensorBatch
 from harness.verdict import PathName
 
+GAP = 32  # at least this many untouched elements lie between the tensors of two stores
+
 
 def tensor_plan(batch: TensorBatch, traced: Trace, rng: RandomState, device: DeviceInfo) -> Plan:
     if batch.operation == "store":
         return _store_plan(batch, traced, rng, device)
     if batch.operation == "probe":
-        seen = np.stack([*traced.block_coord, *traced.coord_in_block, traced.index], axis=3)
-        return probe_plan(batch, device, batch.tiled(_with_unread(batch, traced, seen)))
+        plan = probe_plan(batch, device, _coordinates(batch, traced))
+        return replace(plan, suspects=partial(_probe_suspects, batch, traced, plan.output))
     return _load_plan(batch, traced, rng, device)
 
 
@@ -60,20 +65,44 @@ def _load_plan(batch: TensorBatch, traced: Trace, rng: RandomState, device: Devi
     tensor = Input(_distinct_values(rng, stored.shape, stored_type), stored)
     memory = np.frombuffer(tensor.contents(), stored_type.bits)[stored.offset :]
 
-    index = np.where(traced.state == State.READ, traced.index, 0)
-    if batch.has_callback:
-        bits = _callback(batch, traced, memory[index * unit + traced.coord_in_block[-1] % unit])
-    else:
-        bits = memory[index]
-    expected = _with_unread(batch, traced, bits).view(batch.component.dtype)
-
     matrices = Placement.matrix(*batch.output_shape, "aligned")
+
+    def output(traced: Trace) -> Output:
+        index = np.where(traced.state == State.READ, traced.index, 0)
+        if batch.has_callback:
+            bits = _callback(batch, traced, memory[index * unit + traced.coord_in_block[-1] % unit])
+        else:
+            bits = memory[index]
+        expected = _with_unread(batch, traced, bits).view(batch.component.dtype)
+        return Output(batch.component, matrices, batch.tiled(expected))
+
+    def suspects() -> Iterator[tuple[str, Output]]:
+        for deviation in deviations(batch.accesses, traced):
+            if not deviation.wild.any():
+                yield deviation.text, output(deviation.traced)
+
     return Plan(
         [batch.arguments([stored.offset] * len(batch.accesses)), tensor],
-        Output(batch.component, matrices, batch.tiled(expected)),
+        output(traced),
         batch.jobs(device, matrices, stored.offset),
         partial(_origin, batch, traced),
+        suspects=suspects,
     )
+
+
+def _coordinates(batch: TensorBatch, traced: Trace) -> Array:
+    seen = np.stack([*traced.block_coord, *traced.coord_in_block, traced.index], axis=3)
+    return batch.tiled(_with_unread(batch, traced, seen))
+
+
+def _probe_suspects(
+    batch: TensorBatch, traced: Trace, output: Output
+) -> Iterator[tuple[str, Output]]:
+    for deviation in deviations(batch.accesses, traced):
+        slack = np.zeros((*traced.state.shape, batch.planes), np.float32)
+        slack[deviation.wild, :, :, -1] = np.inf  # any pointer will do; the coordinates must fit
+        expected = _coordinates(batch, deviation.traced)
+        yield deviation.text, replace(output, expected=expected, tolerance=batch.tiled(slack))
 
 
 def _store_plan(batch: TensorBatch, traced: Trace, rng: RandomState, device: DeviceInfo) -> Plan:
@@ -81,7 +110,7 @@ def _store_plan(batch: TensorBatch, traced: Trace, rng: RandomState, device: Dev
     source = Input(
         _distinct_values(rng, shape, batch.component), Placement.matrix(*shape, "aligned")
     )
-    ends = batch.store_boundaries()
+    ends = np.cumsum([0, *(round_up(access.extent + GAP, 16) for access in batch.accesses)])
     tensors = Placement.guarded((int(ends[-1]),), (1,), GUARD_UNIT, batch.element_offset)
     starts = tensors.offset + ends[:-1]
 
@@ -101,7 +130,7 @@ def _callback(batch: TensorBatch, traced: Trace, word: Array) -> Array:
     """What shaders/tensor/callback.glsl returns, given the word that it reads."""
     mixed = word.astype(np.uint32)
     for block, within in zip(traced.block_coord, traced.coord_in_block, strict=True):
-        mixed = (mixed * 31 + block.astype(np.uint32)) * 37 + within.astype(np.uint32)
+        mixed = (mixed * 31 + block) * 37 + within
     base, mask = batch.value_bits
     return base | mixed & mask
 

@@ -23,6 +23,8 @@ def headline(result: Result) -> Text:
 def explanation(result: Result) -> Iterator[str]:
     if result.diagnosis:
         yield indent(result.diagnosis.summary, "  ")
+        if result.diagnosis.cause:
+            yield f"  cause: {result.diagnosis.cause}; this reproduces the output"
         yield from (f"  fix: {line}" for line in result.diagnosis.fix)
     yield from (indent(message, "  ") for message in result.validation)
 

@@ -66,7 +66,7 @@ def steps(access: Access, traced: Trace, row: int, column: int) -> Iterator[str]
         order = tuple(access.view_extents[axis] for axis in access.view_order)
         view_steps = tuple(access.view_steps[axis] for axis in access.view_order)
         lines.append(("position in the clip", f"{traced.in_clip[at]}"))
-        digits = tuple(map(int, np.unravel_index(traced.in_clip[at] % prod(order), order)))
+        digits = tuple(map(int, np.unravel_index(int(traced.in_clip[at]) % prod(order), order)))
         lines.append(("view coordinate", f"{digits} of {order}, with steps {view_steps}"))
     in_slice = tuple(a - b for a, b in zip(x, access.slice_offset, strict=True))
     lines += [
