@@ -151,6 +151,56 @@ def fuzz(seconds: float, output: Path, **options: Any) -> int:
     return fuzz(seconds, output, Options(**options))
 
 
+def _macro(given: str) -> tuple[str, str]:
+    name, equals, value = given.partition("=")
+    if not re.fullmatch(r"[A-Za-z_]\w*(\(.*\))?", name):
+        raise click.BadParameter("expected NAME or NAME=VALUE")
+    return name, value if equals else "1"
+
+
+@coopcheck.command()
+@click.argument("file", type=Path)
+@click.option(
+    "--format", "format_name", metavar="NAME", required=True, help="Such as Q4_K, or all."
+)
+@click.option("--function", metavar="NAME", help="Needed only if several could be the callback.")
+@click.option("-I", "folders", metavar="DIR", type=Path, multiple=True, help="For #include.")
+@click.option("-D", "defines", metavar="NAME=VALUE", type=_macro, multiple=True, help="A macro.")
+@click.option(
+    "--layout",
+    "order",
+    type=click.Choice(["row-major", "k-major"], case_sensitive=False),
+    default="row-major",
+    help="k-major: K blocks first, loaded through a transposed view.",
+)
+@click.option("--reference", metavar="FILE.py[:FUNCTION]", help="Decodes a format of your own.")
+@click.option("--block-bytes", metavar="N", type=click.IntRange(1, 1024), help="With --reference.")
+@click.option("--block-values", metavar="N", type=click.IntRange(1, 1024), help="With --reference.")
+@click.option("--gguf", "model", metavar="MODEL", type=Path, help="Also check these real weights.")
+@click.option(
+    "--tensor", "tensors", metavar="GLOB", default="*", help="Which of them. Default: all."
+)
+@click.option(
+    "--skip-broken", is_flag=True, help="Exit 125 if FILE does not compile, for git bisect."
+)
+@click.option("--watch", is_flag=True, help="Check again whenever a source file is saved.")
+@testing_options
+def decode(watch: bool, **options: Any) -> int:
+    """Check your own decode callback, and name the field that it gets wrong."""
+    from harness.callback.subject import Reference, Subject
+    from harness.commands.decode import Decode
+    from harness.commands.testing import Options
+
+    def take(*names: str) -> dict[str, Any]:
+        return {name: options.pop(name) for name in names}
+
+    reference = Reference.parse(*take("reference", "block_bytes", "block_values").values())
+    stated = take("file", "format_name", "function", "folders", "defines", "order")
+    how = take("model", "tensors", "skip_broken")
+    command = Decode(Subject(reference=reference, **stated), Options(**options), **how)
+    return command.watch() if watch else command.once()
+
+
 @coopcheck.command()
 @_integers("--matrix", "ROWSxCOLS", "Each up to 1024.", low=1, high=1024, required=True)
 @_integers("--dims", "N,...", "The tensor's dimensions, in elements.", required=True)

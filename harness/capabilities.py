@@ -83,5 +83,14 @@ class DeviceInfo(Struct, frozen=True):
         fits = max(rows, columns) <= self.max_flexible_dimension
         return fits and rows % row_unit == 0 and columns % column_unit == 0
 
+    def workgroup_sizes(
+        self, component: str, size: tuple[int, int], use: Use, scope: Scope
+    ) -> list[int]:
+        """Those at which this matrix type is legal."""
+        shapes = (
+            s for s in self.shapes if s.scope == scope and self.allows(s, use, component, *size)
+        )
+        return [self.workgroup_size(shape) for shape in shapes]
+
     def workgroup_size(self, shape: Shape) -> int:
         return shape.invocations or self.subgroup_size

@@ -19,9 +19,9 @@ REPEATS = 3  # of a job that disagreed, to tell a steady fault from a flaky one
 
 
 def check(case: Case, seed: int, device: Executor, run_invalid: bool = False) -> Result:
-    objection = case.parameters.objection()
+    objection, blank = case.parameters.objection(), Result.of(case)
     if not objection:
-        result = check_plan(case, case.parameters.plan(case.rng(seed), device.info), device)
+        result = check_plan(blank, case.parameters.plan(case.rng(seed), device.info), device)
         if result.verdict == Verdict.DRIVER_FAULT and case.is_known_fault_of(device.info):
             return replace(result, expect=case.expect or Verdict.DRIVER_FAULT)
         return result
@@ -30,7 +30,7 @@ def check(case: Case, seed: int, device: Executor, run_invalid: bool = False) ->
     legal = objection.verdict != Verdict.INVALID
     if (legal or run_invalid) and (probe := case.parameters.probe(device.info, legal)):
         # What the probe saw is evidence; the verdict was settled without it.
-        seen = check_plan(case, probe, device)
+        seen = check_plan(blank, probe, device)
         return (
             seen
             if seen.validation
@@ -39,18 +39,19 @@ def check(case: Case, seed: int, device: Executor, run_invalid: bool = False) ->
     return Result.of(case, objection.verdict, diagnosis=diagnosis)
 
 
-def check_plan(case: Case, plan: Plan, device: Executor) -> Result:
+def check_plan(blank: Result, plan: Plan, device: Executor) -> Result:
+    """Fills in a result that so far only says which case it is."""
     runnable, missing = _prepare(plan, device)
     if not runnable or any(entry.path == PathName.SOFTWARE for entry in missing):
-        return Result.of(case, Verdict.SKIP, missing=missing)
+        return replace(blank, verdict=Verdict.SKIP, missing=missing)
     try:
         compared = {
             job.label: compare(plan.output, device.run(dispatch, job.label))
             for job, dispatch in runnable.items()
         }
-        result = Result.of(
-            case,
-            Verdict.PASS,
+        result = replace(
+            blank,
+            verdict=Verdict.PASS,
             paths=tuple(dict.fromkeys([PathName.NUMPY, *(job.path for job in runnable)])),
             jobs=tuple(compared),
             missing=missing,
@@ -61,27 +62,34 @@ def check_plan(case: Case, plan: Plan, device: Executor) -> Result:
             return _investigate(result, plan, device, runnable, compared)
     except ValidationError as error:
         summary = "The validation layer objects: the fault is in the case's shader or in coopcheck."
-        return Result.of(case, Verdict.INVALID, diagnosis=Diagnosis(summary), validation=error.args)
-    return replace(result, verdict=Verdict.SOFTWARE_ONLY) if result.lacks_hardware else result
+        return replace(
+            blank, verdict=Verdict.INVALID, diagnosis=Diagnosis(summary), validation=error.args
+        )
+    is_whole = all(entry.path == PathName.PER_ELEMENT for entry in missing)  # that one is extra
+    return result if is_whole else replace(result, verdict=Verdict.SOFTWARE_ONLY)
+
+
+def dispatch_of(job: Job, buffers: tuple[bytes, ...], device: Executor) -> Dispatch:
+    can_require = job.full_subgroups and device.info.can_require_subgroup_size
+    return Dispatch(
+        spirv=device.compile(job.shader),
+        buffers=buffers,
+        push=job.push,
+        groups=job.groups,
+        constants=job.constants,
+        addresses=job.addresses,
+        subgroup_size=device.info.subgroup_size if can_require else 0,
+    )
 
 
 def _prepare(plan: Plan, device: Executor) -> tuple[dict[Job, Dispatch], tuple[Missing, ...]]:
-    buffers = (*(each.contents() for each in plan.inputs), plan.output.contents())
-    subgroup_size = device.info.subgroup_size if device.info.can_require_subgroup_size else 0
+    buffers = plan.buffers()
     runnable, missing = {}, []
     for job in plan.jobs:
         if isinstance(job, Missing):
             missing.append(job)
             continue
-        dispatch = Dispatch(
-            spirv=device.compile(job.shader),
-            buffers=buffers,
-            push=job.push,
-            groups=job.groups,
-            constants=job.constants,
-            addresses=job.addresses,
-            subgroup_size=subgroup_size if job.full_subgroups else 0,
-        )
+        dispatch = dispatch_of(job, buffers, device)
         if obstacle := dispatch.obstacle(device.info):
             missing.append(Missing(job.path, obstacle))
         else:
@@ -96,7 +104,7 @@ def _investigate(
     runnable: dict[Job, Dispatch],
     compared: dict[str, Comparison],
 ) -> Result:
-    unpoisoned = (*(each.contents(padding=0) for each in plan.inputs), plan.output.contents())
+    unpoisoned = plan.buffers(padding=0)
     disagreements, unsteady = [], []
     for job, dispatch in runnable.items():
         found = compared[job.label]

@@ -11,11 +11,22 @@ from harness.plan.jobs import Job, Plan
 from harness.verdict import Verdict
 
 
+class Example(Struct, frozen=True):
+    """A smallest block that decodes wrongly."""
+
+    hex: str
+    fields: dict[str, str]
+    index: int
+    expected: float
+    actual: str  # as text, since it may be a NaN
+
+
 class Diagnosis(Struct, frozen=True):
     summary: str
     fields: tuple[str, ...] = ()  # of a quantized block
     fix: tuple[str, ...] = ()  # lines of GLSL
     cause: str | None = None  # a mistake that reproduces the wrong output exactly
+    example: Example | None = None
 
 
 def reproducing_suspect(plan: Plan, wrong_outputs: Sequence[bytes]) -> str | None:

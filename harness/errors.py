@@ -6,9 +6,13 @@ class CoopcheckError(Exception):
 
 
 class BadInputError(CoopcheckError):
-    """Usage, a malformed file, or a shader that does not compile."""
+    """Usage, or a malformed file."""
 
     exit_code = 2
+
+
+class SourceError(BadInputError):
+    """A shader file that is missing, does not compile, or lacks what it should define."""
 
 
 class NothingTestedError(CoopcheckError):

@@ -31,7 +31,7 @@ class Result(Struct, frozen=True, kw_only=True):
     case: dict[str, Any]  # as the keys of a case file
 
     @classmethod
-    def of(cls, case: Case, verdict: Verdict, **details: Any) -> "Result":
+    def of(cls, case: Case, verdict: Verdict = Verdict.SKIP, **details: Any) -> "Result":
         stated = case.parameters.stated()
         return cls(id=case.id, verdict=verdict, expect=case.expect, case=stated, **details)
 

@@ -5,6 +5,8 @@ from collections.abc import Generator, Sequence
 from contextlib import closing
 from functools import partial
 
+from msgspec.structs import replace
+
 from harness.casefile.case import Case
 from harness.check import check
 from harness.device.session import Announce, Setup, open_session
@@ -31,11 +33,11 @@ def run_cases(
     task = partial(_check_in_worker, target.setup, seed, run_invalid)
     with closing(run_tasks(task, cases, target.launch, workers, timeout)) as outcomes:
         for case, outcome in outcomes:
-            yield lost(case, outcome) if isinstance(outcome, Loss) else outcome
+            yield lost(Result.of(case), outcome) if isinstance(outcome, Loss) else outcome
 
 
-def lost(case: Case, loss: Loss) -> Result:
-    return Result.of(case, loss.verdict, phase=loss.phase, diagnosis=Diagnosis(str(loss)))
+def lost(blank: Result, loss: Loss) -> Result:
+    return replace(blank, verdict=loss.verdict, phase=loss.phase, diagnosis=Diagnosis(str(loss)))
 
 
 def _check_in_worker(

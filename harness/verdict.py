@@ -23,6 +23,7 @@ class PathName(StrEnum):
     SOFTWARE = "software"
     PER_ELEMENT = "per-element"
     HARDWARE = "hardware"
+    VECTOR_DECODE = "vector-decode"
 
 
 class Phase(StrEnum):

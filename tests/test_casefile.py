@@ -86,7 +86,7 @@ def test_data_follows_the_seed_and_the_parameters_but_not_the_id(tmp_path):
         (TENSOR + "dims = [8, -8]", "expected int >= 0"),
         (TENSOR + "dims = [8, 8]\nclamp_value = 0x7E00", "NaN"),
         ('kind="decode"\nm=1\nk=100', "not a whole number of blocks"),
-        ('kind="decode"\nm=1\nk=256\nformat="Q9"', "unknown format"),
+        ('kind="decode"\nm=1\nk=256\nformat="Q9"', "no built-in callback for 'q9'"),
         ("", "kind: missing"),
         (GEMM + "n = ", "not valid TOML"),
         pytest.param("m = " + "[" * 5000, "not valid TOML", id="deep"),

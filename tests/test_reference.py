@@ -9,6 +9,7 @@ from numpy.random import RandomState
 
 from harness.components import COMPONENTS
 from harness.formats import FORMATS
+from harness.formats.base import QUANTUM
 from harness.plan.product import draw_left, draw_right, product, product_bound
 
 F16, F32 = COMPONENTS["f16"], COMPONENTS["f32"]
@@ -28,7 +29,7 @@ def test_q4_k_equals_gguf_on_arbitrary_bytes():
 def test_exact_q4_k_blocks_need_no_rounding():
     decoded = Q4_K.decode(Q4_K.draw(RandomState(0), 5000, exact=True))
     np.testing.assert_array_equal(decoded.astype(np.float16), decoded)
-    assert not (decoded % Q4_K.quantum).any()
+    assert not (decoded % QUANTUM).any()
 
 
 def summed(left, right, dtype, order):

@@ -37,12 +37,13 @@ def fuzz(seconds: float, folder: Path, options: Options) -> int:
         for number, checked in batches:
             if isinstance(checked, Loss):
                 case = draw_batch(options.seed, number, setup.info).case()
-                checked = Checked(lost(case, checked), 0)
+                checked = Checked(lost(Result.of(case), checked), 0)
             result = checked.result
             layouts[result.case.get("operation", "load")] += checked.layouts
-            is_new = not result.as_expected and _signature(result) not in known
-            testing.add(result, quiet=not is_new)
-            if is_new:
+            if result.as_expected or _signature(result) in known:
+                testing.results.append(result)
+            else:
+                testing.add(result)
                 known.add(_signature(result))
                 path = _save(result, folder, options.seed, device_view.title(setup.info))
                 show([f"Saved as {path}", ""])

@@ -14,7 +14,7 @@ from harness.reports.json_file import check_writable, write_json
 from harness.reports.terminal import show
 from harness.result import Result, Run
 from harness.toolchain.survey import Target, choose, find_targets
-from harness.verdict import CLEAN, Verdict
+from harness.verdict import Verdict
 
 CASES_SHOWN_IN_FULL = 10
 
@@ -44,9 +44,11 @@ class Testing:
         self._shown_in_full = 0
         show([f"Device: {device_view.title(self.target.setup.info)}", ""])
 
-    def add(self, result: Result, quiet: bool = False) -> None:
+    def add(self, result: Result, always: bool = False) -> None:
+        """Shows it if there is something to say, and with `always` at least its verdict."""
         self.results.append(result)
-        if quiet or (result.as_expected and result.verdict in CLEAN and not result.watched):
+        if result.as_expected and not (result.watched or result.diagnosis):
+            show([case_view.headline(result)] if always else [])
             return
         show([case_view.headline(result), *case_view.explanation(result)])
         if (result.disagreements or result.watched) and self._shown_in_full < CASES_SHOWN_IN_FULL:
@@ -72,7 +74,7 @@ class Testing:
                 validated=self._options.validate,
                 selected=len(order or self.results),
                 seconds=round(time.monotonic() - started, 2),
-                cases=sorted(self.results, key=lambda result: place.get(result.id, 0)),
+                cases=sorted(self.results, key=lambda result: (place.get(result.id, 0), result.id)),
             )
             if self.results:
                 if self._options.json_path:

@@ -49,7 +49,7 @@ class Session:
     def __init__(self, setup: Setup, announce: Announce) -> None:
         self.info = setup.info
         self._announce = announce
-        self._compiler = Compiler(setup.compiler, setup.shaders)
+        self.compiler = Compiler(setup.compiler, setup.shaders)
         self._pipeline = lru_cache(maxsize=128)(self._create_pipeline)
         self._label = ""
         announce(Phase.DEVICE_QUERY, "")
@@ -66,7 +66,7 @@ class Session:
     def compile(self, shader: Shader) -> bytes:
         # glslang can crash too, and the driver must not get the blame.
         self._announce(Phase.HOST, f"while glslang compiled {Path(shader.file).name}")
-        spirv = self._compiler.compile(shader)
+        spirv = self.compiler.compile(shader)
         self._announce(Phase.HOST, "")
         return spirv
 

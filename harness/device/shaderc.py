@@ -3,11 +3,11 @@
 import ctypes
 from collections.abc import Callable, Iterable
 from ctypes import c_char_p, c_int, c_size_t, c_void_p
-from typing import Any
+from typing import Any, Literal
 
-from harness.errors import BadInputError
+from harness.errors import SourceError
 
-# (requested name, name of the including file, depth) -> (name, text); raises BadInputError
+# (requested name, name of the including file, depth) -> (name, text); raises SourceError
 Resolver = Callable[[str, str, int], tuple[str, str]]
 
 _COMPUTE_SHADER = 2
@@ -35,6 +35,15 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "compile_options_add_macro_definition": (None, c_void_p, *_TEXT, *_TEXT),
     "compile_options_set_include_callbacks": (None, c_void_p, _Resolve, _Release, c_void_p),
     "compile_into_spv": (c_void_p, c_void_p, *_TEXT, c_int, c_char_p, c_char_p, c_void_p),
+    "compile_into_preprocessed_text": (
+        c_void_p,
+        c_void_p,
+        *_TEXT,
+        c_int,
+        c_char_p,
+        c_char_p,
+        c_void_p,
+    ),
     "result_get_compilation_status": (c_int, c_void_p),
     "result_get_error_message": (c_char_p, c_void_p),
     "result_get_bytes": (c_void_p, c_void_p),
@@ -52,7 +61,12 @@ class Shaderc:
         self._compiler = self._call("compiler_initialize")
 
     def compile(
-        self, name: str, text: str, defines: Iterable[tuple[str, str]], resolver: Resolver
+        self,
+        name: str,
+        text: str,
+        defines: Iterable[tuple[str, str]],
+        resolver: Resolver,
+        into: Literal["spv", "preprocessed_text"] = "spv",
     ) -> bytes:
         """A compute shader for Vulkan 1.3, unoptimised so that the driver sees what was written."""
         included = []  # keeps each answer alive until the compiler is done with it
@@ -60,7 +74,7 @@ class Shaderc:
         def resolve(_data: int, wanted: bytes, _type: int, includer: bytes, depth: int) -> int:
             try:
                 found = resolver(wanted.decode(errors="replace"), includer.decode(), depth)
-            except BadInputError as error:
+            except SourceError as error:
                 found = "", str(error)  # no name makes the text an error message
             included.append(_Include(*_sized(found[0]), *_sized(found[1]), None))
             return ctypes.addressof(included[-1])
@@ -74,11 +88,11 @@ class Shaderc:
                 "compile_options_add_macro_definition", options, *_sized(macro), *_sized(value)
             )
         source = (*_sized(text), _COMPUTE_SHADER, _sized(name)[0], b"main")
-        result = self._call("compile_into_spv", self._compiler, *source, options)
+        result = self._call(f"compile_into_{into}", self._compiler, *source, options)
         try:
             if self._call("result_get_compilation_status", result):
                 message = self._call("result_get_error_message", result).decode(errors="replace")
-                raise BadInputError(f"{name} does not compile:\n{message.strip()}")
+                raise SourceError(f"the shader does not compile:\n{message.strip()}")
             length = self._call("result_get_length", result)
             return ctypes.string_at(self._call("result_get_bytes", result), length)
         finally:

@@ -94,4 +94,4 @@ def _check_part(batch: Batch, part: range, device: Executor) -> Result:
     whole, which = batch.case(), slice(part.start, part.stop)
     on_device = batch.template.batch(batch.accesses[which], batch.template.operation)
     plan = tensor_plan(on_device, batch.traced.select(which), whole.rng(batch.seed), device.info)
-    return check_plan(whole, plan, device)
+    return check_plan(Result.of(whole), plan, device)

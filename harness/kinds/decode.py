@@ -15,6 +15,7 @@ from harness.addressing.storage import Order, Storage, misreading, suggest_fix, 
 from harness.capabilities import DeviceInfo
 from harness.components import COMPONENTS, Array
 from harness.formats import FORMATS, Format
+from harness.formats.base import QUANTUM
 from harness.kinds.base import (
     U32,
     Data,
@@ -64,9 +65,11 @@ class Decode(Kind, frozen=True, kw_only=True):
     probe_at: Element | None = None  # report the callback's coordinates instead of its values
 
     def __post_init__(self) -> None:
-        if self.format not in FORMATS:
-            known = ", ".join(format.name for format in FORMATS.values())
-            raise ParameterError("format", f"unknown format {self.format!r}; choose from {known}")
+        if self.format not in FORMATS or not self._format.callback:
+            known = ", ".join(format.name for format in FORMATS.values() if format.callback)
+            raise ParameterError(
+                "format", f"no built-in callback for {self.format!r}; choose from {known}"
+            )
         if self.k % self._format.values:
             raise ParameterError(
                 "k", f"{self.k} is not a whole number of blocks of {self._format.values}"
@@ -140,7 +143,7 @@ class Decode(Kind, frozen=True, kw_only=True):
             size=size,
             push=words(values),
             defines=self._defines(),
-            includes={"source": "decode/source.glsl", "callback": self._format.callback},
+            includes={"source": "decode/source.glsl", "callback": str(self._format.callback)},
             addresses=(0,),
         )
         defines = {
@@ -160,7 +163,7 @@ class Decode(Kind, frozen=True, kw_only=True):
         self, rng: RandomState, device: DeviceInfo, a: Input, decoded: Array, n: int
     ) -> Plan:
         exact = self.data == "exact"
-        right = draw_right(rng, decoded, n, F16, F32, self._format.quantum if exact else None)
+        right = draw_right(rng, decoded, n, F16, F32, QUANTUM if exact else None)
         bound = None
         if not exact:
             rounding = product(f16_rounding_bound(decoded), np.abs(right))
@@ -176,7 +179,7 @@ class Decode(Kind, frozen=True, kw_only=True):
             constant=self.parameters == "constant",
             authored=self.shader,
             defines=self._defines(),
-            includes={"callback": self._format.callback},
+            includes={"callback": str(self._format.callback)},
             addresses=(0,),
         )
         tile = (self.tile[0], TILE_N, self.tile[1])

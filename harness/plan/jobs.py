@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from msgspec import Struct
 
-from harness.plan.buffers import Input, Output
+from harness.plan.buffers import POISON, Input, Output
 from harness.verdict import PathName
 
 Pairs = tuple[tuple[str, str], ...]
@@ -19,6 +19,7 @@ class Shader(Struct, frozen=True):
     file: str
     defines: Pairs = ()
     includes: Pairs = ()  # the file that each of these #include names stands for
+    folders: tuple[str, ...] = ()  # searched for the other #include names
 
     @classmethod
     def of(cls, file: str, defines: Mapping[str, object], **includes: str) -> "Shader":
@@ -61,6 +62,9 @@ class Plan:
     watch: Sequence[tuple[int, int]] = ()  # elements to report even if they are right
     # What the output would be under each of some mistakes. Called only after a failure.
     suspects: Callable[[], Iterable[tuple[str, Output]]] = tuple
+
+    def buffers(self, padding: int = POISON) -> tuple[bytes, ...]:
+        return *(each.contents(padding) for each in self.inputs), self.output.contents()
 
 
 def groups_over(

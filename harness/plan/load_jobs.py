@@ -54,11 +54,7 @@ class LoadJobs:
         scope_features = capabilities.WORKGROUP_SCOPE if scope == "workgroup" else ()
         if reason := self.device.lacks(*features, *scope_features):
             return Missing(PathName.HARDWARE, reason)
-        sizes = [
-            self.device.workgroup_size(shape)
-            for shape in self.device.shapes
-            if shape.scope == scope and self.device.allows(shape, use, self.component.name, *tile)
-        ]
+        sizes = self.device.workgroup_sizes(self.component.name, tile, use, scope)
         if not sizes:
             matrix = f"{tile[0]}x{tile[1]} {self.component.name} matrix of use {use}"
             return Missing(PathName.HARDWARE, f"no {matrix} is advertised at {scope} scope")

@@ -8,6 +8,7 @@ from rich.text import Text
 from harness.evidence import Disagreement, Sighting
 from harness.reports.terminal import table
 from harness.result import Result
+from harness.verdict import Verdict
 
 TILES_SHOWN = 8
 
@@ -16,7 +17,11 @@ def headline(result: Result) -> Text:
     note = f" (expected {result.expect})" if result.expect else ""
     if result.expect == result.verdict:
         note = " (as expected)"
-    style = "yellow" if result.as_expected else "bold red"
+    style = (
+        ("green" if result.verdict == Verdict.PASS else "yellow")
+        if result.as_expected
+        else "bold red"
+    )
     return Text.assemble((result.verdict, style), f"{note}  {result.id}")
 
 
@@ -26,6 +31,11 @@ def explanation(result: Result) -> Iterator[str]:
         if result.diagnosis.cause:
             yield f"  cause: {result.diagnosis.cause}; this reproduces the output"
         yield from (f"  fix: {line}" for line in result.diagnosis.fix)
+        if example := result.diagnosis.example:
+            yield f"  smallest failing block: {example.hex}"
+            yield from table(list(example.fields.items()), indent=4, left=2)
+            due = f"{example.expected:.6g}"
+            yield f"    value {example.index} should be {due}, and is {example.actual}"
     yield from (indent(message, "  ") for message in result.validation)
 
 

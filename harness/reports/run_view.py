@@ -1,5 +1,6 @@
 """The summary of a run as lines of text."""
 
+import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
@@ -55,4 +56,5 @@ def _missing_paths(results: list[Result]) -> Iterator[str]:
         yield ""
     for missing, families in absent.items():
         yield f"The {missing.path} path did NOT run, because {missing.reason}:"
-        yield "  " + ", ".join(f"{family} ({count:,})" for family, count in families.items())
+        listed = ", ".join(f"{family} ({count:,})" for family, count in families.items())
+        yield from textwrap.wrap(listed, 100, initial_indent="  ", subsequent_indent="  ")

@@ -6,7 +6,7 @@ from typing import Any
 
 from harness import _native
 from harness.device.shaderc import Shaderc
-from harness.errors import BadInputError
+from harness.errors import SourceError
 from harness.resources import SHADERS
 from harness.verdict import Phase
 
@@ -18,7 +18,7 @@ def is_recent_compiler(announce: Callable[[Phase, str], None], library: str) -> 
     source = (SHADERS / "common" / "probe.comp").read_text(encoding="utf-8")
     try:
         Shaderc(library).compile("probe.comp", source, (), lambda *_: ("", ""))
-    except (OSError, AttributeError, BadInputError):
+    except (OSError, AttributeError, SourceError):
         return False
     return True
 

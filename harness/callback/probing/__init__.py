@@ -1,0 +1,1 @@
+"""Experiments on a faulty callback. Each compares it with the reference on designed blocks."""

@@ -1,0 +1,120 @@
+"""coopcheck decode"""
+
+import dataclasses
+import time
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from harness.callback.examine import Request, blank_result, examine_in_worker, fails_in_software
+from harness.callback.requests import plan_requests
+from harness.callback.second_opinion import weigh
+from harness.callback.subject import Subject
+from harness.commands import notify
+from harness.commands.testing import Options, Testing
+from harness.errors import CoopcheckError, NothingTestedError, SourceError
+from harness.plan.jobs import Missing
+from harness.reports.terminal import progress, show
+from harness.result import Result
+from harness.runner import DEFAULT_WORKERS, lost
+from harness.toolchain.survey import Target, find_targets
+from harness.verdict import PathName, Verdict
+from harness.workers.pool import Loss, run_task, run_tasks
+
+POLL_SECONDS = 0.1
+
+
+@dataclass
+class Decode:
+    asked: Subject
+    options: Options
+    model: Path | None = None
+    tensors: str = "*"
+    skip_broken: bool = False
+    files: set[Path] = dataclasses.field(default_factory=set)  # that the last check read
+
+    def once(self) -> int:
+        try:
+            return self._check()
+        except SourceError as error:
+            if self.skip_broken:
+                raise NothingTestedError(f"skipped: {error}") from error
+            raise
+
+    def watch(self) -> int:
+        """Ends with Ctrl-C."""
+        self.files = {self.asked.file}
+        if self.asked.reference:
+            self.files.add(self.asked.reference.file)
+        while True:
+            started = time.time()
+            try:
+                self.once()
+            except CoopcheckError as error:
+                notify(f"coopcheck: {error}")
+            show(["", "Watching for changes; Ctrl-C ends.", ""])
+            seen = _stamps(self.files)
+            saved_meanwhile = any(started < stamp <= time.time() for stamp in seen)
+            while not saved_meanwhile and _stamps(self.files) == seen:
+                time.sleep(POLL_SECONDS)
+            time.sleep(POLL_SECONDS)  # editors save in more than one step
+
+    def _check(self) -> int:
+        options = self.options
+        requests, unknown = plan_requests(self.asked, options.seed, self.model, self.tensors)
+        testing = Testing(options)
+        task, launch = partial(examine_in_worker, testing.target.setup), testing.target.launch
+        outcomes = run_tasks(
+            task, requests, launch, options.workers or DEFAULT_WORKERS, options.timeout
+        )
+        with testing.reporting(), closing(outcomes), progress(len(requests)) as show_done:
+            for done, (request, outcome) in enumerate(outcomes, 1):
+                if isinstance(outcome, Loss):
+                    testing.add(
+                        lost(blank_result(request.subject, request.subject.function), outcome)
+                    )
+                    continue
+                self.files |= outcome.files
+                for result in outcome.results:
+                    testing.add(self._reviewed(result, request, testing.target), always=True)
+                show_done(done)
+            for name in unknown:
+                testing.add(_without_reference(self.asked, name), always=True)
+            show([""])
+        return testing.exit_code()
+
+    def _reviewed(self, result: Result, request: Request, target: Target) -> Result:
+        is_in_doubt = result.verdict == Verdict.SHADER_FAULT and fails_in_software(result)
+        if not (is_in_doubt and target.setup.info.is_gpu):
+            return result
+        found = find_targets(notify, offline=self.options.offline, selector="lavapipe")
+        lavapipes = [other for other in found if other.answers_to("lavapipe")]
+        opinion = self._again(result, request, lavapipes[0]) if lavapipes else None
+        normal = dataclasses.replace(request, subnormals=False, weights=())
+        return weigh(result, opinion, partial(self._again, result, normal, target))
+
+    def _again(self, earlier: Result, request: Request, target: Target) -> Result:
+        task = partial(examine_in_worker, target.setup)
+        outcome = run_task(task, request, target.launch, self.options.timeout)
+        if isinstance(outcome, Loss):
+            return lost(earlier, outcome)
+        return next(result for result in outcome.results if result.id == earlier.id)
+
+
+def _without_reference(asked: Subject, name: str) -> Result:
+    blank = blank_result(replace(asked, format_name=name), None)
+    return replace(blank, missing=(Missing(PathName.NUMPY, "gguf has no decoder for the format"),))
+
+
+def _stamps(files: Iterable[Path]) -> list[float]:
+    def stamp(file: Path) -> float:
+        try:
+            return file.stat().st_mtime
+        except OSError:  # in the middle of being replaced
+            return 0
+
+    return [stamp(file) for file in sorted(files)]
