@@ -63,6 +63,7 @@ def test_a_correct_callback_passes_in_any_style(name, results):
         ("q4_0 nibbles swapped", "shader-fault", "value 0 reads bits 4-7 of qs[0] instead of bits"),
         ("q4_k one step at one value", "shader-fault", "value 77: "),
         ("q4_k minimum added", "shader-fault", "-1 times what it should be"),
+        ("q8_0 pairs swapped", "shader-fault", "index 0 returns value 1"),
         ("q4_0 negative d", "shader-fault", "only when d is negative"),
         ("q4_k subnormal d", "shader-fault", "only when d is subnormal"),
         ("q4_k scale of 63", "shader-fault", " = 63."),

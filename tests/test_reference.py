@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.random import RandomState
 
+from harness.callback.samples import draw_samples
 from harness.components import COMPONENTS
 from harness.formats import FORMATS
 from harness.formats.base import QUANTUM
@@ -26,8 +27,30 @@ def test_q4_k_equals_gguf_on_arbitrary_bytes():
     np.testing.assert_array_equal(ours, theirs)
 
 
-def test_exact_q4_k_blocks_need_no_rounding():
-    decoded = Q4_K.decode(Q4_K.draw(RandomState(0), 5000, exact=True))
+def test_the_tables_of_fields_have_ggufs_sizes():
+    decoded = {kind for kind in gguf.quants._type_traits if gguf.GGML_QUANT_SIZES[kind][0] > 1}
+    for kind in decoded & {gguf.GGMLQuantizationType[f.name] for f in FORMATS.values()}:
+        format = FORMATS[kind.name.lower()]
+        assert (format.values, format.block.itemsize) == gguf.GGML_QUANT_SIZES[kind]
+    assert len(FORMATS) == 24
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_the_tolerance_hides_no_flipped_bit_of_a_quantized_value(name):
+    format = FORMATS[name]
+    samples = draw_samples(format, RandomState(0))
+    payload = max(format.fields, key=lambda field: format.block[field].itemsize)
+    flipped = samples.blocks.copy()
+    flipped[payload].view(np.uint8)[:, 2] ^= 0x40 if name == "f32" else 1
+    changed = format.decode(flipped)
+    moved = (changed != samples.expected).any(axis=1)
+    assert samples.wrong(changed).any(axis=1)[moved].mean() > 0.75
+    assert not samples.wrong(samples.expected.astype(np.float16)).any()
+
+
+@pytest.mark.parametrize("name", [name for name, format in FORMATS.items() if format.callback])
+def test_exact_blocks_need_no_rounding(name):
+    decoded = FORMATS[name].decode(FORMATS[name].draw(RandomState(0), 5000, exact=True))
     np.testing.assert_array_equal(decoded.astype(np.float16), decoded)
     assert not (decoded % QUANTUM).any()
 

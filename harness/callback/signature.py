@@ -78,11 +78,11 @@ def _choose(
     if not choices:
         raise SourceError(f"{file}: no decode callback found; expected {DUE}")
     spelt = format_name.lower().replace("_", "")
-    bodies = "".join(function.body for function in choices)
+    bodies = "".join(function.body for function in choices if "vec" not in function.returns)
     for is_likelier in (
         lambda f: len(f.parameters) == 3 and all("[" in "".join(p) for p in f.parameters[1:]),
-        lambda f: not re.search(rf"\b{f.name}\s*\(", bodies),
         lambda f: "vec" not in f.returns,
+        lambda f: not re.search(rf"\b{f.name}\s*\(", bodies),
         lambda f: spelt in f.name.lower().replace("_", ""),
     ):
         choices = list(filter(is_likelier, choices)) or choices

@@ -1,5 +1,6 @@
 """Which bits of a block each value depends on, in the shader and in the reference."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -69,12 +70,10 @@ def faulty_fields(format: Format, found: Dependence, wrong: Array) -> list[str]:
 
 
 def describe(format: Format, found: Dependence, fields: list[str]) -> str:
-    of_fields = np.zeros((len(found.missing), 1), bool)
-    for name in fields:
-        field_bits(format, name, of_fields)[...] = True
-    missing = found.missing & of_fields
-    affected = missing.any(axis=0) if missing.any() else (found.extra & of_fields).any(axis=0)
-    missing, extra = missing[:, affected], found.extra[:, affected]
+    missing = _within(format, fields, found.missing)
+    affected = (missing if missing.any() else _within(format, fields, found.extra)).any(axis=0)
+    borrowed = _affected(format, found.extra & affected, affected)
+    missing, extra = missing[:, affected], _within(format, borrowed, found.extra)[:, affected]
 
     # Where all the values trade bits among themselves, only a single one shows how.
     all_missing, all_extra = missing.any(axis=1), extra.any(axis=1)
@@ -89,6 +88,13 @@ def _affected(format: Format, mask: Array, wrong: Array) -> dict[str, int]:
     counts = {name: int(field_bits(format, name, mask).any(axis=0).sum()) for name in format.fields}
     least = max(1, max(counts.values()) / 4, wrong.sum() / 10)
     return {name: count for name, count in counts.items() if count >= least}
+
+
+def _within(format: Format, fields: Iterable[str], mask: Array) -> Array:
+    kept = np.zeros_like(mask)
+    for name in fields:
+        field_bits(format, name, kept)[...] = field_bits(format, name, mask)
+    return kept
 
 
 def _swap(format: Format, missing: Array, extra: Array) -> str:

@@ -37,8 +37,7 @@ def explain(rig: Rig, samples: Samples, rng: RandomState) -> Diagnosis:
             len(wrong),
         ),
     ]
-    if (actual == actual[:, :1]).all():
-        remarks.append("All values of a block are equal: is it the wrong axis of coordInBlock?")
+    remarks.append(response.misplaced_values(oracle, fresh))
 
     # From here on, only failures that happen again among fixed neighbours and at one position.
     again = samples.wrong(oracle.shader(samples.blocks))

@@ -35,6 +35,18 @@ def swapped_fields(oracle: Oracle, blocks: Array) -> list[str]:
     return []
 
 
+def misplaced_values(oracle: Oracle, blocks: Array) -> str | None:
+    """Says so if each wrong value is the right value of another index."""
+    expected, actual = oracle.reference(blocks)[0], oracle.shader(blocks)
+    equals = ~differs_noticeably(actual[:, :, None], expected[:, None, :]).any(axis=0)
+    wrong = np.flatnonzero(~equals.diagonal())  # equals is (shader's index, reference's index)
+    if not wrong.size or not equals.any(axis=1).all():
+        return None
+    if equals[:, 0].all():
+        return "Every index returns value 0: is it the wrong axis of coordInBlock?"
+    return f"The values are misplaced: index {wrong[0]} returns value {equals[wrong[0]].argmax()}."
+
+
 def faulty_field(
     oracle: Oracle, blocks: Array, indices: Array, rng: RandomState
 ) -> tuple[str, str] | None:

@@ -1,0 +1,49 @@
+"""A lavapipe with a seeded fault in the wrapper shader plays the GPU."""
+
+import dataclasses
+import json
+
+import pytest
+from msgspec.structs import replace
+
+from harness.callback.subject import Subject
+from harness.commands import decode, testing
+from harness.resources import SHADERS
+from tests.mutants import Mutant, edited
+
+STORE = "cc_result[cc_place] = cc_value;"
+MISCOMPILED = "cc_result[cc_place] = cc_column % 256 == 5 ? -cc_value : cc_value;"
+FLUSHING = (
+    "const bool cc_tiny = cc_block.d != 0.0hf && abs(float(cc_block.d)) < 6.1e-5;"
+    "cc_result[cc_place] = cc_tiny ? 0.0hf : cc_value;"
+)
+
+
+@pytest.mark.parametrize(
+    ("store", "callback_is_right", "has_lavapipe", "verdict", "said"),
+    [
+        (MISCOMPILED, True, True, "driver-fault", "right on lavapipe"),
+        (MISCOMPILED, True, False, "shader-fault", "No lavapipe"),
+        (STORE, False, True, "shader-fault", "fails on lavapipe too"),
+        (FLUSHING, True, True, "software-only", "flushes subnormal scales"),
+    ],
+)
+def test_who_is_blamed(
+    store, callback_is_right, has_lavapipe, verdict, said, lavapipe, tmp_path, monkeypatch
+):
+    tree = Mutant("gpu", "callback/check.comp", STORE, store, {}, None).shader_tree(tmp_path)
+    info = replace(lavapipe.setup.info, type="DiscreteGpu")
+    gpu = dataclasses.replace(lavapipe, setup=replace(lavapipe.setup, shaders=tree, info=info))
+    monkeypatch.setattr(testing, "find_targets", lambda *_, **__: [gpu])
+    monkeypatch.setattr(decode, "find_targets", lambda *_, **__: [lavapipe] * has_lavapipe)
+    file = SHADERS / "formats" / "q4_0.glsl"
+    if not callback_is_right:
+        file = tmp_path / "a.glsl"
+        file.write_text(edited("formats/q4_0.glsl", "& 15", "& 7"))
+
+    options = testing.Options(json_path=tmp_path / "out.json")
+    decode.Decode(Subject(file=file, format_name="Q4_0"), options).once()
+
+    [case] = json.loads((tmp_path / "out.json").read_text())["cases"]
+    assert case["verdict"] == verdict
+    assert said in case["diagnosis"]["summary"]
