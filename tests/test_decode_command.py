@@ -138,6 +138,8 @@ def model(tmp_path):
         blocks = FORMATS["q4_k"].draw(RandomState(count), count, exact=False)
         blocks["d"][-1], blocks["scales"][-1] = 2**-9 + 2**-19, 0xFF if count == 5 else 0
         writer.add_tensor(name, as_bytes(blocks), raw_dtype=gguf.GGMLQuantizationType.Q4_K)
+    writer.add_token_list(["a", "bc"])
+    writer.add_token_scores([0.5, 1.5])
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -161,7 +163,7 @@ def test_a_fault_that_only_the_model_triggers_names_the_tensor(model, tmp_path):
     assert "Found in blk.1.w" in done.stdout
 
 
-@pytest.mark.parametrize("kept", [0, 10, 60, 5000])
+@pytest.mark.parametrize("kept", [0, 10, 60, 125, 5000])
 def test_a_truncated_model_exits_2(kept, model):
     model.write_bytes(model.read_bytes()[:kept])
     done = coopcheck("decode", Q4_K, "--format=Q4_K", "--gguf", model)

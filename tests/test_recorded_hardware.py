@@ -3,12 +3,20 @@
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from numpy.random import RandomState
 
 from harness.addressing.deviations import FLOORED_STRIDES, MIRRORED_ONE
+from harness.callback.rig import Rig
+from harness.callback.samples import draw_samples
+from harness.callback.signature import find_callbacks
+from harness.callback.subject import Subject
 from harness.casefile.loader import load_cases
+from harness.device.dispatch import required_features
 from harness.plan.jobs import Job
+from harness.resources import SHADERS
 from tests import mutants
 from tests.recording import FOLDER, Playback
 
@@ -99,6 +107,21 @@ def test_the_whole_suite_has_a_valid_hardware_shader_for_an_h100(compiler):
             shaders |= {job.shader for job in jobs if job.path == "hardware"}
     assert len(shaders) > 50
     for shader in shaders:
-        command = [Path(sys.prefix, "bin", "spirv-val"), "--target-env", "vulkan1.3", "-"]
-        done = subprocess.run(command, input=compiler.compile(shader), capture_output=True)
-        assert done.returncode == 0, (shader, done.stderr)
+        assert_valid(compiler.compile(shader))
+
+
+@pytest.mark.parametrize("order", ["row-major", "k-major"])
+def test_an_authors_callback_gets_a_valid_hardware_shader_for_an_h100(order, compiler):
+    subject = Subject(file=SHADERS / "formats" / "q6_k.glsl", format_name="Q6_K", order=order)
+    [callback] = find_callbacks(compiler.preprocess(subject.shader()), subject.file, None, "Q6_K")
+    device = SimpleNamespace(info=H100.info, compile=compiler.compile)
+    rig = Rig(subject, subject.load_format(), callback, device)
+    _, hardware = rig.plan(draw_samples(rig.format, RandomState(0))).jobs
+    assert "cooperativeMatrixBlockLoads" in required_features(compiler.compile(hardware.shader))
+    assert_valid(compiler.compile(hardware.shader))
+
+
+def assert_valid(spirv):
+    command = [Path(sys.prefix, "bin", "spirv-val"), "--target-env", "vulkan1.3", "-"]
+    done = subprocess.run(command, input=spirv, capture_output=True)
+    assert done.returncode == 0, done.stderr

@@ -36,6 +36,7 @@ def plan_requests(
     index = read_index(model, pattern) if model else []
     weights = {name: [w for w in index if w.format_name == name.upper()] for name in names}
     if model:
+        unknown = [name for name in unknown if any(w.format_name == name for w in index)]
         names = [name for name in names if weights[name]]
         if not names or asked.reference:
             present = ", ".join(sorted({tensor.format_name for tensor in index}))
