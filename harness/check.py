@@ -22,9 +22,11 @@ def check(case: Case, seed: int, device: Executor, run_invalid: bool = False) ->
     objection, blank = case.parameters.objection(), Result.of(case)
     if not objection:
         result = check_plan(blank, case.parameters.plan(case.rng(seed), device.info), device)
-        if result.verdict == Verdict.DRIVER_FAULT and case.is_known_fault_of(device.info):
-            return replace(result, expect=case.expect or Verdict.DRIVER_FAULT)
-        return result
+        if result.verdict not in (Verdict.DRIVER_FAULT, Verdict.FLAKY):
+            return result
+        if case.is_known_fault_of(device.info):
+            result = replace(result, expect=case.expect or result.verdict)
+        return _with_runtime_twin(result, case, seed, device)
 
     diagnosis = Diagnosis(objection.reason, fix=objection.fix)
     legal = objection.verdict != Verdict.INVALID
@@ -37,6 +39,16 @@ def check(case: Case, seed: int, device: Executor, run_invalid: bool = False) ->
             else replace(seen, verdict=objection.verdict, diagnosis=diagnosis)
         )
     return Result.of(case, objection.verdict, diagnosis=diagnosis)
+
+
+def _with_runtime_twin(result: Result, case: Case, seed: int, device: Executor) -> Result:
+    """Says so if only the literals set the fault off."""
+    twin = replace(case, parameters=replace(case.parameters, parameters="runtime"))
+    if twin == case or check(twin, seed, device).verdict != Verdict.PASS:
+        return result
+    assert result.diagnosis
+    summary = f"{result.diagnosis.summary} It passes when the same parameters come at run time."
+    return replace(result, diagnosis=replace(result.diagnosis, summary=summary))
 
 
 def check_plan(blank: Result, plan: Plan, device: Executor) -> Result:

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 from numpy.random import RandomState
 
-from harness.addressing.deviations import FLOORED_STRIDES, MIRRORED_ONE
+from harness.addressing.deviations import FLOORED_STRIDES, MIRRORED_ONE, UNWRAPPED_SPAN
 from harness.callback.rig import Rig
 from harness.callback.samples import draw_samples
 from harness.callback.signature import find_callbacks
@@ -31,7 +31,7 @@ def test_numpy_agrees_with_the_hardware_path(case_id):
     result = H100.check(case_id)
     assert "hardware" in result.paths
     if case_id.startswith("tensor/fuzz/") and result.verdict == "driver-fault":
-        assert result.diagnosis.cause
+        assert result.diagnosis.cause or "come at run time" in result.diagnosis.summary
     else:
         assert (result.verdict, result.mismatches) == ("pass", 0)
 
@@ -42,11 +42,18 @@ def test_numpy_agrees_with_the_hardware_path(case_id):
         ("partial-block-strides/operation=load", FLOORED_STRIDES),
         ("partial-block-strides/operation=probe", FLOORED_STRIDES),
         ("mirror-of-one", MIRRORED_ONE),
+        ("literal-short-span/operation=probe", UNWRAPPED_SPAN),
     ],
 )
 def test_the_drivers_own_faults_are_explained_from_its_output(name, cause):
     result = H100.check(f"tensor/driver-faults/{name}")
     assert (result.verdict, result.diagnosis.cause) == ("driver-fault", cause)
+
+
+def test_a_fault_that_needs_literals_says_so():
+    result = H100.check("tensor/driver-faults/literal-last-stride/use=b")
+    assert (result.verdict, result.diagnosis.cause) == ("driver-fault", None)
+    assert "passes when the same parameters come at run time" in result.diagnosis.summary
 
 
 @pytest.mark.parametrize(

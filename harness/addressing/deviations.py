@@ -5,15 +5,17 @@ One counts as the explanation of a failure only if it reproduces the whole wrong
 
 import dataclasses
 from collections.abc import Iterator, Sequence
+from math import prod
 
 import numpy as np
 from msgspec.structs import replace
 
 from harness.addressing.access import U32_MAX, Access, packed_strides
-from harness.addressing.model import Trace, trace
+from harness.addressing.model import State, Trace, trace
 from harness.components import Array
 
 FLOORED_STRIDES = "the default strides round the number of blocks down instead of up"
+UNWRAPPED_SPAN = "a span that is shorter than the matrix runs on along axis 0 instead of repeating"
 MIRRORED_ONE = "MirrorRepeat turns coordinate 0 of a dimension of 1 into 0xffffffff"
 
 
@@ -25,7 +27,7 @@ class Deviation:
 
 
 def deviations(accesses: Sequence[Access], traced: Trace) -> Iterator[Deviation]:
-    """Each that changes something, and then both together."""
+    """Those that change something for these accesses."""
     tame = np.zeros(len(accesses), bool)
     candidates = [("", traced)]
     floored = [_with_floored_strides(access) for access in accesses]
@@ -33,8 +35,15 @@ def deviations(accesses: Sequence[Access], traced: Trace) -> Iterator[Deviation]
         candidates.append((FLOORED_STRIDES, trace(floored)))
         yield Deviation(*candidates[-1], tame)
 
+    first = accesses[0]
+    if not first.has_view and any(prod(a.slice_span) < prod(a.matrix) for a in accesses):
+        longer = trace([replace(a, span=(prod(a.matrix), *a.slice_span[1:])) for a in accesses])
+        yield Deviation(
+            UNWRAPPED_SPAN, longer, (longer.state == State.OUT_OF_BOUNDS).any(axis=(1, 2))
+        )
+
     ones = np.array([access.dims for access in accesses]) == 1  # (access, axis)
-    if accesses[0].beyond_edge == "mirror" and ones.any():
+    if first.beyond_edge == "mirror" and ones.any():
         for text, base in candidates:
             both = f"{text}, and {MIRRORED_ONE}" if text else MIRRORED_ONE
             yield Deviation(both, _with_all_bits_set(accesses, base, ones), ones.any(axis=1))

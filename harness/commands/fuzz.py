@@ -66,8 +66,10 @@ def _signature(result: Result) -> tuple[object, ...]:
     """Failures are distinct if they differ in cause or, without one, in symptoms or setters."""
     if result.diagnosis and result.diagnosis.cause:
         return (result.diagnosis.cause,)
+    if result.case.get("parameters") == "constant":  # compiled one by one, so each stands alone
+        return (result.id,)
     how = [(found.job, *found.counts) for found in result.disagreements]
-    fixed = [result.case.get(key) for key in ("operation", "clamp", "parameters")]
+    fixed = [result.case.get(key) for key in ("operation", "clamp")]
     calls = [
         key in result.case for key in ("block", "permute", "view_dims", "view_strides", "clip")
     ]

@@ -53,7 +53,7 @@ class Testing:
         show([case_view.headline(result), *case_view.explanation(result)])
         if (result.disagreements or result.watched) and self._shown_in_full < CASES_SHOWN_IN_FULL:
             self._shown_in_full += not result.as_expected
-            show(case_view.evidence(result))
+            show(case_view.evidence(result, brief=result.as_expected))
         show([""])
 
     @contextmanager

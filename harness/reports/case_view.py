@@ -39,26 +39,27 @@ def explanation(result: Result) -> Iterator[str]:
     yield from (indent(message, "  ") for message in result.validation)
 
 
-def evidence(result: Result) -> Iterator[str]:
+def evidence(result: Result, brief: bool) -> Iterator[str]:
+    """The brief form has the counts and the probed elements, but no list of mismatches."""
     shown: list[Disagreement] = []
     for disagreement in result.disagreements:
         # Each table has every job's values, so jobs that fail alike need only one.
         if all(disagreement.first != earlier.first for earlier in shown):
             shown.append(disagreement)
-            yield from _disagreement(disagreement, result.elements)
+            yield from _counts(disagreement, result.elements)
+            yield from [] if brief else _sightings(disagreement.first)
     if result.watched:
         yield "  probed:"
         yield from _sightings(result.watched)
 
 
-def _disagreement(found: Disagreement, elements: int) -> Iterator[str]:
+def _counts(found: Disagreement, elements: int) -> Iterator[str]:
     yield f"  {found.job}: {sum(found.counts.values()):,} mismatches, {elements:,} elements"
     if found.tiles:
         listed = [f"{tile}: {count:,}" for tile, count in found.tiles.items()][:TILES_SHOWN]
         if found.tile_count > len(listed):
             listed.append(f"and {found.tile_count - len(listed):,} more tiles")
         yield f"    per {found.tile_unit}: {', '.join(listed)}"
-    yield from _sightings(found.first)
 
 
 def _sightings(sightings: Sequence[Sighting]) -> list[str]:

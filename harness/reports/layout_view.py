@@ -24,7 +24,7 @@ def picture(access: Access, traced: Trace) -> Iterator[str]:
     if not access.clip and prod(access.slice_span) != prod(access.matrix):
         yield (
             f"Note: the span has {prod(access.slice_span):,} elements, and the matrix "
-            f"{prod(access.matrix):,}. To take a tile, give --span."
+            f"{prod(access.matrix):,}." + ("" if access.span else " To take a tile, give --span.")
         )
     meanings = {
         State.CLAMP_VALUE: "dropped" if access.store else "the clamp value",
