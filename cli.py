@@ -1,16 +1,20 @@
 """The command line. Commands import the harness when they run, so that --help is quick."""
 
+import functools
 import io
 import re
 import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from harness.errors import CoopcheckError
+
+if TYPE_CHECKING:
+    from harness.commands.testing import Options
 
 INTERRUPTED = 130
 Command = Callable[..., int]
@@ -53,35 +57,55 @@ offline_option = click.option(
 seconds_type = click.FloatRange(0, 10**7, min_open=True)
 
 
-def testing_options(command: Command) -> Command:
-    """The fields of harness.commands.testing.Options."""
-    options = [
-        click.option("--device", metavar="NAME_OR_INDEX", help="Default: a GPU, or else lavapipe."),
-        click.option(
-            "--seed", metavar="N", type=click.IntRange(0, 2**32 - 1), default=0, help="Default: 0."
-        ),
-        click.option("--json", "json_path", metavar="FILE", type=Path, help="Write results here."),
-        click.option("--validate", is_flag=True, help="Run under the Khronos validation layer."),
-        click.option(
-            "--require",
-            type=click.Choice(["hardware"], case_sensitive=False),
-            help="Exit 125 if any case's hardware path cannot run.",
-        ),
-        click.option(
-            "--workers", metavar="N", type=click.IntRange(1, 256), help="Processes to use."
-        ),
-        click.option(
-            "--timeout",
-            metavar="SECONDS",
-            type=seconds_type,
-            default=60,
-            help="For one call into the driver. Default: 60.",
-        ),
-        offline_option,
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    return lambda command: functools.reduce(lambda f, option: option(f), reversed(options), command)
+
+
+def _testing(options: dict[str, Any]) -> "Options":
+    """Takes the fields of Options out of a command's options."""
+    from harness.commands.testing import Options
+
+    return Options(**{n: options.pop(n) for n in Options.__dataclass_fields__ if n in options})
+
+
+html_option = click.option(
+    "--html", "html_path", metavar="FILE", type=Path, help="Write a page here."
+)
+device_options = _together(
+    click.option("--device", metavar="NAME_OR_INDEX", help="Default: a GPU, or else lavapipe."),
+    click.option(
+        "--timeout",
+        metavar="SECONDS",
+        type=seconds_type,
+        default=60,
+        help="For one call into the driver. Default: 60.",
+    ),
+    offline_option,
+)
+testing_options = _together(
+    click.option(
+        "--seed", metavar="N", type=click.IntRange(0, 2**32 - 1), default=0, help="Default: 0."
+    ),
+    click.option("--json", "json_path", metavar="FILE", type=Path, help="Write results here."),
+    click.option("--junit", "junit_path", metavar="FILE", type=Path, help="Write JUnit XML here."),
+    html_option,
+    click.option("--validate", is_flag=True, help="Run under the Khronos validation layer."),
+    click.option(
+        "--require",
+        type=click.Choice(["hardware"], case_sensitive=False),
+        help="Exit 125 if any case's hardware path cannot run.",
+    ),
+    click.option("--workers", metavar="N", type=click.IntRange(1, 256), help="Processes to use."),
+    device_options,
+)
+DRIVER = "ICD.json|lavapipe=VERSION"
+
+
+def _shard(given: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d{1,6})/(\d{1,6})", given)
+    if not (found and 1 <= int(found[1]) <= int(found[2])):
+        raise click.BadParameter("expected I/N, with I from 1 to N")
+    return int(found[1]), int(found[2])
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -119,17 +143,55 @@ def devices(offline: bool) -> int:
 )
 @click.option("--list", "list_only", is_flag=True, help="Print the ids and run nothing.")
 @click.option("--run-invalid", is_flag=True, help="Probe invalid layouts; this reads no memory.")
+@click.option("--driver", "drivers", metavar=DRIVER, multiple=True, help="Several are compared.")
+@click.option(
+    "--baseline",
+    "baselines",
+    metavar="FILE",
+    type=Path,
+    multiple=True,
+    help="Fail only on what is new.",
+)
+@click.option("--shard", metavar="I/N", type=_shard, default="1/1", help="Run one part of N.")
+@click.option("--repeat", metavar="N", type=click.IntRange(1), default=1, help="To hunt races.")
+@click.option("--resume", is_flag=True, help="Go on with the run that was writing --json FILE.")
 @testing_options
-def run(
-    paths: list[Path], patterns: list[str], list_only: bool, run_invalid: bool, **options: Any
-) -> int:
+def run(list_only: bool, **options: Any) -> int:
     """Check cases against numpy and a software shader. Default: the built-in suite."""
-    from harness.commands.run import list_cases, run
-    from harness.commands.testing import Options
+    from harness.commands.run import RunCommand
 
-    if list_only:
-        return list_cases(paths, patterns)
-    return run(paths, patterns, run_invalid, Options(**options))
+    testing = _testing(options)
+    command = RunCommand(**options)
+    return command.list_ids() if list_only else command.run(testing)
+
+
+@coopcheck.command()
+@click.argument(
+    "paths", metavar="OLD.json NEW.json [MORE.json]...", nargs=-1, required=True, type=Path
+)
+@html_option
+@click.option("--all", "all_ids", is_flag=True, help="List every id, not ten of each kind.")
+def diff(**options: Any) -> int:
+    """Show what changed between runs. The shards of a run are taken together."""
+    from harness.commands.diff import diff
+
+    return diff(**options)
+
+
+@coopcheck.command()
+@click.argument("results", metavar="RESULTS.json", type=Path)
+@click.argument("case_id")
+@click.option(
+    "-o", "--output", "folder", metavar="DIR", type=Path, required=True, help="A new folder."
+)
+@click.option("--driver", metavar=DRIVER, help="Default: the installed drivers.")
+@device_options
+def repro(**options: Any) -> int:
+    """Shrink a failure, and write it as a C++ program with a report."""
+    from harness.commands.repro import repro
+
+    testing = _testing(options)
+    return repro(options=testing, **options)
 
 
 @coopcheck.command()
@@ -146,9 +208,8 @@ def run(
 def fuzz(seconds: float, output: Path, **options: Any) -> int:
     """Check random legal tensor layouts and views."""
     from harness.commands.fuzz import fuzz
-    from harness.commands.testing import Options
 
-    return fuzz(seconds, output, Options(**options))
+    return fuzz(seconds, output, _testing(options))
 
 
 def _macro(given: str) -> tuple[str, str]:
@@ -189,7 +250,6 @@ def decode(watch: bool, **options: Any) -> int:
     """Check your own decode callback, and name the field that it gets wrong."""
     from harness.callback.subject import Reference, Subject
     from harness.commands.decode import Decode
-    from harness.commands.testing import Options
 
     def take(*names: str) -> dict[str, Any]:
         return {name: options.pop(name) for name in names}
@@ -197,7 +257,7 @@ def decode(watch: bool, **options: Any) -> int:
     reference = Reference.parse(*take("reference", "block_bytes", "block_values").values())
     stated = take("file", "format_name", "function", "folders", "defines", "order")
     how = take("model", "tensors", "skip_broken")
-    command = Decode(Subject(reference=reference, **stated), Options(**options), **how)
+    command = Decode(Subject(reference=reference, **stated), _testing(options), **how)
     return command.watch() if watch else command.once()
 
 

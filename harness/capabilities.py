@@ -29,6 +29,16 @@ class Shape(Struct, frozen=True):
     flexible: bool = False
     invocations: int = 0  # the workgroup size that an entry at workgroup scope demands
 
+    def __str__(self) -> str:
+        return " ".join(self.columns())
+
+    def columns(self) -> tuple[str, str, str]:
+        return (
+            f"{'multiples of ' if self.flexible else ''}{self.m}x{self.n}x{self.k}",
+            f"{self.a} * {self.b} + {self.c} -> {self.result}" + ", saturating" * self.saturating,
+            f"{self.scope} of {self.invocations}" if self.invocations else self.scope,
+        )
+
     def operand(self, use: Use) -> tuple[str, int, int]:
         """The component type, rows and columns of one of its matrices."""
         return {

@@ -1,5 +1,6 @@
 """Takes one case through every stage, from legality to verdict."""
 
+import hashlib
 from functools import partial
 
 import numpy as np
@@ -11,6 +12,7 @@ from harness.device.dispatch import Dispatch
 from harness.device.session import Executor, ValidationError
 from harness.diagnosis import Diagnosis, blame, reproducing_suspect
 from harness.evidence import describe, sight
+from harness.heat_map import heat_map
 from harness.plan.jobs import Job, Missing, Plan
 from harness.result import Result
 from harness.verdict import PathName, Verdict
@@ -29,7 +31,7 @@ def check(case: Case, seed: int, device: Executor, run_invalid: bool = False) ->
         return _with_runtime_twin(result, case, seed, device)
 
     diagnosis = Diagnosis(objection.reason, fix=objection.fix)
-    legal = objection.verdict != Verdict.INVALID
+    legal = objection.is_legal
     if (legal or run_invalid) and (probe := case.parameters.probe(device.info, legal)):
         # What the probe saw is evidence; the verdict was settled without it.
         seen = check_plan(blank, probe, device)
@@ -69,6 +71,9 @@ def check_plan(blank: Result, plan: Plan, device: Executor) -> Result:
             missing=missing,
             elements=plan.output.elements,
             watched=tuple(sight(plan, plan.watch, compared)),
+            inputs_hash=_hash(*next(iter(runnable.values())).buffers[:-1]),
+            spirv_hashes={job.label: _hash(each.spirv) for job, each in runnable.items()},
+            output_hashes={label: _hash(each.buffer) for label, each in compared.items()},
         )
         if not all(comparison.agrees for comparison in compared.values()):
             return _investigate(result, plan, device, runnable, compared)
@@ -132,6 +137,7 @@ def _investigate(
 
     cause = reproducing_suspect(plan, [compared[found.job].buffer for found in disagreements])
     verdict, diagnosis = blame(list(runnable), disagreements, unsteady, cause)
+    failed = next(job for job in reversed(runnable) if not compared[job.label].agrees)
     wrong = np.logical_or.reduce([comparison.wrong for comparison in compared.values()])
     outside = np.unique(np.concatenate([comparison.outside for comparison in compared.values()]))
     return replace(
@@ -140,4 +146,12 @@ def _investigate(
         mismatches=int(wrong.sum()) + outside.size,
         diagnosis=diagnosis,
         disagreements=tuple(disagreements),
+        heat_map=heat_map(plan, wrong, failed.tile, compared),
     )
+
+
+def _hash(*contents: bytes) -> str:
+    digest = hashlib.sha256()
+    for part in contents:
+        digest.update(part)
+    return digest.hexdigest()[:16]

@@ -104,10 +104,14 @@ def _first_of_each(masks: Mapping[Symptom, Array]) -> list[tuple[int, int]]:
     )
 
 
+def count_by_tile(mask: Array, tile: tuple[int, int]) -> Array:
+    rows = np.add.reduceat(mask, range(0, mask.shape[0], tile[0]), axis=0, dtype=np.int32)
+    return np.add.reduceat(rows, range(0, mask.shape[1], tile[1]), axis=1)
+
+
 def _by_tile(plan: Plan, job: Job, wrong: Array) -> tuple[str, int, dict[str, int]]:
     height, width = (len(wrong), plan.k_tile) if plan.k_tile else job.tile
-    counts = np.add.reduceat(wrong, range(0, wrong.shape[0], height), axis=0, dtype=np.int32)
-    counts = np.add.reduceat(counts, range(0, wrong.shape[1], width), axis=1)
+    counts = count_by_tile(wrong, (height, width))
     tiles = {
         f"k={j * width}" if plan.k_tile else f"({i * height}, {j * width})": int(counts[i, j])
         for i, j in np.argwhere(counts)[:TILES_KEPT].tolist()

@@ -8,6 +8,7 @@ from harness.capabilities import DeviceInfo
 from harness.casefile.case import Case
 from harness.diagnosis import Diagnosis
 from harness.evidence import Disagreement, Sighting
+from harness.heat_map import HeatMap
 from harness.plan.jobs import Missing
 from harness.verdict import CLEAN, PathName, Phase, Verdict
 
@@ -27,7 +28,12 @@ class Result(Struct, frozen=True, kw_only=True):
     disagreements: tuple[Disagreement, ...] = ()
     watched: tuple[Sighting, ...] = ()
     phase: Phase | None = None
+    stopped_in: str | None = None  # the job that crashed or hung
     validation: tuple[str, ...] = ()
+    heat_map: HeatMap | None = None
+    inputs_hash: str = ""
+    spirv_hashes: dict[str, str] = {}  # by job
+    output_hashes: dict[str, str] = {}
     case: dict[str, Any]  # as the keys of a case file
 
     @classmethod
@@ -43,6 +49,16 @@ class Result(Struct, frozen=True, kw_only=True):
         return self.verdict == self.expect
 
     @property
+    def is_failure(self) -> bool:
+        """Also a driver's known fault, but not a mistake that the case makes on purpose."""
+        is_on_purpose = self.as_expected and self.verdict in (Verdict.INVALID, Verdict.SHADER_FAULT)
+        return self.verdict not in CLEAN and not is_on_purpose
+
+    @property
+    def family(self) -> str:
+        return "/".join(self.id.split("/")[:2])
+
+    @property
     def lacks_hardware(self) -> bool:
         return any(missing.path == PathName.HARDWARE for missing in self.missing)
 
@@ -50,12 +66,19 @@ class Result(Struct, frozen=True, kw_only=True):
 class Run(Struct, frozen=True, kw_only=True):
     schema: int = SCHEMA
     coopcheck: str
+    compiler: str
     device: DeviceInfo
     seed: int
     validated: bool
+    shards: tuple[int, ...] = (1,)  # those of shard_count that this holds
+    shard_count: int = 1
     selected: int  # more than there are cases, if the run was cut short
     seconds: float
     cases: list[Result]
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self.cases) == self.selected and len(self.shards) == self.shard_count
 
     @property
     def findings(self) -> list[Result]:

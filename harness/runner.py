@@ -1,9 +1,9 @@
-"""Checks cases on one device, in worker processes."""
+"""Checks cases on one device, in worker processes, and tells flaky failures from steady ones."""
 
 import os
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
-from functools import partial
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -13,34 +13,88 @@ from harness.device.session import Announce, Setup, open_session
 from harness.diagnosis import Diagnosis
 from harness.result import Result
 from harness.toolchain.survey import Target
+from harness.verdict import Verdict
 from harness.workers.pool import Loss, run_tasks
 
 # Drivers serialise much of pipeline creation: beyond four, more workers gain little.
 DEFAULT_WORKERS = min(4, os.cpu_count() or 1)
-DEFAULT_TIMEOUT = 60.0
 
 
-def run_cases(
-    cases: Sequence[Case],
-    target: Target,
-    *,
-    seed: int = 0,
-    run_invalid: bool = False,
-    workers: int = DEFAULT_WORKERS,
-    timeout: float = DEFAULT_TIMEOUT,
-) -> Generator[Result]:
-    """Yields in order of completion. Closing the generator ends every worker."""
-    task = partial(_check_in_worker, target.setup, seed, run_invalid)
-    with closing(run_tasks(task, cases, target.launch, workers, timeout)) as outcomes:
-        for case, outcome in outcomes:
-            yield lost(Result.of(case), outcome) if isinstance(outcome, Loss) else outcome
+@dataclass(frozen=True)
+class Runner:
+    """Its generators yield in order of completion. Closing one ends every worker."""
+
+    target: Target
+    seed: int = 0
+    run_invalid: bool = False
+    repeat: int = 1
+    workers: int = DEFAULT_WORKERS
+    timeout: float = 60
+    starting: Callable[[Case, bool], None] = lambda case, alone: None
+
+    def run(
+        self, cases: Sequence[Case], alone: bool = False, fresh: bool = False
+    ) -> Generator[Result]:
+        """`fresh` opens the device anew for each case. `alone` does too, one case at a time."""
+        outcomes = run_tasks(
+            _Check(self.target.setup, self.seed, self.run_invalid, self.repeat),
+            cases,
+            self.target.launch,
+            1 if alone else self.workers,
+            self.timeout,
+            fresh=fresh or alone,
+            starting=lambda case: self.starting(case, alone),
+        )
+        with closing(outcomes):
+            for case, outcome in outcomes:
+                yield lost(Result.of(case), outcome) if isinstance(outcome, Loss) else outcome
+
+    def confirm(self, cases: Sequence[Case], results: dict[str, Result]) -> Generator[Result]:
+        """Repeats each finding on a fresh device, and yields it again: as it was, or as flaky."""
+        findings = [case for case in cases if not results[case.id].as_expected]
+        wrong = [
+            c
+            for c in findings
+            if results[c.id].disagreements and results[c.id].verdict != Verdict.FLAKY
+        ]
+        # A neighbour's fault can take a shared GPU down, so these get it to themselves.
+        ended = [case for case in findings if results[case.id].phase]
+        for suspects, alone in ((wrong, False), (ended, True)):
+            with closing(self.run(suspects, alone=alone, fresh=True)) as repeats:
+                for again in repeats:
+                    yield compared_with_repeat(results[again.id], again, "on a fresh device")
 
 
 def lost(blank: Result, loss: Loss) -> Result:
-    return replace(blank, verdict=loss.verdict, phase=loss.phase, diagnosis=Diagnosis(str(loss)))
+    ending = {"verdict": loss.verdict, "phase": loss.phase, "stopped_in": loss.label or None}
+    return replace(blank, diagnosis=Diagnosis(str(loss)), **ending)
 
 
-def _check_in_worker(
-    setup: Setup, seed: int, run_invalid: bool, announce: Announce, case: Case
-) -> Result:
-    return check(case, seed, open_session(setup, announce), run_invalid)
+def compared_with_repeat(first: Result, again: Result, where: str) -> Result:
+    if (first.verdict, first.output_hashes) == (again.verdict, again.output_hashes):
+        return first
+    shown = again if again.is_failure and not first.is_failure else first
+    outcome = f"gave {again.verdict} after {first.verdict}"
+    if first.verdict == again.verdict:
+        outcome = "gave other bits"
+    diagnosis = shown.diagnosis or Diagnosis("")
+    summary = f"A repeat {where} {outcome}. {diagnosis.summary}".strip()
+    return replace(shown, verdict=Verdict.FLAKY, diagnosis=replace(diagnosis, summary=summary))
+
+
+@dataclass(frozen=True)
+class _Check:
+    setup: Setup
+    seed: int
+    run_invalid: bool
+    repeat: int
+
+    def __call__(self, announce: Announce, case: Case) -> Result:
+        session = open_session(self.setup, announce)
+        result = check(case, self.seed, session, self.run_invalid)
+        for _ in range(1, self.repeat):
+            if result.verdict == Verdict.FLAKY:
+                break
+            again = check(case, self.seed, session, self.run_invalid)
+            result = compared_with_repeat(result, again, "on the same bytes")
+        return result

@@ -11,7 +11,7 @@ import msgspec
 
 from harness.casefile.case import Case
 from harness.kinds import KINDS
-from harness.runner import run_cases
+from harness.runner import Runner
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, str(ROOT / "cli.py")]
@@ -44,7 +44,7 @@ def make_case(kind, id="", **parameters):
 
 def run_one(case, target, **setup):
     target = replace(target, setup=msgspec.structs.replace(target.setup, **setup))
-    [result] = run_cases([case], target)
+    [result] = Runner(target).run([case])
     return result
 
 

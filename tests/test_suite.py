@@ -61,7 +61,7 @@ def test_the_list_is_what_runs_and_needs_no_device(suite):
         (["--device", "no-such-device"], 125, "There are: 0: "),
         (["--json", "absent/out.json"], 2, "out.json: cannot write"),
         (["--json", "."], 2, "ordinary file"),
-        (["--json", "cases.toml"], 2, "a case file's name"),
+        (["--json", "cases.toml"], 2, "an input's name"),
         (["--seed", "-1"], 2, "--seed"),
     ],
 )

@@ -58,6 +58,7 @@ def test_each_failure_gets_its_verdict_while_the_other_cases_finish(folder):
         "after/k=1": ("pass", []),
         "after/k=2": ("pass", []),
     }
+    assert cases["gemm/mix/segfault"]["stopped_in"] == "software authored"
     assert "segmentation fault" in cases["gemm/mix/segfault"]["diagnosis"]["summary"]
 
 

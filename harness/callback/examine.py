@@ -38,24 +38,27 @@ class Examined:
 
 
 def examine_in_worker(setup: Setup, announce: Announce, request: Request) -> Examined:
-    session = open_session(setup, announce)
-    text = session.compiler.preprocess(request.subject.shader())
-    subject = llama_cpp.with_table_setup(request.subject, text)
+    rigs, files = mount(request.subject, open_session(setup, announce))
+    return Examined([examine(rig, request) for rig in rigs], files)
+
+
+def mount(asked: Subject, session: Session) -> tuple[list[Rig], set[Path]]:
+    """A rig for the callback and one for its vector form, and the files that they come from."""
+    text = session.compiler.preprocess(asked.shader())
+    subject = llama_cpp.with_table_setup(asked, text)
     format = subject.load_format()
-    rigs = [
-        Rig(subject, format, callback, session) for callback in _callbacks(subject, text, session)
-    ]
-    return Examined([examine(rig, request) for rig in rigs], included_files(text))
+    rigs = [Rig(subject, format, each, session) for each in _callbacks(subject, text, session)]
+    return rigs, included_files(text)
 
 
 def blank_result(subject: Subject, function: str | None) -> Result:
     name = "/".join(filter(None, (subject.format_name.lower(), function, subject.variant)))
-    stated = {"file": str(subject.file), "format": subject.format_name, "layout": subject.order}
+    stated = replace(subject, function=function).stated()
     return Result(id=f"decode/{name}", verdict=Verdict.SKIP, expect=None, case=stated)
 
 
 def examine(rig: Rig, request: Request) -> Result:
-    blank = blank_result(rig.subject, rig.callback.name)
+    blank = blank_result(request.subject, rig.callback.name)
     if rig.broken_rule:
         return replace(blank, verdict=Verdict.INVALID, diagnosis=Diagnosis(rig.broken_rule))
 

@@ -1,6 +1,7 @@
 """Finds case files, and selects among their cases."""
 
 import os
+import zlib
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -40,6 +41,13 @@ def load_cases(paths: Sequence[Path] = (), patterns: Sequence[str] = ()) -> list
     if not chosen:
         raise BadInputError(f"-k {' '.join(patterns)}: no case matches; --list shows the ids")
     return chosen
+
+
+def in_shard(cases: Sequence[Case], number: int, count: int) -> list[Case]:
+    """By the id alone, so that a case stays in its shard when others come and go."""
+    return [
+        case for case in cases if zlib.crc32(case.id.encode(errors="replace")) % count == number - 1
+    ]
 
 
 def _files(path: Path) -> Iterator[Path]:

@@ -41,7 +41,7 @@ def fuzz(seconds: float, folder: Path, options: Options) -> int:
             result = checked.result
             layouts[result.case.get("operation", "load")] += checked.layouts
             if result.as_expected or _signature(result) in known:
-                testing.results.append(result)
+                testing.keep(result)
             else:
                 testing.add(result)
                 known.add(_signature(result))

@@ -7,16 +7,22 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from harness.commands import notify
 from harness.errors import NothingTestedError
 from harness.reports import case_view, device_view, run_view
-from harness.reports.json_file import check_writable, write_json
+from harness.reports.files import as_json, check_writable, write_file
+from harness.reports.junit import as_junit
+from harness.reports.page import as_html
 from harness.reports.terminal import show
 from harness.result import Result, Run
+from harness.toolchain.drivers import driver_manifest
 from harness.toolchain.survey import Target, choose, find_targets
 from harness.verdict import Verdict
 
 CASES_SHOWN_IN_FULL = 10
+HEAT_MAPS_KEPT = 300  # each takes about 40 kB
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +30,8 @@ class Options:
     device: str | None = None
     seed: int = 0
     json_path: Path | None = None
+    junit_path: Path | None = None
+    html_path: Path | None = None
     validate: bool = False
     require: str | None = None
     workers: int | None = None
@@ -31,22 +39,38 @@ class Options:
     offline: bool = False
 
 
+def open_target(options: Options, driver: str | None = None) -> Target:
+    targets = find_targets(
+        notify,
+        validate=options.validate,
+        offline=options.offline,
+        selector=options.device,
+        manifest=driver_manifest(driver, notify, options.offline) if driver else None,
+    )
+    target = choose(targets, options.device)
+    show([f"Device: {device_view.title(target.setup.info)}", ""])
+    return target
+
+
 class Testing:
-    def __init__(self, options: Options) -> None:
-        if options.json_path:
-            check_writable(options.json_path)
-        self.targets = find_targets(
-            notify, validate=options.validate, offline=options.offline, selector=options.device
-        )
-        self.target: Target = choose(self.targets, options.device)
-        self.results: list[Result] = []
+    def __init__(self, options: Options, driver: str | None = None) -> None:
+        for path in filter(None, (options.json_path, options.junit_path, options.html_path)):
+            check_writable(path)
+        self.target = open_target(options, driver)
+        self.results: dict[str, Result] = {}
         self._options = options
-        self._shown_in_full = 0
-        show([f"Device: {device_view.title(self.target.setup.info)}", ""])
+        self._shown_in_full = self._heat_maps = 0
+
+    def keep(self, result: Result) -> None:
+        """Replaces an earlier result of the same case."""
+        self._heat_maps += bool(result.heat_map) and result.id not in self.results
+        if result.heat_map and result.id not in self.results and self._heat_maps > HEAT_MAPS_KEPT:
+            result = replace(result, heat_map=None)
+        self.results[result.id] = result
 
     def add(self, result: Result, always: bool = False) -> None:
-        """Shows it if there is something to say, and with `always` at least its verdict."""
-        self.results.append(result)
+        """Keeps it. Shows it if there is something to say, and with `always` its verdict."""
+        self.keep(result)
         if result.as_expected and not (result.watched or result.diagnosis):
             show([case_view.headline(result)] if always else [])
             return
@@ -57,7 +81,9 @@ class Testing:
         show([""])
 
     @contextmanager
-    def reporting(self, order: Sequence[str] = ()) -> Iterator[None]:
+    def reporting(
+        self, order: Sequence[str] | None = None, shard: tuple[int, int] = (1, 1)
+    ) -> Iterator[None]:
         """Reports what there is at the end, also after Ctrl-C or a shader that does not compile.
 
         `order` has the ids of all the cases, where they are known beforehand.
@@ -66,29 +92,41 @@ class Testing:
         try:
             yield
         finally:
-            place = {case_id: index for index, case_id in enumerate(order)}
-            run = Run(
+            ids = sorted(self.results) if order is None else order
+            self.run = Run(
                 coopcheck=version("coopcheck"),
+                compiler=self.target.setup.compiler_version,
                 device=self.target.setup.info,
                 seed=self._options.seed,
                 validated=self._options.validate,
-                selected=len(order or self.results),
+                shards=(shard[0],),
+                shard_count=shard[1],
+                selected=len(ids),
                 seconds=round(time.monotonic() - started, 2),
-                cases=sorted(self.results, key=lambda result: (place.get(result.id, 0), result.id)),
+                cases=[self.results[case_id] for case_id in ids if case_id in self.results],
             )
-            if self.results:
-                if self._options.json_path:
-                    write_json(self._options.json_path, run)
-                show(run_view.summary(run))
+            if self.results or order == []:  # an empty shard still has to be accounted for
+                self._write_files()
+                show(run_view.summary(self.run))
 
-    def exit_code(self) -> int:
-        if not all(result.as_expected for result in self.results):
+    def exit_code(self, has_findings: bool | None = None) -> int:
+        """By default, a finding is a case that did not end as expected."""
+        cases = self.run.cases
+        if bool(self.run.findings) if has_findings is None else has_findings:
             return 1
-        if all(result.verdict == Verdict.SKIP for result in self.results):
+        if cases and all(result.verdict == Verdict.SKIP for result in cases):
             raise NothingTestedError("this device could run none of the cases")
-        if self._options.require and (unmet := sum(r.lacks_hardware for r in self.results)):
+        if self._options.require and (unmet := sum(result.lacks_hardware for result in cases)):
             count = run_view.counted(unmet, "case")
             raise NothingTestedError(
                 f"--require hardware: the hardware path of {count} did not run"
             )
         return 0
+
+    def _write_files(self) -> None:
+        if self._options.json_path:
+            write_file(self._options.json_path, as_json(self.run))
+        if self._options.junit_path:
+            write_file(self._options.junit_path, as_junit(self.run))
+        if self._options.html_path:
+            write_file(self._options.html_path, as_html([self.run]))

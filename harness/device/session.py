@@ -35,6 +35,7 @@ class Executor(Protocol):
 
 class Setup(Struct, frozen=True, kw_only=True):
     compiler: str
+    compiler_version: str
     loader: str
     index: int  # among the devices that the loader finds in the worker's environment
     info: DeviceInfo

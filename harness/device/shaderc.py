@@ -60,6 +60,14 @@ class Shaderc:
             function.restype, function.argtypes = result, arguments
         self._compiler = self._call("compiler_initialize")
 
+    def version(self) -> str:
+        """libshaderc has no call for this, but a glslang that it links to may."""
+        if not hasattr(self._library, "glslang_get_version"):
+            return "glslang of unknown version"
+        numbers = (c_int * 6)()  # major, minor, patch, and room for a pointer to the flavour
+        self._library.glslang_get_version(numbers)
+        return f"glslang {numbers[0]}.{numbers[1]}.{numbers[2]}"
+
     def compile(
         self,
         name: str,

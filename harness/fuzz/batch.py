@@ -66,9 +66,8 @@ def draw_batch(seed: int, number: int, device: DeviceInfo, size: int = BATCH_SIZ
 
 
 def _is_fit(access: Access, template: Tensor) -> bool:
-    # NVIDIA 580 sends such a load outside its buffer, which can lose the device. Probes keep them.
-    is_risky = access.beyond_edge == "mirror" and 1 in access.dims and template.operation != "probe"
-    return not is_risky and not rules.broken_setter_rule(access) and access.extent <= MAX_EXTENT
+    is_safe = not template.is_dangerous(access)
+    return is_safe and not rules.broken_setter_rule(access) and access.extent <= MAX_EXTENT
 
 
 def check_batch(batch: Batch, device: Executor) -> Checked:

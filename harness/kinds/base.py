@@ -42,6 +42,10 @@ class Objection(Struct, frozen=True):
     reason: str
     fix: tuple[str, ...] = ()
 
+    @property
+    def is_legal(self) -> bool:
+        return self.verdict != Verdict.INVALID
+
 
 class Kind(Struct, frozen=True, kw_only=True):
     """The fields of a subclass are the keys of its case files."""
@@ -57,6 +61,11 @@ class Kind(Struct, frozen=True, kw_only=True):
         """As the keys of a case file. Defaults are left out, so that new keys change nothing."""
         changed = (f.name for f in fields(self) if getattr(self, f.name) != f.default)
         return {"kind": self.kind} | {name: getattr(self, name) for name in changed}
+
+    @property
+    def may_lose_device(self) -> bool:
+        """Legal, but known to be dangerous on some driver, so never run unless a file asks."""
+        return False
 
     def objection(self) -> Objection | None:
         """Why the case must not be dispatched, on any device."""

@@ -74,6 +74,14 @@ class Tensor(Kind, frozen=True, kw_only=True):
         stated = {name: getattr(self, name) for name in LAYOUT_KEYS}
         return Access(**stated, store=self.operation == "store")
 
+    @property
+    def may_lose_device(self) -> bool:
+        return self.is_dangerous(self.access)
+
+    def is_dangerous(self, access: Access) -> bool:
+        # NVIDIA 580 sends such a load outside its buffer. A probe reads nothing.
+        return access.beyond_edge == "mirror" and 1 in access.dims and self.operation != "probe"
+
     def objection(self) -> Objection | None:
         access = self.access
         has_callback = self.operation in ("decode", "probe")

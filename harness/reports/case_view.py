@@ -54,7 +54,7 @@ def evidence(result: Result, brief: bool) -> Iterator[str]:
 
 
 def _counts(found: Disagreement, elements: int) -> Iterator[str]:
-    yield f"  {found.job}: {sum(found.counts.values()):,} mismatches, {elements:,} elements"
+    yield f"  {found.job}: mismatches {sum(found.counts.values()):,}, elements {elements:,}"
     if found.tiles:
         listed = [f"{tile}: {count:,}" for tile, count in found.tiles.items()][:TILES_SHOWN]
         if found.tile_count > len(listed):

@@ -33,14 +33,7 @@ def details(info: DeviceInfo) -> Iterator[str]:
     yield from table(rows, indent=4, left=2)
 
     yield "  Shapes (M x N x K)" if info.shapes else "  Shapes: none"
-    shapes = [
-        (
-            f"{'multiples of ' if s.flexible else ''}{s.m}x{s.n}x{s.k}",
-            f"{s.a} * {s.b} + {s.c} -> {s.result}{', saturating' if s.saturating else ''}",
-            f"{s.scope} of {s.invocations}" if s.invocations else s.scope,
-        )
-        for s in info.shapes
-    ]
+    shapes = [shape.columns() for shape in info.shapes]
     yield from table(shapes, indent=4, left=3)
 
     yield "  Features"

@@ -33,14 +33,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _family(result: Result) -> str:
-    return "/".join(result.id.split("/")[:2])
-
-
 def _verdict_table(results: list[Result]) -> list[str]:
     families: dict[str, Counter[Verdict]] = defaultdict(Counter)
     for result in results:
-        families[_family(result)][result.verdict] += 1
+        families[result.family][result.verdict] += 1
     families["all"] = Counter(result.verdict for result in results)
     verdicts = [verdict for verdict in Verdict if families["all"][verdict]]
     rows = [[name, *(counts[v] or "-" for v in verdicts)] for name, counts in families.items()]
@@ -51,7 +47,7 @@ def _missing_paths(results: list[Result]) -> Iterator[str]:
     absent: dict[Missing, Counter[str]] = defaultdict(Counter)
     for result in results:
         for missing in result.missing:
-            absent[missing][_family(result)] += 1
+            absent[missing][result.family] += 1
     if absent:
         yield ""
     for missing, families in absent.items():

@@ -1,6 +1,7 @@
 """Where the parts of a toolchain may lie: in a Vulkan SDK, a conda environment, or the system."""
 
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -29,8 +30,13 @@ def loaders() -> list[str]:
     return [*_find(_LIBRARY_FOLDERS, _LOADERS), *_LOADERS]
 
 
-def lavapipe_manifests() -> list[str]:
-    return _find(("share/vulkan/icd.d", "Library/bin"), ("lvp_icd*.json",))
+def lavapipe_manifests(where: list[Path]) -> list[str]:
+    return _find(("share/vulkan/icd.d", "Library/bin"), ("lvp_icd*.json",), where)
+
+
+def spirv_validator() -> str | None:
+    found = _find(("bin", "Bin", "Library/bin"), ("spirv-val", "spirv-val.exe"))
+    return found[0] if found else shutil.which("spirv-val")
 
 
 def validation_folders() -> list[str]:
@@ -45,10 +51,12 @@ def preloads(validate: bool) -> tuple[str, ...]:
     return tuple(path for name in names for path in _find(("lib",), (name,))[:1])
 
 
-def _find(folders: tuple[str, ...], patterns: tuple[str, ...]) -> list[str]:
+def _find(
+    folders: tuple[str, ...], patterns: tuple[str, ...], where: list[Path] | None = None
+) -> list[str]:
     return [
         str(path)
-        for prefix in prefixes()
+        for prefix in where or prefixes()
         for folder in folders
         for pattern in patterns
         for path in sorted((prefix / folder).glob(pattern))

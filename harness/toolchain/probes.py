@@ -13,24 +13,26 @@ from harness.verdict import Phase
 _VULKAN_1_3 = (1 << 22) | (3 << 12)
 
 
-def is_recent_compiler(announce: Callable[[Phase, str], None], library: str) -> bool:
-    # libshaderc does not tell its version, so ask it for the extension itself.
+def compiler_version(announce: Callable[[Phase, str], None], library: str) -> str | None:
+    """None if it cannot compile the extension that we need."""
     source = (SHADERS / "common" / "probe.comp").read_text(encoding="utf-8")
     try:
-        Shaderc(library).compile("probe.comp", source, (), lambda *_: ("", ""))
+        shaderc = Shaderc(library)
+        shaderc.compile("probe.comp", source, (), lambda *_: ("", ""))
     except (OSError, AttributeError, SourceError):
-        return False
-    return True
+        return None
+    return shaderc.version()
 
 
-def is_recent_loader(announce: Callable[[Phase, str], None], library: str) -> bool:
+def loader_version(announce: Callable[[Phase, str], None], library: str) -> str | None:
+    """None below Vulkan 1.3."""
     announce(Phase.DEVICE_QUERY, library)
     version = ctypes.c_uint32()
     try:
         ctypes.CDLL(library).vkEnumerateInstanceVersion(ctypes.byref(version))
     except (OSError, AttributeError):
-        return False
-    return version.value >= _VULKAN_1_3
+        return None
+    return f"1.{version.value >> 12 & 0x3FF}" if version.value >= _VULKAN_1_3 else None
 
 
 def list_devices(

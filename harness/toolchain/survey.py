@@ -49,15 +49,21 @@ def find_targets(
     validate: bool = False,
     offline: bool = False,
     selector: str | None = None,
+    manifest: str | None = None,
 ) -> list[Target]:
-    """Every device, best first. `selector` only says whether lavapipe will be needed."""
-    survey = _survey(validate)
-    wanted = survey.absent or ([LAVAPIPE] if _wants_lavapipe(survey.targets, selector) else [])
+    """Every device, best first. `selector` only says whether lavapipe will be needed.
+
+    To a `manifest`, or to the drivers that the user's environment names, coopcheck adds nothing.
+    """
+    chosen = manifest or next(filter(None, map(os.getenv, DRIVER_VARIABLES)), None)
+    survey = _survey(validate, chosen)
+    wants_lavapipe = not chosen and _lacks_good_device(survey.targets, selector)
+    wanted = survey.absent or ([LAVAPIPE] if wants_lavapipe else [])
     if wanted and not offline and not cache.is_installed() and (client := conda.find_client()):
         notify(f"Not found: {'; '.join(wanted)}. Installing from conda-forge into {cache.prefix()}")
         try:
             cache.install(client)
-            survey = _survey(validate)
+            survey = _survey(validate, chosen)
         except NothingTestedError as error:
             survey.warnings.append(str(error))
     for warning in survey.warnings:
@@ -65,7 +71,7 @@ def find_targets(
     if survey.absent:
         raise NothingTestedError(f"not found: {'; '.join(survey.absent)}. {_remedy(offline)}")
     if not survey.targets:
-        raise NothingTestedError(f"no Vulkan device found with the drivers in {_chosen_drivers()}")
+        raise NothingTestedError(f"no Vulkan device found with the drivers in {chosen}")
     return survey.targets
 
 
@@ -85,67 +91,72 @@ def choose(targets: list[Target], selector: str | None) -> Target:
     return matches[0]
 
 
-def _survey(validate: bool) -> _Survey:
+def _survey(validate: bool, chosen: str | None) -> _Survey:
     # Overlays and other implicit layers would stand between coopcheck and the driver.
     environment = {"VK_LOADER_LAYERS_DISABLE": os.getenv("VK_LOADER_LAYERS_DISABLE", "~implicit~")}
     if validate and (folders := locations.validation_folders()):
         environment["VK_LAYER_PATH"] = folders[0]
     launch = Launch(environment, locations.preloads(validate))
 
-    compiler = _first_that_works(probes.is_recent_compiler, locations.compilers(), launch)
-    loader = _first_that_works(probes.is_recent_loader, locations.loaders(), launch)
+    compiler, version = _first_that_works(probes.compiler_version, locations.compilers(), launch)
+    loader, _ = _first_that_works(probes.loader_version, locations.loaders(), launch)
     if not (compiler and loader):
         return _Survey(
             absent=[part for part, has in ((COMPILER, compiler), (LOADER, loader)) if not has]
         )
 
     # Each lavapipe of ours gets a process to itself: its libraries clash with an older Mesa's.
-    manifests = [] if _chosen_drivers() else locations.lavapipe_manifests()
+    sources = [chosen] if chosen else [*locations.lavapipe_manifests(locations.prefixes()), None]
     survey = _Survey()
-    for drivers in [dict.fromkeys(DRIVER_VARIABLES, manifest) for manifest in manifests] + [{}]:
+    for source in sources:
+        drivers = dict.fromkeys(DRIVER_VARIABLES, source) if source else {}
         own_launch = Launch(environment | drivers, launch.libraries)
         found = run_task(probes.list_devices, (loader, validate), own_launch, QUERY_SECONDS)
         if found is None:
             return _Survey(absent=[LAYER])
         if isinstance(found, Loss):
-            source = drivers.get(DRIVER_VARIABLES[0], "the installed drivers")
-            survey.warnings.append(f"Warning: {found.verdict} in {source}: {found}")
+            where = source or "the installed drivers"
+            survey.warnings.append(f"Warning: {found.verdict} in {where}: {found}")
             continue
         earlier = [target.setup.info for target in survey.targets]
         for index, info in enumerate(msgspec.convert(found, list[DeviceInfo])):
             if info not in earlier:
                 setup = Setup(
-                    compiler=compiler, loader=loader, index=index, info=info, validate=validate
+                    compiler=compiler,
+                    compiler_version=version,
+                    loader=loader,
+                    index=index,
+                    info=info,
+                    validate=validate,
                 )
                 survey.targets.append(Target(setup, own_launch))
 
     survey.targets.sort(key=lambda target: _merit(target.setup.info), reverse=True)
-    if not _chosen_drivers() and not any(target.setup.info.usable for target in survey.targets):
+    if not chosen and not any(target.setup.info.usable for target in survey.targets):
         survey.absent.append(DRIVER)
     return survey
 
 
-def _first_that_works(probe: Task[str, bool], libraries: list[str], launch: Launch) -> str | None:
+def _first_that_works(
+    probe: Task[str, str | None], libraries: list[str], launch: Launch
+) -> tuple[str, str]:
+    """The library and its version, or two empty strings."""
     # A process for each, because a library that was too old stays loaded.
-    works = (path for path in libraries if run_task(probe, path, launch, QUERY_SECONDS) is True)
-    return next(works, None)
+    for library in libraries:
+        if isinstance(version := run_task(probe, library, launch, QUERY_SECONDS), str):
+            return library, version
+    return "", ""
 
 
 def _merit(info: DeviceInfo) -> tuple[bool, bool, bool, int]:
     return info.usable, info.is_gpu, info.type == "DiscreteGpu", sum(info.features.values())
 
 
-def _chosen_drivers() -> str:
-    """The user's own choice of drivers, to which coopcheck adds nothing."""
-    return next((f"{n}={os.environ[n]}" for n in DRIVER_VARIABLES if os.getenv(n)), "")
-
-
-def _wants_lavapipe(targets: list[Target], selector: str | None) -> bool:
+def _lacks_good_device(targets: list[Target], selector: str | None) -> bool:
     infos = [target.setup.info for target in targets if target.setup.info.usable]
     if (selector or "").lower() in ("lavapipe", "llvmpipe"):
         infos = [info for info in infos if not info.is_gpu]
-    good = any(info.is_gpu or info.features["cooperativeMatrix"] for info in infos)
-    return not good and not _chosen_drivers()
+    return not any(info.is_gpu or info.features["cooperativeMatrix"] for info in infos)
 
 
 def _remedy(offline: bool) -> str:

@@ -43,11 +43,18 @@ class _Assignment(Generic[Item]):
 
 
 def run_tasks(
-    task: Task[Item, Value], items: Sequence[Item], launch: Launch, workers: int, timeout: float
+    task: Task[Item, Value],
+    items: Sequence[Item],
+    launch: Launch,
+    workers: int,
+    timeout: float,
+    fresh: bool = False,
+    starting: Callable[[Item], None] = lambda item: None,
 ) -> Generator[tuple[Item, Value | Loss]]:
     """Yields in order of completion. Closing the generator ends every worker.
 
-    The timeout applies to each phase that a task announces, except work on the host.
+    The timeout applies to each phase that a task announces, except work on the host. With
+    `fresh`, no worker takes a second item.
     """
     waiting = Backlog(items, workers)
     events: Events = queue.SimpleQueue()
@@ -59,6 +66,7 @@ def run_tasks(
     def assign(worker: Worker) -> None:
         lane = busy[worker].lane if worker in busy else min(idle_lanes())
         busy[worker] = _Assignment(waiting.take(lane), lane)
+        starting(busy[worker].item)
         worker.send(task, busy[worker].item)
 
     def dismiss(worker: Worker) -> None:
@@ -88,7 +96,7 @@ def run_tasks(
             elif kind == "raised":
                 raise payload
             elif kind == "done":
-                (assign if waiting else dismiss)(worker)
+                (assign if waiting and not fresh else dismiss)(worker)
                 yield work.item, payload
             else:
                 if kind == "late":

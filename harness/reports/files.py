@@ -1,4 +1,4 @@
-"""Writes results as JSON, so that a reader sees the old file or the new one and nothing between."""
+"""Writes reports so that a reader sees the old file or the new one, and nothing between."""
 
 import os
 from collections.abc import Iterator
@@ -9,24 +9,30 @@ import msgspec
 
 from harness.errors import BadInputError
 
+SOURCE_SUFFIXES = (".toml", ".glsl", ".comp", ".py", ".gguf")
+
 
 def check_writable(path: Path) -> None:
     """Fails before the run, so that no results are lost after it."""
-    if path.suffix.lower() == ".toml":
-        raise BadInputError(f"{path}: --json needs a file to write, and this is a case file's name")
+    if path.suffix.lower() in SOURCE_SUFFIXES:
+        raise BadInputError(f"{path}: a report would overwrite this, and it has an input's name")
     with _scratch_beside(path) as scratch:
         if path.exists() and not path.is_file():
-            raise BadInputError(f"{path}: --json needs an ordinary file")
+            raise BadInputError(f"{path}: a report needs an ordinary file")
         scratch.touch()
 
 
-def write_json(path: Path, value: object) -> None:
+def write_file(path: Path, contents: bytes) -> None:
     with _scratch_beside(path) as scratch:
         with scratch.open("wb") as file:
-            file.write(msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n")
+            file.write(contents)
             file.flush()
             os.fsync(file.fileno())
         scratch.replace(path.resolve())
+
+
+def as_json(value: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n"
 
 
 @contextmanager

@@ -1,0 +1,30 @@
+"""coopcheck diff"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.errors import BadInputError
+from harness.history.changes import regressions
+from harness.history.reading import read_runs
+from harness.reports import diff_view
+from harness.reports.files import check_writable, write_file
+from harness.reports.page import as_html
+from harness.reports.terminal import show
+from harness.result import Run
+
+
+def diff(paths: Sequence[Path], html_path: Path | None, all_ids: bool) -> int:
+    runs = read_runs(paths)
+    if len(runs) < 2 and not html_path:
+        raise BadInputError("these files are one run: give a second, or --html to look at it")
+    if html_path and html_path.resolve() in {path.resolve() for path in paths}:
+        raise BadInputError(f"{html_path}: the page would overwrite a result file")
+    return compare_runs(runs, html_path, all_ids)
+
+
+def compare_runs(runs: Sequence[Run], html_path: Path | None, all_ids: bool = False) -> int:
+    if html_path:
+        check_writable(html_path)
+        write_file(html_path, as_html(runs))
+    show(diff_view.lines(runs, all_ids))
+    return 1 if regressions(runs) else 0

@@ -1,0 +1,90 @@
+"""coopcheck repro"""
+
+import difflib
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from harness.callback.subject import Subject
+from harness.casefile.case import Case
+from harness.commands.testing import Options, open_target
+from harness.errors import BadInputError, NothingTestedError
+from harness.history.reading import read_run
+from harness.kinds import KINDS
+from harness.kinds.base import ParameterError
+from harness.reports import case_view
+from harness.reports.terminal import show
+from harness.repro.folder import check_is_empty, write_folder
+from harness.repro.shrink import shrink
+from harness.repro.tasks import Tasks, expect_again
+from harness.result import Result, Run
+from harness.runner import Runner
+from harness.verdict import CLEAN
+from harness.workers.pool import Item, Loss, Task, run_task
+
+Value = TypeVar("Value")
+
+
+def repro(results: Path, case_id: str, folder: Path, driver: str | None, options: Options) -> int:
+    run = read_run(results)
+    recorded = _failure(run, case_id, results)
+    source = _source(recorded, results)
+    check_is_empty(folder)
+    target = open_target(options, driver)
+    tasks = Tasks(target.setup, run.seed)
+
+    def in_worker(task: Task[Item, Value], item: Item) -> Value:
+        outcome = run_task(task, item, target.launch, options.timeout)
+        if isinstance(outcome, Loss):
+            raise NothingTestedError(f"{case_id}: a {outcome.verdict} got in the way: {outcome}")
+        return outcome
+
+    def in_own_worker(case: Case) -> Result:
+        [result] = Runner(target, run.seed, timeout=options.timeout).run([case])
+        return result
+
+    case = None
+    if isinstance(source, Subject):
+        bundle = in_worker(tasks.bundle_callback, (source, recorded))
+    else:
+        if recorded.phase:
+            case, result = shrink(
+                source, expect_again(in_own_worker(source), recorded), in_own_worker
+            )
+        else:
+            case, result = in_worker(tasks.shrink_case, (source, recorded))
+        bundle = in_worker(tasks.bundle_case, (case, result))
+
+    here = replace(run, device=target.setup.info, compiler=target.setup.compiler_version)
+    write_folder(folder, bundle, case, here)
+    show([case_view.headline(bundle.result), *case_view.explanation(bundle.result), ""])
+    if case:
+        show([f"Shrunk to: {', '.join(f'{k} = {v}' for k, v in case.parameters.stated().items())}"])
+    show([f"Wrote {folder}; its README.md has the report and the build commands."])
+    return 0
+
+
+def _failure(run: Run, case_id: str, path: Path) -> Result:
+    by_id = {result.id: result for result in run.cases}
+    if case_id not in by_id:
+        failures = [result.id for result in run.cases if result.verdict not in CLEAN]
+        hint = "".join(
+            f"; did you mean {i}?" for i in difflib.get_close_matches(case_id, failures, 1)
+        )
+        raise BadInputError(f"{path}: no case {case_id}{hint}")
+    if by_id[case_id].verdict in CLEAN:
+        raise BadInputError(f"{path}: {case_id} is {by_id[case_id].verdict}, not a failure")
+    return by_id[case_id]
+
+
+def _source(result: Result, path: Path) -> Case | Subject:
+    try:
+        if "kind" not in result.case:
+            return Subject.from_stated(result.case)
+        return Case(result.id, msgspec.convert(result.case, KINDS[result.case["kind"]]))
+    except (msgspec.ValidationError, ParameterError, KeyError, TypeError) as error:
+        raise BadInputError(
+            f"{path}: cannot read the parameters of {result.id}: {error}"
+        ) from error

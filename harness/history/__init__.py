@@ -1,0 +1,1 @@
+"""Results of earlier runs: reading them, resuming them, and comparing them."""

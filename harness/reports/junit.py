@@ -1,0 +1,39 @@
+"""A run as JUnit XML. A path that did not run makes a case skipped, never passed."""
+
+import re
+from xml.etree import ElementTree
+
+from harness.reports import case_view, device_view
+from harness.result import Run
+from harness.verdict import Verdict
+
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def as_junit(run: Run) -> bytes:
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(root, "testsuite", name=device_view.title(run.device))
+    for result in run.cases:
+        family, name = result.family, result.id.removeprefix(result.family).lstrip("/")
+        case = ElementTree.SubElement(suite, "testcase", classname=family, name=name or family)
+        if not result.as_expected:
+            tag = "error" if result.verdict in (Verdict.CRASH, Verdict.TIMEOUT) else "failure"
+            said = result.diagnosis.summary if result.diagnosis else f"expected {result.expect}"
+            element = ElementTree.SubElement(case, tag, type=str(result.verdict), message=said)
+            element.text = "\n".join(
+                [*case_view.explanation(result), *case_view.evidence(result, brief=False)]
+            )
+        elif result.verdict in (Verdict.SOFTWARE_ONLY, Verdict.SKIP) or result.is_failure:
+            reasons = "; ".join(missing.reason for missing in result.missing) or "known"
+            ElementTree.SubElement(case, "skipped", message=f"{result.verdict}: {reasons}")
+    for element in (root, suite):
+        element.attrib |= {"tests": str(len(run.cases)), "time": str(run.seconds)}
+        for attribute, tag in (
+            ("failures", "failure"),
+            ("errors", "error"),
+            ("skipped", "skipped"),
+        ):
+            element.set(attribute, str(len(suite.findall(f"testcase/{tag}"))))
+    ElementTree.indent(root)
+    text = _NOT_XML.sub("\ufffd", ElementTree.tostring(root, encoding="unicode"))
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n'.encode()

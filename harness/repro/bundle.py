@@ -1,0 +1,80 @@
+"""One failing job with everything that a host program needs to run and judge it."""
+
+import re
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from harness.check import dispatch_of
+from harness.device.dispatch import Dispatch
+from harness.device.session import Session
+from harness.errors import NothingTestedError
+from harness.plan.buffers import Output
+from harness.plan.jobs import Job, Plan, Shader
+from harness.result import Result
+
+# These name files, and only the compiler's own include mechanism needs them.
+_INCLUDE_LINES = re.compile(r"^[ \t]*#[ \t]*(line |extension GL_GOOGLE_).*", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Bundle:
+    result: Result
+    job: str
+    glsl: str
+    dispatch: Dispatch
+    component: str
+    expected: bytes  # the whole output buffer, guard bands included
+    tolerance: bytes  # a float32 for each of its elements; infinity where anything goes
+    offset: int  # of the matrix in it
+    pitch: int  # 0 if the elements have no rows
+
+
+def bundle(result: Result, plan: Plan | None, session: Session) -> Bundle:
+    """Compiles, and runs nothing, so it also serves a job that crashes."""
+    failing = [found.job for found in result.disagreements] or [str(result.stopped_in)]
+    jobs = [job for job in (plan.jobs if plan else ()) if isinstance(job, Job)]
+    # The last job of a plan is the one under test.
+    job = next((job for job in reversed(jobs) if job.label in failing), None)
+    if plan is None or job is None:
+        raise NothingTestedError(
+            f"{result.id} is {result.verdict} without a shader that fails on this device, "
+            "so there is nothing to run"
+        )
+    text = _INCLUDE_LINES.sub("", session.compiler.preprocess(job.shader))
+    glsl = re.sub(r"\n\s*\n\s*\n", "\n\n", text).strip() + "\n"
+    with tempfile.TemporaryDirectory() as folder:  # so that the SPIR-V comes from this very text
+        Path(folder, "shader.comp").write_text(glsl, encoding="utf-8")
+        flat = replace(job, shader=Shader(str(Path(folder, "shader.comp"))))
+        dispatch = dispatch_of(flat, plan.buffers(), session)
+    output = plan.output
+    return Bundle(
+        result,
+        job.label,
+        glsl,
+        dispatch,
+        output.component.name,
+        *_expectation(output),
+        output.placement.offset,
+        getattr(output.placement, "pitch", 0),
+    )
+
+
+def _expectation(output: Output) -> tuple[bytes, bytes]:
+    size, dtype = output.placement.size, output.component.dtype
+    positions = output.placement.view(np.arange(size, dtype=np.int64).tobytes(), np.dtype(np.int64))
+    expected = np.frombuffer(output.contents(), dtype).copy()
+    tolerance = np.zeros(size, np.float32)
+    known = np.ones(output.expected.shape[:2], bool) if output.ignored is None else ~output.ignored
+
+    rounded = output.expected.astype(dtype)
+    expected[positions[known]] = rounded[known]
+    if output.tolerance is not None:
+        widened = output.tolerance + np.abs(rounded.astype(np.float64) - output.expected)
+        tolerance[positions[known]] = widened[known]
+    tolerance[positions[~known]] = np.inf
+    tolerance[output.placement.padding_mask()] = 0
+    return expected.tobytes(), tolerance.tobytes()

@@ -1,0 +1,67 @@
+"""The worker's part: making a failure happen again, smaller, and bundling it."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.random import RandomState
+
+from harness.callback.examine import mount
+from harness.callback.samples import Samples, draw_samples, tolerance
+from harness.callback.subject import Subject
+from harness.casefile.case import Case
+from harness.check import check, check_plan
+from harness.device.session import Announce, Session, Setup, open_session
+from harness.errors import NothingTestedError
+from harness.repro.bundle import Bundle, bundle
+from harness.repro.shrink import shrink
+from harness.result import Result
+
+
+@dataclass(frozen=True)
+class Tasks:
+    setup: Setup
+    seed: int
+
+    def shrink_case(self, announce: Announce, given: tuple[Case, Result]) -> tuple[Case, Result]:
+        """For failures that the worker survives. Invalid layouts are probed only at the end."""
+        session = open_session(self.setup, announce)
+        run = partial(check, seed=self.seed, device=session)
+        case, _ = shrink(given[0], expect_again(run(given[0]), given[1]), run)
+        return case, run(case, run_invalid=True)
+
+    def bundle_case(self, announce: Announce, given: tuple[Case, Result]) -> Bundle:
+        case, result = given
+        session, parameters = open_session(self.setup, announce), case.parameters
+        if objection := parameters.objection():
+            return bundle(result, parameters.probe(session.info, objection.is_legal), session)
+        return bundle(result, parameters.plan(case.rng(self.seed), session.info), session)
+
+    def bundle_callback(self, announce: Announce, given: tuple[Subject, Result]) -> Bundle:
+        subject, recorded = given
+        session: Session = open_session(self.setup, announce)
+        rig = mount(subject, session)[0][0]
+        samples = draw_samples(rig.format, RandomState(self.seed))
+        if recorded.phase:
+            return bundle(recorded, rig.plan(samples), session)
+
+        candidates = []
+        if recorded.diagnosis and (example := recorded.diagnosis.example):
+            block = np.frombuffer(bytes.fromhex(example.hex), rig.format.block)
+            expected = rig.format.decode(block)
+            candidates.append(Samples(block, expected, tolerance(expected, False)))
+        counts = [2**power for power in range(len(samples.blocks).bit_length() + 1)]
+        candidates += [Samples(*(a[:n] for a in vars(samples).values())) for n in counts]
+        blank = replace(recorded, disagreements=(), mismatches=0)
+        for plan in map(rig.plan, candidates):
+            if (result := check_plan(blank, plan, session)).disagreements:
+                result = replace(result, verdict=recorded.verdict, diagnosis=recorded.diagnosis)
+                return bundle(result, plan, session)
+        raise NothingTestedError(f"{recorded.id} decodes nothing wrongly on this device")
+
+
+def expect_again(found: Result, recorded: Result) -> Result:
+    if found.verdict != recorded.verdict:
+        raise NothingTestedError(f"{found.id} was {recorded.verdict}, and is {found.verdict} here")
+    return found
