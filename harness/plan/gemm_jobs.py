@@ -61,9 +61,10 @@ class GemmJobs:
         ]
         return jobs or [self._unadvertised(tile, "subgroup")]
 
-    def per_element(self) -> list[Job]:
-        shapes = self._fixed_shapes()
-        if self.device.lacks(*capabilities.PER_ELEMENT) or not shapes:
+    def per_element(self) -> Sequence[Job | Missing]:
+        if reason := self.device.lacks(*capabilities.PER_ELEMENT):
+            return [Missing(PathName.PER_ELEMENT, reason)]
+        if not (shapes := self._fixed_shapes()):
             return []
         size, shader = max(shapes), self._shader("gemm/khr.comp")
         return [self._matrix_job(PathName.PER_ELEMENT, "", shader, shapes[size], size)]

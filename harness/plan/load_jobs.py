@@ -27,10 +27,10 @@ class LoadJobs:
     def software(self, file: str = "load/software.comp") -> Job:
         return self._job(PathName.SOFTWARE, file, {}, SOFTWARE_TILE)
 
-    def per_element(self, preferred: Use) -> list[Job]:
+    def per_element(self, preferred: Use) -> Sequence[Job | Missing]:
         """Tiles the output with an advertised fragment, if one fits."""
-        if self.device.lacks(*capabilities.PER_ELEMENT):
-            return []
+        if reason := self.device.lacks(*capabilities.PER_ELEMENT):
+            return [Missing(PathName.PER_ELEMENT, reason)]
         uses: tuple[Use, ...] = (preferred, *get_args(Use))
         fixed = [s for s in self.device.shapes if s.scope == "subgroup" and not s.flexible]
         for use, shape in ((use, shape) for use in uses for shape in fixed):

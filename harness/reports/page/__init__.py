@@ -50,6 +50,7 @@ def _cell(result: Result) -> dict[str, object]:
     text += [f"  The {each.path} path did not run: {each.reason}" for each in result.missing]
     return {
         "verdict": result.verdict,
+        "expected": result.expect == result.verdict,
         "finding": not result.as_expected,
         "text": "\n".join([f"  Ran: {', '.join(result.jobs) or 'nothing'}", *text]),
         "heat": result.heat_map,

@@ -19,10 +19,11 @@ function showSummary() {
   data.runs.forEach((run, number) => {
     const groups = new Map();
     for (const cell of data.cases.map(([, cells]) => cells[number]).filter(Boolean)) {
-      const key = `${cell.verdict} ${cell.finding}`;
+      const key = `${cell.verdict} ${cell.expected}`;
       groups.set(key, { cell, count: (groups.get(key)?.count ?? 0) + 1 });
     }
-    const badges = [...groups.values()].map(({ cell, count }) => badge("span", cell, `${count} ${cell.verdict}`));
+    const badges = [...groups.values()].map(({ cell, count }) =>
+      badge("span", cell, `${count} ${cell.verdict}${cell.expected ? ", as expected" : ""}`));
     $("#summary").append(make("p", {}, `${run.title} `, ...badges, make("small", {}, run.note)));
   });
   $("#changes").hidden = !data.diff;
