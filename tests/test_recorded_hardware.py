@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,6 +17,8 @@ from harness.callback.subject import Subject
 from harness.casefile.loader import load_cases
 from harness.device.dispatch import required_features
 from harness.plan.jobs import Job
+from harness.repro.shrink import shrink
+from harness.repro.tasks import objection_as_result
 from harness.resources import SHADERS
 from tests import mutants
 from tests.recording import FOLDER, Playback
@@ -103,6 +106,15 @@ def test_the_probe_shows_what_the_callback_saw_in_the_report(name, verdict, mism
     [watched] = result.watched
     assert (watched.row, watched.column) == (16, 0)
     assert watched.values["hardware"].startswith(seen)
+
+
+def test_an_invalid_layout_shrinks_only_as_far_as_the_device_can_probe_it():
+    case = H100.cases["reports/transposed-q4k/mistake"]
+    attempt = partial(objection_as_result, device=H100.info)
+    small, result = shrink(case, attempt(case), attempt)
+    assert (small.parameters.m, small.parameters.k, small.parameters.tile) == (1, 256, (16, 16))
+    assert result.diagnosis.fix == ("setTensorLayoutBlockSizeNV(layout, 256, 1)",)
+    assert not result.lacks_hardware
 
 
 def test_the_whole_suite_has_a_valid_hardware_shader_for_an_h100(compiler):

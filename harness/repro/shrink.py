@@ -17,8 +17,8 @@ SECONDS = 60
 def essence(result: Result) -> tuple[object, ...]:
     """What a smaller case has to keep, so that it is still the same failure."""
     paths = {found.job.split()[0] for found in result.disagreements}
-    diagnosis = result.diagnosis
-    return result.verdict, result.phase, paths, diagnosis and (diagnosis.cause, diagnosis.fix)
+    why = result.diagnosis and (result.diagnosis.cause, result.diagnosis.fix)
+    return result.verdict, result.phase, paths, result.lacks_hardware, why
 
 
 def shrink(case: Case, failure: Result, check: Callable[[Case], Result]) -> tuple[Case, Result]:
@@ -53,7 +53,7 @@ def _simpler(parameters: Kind, key: str) -> Iterator[Kind]:
     options: list[Any] = (
         [] if field.required or (parameters.shader and key != "data") else [field.default]
     )
-    if type(value) is int:
+    if type(value) is int and value != field.default:
         options += _smaller(value)
     elif isinstance(value, tuple):
         options += [

@@ -10,10 +10,13 @@ from numpy.random import RandomState
 from harness.callback.examine import mount
 from harness.callback.samples import Samples, draw_samples, tolerance
 from harness.callback.subject import Subject
+from harness.capabilities import DeviceInfo
 from harness.casefile.case import Case
 from harness.check import check, check_plan
-from harness.device.session import Announce, Session, Setup, open_session
+from harness.device.session import Announce, Setup, open_session
+from harness.diagnosis import Diagnosis
 from harness.errors import NothingTestedError
+from harness.plan.jobs import Missing
 from harness.repro.bundle import Bundle, bundle
 from harness.repro.shrink import shrink
 from harness.result import Result
@@ -25,11 +28,13 @@ class Tasks:
     seed: int
 
     def shrink_case(self, announce: Announce, given: tuple[Case, Result]) -> tuple[Case, Result]:
-        """For failures that the worker survives. Invalid layouts are probed only at the end."""
+        """For failures that the worker survives. A faulty layout is probed only at the end."""
         session = open_session(self.setup, announce)
-        run = partial(check, seed=self.seed, device=session)
-        case, _ = shrink(given[0], expect_again(run(given[0]), given[1]), run)
-        return case, run(case, run_invalid=True)
+        attempt = partial(check, seed=self.seed, device=session)
+        if given[0].parameters.objection():
+            attempt = partial(objection_as_result, device=session.info)
+        case, _ = shrink(given[0], expect_again(attempt(given[0]), given[1]), attempt)
+        return case, check(case, self.seed, session, run_invalid=True)
 
     def bundle_case(self, announce: Announce, given: tuple[Case, Result]) -> Bundle:
         case, result = given
@@ -40,7 +45,7 @@ class Tasks:
 
     def bundle_callback(self, announce: Announce, given: tuple[Subject, Result]) -> Bundle:
         subject, recorded = given
-        session: Session = open_session(self.setup, announce)
+        session = open_session(self.setup, announce)
         rig = mount(subject, session)[0][0]
         samples = draw_samples(rig.format, RandomState(self.seed))
         if recorded.phase:
@@ -59,6 +64,16 @@ class Tasks:
                 result = replace(result, verdict=recorded.verdict, diagnosis=recorded.diagnosis)
                 return bundle(result, plan, session)
         raise NothingTestedError(f"{recorded.id} decodes nothing wrongly on this device")
+
+
+def objection_as_result(case: Case, device: DeviceInfo) -> Result:
+    """Dispatches nothing, but notes whether the device could probe the case."""
+    if not (objection := case.parameters.objection()):
+        return Result.of(case)
+    probe = case.parameters.probe(device, objection.is_legal)
+    missing = tuple(job for job in (probe.jobs if probe else ()) if isinstance(job, Missing))
+    diagnosis = Diagnosis(objection.reason, fix=objection.fix)
+    return Result.of(case, objection.verdict, diagnosis=diagnosis, missing=missing)
 
 
 def expect_again(found: Result, recorded: Result) -> Result:
