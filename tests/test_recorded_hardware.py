@@ -112,7 +112,7 @@ def test_an_invalid_layout_shrinks_only_as_far_as_the_device_can_probe_it():
     case = H100.cases["reports/transposed-q4k/mistake"]
     attempt = partial(objection_as_result, device=H100.info)
     small, result = shrink(case, attempt(case), attempt)
-    assert (small.parameters.m, small.parameters.k, small.parameters.tile) == (1, 256, (16, 16))
+    assert (small.parameters.m, small.parameters.k, small.parameters.tile) == (17, 256, (16, 16))
     assert result.diagnosis.fix == ("setTensorLayoutBlockSizeNV(layout, 256, 1)",)
     assert not result.lacks_hardware
 

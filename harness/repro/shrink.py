@@ -50,9 +50,10 @@ def _simpler(parameters: Kind, key: str) -> Iterator[Kind]:
         parameters.shader and not (type(value) is int or key == "data")
     ):
         return
-    options: list[Any] = (
-        [] if field.required or (parameters.shader and key != "data") else [field.default]
-    )
+    # A default tile is no simpler than a smaller one.
+    has_plain_default = not (field.required or isinstance(field.default, tuple))
+    may_reset = has_plain_default and (not parameters.shader or key == "data")
+    options: list[Any] = [field.default] if may_reset else []
     if type(value) is int and value != field.default:
         options += _smaller(value)
     elif isinstance(value, tuple):
