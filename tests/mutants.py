@@ -1,6 +1,6 @@
 """Seeded faults: one edit to a built-in shader, a case that it breaks, and what must be said.
 
-None of them leaves its buffers, so they are safe to record on a real GPU.
+No Mutant leaves its buffers, so they are safe to record on a real GPU.
 """
 
 import shutil
@@ -201,3 +201,11 @@ TENSOR_HARDWARE = [
         Symptom.WRONG_VALUE,
     ),
 ]
+
+# For lavapipe only, where it is a segmentation fault.
+WILD_POINTER = """#version 460
+#extension GL_EXT_buffer_reference : require
+#extension GL_EXT_buffer_reference_uvec2 : require
+layout(buffer_reference) buffer Wild { uint word; };
+void main() { Wild(uvec2(16 * gl_NumWorkGroups.z, 0)).word = 1; }
+"""

@@ -8,9 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.mutants import edited
+from tests.mutants import WILD_POINTER, edited
 from tests.support import coopcheck, run_to_json
-from tests.test_survival import WILD_POINTER
 
 PREFIX = Path(sys.prefix)
 TOOLS = {"PATH": f"{PREFIX / 'bin'}{os.pathsep}{os.environ['PATH']}"}

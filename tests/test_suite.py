@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.mutants import WILD_POINTER
 from tests.support import coopcheck, run_to_json
 
 
@@ -85,6 +86,14 @@ def test_an_unmet_expectation_is_a_finding_and_markup_stays_text(tmp_path):
     done = coopcheck("run", "a.toml", "--device", "lavapipe", cwd=tmp_path)
     assert done.returncode == 1
     assert f"pass (expected invalid)  gemm/a/{name}" in done.stdout
+
+
+def test_an_expected_failure_exits_0_and_is_still_counted(tmp_path):
+    (tmp_path / "a.comp").write_text(WILD_POINTER)
+    (tmp_path / "a.toml").write_text('kind="gemm"\nm=1\nn=1\nk=1\nshader="a.comp"\nexpect="crash"')
+    done = coopcheck("run", "a.toml", "--device", "lavapipe", cwd=tmp_path)
+    assert done.returncode == 0
+    assert "1 case failed in a way that is marked as known" in done.stdout
 
 
 def test_a_compile_error_names_the_line_and_keeps_earlier_results(tmp_path):

@@ -9,15 +9,9 @@ import psutil
 import pytest
 
 from tests import mutants
-from tests.mutants import TILED_STORE, edited
+from tests.mutants import TILED_STORE, WILD_POINTER, edited
 from tests.support import COMMAND, run_to_json
 
-WILD_POINTER = """#version 460
-#extension GL_EXT_buffer_reference : require
-#extension GL_EXT_buffer_reference_uvec2 : require
-layout(buffer_reference) buffer Wild { uint word; };
-void main() { Wild(uvec2(16 * gl_NumWorkGroups.z, 0)).word = 1; }
-"""
 # lavapipe cuts each invocation's loop short, but a million of them take hours.
 SPIN = edited("gemm/tiled.comp", TILED_STORE, "while (p.k != 0) atomicAdd(c[0], 1u);")
 HANG = '[[case]]\nname="hang"\nshader="spin.comp"\ntype="u8"\nm=1024\nn=1024\n'

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from harness.callback import llama_cpp
 from harness.callback.examine import Request
 from harness.callback.subject import Subject
-from harness.callback.weights import read_index
 from harness.device.compiler import read_source
 from harness.errors import BadInputError
 from harness.formats import FORMATS
@@ -33,7 +32,11 @@ def plan_requests(
     names = llama_cpp.format_names(source) if wants_all else [asked.format_name]
     unknown = [name for name in names if wants_all and name.lower() not in FORMATS]
     names = [name for name in names if name not in unknown]
-    index = read_index(model, pattern) if model else []
+    index = []
+    if model:
+        from harness.callback.gguf_index import read_index  # gguf is slow to import
+
+        index = read_index(model, pattern)
     weights = {name: [w for w in index if w.format_name == name.upper()] for name in names}
     if model:
         unknown = [name for name in unknown if any(w.format_name == name for w in index)]

@@ -53,6 +53,8 @@ def open_target(options: Options, driver: str | None = None) -> Target:
 
 
 class Testing:
+    run: Run  # once `reporting` has ended
+
     def __init__(self, options: Options, driver: str | None = None) -> None:
         for path in filter(None, (options.json_path, options.junit_path, options.html_path)):
             check_writable(path)

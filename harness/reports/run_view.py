@@ -23,6 +23,8 @@ def summary(run: Run) -> Iterator[str | Text]:
         yield f"Validation layer, with synchronization checks: {counted(messages, 'message')}."
     if left := run.selected - len(run.cases):
         yield Text(f"Stopped early: {counted(left, 'case')} did not run.", "bold yellow")
+    if known := sum(result.is_failure and result.as_expected for result in run.cases):
+        yield Text(f"{counted(known, 'case')} failed in a way that is marked as known.", "yellow")
     if run.findings:
         yield Text(f"{counted(len(run.findings), 'finding')}.", "bold red")
     elif not left:

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 
@@ -98,24 +100,24 @@ def _survey(validate: bool, chosen: str | None) -> _Survey:
         environment["VK_LAYER_PATH"] = folders[0]
     launch = Launch(environment, locations.preloads(validate))
 
-    compiler, version = _first_that_works(probes.compiler_version, locations.compilers(), launch)
-    loader, _ = _first_that_works(probes.loader_version, locations.loaders(), launch)
+    with ThreadPoolExecutor() as threads:  # each probe is a process that mostly starts up
+        trying = threads.submit(
+            _first_that_works, probes.compiler_version, locations.compilers(), launch
+        )
+        loader, _ = _first_that_works(probes.loader_version, locations.loaders(), launch)
+        listings = _list_devices(loader, validate, chosen, launch) if loader else []
+        compiler, version = trying.result()
     if not (compiler and loader):
         return _Survey(
             absent=[part for part, has in ((COMPILER, compiler), (LOADER, loader)) if not has]
         )
 
-    # Each lavapipe of ours gets a process to itself: its libraries clash with an older Mesa's.
-    sources = [chosen] if chosen else [*locations.lavapipe_manifests(locations.prefixes()), None]
     survey = _Survey()
-    for source in sources:
-        drivers = dict.fromkeys(DRIVER_VARIABLES, source) if source else {}
-        own_launch = Launch(environment | drivers, launch.libraries)
-        found = run_task(probes.list_devices, (loader, validate), own_launch, QUERY_SECONDS)
+    for own_launch, found in listings:
         if found is None:
             return _Survey(absent=[LAYER])
         if isinstance(found, Loss):
-            where = source or "the installed drivers"
+            where = own_launch.environment.get(DRIVER_VARIABLES[0], "the installed drivers")
             survey.warnings.append(f"Warning: {found.verdict} in {where}: {found}")
             continue
         earlier = [target.setup.info for target in survey.targets]
@@ -135,6 +137,19 @@ def _survey(validate: bool, chosen: str | None) -> _Survey:
     if not chosen and not any(target.setup.info.usable for target in survey.targets):
         survey.absent.append(DRIVER)
     return survey
+
+
+def _list_devices(
+    loader: str, validate: bool, chosen: str | None, launch: Launch
+) -> list[tuple[Launch, list[dict[str, Any]] | Loss | None]]:
+    # Each lavapipe of ours gets a process to itself: its libraries clash with an older Mesa's.
+    sources = [chosen] if chosen else [*locations.lavapipe_manifests(locations.prefixes()), None]
+    drivers = (dict.fromkeys(DRIVER_VARIABLES, source) if source else {} for source in sources)
+    launches = (Launch(launch.environment | each, launch.libraries) for each in drivers)
+    request = (loader, validate)
+    return [
+        (each, run_task(probes.list_devices, request, each, QUERY_SECONDS)) for each in launches
+    ]
 
 
 def _first_that_works(
