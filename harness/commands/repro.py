@@ -2,7 +2,6 @@
 
 import difflib
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -22,9 +21,7 @@ from harness.repro.tasks import Tasks, expect_again
 from harness.result import Result, Run
 from harness.runner import Runner
 from harness.verdict import CLEAN
-from harness.workers.pool import Item, Loss, Task, run_task
-
-Value = TypeVar("Value")
+from harness.workers.pool import Item, Loss, Task, Value, run_task
 
 
 def repro(results: Path, case_id: str, folder: Path, driver: str | None, options: Options) -> int:
