@@ -49,6 +49,13 @@ class Storage:
         k_block, within = np.divmod(column, self.block_values)
         return row * self.block_steps[0] + k_block * self.block_steps[1], within
 
+    def origin(self, row: int, column: int) -> dict[str, int | list[int] | str]:
+        """Where an element of the loaded tiles comes from, as a report shows it."""
+        if row >= self.m or column >= self.k:
+            return {"state": str(State.CLAMP_VALUE)}
+        block, index = self.locate(row, column)
+        return {"block": int(block), "index": int(index)}
+
     def coordinates(self, row: Array, column: Array) -> list[Array]:
         """What a callback should see of an element: blockCoords, coordInBlock, and the block."""
         k_block, within = np.divmod(column, self.block_values)

@@ -18,7 +18,8 @@ from harness.components import COMPONENTS, Array
 from harness.device.session import Executor
 from harness.formats import Format
 from harness.plan.buffers import Input, Output, Placement, round_up
-from harness.plan.jobs import Job, Missing, Origin, Plan, Shader, groups_over
+from harness.plan.jobs import Job, Missing, Plan, Shader, groups_over
+from harness.plan.load_jobs import glsl_use
 from harness.verdict import PathName
 
 TILE, CHUNK = 32, 512  # as in shaders/callback/check.comp
@@ -92,13 +93,8 @@ class Rig:
             0,
             0,
         )
-
-        def origin(row: int, column: int) -> Origin:
-            block, index = storage.locate(row, column)
-            return {"block": int(block), "index": int(index)}
-
         jobs = [self._software(push), self._hardware(push)]
-        return Plan([a], output, jobs, origin, k_tile=round_up(self.format.values, TILE))
+        return Plan([a], output, jobs, storage.origin, k_tile=round_up(self.format.values, TILE))
 
     def decode_in_place(self, blocks: Array) -> Array:
         """The software path's (block, value), with the blocks laid out as `plan` lays them."""
@@ -165,7 +161,7 @@ class Rig:
                 PathName.HARDWARE, f"no {TILE}x{TILE} matrix is advertised at workgroup scope"
             )
         size = min(sizes, key=lambda size: abs(size - INVOCATIONS))
-        shader = self._shader(HARDWARE=1, USE=f"gl_MatrixUse{use.title()}")
+        shader = self._shader(HARDWARE=1, USE=glsl_use(use))
         return self._job(PathName.HARDWARE, shader, push, size)
 
     def _job(self, path: PathName, shader: Shader, push: tuple[int, ...], invocations: int) -> Job:

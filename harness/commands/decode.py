@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -91,11 +91,14 @@ class Decode:
         is_in_doubt = result.verdict == Verdict.SHADER_FAULT and fails_in_software(result)
         if not (is_in_doubt and target.setup.info.is_gpu):
             return result
-        found = find_targets(notify, offline=self.options.offline, selector="lavapipe")
-        lavapipes = [other for other in found if other.answers_to("lavapipe")]
-        opinion = self._again(result, request, lavapipes[0]) if lavapipes else None
+        opinion = self._again(result, request, self._lavapipe) if self._lavapipe else None
         normal = dataclasses.replace(request, subnormals=False, weights=())
         return weigh(result, opinion, partial(self._again, result, normal, target))
+
+    @cached_property
+    def _lavapipe(self) -> Target | None:
+        found = find_targets(notify, offline=self.options.offline, selector="lavapipe")
+        return next((target for target in found if target.answers_to("lavapipe")), None)
 
     def _again(self, earlier: Result, request: Request, target: Target) -> Result:
         task = partial(examine_in_worker, target.setup)

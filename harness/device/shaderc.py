@@ -11,7 +11,8 @@ from harness.errors import SourceError
 Resolver = Callable[[str, str, int], tuple[str, str]]
 
 _COMPUTE_SHADER = 2
-_VULKAN, _VULKAN_1_3 = 0, (1 << 22) | (3 << 12)
+_VULKAN = 0
+VULKAN_1_3 = (1 << 22) | (3 << 12)
 
 
 class _Include(ctypes.Structure):
@@ -89,7 +90,7 @@ class Shaderc:
 
         callbacks = _Resolve(resolve), _Release(lambda _data, _include: None)
         options = self._call("compile_options_initialize")
-        self._call("compile_options_set_target_env", options, _VULKAN, _VULKAN_1_3)
+        self._call("compile_options_set_target_env", options, _VULKAN, VULKAN_1_3)
         self._call("compile_options_set_include_callbacks", options, *callbacks, None)
         for macro, value in defines:
             self._call(

@@ -30,7 +30,7 @@ from harness.kinds.base import (
 )
 from harness.plan.buffers import Input, Output, Placement, round_up
 from harness.plan.gemm_jobs import GemmJobs, parameters
-from harness.plan.jobs import Nested, Origin, Plan, initializer, words
+from harness.plan.jobs import Nested, Plan, initializer, words
 from harness.plan.load_jobs import LoadJobs
 from harness.plan.product import draw_right, f16_rounding_bound, product, product_bound
 from harness.plan.tensor_batch import TensorBatch
@@ -119,7 +119,7 @@ class Decode(Kind, frozen=True, kw_only=True):
         beyond = (row >= self.m) | (column >= self.k)
         plan = probe_plan(batch, device, due, beyond, with_software=legal)
         watch = [self.probe_at] if self.probe_at else []
-        return dataclasses.replace(plan, origin=lambda *_: {}, k_tile=self.tile[1], watch=watch)
+        return dataclasses.replace(plan, k_tile=self.tile[1], watch=watch)
 
     def plan(self, rng: RandomState, device: DeviceInfo) -> Plan:
         if self.probe_at:
@@ -157,7 +157,9 @@ class Decode(Kind, frozen=True, kw_only=True):
             loads.hardware(file, defines, capabilities.BLOCK_LOADS, self.tile, "a", "workgroup"),
         ]
         bound = None if self.data == "exact" else f16_rounding_bound(expected)
-        return Plan([a], Output(F16, c, expected, bound), jobs, self._origin, k_tile=self.tile[1])
+        return Plan(
+            [a], Output(F16, c, expected, bound), jobs, self._storage.origin, k_tile=self.tile[1]
+        )
 
     def _gemm_plan(
         self, rng: RandomState, device: DeviceInfo, a: Input, decoded: Array, n: int
@@ -207,9 +209,3 @@ class Decode(Kind, frozen=True, kw_only=True):
             "HAS_STRIDES": bool(layout.strides),
             "TRANSPOSED": layout.view_order == (1, 0),
         }
-
-    def _origin(self, row: int, column: int) -> Origin:
-        if row >= self.m or column >= self.k:
-            return {"state": "clamp-value"}
-        block, index = self._storage.locate(row, column)
-        return {"block": int(block), "index": int(index)}

@@ -36,7 +36,7 @@ class LoadJobs:
         for use, shape in ((use, shape) for use in uses for shape in fixed):
             name, rows, columns = shape.operand(use)
             if name == self.component.name and not self.size[0] % rows + self.size[1] % columns:
-                file, defines = "load/per_element.comp", {"USE": _glsl_use(use)}
+                file, defines = "load/per_element.comp", {"USE": glsl_use(use)}
                 size = self.device.subgroup_size
                 return [self._job(PathName.PER_ELEMENT, file, defines, (rows, columns), size)]
         return []
@@ -58,7 +58,7 @@ class LoadJobs:
         if not sizes:
             matrix = f"{tile[0]}x{tile[1]} {self.component.name} matrix of use {use}"
             return Missing(PathName.HARDWARE, f"no {matrix} is advertised at {scope} scope")
-        defines = {**defines, "USE": _glsl_use(use), "SCOPE": f"gl_Scope{scope.title()}"}
+        defines = {**defines, "USE": glsl_use(use), "SCOPE": f"gl_Scope{scope.title()}"}
         return self._job(PathName.HARDWARE, file, defines, tile, max(sizes))
 
     def _job(
@@ -83,5 +83,5 @@ class LoadJobs:
         )
 
 
-def _glsl_use(use: Use) -> str:
+def glsl_use(use: Use) -> str:
     return f"gl_MatrixUse{use.title()}"

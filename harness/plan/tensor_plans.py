@@ -39,7 +39,7 @@ def probe_plan(
 ) -> Plan:
     """`expected` is (row, column, plane). Our software path has no answer for an invalid layout."""
     rows, columns = batch.output_shape
-    pitch = round_up(columns + 1, 16)
+    pitch = Placement.matrix(rows, columns, "aligned").pitch
     planes = Placement.guarded((rows, columns, batch.planes), (pitch, 1, rows * pitch), pitch)
     unread = Input.packed(np.zeros(GUARD_UNIT, np.uint16))
     jobs = batch.jobs(device, planes, 0)

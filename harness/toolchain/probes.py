@@ -5,12 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 from harness import _native
-from harness.device.shaderc import Shaderc
+from harness.device.shaderc import VULKAN_1_3, Shaderc
 from harness.errors import SourceError
 from harness.resources import SHADERS
 from harness.verdict import Phase
-
-_VULKAN_1_3 = (1 << 22) | (3 << 12)
 
 
 def compiler_version(announce: Callable[[Phase, str], None], library: str) -> str | None:
@@ -32,7 +30,7 @@ def loader_version(announce: Callable[[Phase, str], None], library: str) -> str 
         ctypes.CDLL(library).vkEnumerateInstanceVersion(ctypes.byref(version))
     except (OSError, AttributeError):
         return None
-    return f"1.{version.value >> 12 & 0x3FF}" if version.value >= _VULKAN_1_3 else None
+    return f"1.{version.value >> 12 & 0x3FF}" if version.value >= VULKAN_1_3 else None
 
 
 def list_devices(
