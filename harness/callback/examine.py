@@ -84,7 +84,7 @@ def fails_in_software(result: Result) -> bool:
 
 def _all_samples(rig: Rig, request: Request) -> Iterator[tuple[str, Samples]]:
     designed = draw_samples(rig.format, RandomState(request.seed), request.subnormals)
-    return chain([("", designed)], chunks(rig.format, request.weights))
+    return chain([("", designed)], chunks(rig.format, request.weights, request.subnormals))
 
 
 def _callbacks(subject: Subject, text: str, session: Session) -> list[Callback]:

@@ -35,6 +35,10 @@ def decode_quietly(format: Format, blocks: Array) -> tuple[Array, Array]:
         return expected, format.is_legal(blocks) & (np.abs(expected) <= LARGEST).all(axis=1)
 
 
+def is_subnormal(scale: Array) -> Array:
+    return np.asarray((scale != 0) & (np.abs(scale) < np.finfo(np.float16).tiny))
+
+
 def tolerance(expected: Array, exact: Array | bool) -> Array:
     """`exact` marks blocks whose scales are powers of two. docs/decode.md explains both bounds."""
     count, values = expected.shape

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 from msgspec import Struct
 
-from harness.callback.samples import Samples, decode_quietly, tolerance
+from harness.callback.samples import Samples, decode_quietly, is_subnormal, tolerance
+from harness.components import Array
 from harness.formats import Format
 
 CHUNK_VALUES = 2**21
@@ -20,8 +21,10 @@ class Weights(Struct, frozen=True):
     size: int  # in bytes
 
 
-def chunks(format: Format, tensors: Sequence[Weights]) -> Iterator[tuple[str, Samples]]:
-    """Leaves out blocks that f16 cannot hold."""
+def chunks(
+    format: Format, tensors: Sequence[Weights], subnormals: bool
+) -> Iterator[tuple[str, Samples]]:
+    """Leaves out blocks that f16 cannot hold and, if asked, those with a subnormal scale."""
     step = CHUNK_VALUES // format.values
     for tensor in tensors:
         total = tensor.size // format.block.itemsize
@@ -29,8 +32,18 @@ def chunks(format: Format, tensors: Sequence[Weights]) -> Iterator[tuple[str, Sa
             offset, count = tensor.offset + first * format.block.itemsize, min(step, total - first)
             blocks = np.array(np.memmap(tensor.file, format.block, "r", offset, (count,)))
             expected, usable = decode_quietly(format, blocks)
+            if not subnormals:
+                usable &= ~_has_subnormal_scale(format, blocks)
             if usable.any():
                 samples = Samples(
                     blocks[usable], expected[usable], tolerance(expected[usable], False)
                 )
                 yield f"{tensor.name}, from block {first}", samples
+
+
+def _has_subnormal_scale(format: Format, blocks: Array) -> Array:
+    found = np.zeros(len(blocks), bool)
+    for name in format.scale_fields:
+        if format.block[name] == np.float16:
+            found |= is_subnormal(blocks[name])
+    return found

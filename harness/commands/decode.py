@@ -92,7 +92,7 @@ class Decode:
         if not (is_in_doubt and target.setup.info.is_gpu):
             return result
         opinion = self._again(result, request, self._lavapipe) if self._lavapipe else None
-        normal = dataclasses.replace(request, subnormals=False, weights=())
+        normal = dataclasses.replace(request, subnormals=False)
         return weigh(result, opinion, partial(self._again, result, normal, target))
 
     @cached_property

@@ -3,6 +3,7 @@
 import numpy as np
 
 from harness.callback.probing.wording import bits_named, field_bits
+from harness.callback.samples import is_subnormal
 from harness.components import Array
 from harness.formats import Format
 from harness.formats.base import as_bytes
@@ -20,7 +21,7 @@ def scale_condition(format: Format, blocks: Array, failing: Array) -> tuple[str,
         scale = blocks[name]
         classes = {
             "zero": scale == 0,
-            "subnormal": (scale != 0) & (np.abs(scale) < np.finfo(np.float16).tiny),
+            "subnormal": is_subnormal(scale),
             "1 or more in magnitude": np.abs(scale) >= 1,
             "negative": np.signbit(scale),
         }
