@@ -141,6 +141,12 @@ def devices(offline: bool) -> int:
     multiple=True,
     help="Only ids that contain this; * and ? are wildcards. May be repeated.",
 )
+@click.option(
+    "--suite",
+    type=click.Choice(["default", "full"], case_sensitive=False),
+    default="default",
+    help="full adds the cases that take long.",
+)
 @click.option("--list", "list_only", is_flag=True, help="Print the ids and run nothing.")
 @click.option("--run-invalid", is_flag=True, help="Probe invalid layouts; this reads no memory.")
 @click.option("--driver", "drivers", metavar=DRIVER, multiple=True, help="Several are compared.")
@@ -219,14 +225,55 @@ def _macro(given: str) -> tuple[str, str]:
     return name, value if equals else "1"
 
 
+def _constant(given: str) -> tuple[str, str]:
+    name, _, value = given.partition("=")
+    if not (name and value):
+        raise click.BadParameter("expected ID=VALUE")
+    return name, value
+
+
+source_options = _together(
+    click.option("-I", "folders", metavar="DIR", type=Path, multiple=True, help="For #include."),
+    click.option(
+        "-D", "defines", metavar="NAME=VALUE", type=_macro, multiple=True, help="A macro."
+    ),
+)
+
+
+@coopcheck.command()
+@click.argument("file", metavar="SHADER", type=Path)
+@source_options
+@click.option(
+    "--spec",
+    "constants",
+    metavar="ID=VALUE",
+    type=_constant,
+    multiple=True,
+    help="A specialization constant.",
+)
+@click.option(
+    "--device",
+    metavar="[NAME_OR_INDEX]",
+    is_flag=False,
+    flag_value="",
+    help="Also check shapes and types against this device, or the default one.",
+)
+@offline_option
+def lint(**options: Any) -> int:
+    """Find misused tensor layouts in a whole GLSL or SPIR-V shader. Needs no device."""
+    from harness.commands.lint import lint
+
+    testing = _testing(options)
+    return lint(options=testing, **options)
+
+
 @coopcheck.command()
 @click.argument("file", type=Path)
 @click.option(
     "--format", "format_name", metavar="NAME", required=True, help="Such as Q4_K, or all."
 )
 @click.option("--function", metavar="NAME", help="Needed only if several could be the callback.")
-@click.option("-I", "folders", metavar="DIR", type=Path, multiple=True, help="For #include.")
-@click.option("-D", "defines", metavar="NAME=VALUE", type=_macro, multiple=True, help="A macro.")
+@source_options
 @click.option(
     "--layout",
     "order",

@@ -13,10 +13,15 @@ class Instance:
 
 class Device:
     def __init__(
-        self, physical: PhysicalDevice, on_failure: Callable[[str], NoReturn], /
+        self,
+        physical: PhysicalDevice,
+        on_failure: Callable[[str], NoReturn],
+        robust: bool = False,
+        /,
     ) -> None: ...
 
 class Pipeline:
+    seconds: list[float]
     def __init__(
         self,
         device: Device,
@@ -25,6 +30,7 @@ class Pipeline:
         buffer_count: int,
         push_words: int,
         subgroup_size: int,
+        constant_ids: Sequence[int] = (),
         /,
     ) -> None: ...
     def dispatch(
@@ -33,5 +39,7 @@ class Pipeline:
         push: Sequence[int],
         addresses: Sequence[int],
         groups: tuple[int, int, int],
+        outputs: Sequence[int] = (),
+        timed_repeats: int = 0,
         /,
     ) -> bytes: ...

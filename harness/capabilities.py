@@ -64,6 +64,12 @@ class DeviceInfo(Struct, frozen=True):
     max_buffer_bytes: int = 0
     max_groups: tuple[int, int, int] = (0, 0, 0)
     max_flexible_dimension: int = 0
+    subgroup_sizes: tuple[int, ...] = ()  # those that a pipeline may require
+    max_shared_bytes: int = 0
+    reserved_shared_bytes: int = 0  # taken from that by matrices at workgroup scope
+    max_invocations: int = 0
+    max_push_bytes: int = 0
+    has_timestamps: bool = False
 
     @property
     def usable(self) -> bool:

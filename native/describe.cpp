@@ -96,9 +96,17 @@ nb::dict describe(vk::PhysicalDevice physical) {
     result["shapes"] = shapes(physical, features);
 
     result["subgroup_size"] = query<vk::PhysicalDeviceSubgroupProperties>(physical).subgroupSize;
+    const auto v13 = query<vk::PhysicalDeviceVulkan13Properties>(physical);
     result["can_require_subgroup_size"] =
-        bool(query<vk::PhysicalDeviceVulkan13Properties>(physical).requiredSubgroupSizeStages &
-             vk::ShaderStageFlagBits::eCompute);
+        bool(v13.requiredSubgroupSizeStages & vk::ShaderStageFlagBits::eCompute);
+    nb::list subgroup_sizes;
+    for (auto size = v13.minSubgroupSize; size && size <= v13.maxSubgroupSize; size *= 2)
+        subgroup_sizes.append(size);
+    result["subgroup_sizes"] = subgroup_sizes;
+    result["max_shared_bytes"] = properties.limits.maxComputeSharedMemorySize;
+    result["max_invocations"] = properties.limits.maxComputeWorkGroupInvocations;
+    result["max_push_bytes"] = properties.limits.maxPushConstantsSize;
+    result["has_timestamps"] = bool(properties.limits.timestampComputeAndGraphics);
     result["max_buffer_bytes"] = properties.limits.maxStorageBufferRange;
     const auto& groups = properties.limits.maxComputeWorkGroupCount;
     result["max_groups"] = nb::make_tuple(groups[0], groups[1], groups[2]);
@@ -106,5 +114,9 @@ nb::dict describe(vk::PhysicalDevice physical) {
         result["max_flexible_dimension"] =
             query<vk::PhysicalDeviceCooperativeMatrix2PropertiesNV>(physical)
                 .cooperativeMatrixFlexibleDimensionsMaxDimension;
+    if (features.at("cooperativeMatrixWorkgroupScope"))
+        result["reserved_shared_bytes"] =
+            query<vk::PhysicalDeviceCooperativeMatrix2PropertiesNV>(physical)
+                .cooperativeMatrixWorkgroupScopeReservedSharedMemory;
     return result;
 }

@@ -1,35 +1,56 @@
 #include "device.hpp"
 
+#include <algorithm>
+
 #include "features.hpp"
 
-Device::Device(vk::PhysicalDevice physical, hooks::FailureHandler on_failure)
+// Allocating takes a GPU longer than a small case does, so small tensors are used again.
+constexpr size_t SMALLEST_KEPT = 1 << 14, LARGEST_KEPT = 1 << 22;
+
+Device::Device(vk::PhysicalDevice physical, hooks::FailureHandler on_failure, bool robust)
     : physical_(std::make_shared<vk::PhysicalDevice>(physical)) {
     const auto families = physical.getQueueFamilyProperties();
-    while (!(families.at(family_).queueFlags & vk::QueueFlagBits::eCompute)) ++family_;
+    uint32_t family = 0;
+    while (!(families.at(family).queueFlags & vk::QueueFlagBits::eCompute)) ++family;
+    timestamp_bits = families[family].timestampValidBits;
+    tick_seconds = 1e-9 * physical.getProperties().limits.timestampPeriod;
 
     const auto supported = Features::supported(physical);
     Features enabled(physical);
     for (const auto& [name, bit] : enabled.bits()) *bit = supported.at(name);
+    for (const auto name : {"robustBufferAccess", "cooperativeMatrixRobustBufferAccess"})
+        *enabled.bits().at(name) &= vk::Bool32(robust);
 
     const float priority = 1;
-    const vk::DeviceQueueCreateInfo queue({}, family_, 1, &priority);
+    const vk::DeviceQueueCreateInfo queue({}, family, 1, &priority);
     vk::DeviceCreateInfo info({}, queue);
     info.setPEnabledExtensionNames(enabled.extensions).setPNext(&enabled.chain);
     handle = std::make_shared<vk::Device>(physical.createDevice(info));
 
-    VULKAN_HPP_DEFAULT_DISPATCHER.init(*handle);
     hooks::install(supported.at("bufferDeviceAddress"), std::move(on_failure));
-    queue_ = std::make_shared<vk::Queue>(handle->getQueue(family_, 0));
+    const auto compute = std::make_shared<vk::Queue>(handle->getQueue(family, 0));
+    sequence = std::make_shared<kp::Sequence>(physical_, handle, compute, family);
+    placeholder = tensor("none");
 }
 
-std::shared_ptr<kp::Tensor> Device::tensor(std::string_view contents) const {
+std::shared_ptr<kp::Tensor> Device::tensor(std::string_view contents) {
     if (contents.empty() || contents.size() > UINT32_MAX)
         throw std::invalid_argument("a buffer must hold at least one byte, and less than 4 GiB");
+    if (contents.size() > LARGEST_KEPT) return allocate(contents);
+
+    size_t size = SMALLEST_KEPT;
+    while (size < contents.size()) size *= 2;
+    auto& alike = kept_[size];
+    auto idle = std::find_if(alike.begin(), alike.end(), [](auto& t) { return t.use_count() == 1; });
+    if (idle == alike.end()) idle = alike.insert(idle, allocate(std::string(size, 0)));
+    // What lies past the contents must not depend on an earlier case.
+    const auto bytes = static_cast<char*>((*idle)->rawData());
+    std::fill(std::copy(contents.begin(), contents.end(), bytes), bytes + size, char(0xFF));
+    return *idle;
+}
+
+std::shared_ptr<kp::Tensor> Device::allocate(std::string_view contents) const {
     return std::make_shared<kp::Tensor>(physical_, handle, const_cast<char*>(contents.data()),
                                         uint32_t(contents.size()), 1,
                                         kp::Tensor::TensorDataTypes::eUnsignedInt);
-}
-
-std::shared_ptr<kp::Sequence> Device::sequence() const {
-    return std::make_shared<kp::Sequence>(physical_, handle, queue_, family_);
 }

@@ -2,23 +2,29 @@
 #pragma once
 
 #include <kompute/Sequence.hpp>
+#include <map>
 #include <memory>
 #include <string_view>
 
 #include "hooks.hpp"
 
-// One per process and never destroyed, like the instance.
+// Never destroyed, like the instance.
 class Device {
   public:
-    Device(vk::PhysicalDevice physical, hooks::FailureHandler on_failure);
+    Device(vk::PhysicalDevice physical, hooks::FailureHandler on_failure, bool robust);
 
-    std::shared_ptr<kp::Tensor> tensor(std::string_view contents) const;
-    std::shared_ptr<kp::Sequence> sequence() const;
+    // Starts with the contents, and may be longer.
+    std::shared_ptr<kp::Tensor> tensor(std::string_view contents);
 
     std::shared_ptr<vk::Device> handle;
+    std::shared_ptr<kp::Sequence> sequence;
+    std::shared_ptr<kp::Tensor> placeholder;
+    uint32_t timestamp_bits;
+    double tick_seconds;
 
   private:
+    std::shared_ptr<kp::Tensor> allocate(std::string_view contents) const;
+
     std::shared_ptr<vk::PhysicalDevice> physical_;
-    std::shared_ptr<vk::Queue> queue_;
-    uint32_t family_ = 0;
+    std::map<size_t, std::vector<std::shared_ptr<kp::Tensor>>> kept_;  // by size
 };

@@ -1,5 +1,6 @@
 // The features that coopcheck reports and enables. One list serves both, so a feature that
-// Python sees as present is always enabled. Robust buffer access stays off: it hides overruns.
+// Python sees as present is always enabled. Robust buffer access is the exception: it hides
+// overruns, so only a device that is opened for it has it.
 #pragma once
 
 #include <map>
@@ -36,6 +37,7 @@ class Features {
     std::map<std::string, vk::Bool32*> bits() {
 #define BIT(structure, name) {#name, &structure.name}
         return {
+            BIT(chain.features, robustBufferAccess),
             BIT(chain.features, shaderInt16),
             BIT(chain.features, shaderInt64),
             BIT(chain.features, shaderFloat64),
@@ -55,6 +57,7 @@ class Features {
             BIT(v13_, shaderIntegerDotProduct),
             BIT(v13_, maintenance4),
             BIT(khr_, cooperativeMatrix),
+            BIT(khr_, cooperativeMatrixRobustBufferAccess),
             BIT(nv2_, cooperativeMatrixWorkgroupScope),
             BIT(nv2_, cooperativeMatrixFlexibleDimensions),
             BIT(nv2_, cooperativeMatrixReductions),

@@ -69,6 +69,16 @@ VKAPI_ATTR void VKAPI_CALL memory_properties(VkPhysicalDevice physical,
         if (!is_cached(*type)) type->propertyFlags &= ~VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
 }
 
+// A Sequence records into one command buffer again and again, which needs this flag.
+VKAPI_ATTR VkResult VKAPI_CALL create_command_pool(VkDevice device,
+                                                   const VkCommandPoolCreateInfo* given,
+                                                   const VkAllocationCallbacks* allocator,
+                                                   VkCommandPool* pool) {
+    auto info = *given;
+    info.flags |= VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT;
+    return check(driver.vkCreateCommandPool(device, &info, allocator, pool));
+}
+
 VKAPI_ATTR VkResult VKAPI_CALL allocate_set(VkDevice device, const VkDescriptorSetAllocateInfo* info,
                                             VkDescriptorSet* set) {
     check(driver.vkAllocateDescriptorSets(device, info, set));
@@ -86,24 +96,32 @@ VKAPI_ATTR VkResult VKAPI_CALL create_pipeline(VkDevice device, VkPipelineCache 
         info.stage.pNext = &size;
         info.stage.flags |= VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
     }
+    auto constants = *info.stage.pSpecializationInfo;
+    std::vector entries(constants.pMapEntries, constants.pMapEntries + constants.mapEntryCount);
+    for (size_t i = 0; i < std::min(entries.size(), constant_ids.size()); ++i)
+        entries[i].constantID = constant_ids[i];
+    constants.pMapEntries = entries.data();
+    info.stage.pSpecializationInfo = &constants;
     return check(driver.vkCreateComputePipelines(device, cache, 1, &info, allocator, pipeline));
 }
 
 }  // namespace
 
 void install(bool device_addresses, FailureHandler on_failure) {
+    if (fail) return;
     Table& table = VULKAN_HPP_DEFAULT_DISPATCHER;
     driver = table;
     with_addresses = device_addresses;
     fail = new FailureHandler(std::move(on_failure));
-    check_results<&Table::vkAllocateCommandBuffers, &Table::vkCreateCommandPool,
-                  &Table::vkCreateDescriptorPool, &Table::vkCreateDescriptorSetLayout,
+    check_results<&Table::vkAllocateCommandBuffers, &Table::vkCreateDescriptorPool,
+                  &Table::vkCreateDescriptorSetLayout,
                   &Table::vkCreatePipelineCache, &Table::vkCreatePipelineLayout,
                   &Table::vkCreateShaderModule, &Table::vkQueueSubmit, &Table::vkWaitForFences>(table);
     table.vkCreateBuffer = create_buffer;
     table.vkAllocateMemory = allocate_memory;
     table.vkGetPhysicalDeviceMemoryProperties = memory_properties;
     table.vkFlushMappedMemoryRanges = skip_flush;
+    table.vkCreateCommandPool = create_command_pool;
     table.vkAllocateDescriptorSets = allocate_set;
     table.vkCreateComputePipelines = create_pipeline;
 }

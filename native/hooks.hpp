@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <string>
+#include <vector>
 #include <vulkan/vulkan.hpp>
 
 namespace hooks {
@@ -12,10 +13,14 @@ namespace hooks {
 // a null handle, and an exception cannot pass through the noexcept calls that it makes.
 using FailureHandler = std::function<void(const std::string&)>;
 
+// Later calls change nothing: the table serves every device.
 void install(bool device_addresses, FailureHandler on_failure);
 
 // Applied to the next pipeline that Kompute creates; 0 leaves the size to the driver.
 inline uint32_t required_subgroup_size = 0;
+
+// Likewise: the ids of its specialization constants, which Kompute numbers from 0.
+inline std::vector<uint32_t> constant_ids;
 
 // The set that Kompute allocated last. It keeps the handle private, and rebinding needs it.
 inline vk::DescriptorSet latest_descriptor_set;

@@ -16,26 +16,33 @@ namespace nb = nanobind;
 
 namespace {
 
-void create_pipeline_from_bytes(Pipeline* self, const Device& device, const nb::bytes& spirv,
+void create_pipeline_from_bytes(Pipeline* self, Device& device, const nb::bytes& spirv,
                                 const std::vector<uint32_t>& constants, size_t buffer_count,
-                                size_t push_words, uint32_t subgroup_size) {
+                                size_t push_words, uint32_t subgroup_size,
+                                const std::vector<uint32_t>& constant_ids) {
     std::vector<uint32_t> words(spirv.size() / sizeof(uint32_t));
     std::memcpy(words.data(), spirv.data(), words.size() * sizeof(uint32_t));
     const nb::gil_scoped_release release;
-    new (self) Pipeline(device, words, constants, buffer_count, push_words, subgroup_size);
+    new (self) Pipeline(device, words, constants, buffer_count, push_words, subgroup_size,
+                        constant_ids);
 }
 
 nb::bytes dispatch_bytes(Pipeline& pipeline, const std::vector<nb::bytes>& buffers,
                          const std::vector<uint32_t>& push, const std::vector<size_t>& addresses,
-                         const kp::Workgroup& groups) {
+                         const kp::Workgroup& groups, std::vector<size_t> outputs,
+                         uint32_t timed_repeats) {
     std::vector<std::string_view> contents;
     for (const auto& buffer : buffers) contents.emplace_back(buffer.c_str(), buffer.size());
-    std::shared_ptr<kp::Tensor> output;
+    if (outputs.empty()) outputs = {buffers.size() - 1};
+    Tensors tensors;
     {
         const nb::gil_scoped_release release;
-        output = pipeline.dispatch(contents, push, addresses, groups);
+        tensors = pipeline.dispatch(contents, push, addresses, groups, outputs, timed_repeats);
     }
-    return nb::bytes(output->rawData(), output->memorySize());
+    nb::list parts;
+    for (const auto binding : outputs)
+        parts.append(nb::bytes(tensors[binding]->rawData(), contents[binding].size()));
+    return nb::cast<nb::bytes>(nb::bytes("").attr("join")(parts));
 }
 
 }  // namespace
@@ -54,9 +61,13 @@ NB_MODULE(_native, module) {
         .def("take_messages", &Instance::take_messages);
 
     nb::class_<Device>(module, "Device")
-        .def(nb::init<vk::PhysicalDevice, hooks::FailureHandler>(), Unlocked());
+        .def(nb::init<vk::PhysicalDevice, hooks::FailureHandler, bool>(), nb::arg(), nb::arg(),
+             nb::arg() = false, Unlocked());
 
     nb::class_<Pipeline>(module, "Pipeline")
-        .def("__init__", create_pipeline_from_bytes, nb::keep_alive<1, 2>())
-        .def("dispatch", dispatch_bytes);
+        .def("__init__", create_pipeline_from_bytes, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+             nb::arg(), nb::arg(), nb::arg() = nb::tuple(), nb::keep_alive<1, 2>())
+        .def("dispatch", dispatch_bytes, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+             nb::arg() = nb::tuple(), nb::arg() = 0)
+        .def_ro("seconds", &Pipeline::seconds);
 }

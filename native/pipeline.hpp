@@ -5,23 +5,28 @@
 
 #include "device.hpp"
 
+using Tensors = std::vector<std::shared_ptr<kp::Tensor>>;
+
 class Pipeline {
   public:
-    // Specialization constant i takes constants[i].
-    Pipeline(const Device& device, const std::vector<uint32_t>& spirv,
+    // constants[i] is for the specialization constant constant_ids[i], or without ids for i.
+    Pipeline(Device& device, const std::vector<uint32_t>& spirv,
              const std::vector<uint32_t>& constants, size_t buffer_count, size_t push_words,
-             uint32_t subgroup_size);
+             uint32_t subgroup_size, const std::vector<uint32_t>& constant_ids);
 
-    // Binds the buffers in order and returns the last one. The device address of each buffer in
+    // Binds the buffers in order, and reads back `outputs`. The device address of each buffer in
     // `addresses` follows the push constants, low word first. Waits without a limit: Kompute's
     // own timeout destroys the fence in flight, so the parent process keeps the clock instead.
-    std::shared_ptr<kp::Tensor> dispatch(const std::vector<std::string_view>& buffers,
-                                         std::vector<uint32_t> push,
-                                         const std::vector<size_t>& addresses,
-                                         const kp::Workgroup& groups);
+    Tensors dispatch(const std::vector<std::string_view>& buffers, std::vector<uint32_t> push,
+                     const std::vector<size_t>& addresses, const kp::Workgroup& groups,
+                     const std::vector<size_t>& outputs, uint32_t timed_repeats);
+
+    std::vector<double> seconds;  // of each of the latest dispatch's timed repeats
 
   private:
-    const Device& device_;
+    std::vector<double> read_clock(vk::QueryPool clock, uint32_t repeats) const;
+
+    Device& device_;
     std::shared_ptr<kp::Algorithm> algorithm_;
     vk::DescriptorSet descriptors_;
 };

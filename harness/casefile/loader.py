@@ -15,16 +15,22 @@ from harness.resources import CASES
 MAX_CASES = 50_000
 
 
-def load_cases(paths: Sequence[Path] = (), patterns: Sequence[str] = ()) -> list[Case]:
+def load_cases(
+    paths: Sequence[Path] = (), patterns: Sequence[str] = (), suite: str = "default"
+) -> list[Case]:
     """With no paths, the built-in suite. A pattern is any part of an id, and may have wildcards."""
     files = {os.path.realpath(file): file for path in paths or [CASES] for file in _files(path)}
-    sweeps, total = [], 0
+    sweeps, total, left_out = [], 0, False
     for table in (table for file in files.values() for table in read_tables(file)):
-        sweeps.append(Sweep(table))
-        total += sweeps[-1].size
+        sweep = Sweep(table)
+        if sweep.suite not in ("default", suite):
+            left_out = True
+            continue
+        sweeps.append(sweep)
+        total += sweep.size
         if total > MAX_CASES:
             raise BadInputError(
-                f"{table.place()}: this sweep has {sweeps[-1].size:,} cases; "
+                f"{table.place()}: this sweep has {sweep.size:,} cases; "
                 f"the limit for a whole run is {MAX_CASES:,}"
             )
 
@@ -39,7 +45,9 @@ def load_cases(paths: Sequence[Path] = (), patterns: Sequence[str] = ()) -> list
     wanted = [f"*{pattern.lower()}*" for pattern in patterns or [""]]
     chosen = [c for c in cases.values() if any(fnmatchcase(c.id.lower(), w) for w in wanted)]
     if not chosen:
-        raise BadInputError(f"-k {' '.join(patterns)}: no case matches; --list shows the ids")
+        asked = f"-k {' '.join(patterns)}" if patterns else ", ".join(map(str, paths))
+        more = ", and --suite full has more" * left_out
+        raise BadInputError(f"{asked}: no case matches; --list shows the ids{more}")
     return chosen
 
 

@@ -17,7 +17,8 @@ from harness.kinds import KINDS
 from harness.kinds.base import ParameterError
 from harness.verdict import Verdict
 
-COMMON_KEYS = ("kind", "id", "name", "expect", "known_fault")
+COMMON_KEYS = ("kind", "id", "name", "expect", "known_fault", "suite")
+SUITES = ("default", "full")
 
 
 class Sweep:
@@ -27,6 +28,7 @@ class Sweep:
             self._check_keys({key for kind in KINDS.values() for key in kind.__struct_fields__})
             raise table.error("kind", f"missing; choose from {', '.join(KINDS)}")
         self._kind = KINDS[self._choice("kind", KINDS)]
+        self._path_keys = {*self._kind.file_keys, *self._kind.folder_keys}
         fields = {field.name: field for field in msgspec.structs.fields(self._kind)}
         self._check_keys(fields)
         for key, field in fields.items():
@@ -36,6 +38,7 @@ class Sweep:
         self._expect = None
         if "expect" in table.values:
             self._expect = Verdict(self._choice("expect", list(Verdict)))
+        self.suite = self._choice("suite", SUITES) if "suite" in table.values else "default"
         self._id = self._base_id()
         self._swept: list[str] = []
         # In the kind's order, so that ids survive a reordering of the file.
@@ -52,10 +55,10 @@ class Sweep:
         for point in itertools.product(*self._options.values()):
             values = dict(zip(self._options, point, strict=True))
             suffix = ",".join(f"{key}={_spelt(values[key])}" for key in self._swept)
-            for key in values.keys() & self._kind.file_keys:
-                values[key] = self._file(key, values[key])
+            for key in values.keys() & self._path_keys:
+                values[key] = self._path(key, values[key])
             try:
-                parameters = self._kind(**values)
+                parameters = self._kind(**values).located(self._table.path.parent)
             except ParameterError as error:
                 cause = f"{error.cause} (at {suffix})" if suffix else error.cause
                 raise self._table.error(error.key, cause) from error
@@ -82,9 +85,8 @@ class Sweep:
             text = table.values.get(key, "absent")
             if not (isinstance(text, str) and re.fullmatch(r"[^\x00-\x1f\x7f-\x9f]+", text)):
                 raise table.error(key, f"expected one line of text, got {text!r}")
-        family, _, rest = table.values.get("id", f"{self._kind.kind}/{table.path.stem}").partition(
-            "/"
-        )
+        default = f"{self._kind.family or self._kind.kind}/{table.path.stem}"
+        family, _, rest = table.values.get("id", default).partition("/")
         if family.lower() not in FAMILIES or not rest:
             raise table.error(
                 "id", f"must start with one of {', '.join(f + '/' for f in FAMILIES)}"
@@ -107,7 +109,7 @@ class Sweep:
         return [self._convert(key, value, annotation, expected) for value in given]
 
     def _convert(self, key: str, value: Any, annotation: Any, expected: inspect.Type) -> Any:
-        is_word = isinstance(value, str) and key not in self._kind.file_keys
+        is_word = isinstance(value, str) and key not in {*self._path_keys, *self._kind.text_keys}
         try:
             return msgspec.convert(value.lower() if is_word else value, annotation)
         except msgspec.ValidationError as error:
@@ -119,10 +121,13 @@ class Sweep:
                 key, f"{value!r:.60} is not allowed: {cause.lower()}"
             ) from error
 
-    def _file(self, key: str, name: str) -> str:
-        path = self._table.path.parent / name
-        if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on an over-long name)
-            raise self._table.error(key, f"no such file: {path}")
+    def _path(self, key: str, name: str | tuple[str, ...]) -> object:
+        if isinstance(name, tuple):
+            return tuple(self._path(key, each) for each in name)
+        path, is_folder = self._table.path.parent / name, key in self._kind.folder_keys
+        # Not Path's methods, which raise on an over-long name.
+        if not (os.path.isdir if is_folder else os.path.isfile)(path):
+            raise self._table.error(key, f"no such {'folder' if is_folder else 'file'}: {path}")
         return str(path.resolve())
 
 

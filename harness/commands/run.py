@@ -44,6 +44,7 @@ class RunCommand:
     run_invalid: bool = False
     repeat: int = 1
     resume: bool = False
+    suite: str = "default"
 
     def list_ids(self) -> int:
         show(["\n".join(case.id for case in self._cases())])
@@ -72,7 +73,7 @@ class RunCommand:
         return regressed or max(_exit_code(testing, baselines) for testing in finished)
 
     def _cases(self) -> list[Case]:
-        return in_shard(load_cases(self.paths, self.patterns), *self.shard)
+        return in_shard(load_cases(self.paths, self.patterns, self.suite), *self.shard)
 
     def _check(self, cases: list[Case], testing: Testing, options: Options) -> None:
         setup = testing.target.setup

@@ -13,6 +13,7 @@ from harness.resources import SHADERS
 
 MAX_SOURCE_BYTES = 2**22
 MAX_INCLUDE_DEPTH = 32
+SPIRV_MAGIC = b"\x03\x02\x23\x07"
 
 _VERSION_LINE = re.compile(r"^[ \t]*#[ \t]*version\b.*", re.MULTILINE)
 
@@ -43,7 +44,25 @@ class Compiler:
             raise SourceError(f"cannot find {wanted}")
 
         path = self._root / shader.file
-        return self._shaderc.compile(str(path), read_source(path), shader.defines, resolve, into)
+        if shader.is_binary:
+            return read_spirv(path)
+        how = (into, shader.optimised, shader.debug)
+        return self._shaderc.compile(str(path), read_source(path), shader.defines, resolve, *how)
+
+
+def read_spirv(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            spirv = file.read(MAX_SOURCE_BYTES + 1)
+    except OSError as error:
+        raise SourceError(f"{path}: {error.strerror}") from error
+    if len(spirv) > MAX_SOURCE_BYTES:
+        raise SourceError(f"{path}: a SPIR-V file may have at most {MAX_SOURCE_BYTES:,} bytes")
+    if not spirv.startswith(SPIRV_MAGIC):
+        raise SourceError(f"{path}: not SPIR-V: it does not start with the word 0x07230203")
+    if len(spirv) % 4:
+        raise SourceError(f"{path}: truncated: {len(spirv):,} bytes are no whole number of words")
+    return spirv
 
 
 def read_source(path: Path) -> str:

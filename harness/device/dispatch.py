@@ -37,12 +37,19 @@ _FEATURE_OF_CAPABILITY = {
 
 class Dispatch(Struct, frozen=True, kw_only=True):
     spirv: bytes
-    buffers: tuple[bytes, ...]  # bindings 0, 1, ...; the last one is the output
+    buffers: tuple[bytes, ...]  # bindings 0, 1, ...
     push: tuple[int, ...]
     groups: tuple[int, int, int]
     constants: tuple[int, ...] = ()
     addresses: tuple[int, ...] = ()  # bindings whose device addresses follow the push constants
     subgroup_size: int = 0  # 0 leaves it to the driver
+    outputs: tuple[int, ...] = ()  # the bindings that come back, joined; by default the last
+    constant_ids: tuple[int, ...] = ()  # by default 0, 1, ...
+    robust: bool = False  # on a device with robust buffer access
+
+    @property
+    def push_words(self) -> int:
+        return len(self.push) + 2 * len(self.addresses)
 
     def obstacle(self, device: DeviceInfo) -> str | None:
         """Why giving this to the device would be invalid use."""
@@ -51,7 +58,10 @@ class Dispatch(Struct, frozen=True, kw_only=True):
             return f"a buffer of {largest:,} bytes exceeds the device's maxStorageBufferRange"
         if any(count > most for count, most in zip(self.groups, device.max_groups, strict=True)):
             return f"{self.groups} workgroups exceed the device's maxComputeWorkGroupCount"
-        return device.lacks(*required_features(self.spirv))
+        if 0 < device.max_push_bytes < 4 * self.push_words:
+            return f"{4 * self.push_words} bytes exceed the device's maxPushConstantsSize"
+        robustness = ["robustBufferAccess"] * self.robust
+        return device.lacks(*required_features(self.spirv), *robustness)
 
 
 def required_features(spirv: bytes) -> list[str]:

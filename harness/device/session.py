@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import NoReturn, Protocol
+from typing import Any, NoReturn, Protocol
 
 from msgspec import Struct
 
@@ -52,6 +52,7 @@ class Session:
         self._announce = announce
         self.compiler = Compiler(setup.compiler, setup.shaders)
         self._pipeline = lru_cache(maxsize=128)(self._create_pipeline)
+        self._device = cache(self._open_device)
         self._label = ""
         announce(Phase.DEVICE_QUERY, "")
         try:
@@ -59,7 +60,8 @@ class Session:
             devices = self._instance.physical_devices()[setup.index :]
             if not devices or devices[0].describe()["name"] != setup.info.name:
                 self._fail(f"{setup.info.name} is no longer there")
-            self._device = _native.Device(devices[0], self._fail)
+            self._physical = devices[0]
+            self._device(False)
         except _native.VulkanError as error:
             self._fail(str(error))
         announce(Phase.HOST, "")
@@ -72,26 +74,42 @@ class Session:
         return spirv
 
     def run(self, dispatch: Dispatch, label: str) -> bytes:
+        return self.time(dispatch, label, 0)[0]
+
+    def time(self, dispatch: Dispatch, label: str, repeats: int) -> tuple[bytes, list[float]]:
+        """The output after the last repeat, and the seconds of each by the device's clock."""
         self._label = label
-        push_words = len(dispatch.push) + 2 * len(dispatch.addresses)
-        layout = (len(dispatch.buffers), push_words, dispatch.subgroup_size)
         try:
-            pipeline = self._pipeline(dispatch.spirv, dispatch.constants, *layout)
+            pipeline = self._pipeline(
+                dispatch.robust,
+                dispatch.spirv,
+                dispatch.constants,
+                len(dispatch.buffers),
+                dispatch.push_words,
+                dispatch.subgroup_size,
+                dispatch.constant_ids,
+            )
             self._announce(Phase.DISPATCH, label)
             output = pipeline.dispatch(
-                dispatch.buffers, dispatch.push, dispatch.addresses, dispatch.groups
+                dispatch.buffers,
+                dispatch.push,
+                dispatch.addresses,
+                dispatch.groups,
+                dispatch.outputs,
+                repeats,
             )
         except _native.VulkanError as error:
             self._fail(str(error))
         self._announce(Phase.HOST, "")
         self._raise_messages()
-        return output
+        return output, pipeline.seconds[:repeats]
 
-    def _create_pipeline(
-        self, spirv: bytes, constants: tuple[int, ...], buffers: int, push_words: int, subgroup: int
-    ) -> _native.Pipeline:
+    def _open_device(self, robust: bool) -> _native.Device:
+        return _native.Device(self._physical, self._fail, robust)
+
+    def _create_pipeline(self, robust: bool, *settings: Any) -> _native.Pipeline:
         self._announce(Phase.PIPELINE_CREATION, self._label)
-        pipeline = _native.Pipeline(self._device, spirv, constants, buffers, push_words, subgroup)
+        pipeline = _native.Pipeline(self._device(robust), *settings)
         # Raising here keeps an invalid pipeline out of the cache, so each case hears of it.
         self._raise_messages()
         return pipeline

@@ -12,6 +12,7 @@ Resolver = Callable[[str, str, int], tuple[str, str]]
 
 _COMPUTE_SHADER = 2
 _VULKAN = 0
+_FOR_PERFORMANCE = 2
 VULKAN_1_3 = (1 << 22) | (3 << 12)
 
 
@@ -33,6 +34,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "compile_options_initialize": (c_void_p,),
     "compile_options_release": (None, c_void_p),
     "compile_options_set_target_env": (None, c_void_p, c_int, c_int),
+    "compile_options_set_optimization_level": (None, c_void_p, c_int),
+    "compile_options_set_generate_debug_info": (None, c_void_p),
     "compile_options_add_macro_definition": (None, c_void_p, *_TEXT, *_TEXT),
     "compile_options_set_include_callbacks": (None, c_void_p, _Resolve, _Release, c_void_p),
     "compile_into_spv": (c_void_p, c_void_p, *_TEXT, c_int, c_char_p, c_char_p, c_void_p),
@@ -76,8 +79,10 @@ class Shaderc:
         defines: Iterable[tuple[str, str]],
         resolver: Resolver,
         into: Literal["spv", "preprocessed_text"] = "spv",
+        optimised: bool = False,
+        debug: bool = False,
     ) -> bytes:
-        """A compute shader for Vulkan 1.3, unoptimised so that the driver sees what was written."""
+        """A compute shader for Vulkan 1.3. Unoptimised, the driver sees what was written."""
         included = []  # keeps each answer alive until the compiler is done with it
 
         def resolve(_data: int, wanted: bytes, _type: int, includer: bytes, depth: int) -> int:
@@ -92,6 +97,10 @@ class Shaderc:
         options = self._call("compile_options_initialize")
         self._call("compile_options_set_target_env", options, _VULKAN, VULKAN_1_3)
         self._call("compile_options_set_include_callbacks", options, *callbacks, None)
+        if optimised:
+            self._call("compile_options_set_optimization_level", options, _FOR_PERFORMANCE)
+        if debug:
+            self._call("compile_options_set_generate_debug_info", options)
         for macro, value in defines:
             self._call(
                 "compile_options_add_macro_definition", options, *_sized(macro), *_sized(value)

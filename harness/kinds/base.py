@@ -1,6 +1,7 @@
 """The interface of a kind of case, and the parameter types and size limits that kinds share."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from msgspec import Meta, Struct
 from msgspec.structs import fields
@@ -52,6 +53,9 @@ class Kind(Struct, frozen=True, kw_only=True):
 
     kind: ClassVar[str]
     file_keys: ClassVar[tuple[str, ...]] = ("shader",)
+    folder_keys: ClassVar[tuple[str, ...]] = ()
+    text_keys: ClassVar[tuple[str, ...]] = ()  # their letter case matters, as that of paths does
+    family: ClassVar[str] = ""  # what its ids start with by default, if not the kind
     not_data: ClassVar[tuple[str, ...]] = ("shader", "probe_at")  # leave the inputs as they are
 
     parameters: Literal["runtime", "constant"] = "runtime"
@@ -61,6 +65,10 @@ class Kind(Struct, frozen=True, kw_only=True):
         """As the keys of a case file. Defaults are left out, so that new keys change nothing."""
         changed = (f.name for f in fields(self) if getattr(self, f.name) != f.default)
         return {"kind": self.kind} | {name: getattr(self, name) for name in changed}
+
+    def located(self, folder: Path) -> Self:
+        """With the paths inside its nested tables resolved against the case file's folder."""
+        return self
 
     @property
     def may_lose_device(self) -> bool:

@@ -14,12 +14,18 @@ Nested = int | Sequence["Nested"]
 
 
 class Shader(Struct, frozen=True):
-    """A GLSL file: built in, or the author's own if its path is absolute."""
+    """A GLSL or SPIR-V file: built in, or the author's own if its path is absolute."""
 
     file: str
     defines: Pairs = ()
     includes: Pairs = ()  # the file that each of these #include names stands for
     folders: tuple[str, ...] = ()  # searched for the other #include names
+    optimised: bool = False
+    debug: bool = False  # with line information
+
+    @property
+    def is_binary(self) -> bool:
+        return self.file.lower().endswith(".spv")
 
     @classmethod
     def of(cls, file: str, defines: Mapping[str, object], **includes: str) -> "Shader":

@@ -1,5 +1,7 @@
 """Operands of a matrix product, and its reference. docs/comparison.md derives the bounds."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from math import isqrt
 
 import numpy as np
@@ -7,6 +9,8 @@ from numpy.random import RandomState
 
 from harness.components import Array, Component
 
+LARGE_PRODUCT = 2**30  # multiplications
+ROWS_PER_THREAD = 256
 LARGEST_EXACT_VALUE = 63
 # Sums of integers up to this magnitude are exact. f32 keeps a bit in hand for matrix units that
 # align their addends before adding.
@@ -46,8 +50,19 @@ def draw_right(
 
 
 def product(left: Array, right: Array) -> Array:
-    # float64 is exact for integers and exact data, and far inside the bound for the rest.
-    result: Array = left.astype(np.float64) @ right.astype(np.float64)
+    """In float64: exact for integers and exact data, and far inside the bound for the rest."""
+    if left.size * right.shape[-1] < LARGE_PRODUCT or left.ndim > 2:
+        result: Array = left.astype(np.float64) @ right.astype(np.float64)
+        return result
+    result, wide = np.empty((len(left), right.shape[1])), right.astype(np.float64)
+
+    def multiply(first: int) -> None:
+        rows = slice(first, first + ROWS_PER_THREAD)
+        np.matmul(left[rows].astype(np.float64), wide, out=result[rows])
+
+    # Workers run BLAS on one thread each, which suits all but the largest cases.
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        list(threads.map(multiply, range(0, len(left), ROWS_PER_THREAD)))
     return result
 
 
