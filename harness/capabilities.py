@@ -83,8 +83,16 @@ class DeviceInfo(Struct, frozen=True):
         missing = [name for name in features if not self.features.get(name)]
         return f"the device lacks {', '.join(missing)}" if missing else None
 
-    def multiplies(self, element: str, accumulator: str, scope: Scope) -> list[Shape]:
-        wanted = (element, element, accumulator, accumulator, scope, False)
+    @property
+    def offered_subgroups(self) -> list[int]:
+        """The usual size first."""
+        others = self.subgroup_sizes if self.can_require_subgroup_size else ()
+        return list(dict.fromkeys([self.subgroup_size, *others]))
+
+    def multiplies(
+        self, element: str, accumulator: str, scope: Scope, b: str = "", saturating: bool = False
+    ) -> list[Shape]:
+        wanted = (element, b or element, accumulator, accumulator, scope, saturating)
         return [
             s for s in self.shapes if (s.a, s.b, s.c, s.result, s.scope, s.saturating) == wanted
         ]

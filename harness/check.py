@@ -1,23 +1,34 @@
 """Takes one case through every stage, from legality to verdict."""
 
 import hashlib
-from functools import partial
+from collections.abc import Sequence
 
-import numpy as np
 from msgspec.structs import replace
 
 from harness.casefile.case import Case
-from harness.compare import Comparison, compare, symptoms
+from harness.compare import Comparison, compare
 from harness.device.dispatch import Dispatch
 from harness.device.session import Executor, ValidationError
-from harness.diagnosis import Diagnosis, blame, reproducing_suspect
-from harness.evidence import describe, sight
-from harness.heat_map import heat_map
+from harness.diagnosis import Diagnosis, amended
+from harness.evidence import sight
+from harness.investigation import REPEATS as REPEATS
+from harness.investigation import investigate
 from harness.plan.jobs import Job, Missing, Plan
 from harness.result import Result
-from harness.verdict import PathName, Verdict
+from harness.verdict import CLEAN, PathName, Verdict
 
-REPEATS = 3  # of a job that disagreed, to tell a steady fault from a flaky one
+UNUSED_BINDING = bytes(256)
+# A key, its plainest value, what it means if the case passes with that, and the verdict then.
+TWINS = (
+    ("parameters", "runtime", "It passes when the same parameters come at run time.", None),
+    ("robust", False, "It passes without robust buffer access.", None),
+    (
+        "optimised",
+        False,
+        "It passes unoptimised, so the optimiser may be at fault: run it on a second device.",
+        Verdict.SHADER_FAULT,
+    ),
+)
 
 
 def check(case: Case, seed: int, device: Executor, run_invalid: bool = False) -> Result:
@@ -26,9 +37,10 @@ def check(case: Case, seed: int, device: Executor, run_invalid: bool = False) ->
         result = check_plan(blank, case.parameters.plan(case.rng(seed), device.info), device)
         if result.verdict not in (Verdict.DRIVER_FAULT, Verdict.FLAKY):
             return result
+        result = _with_plainer_twins(result, case, seed, device)
         if case.is_known_fault_of(device.info):
             result = replace(result, expect=case.expect or result.verdict)
-        return _with_runtime_twin(result, case, seed, device)
+        return result
 
     diagnosis = Diagnosis(objection.reason, fix=objection.fix)
     legal = objection.is_legal
@@ -43,66 +55,110 @@ def check(case: Case, seed: int, device: Executor, run_invalid: bool = False) ->
     return Result.of(case, objection.verdict, diagnosis=diagnosis)
 
 
-def _with_runtime_twin(result: Result, case: Case, seed: int, device: Executor) -> Result:
-    """Says so if only the literals set the fault off."""
-    twin = replace(case, parameters=replace(case.parameters, parameters="runtime"))
-    if twin == case or check(twin, seed, device).verdict != Verdict.PASS:
-        return result
-    assert result.diagnosis
-    summary = f"{result.diagnosis.summary} It passes when the same parameters come at run time."
-    return replace(result, diagnosis=replace(result.diagnosis, summary=summary))
+def _with_plainer_twins(result: Result, case: Case, seed: int, device: Executor) -> Result:
+    """Says so if only the way in which the shader was compiled sets the fault off."""
+    for key, plain, sentence, verdict in TWINS:
+        if getattr(case.parameters, key, plain) == plain:
+            continue
+        twin = replace(case, parameters=replace(case.parameters, **{key: plain}))
+        plan = twin.parameters.plan(twin.rng(seed), device.info)
+        if check_plan(Result.of(twin), plan, device).verdict == Verdict.PASS:
+            assert result.diagnosis
+            result = replace(result, diagnosis=amended(result.diagnosis, sentence))
+            if verdict and result.verdict == Verdict.DRIVER_FAULT:
+                result = replace(result, verdict=verdict)
+    return result
 
 
 def check_plan(blank: Result, plan: Plan, device: Executor) -> Result:
     """Fills in a result that so far only says which case it is."""
-    runnable, missing = _prepare(plan, device)
-    if not runnable or any(entry.path == PathName.SOFTWARE for entry in missing):
-        return replace(blank, verdict=Verdict.SKIP, missing=missing)
+    return follow_plan(blank, plan, device)[0]
+
+
+def follow_plan(blank: Result, plan: Plan, device: Executor) -> tuple[Result, Plan]:
+    """Also gives the plan, of those before and after this one, at which it stopped."""
+    for earlier in plan.before:
+        if (ended := follow_plan(blank, earlier, device))[0].verdict not in CLEAN:
+            return ended
     try:
-        compared = {
-            job.label: compare(plan.output, device.run(dispatch, job.label))
-            for job, dispatch in runnable.items()
-        }
-        result = replace(
-            blank,
-            verdict=Verdict.PASS,
-            paths=tuple(dict.fromkeys([PathName.NUMPY, *(job.path for job in runnable)])),
-            jobs=tuple(compared),
-            missing=missing,
-            elements=plan.output.elements,
-            watched=tuple(sight(plan, plan.watch, compared)),
-            inputs_hash=_hash(*next(iter(runnable.values())).buffers[:-1]),
-            spirv_hashes={job.label: _hash(each.spirv) for job, each in runnable.items()},
-            output_hashes={label: _hash(each.buffer) for label, each in compared.items()},
-        )
-        if not all(comparison.agrees for comparison in compared.values()):
-            return _investigate(result, plan, device, runnable, compared)
+        result, outputs = _check_alone(blank, plan, device)
     except ValidationError as error:
         summary = "The validation layer objects: the fault is in the case's shader or in coopcheck."
-        return replace(
-            blank, verdict=Verdict.INVALID, diagnosis=Diagnosis(summary), validation=error.args
+        objected = {"diagnosis": Diagnosis(summary), "validation": error.args}
+        return replace(blank, verdict=Verdict.INVALID, **objected), plan
+    for later in plan.then(outputs) if outputs and result.verdict in CLEAN else ():
+        further, last = follow_plan(blank, later, device)
+        if further.verdict not in CLEAN:
+            return further, last
+        result = replace(
+            result,
+            verdict=further.verdict if result.verdict == Verdict.PASS else result.verdict,
+            missing=tuple(dict.fromkeys(result.missing + further.missing)),
+            elements=result.elements + further.elements,
         )
+    return result, plan
+
+
+def _check_alone(blank: Result, plan: Plan, device: Executor) -> tuple[Result, dict[str, bytes]]:
+    buffers = plan.buffers()
+    runnable, missing = _prepare(plan.jobs, buffers, device)
+    if not runnable or any(entry.path == PathName.SOFTWARE for entry in missing):
+        return replace(blank, verdict=Verdict.SKIP, missing=missing), {}
+
+    compared: dict[Job, Comparison] = {}
+    hashes: dict[Job, str] = {}
+    for job, dispatch in runnable.items():
+        output = device.run(dispatch, job.label)
+        # Jobs mostly return the same bytes, and those need looking at only once.
+        alike = next((other for other in compared if compared[other].buffer == output), None)
+        compared[job] = compared[alike] if alike else compare(plan.output, output)
+        hashes[job] = hashes[alike] if alike else _hash(output)
+    by_label = {job.label: found for job, found in compared.items()}
     is_whole = all(entry.path == PathName.PER_ELEMENT for entry in missing)  # that one is extra
-    return result if is_whole else replace(result, verdict=Verdict.SOFTWARE_ONLY)
+    result = replace(
+        blank,
+        verdict=Verdict.PASS if is_whole else Verdict.SOFTWARE_ONLY,
+        paths=tuple(dict.fromkeys([PathName.NUMPY, *(job.path for job in runnable)])),
+        jobs=tuple(by_label),
+        missing=missing,
+        elements=plan.output.elements,
+        watched=tuple(sight(plan, plan.watch, by_label)),
+        inputs_hash=_hash(*buffers[:-1]),
+        spirv_hashes={job.label: _hash(each.spirv) for job, each in runnable.items()},
+        output_hashes={job.label: digest for job, digest in hashes.items()},
+    )
+    if all(comparison.agrees for comparison in compared.values()):
+        return result, {label: found.buffer for label, found in by_label.items()}
+
+    def run(job: Job, buffers: tuple[bytes, ...]) -> bytes:
+        return device.run(dispatch_of(job, buffers, device), job.label)
+
+    return investigate(result, plan, buffers, compared, run), {}
 
 
 def dispatch_of(job: Job, buffers: tuple[bytes, ...], device: Executor) -> Dispatch:
-    can_require = job.full_subgroups and device.info.can_require_subgroup_size
+    info = device.info
+    size = job.subgroup_size or info.subgroup_size * job.full_subgroups
+    order = job.bindings or range(len(buffers))
     return Dispatch(
         spirv=device.compile(job.shader),
-        buffers=buffers,
+        buffers=tuple(buffers[i] if i >= 0 else UNUSED_BINDING for i in order),
         push=job.push,
         groups=job.groups,
         constants=job.constants,
         addresses=job.addresses,
-        subgroup_size=device.info.subgroup_size if can_require else 0,
+        subgroup_size=size if info.can_require_subgroup_size or size != info.subgroup_size else 0,
+        outputs=(order.index(len(buffers) - 1),) if job.bindings else (),
+        constant_ids=job.constant_ids,
+        robust=job.robust,
     )
 
 
-def _prepare(plan: Plan, device: Executor) -> tuple[dict[Job, Dispatch], tuple[Missing, ...]]:
-    buffers = plan.buffers()
+def _prepare(
+    jobs: Sequence[Job | Missing], buffers: tuple[bytes, ...], device: Executor
+) -> tuple[dict[Job, Dispatch], tuple[Missing, ...]]:
     runnable, missing = {}, []
-    for job in plan.jobs:
+    for job in jobs:
         if isinstance(job, Missing):
             missing.append(job)
             continue
@@ -112,42 +168,6 @@ def _prepare(plan: Plan, device: Executor) -> tuple[dict[Job, Dispatch], tuple[M
         else:
             runnable[job] = dispatch
     return runnable, tuple(dict.fromkeys(missing))
-
-
-def _investigate(
-    result: Result,
-    plan: Plan,
-    device: Executor,
-    runnable: dict[Job, Dispatch],
-    compared: dict[str, Comparison],
-) -> Result:
-    unpoisoned = plan.buffers(padding=0)
-    disagreements, unsteady = [], []
-    for job, dispatch in runnable.items():
-        found = compared[job.label]
-        if found.agrees:
-            continue
-        if any(device.run(dispatch, job.label) != found.buffer for _ in range(REPEATS)):
-            unsteady.append(job.label)
-            # An output that changes by itself says nothing about the padding.
-            rerun = partial(bytes, found.buffer)
-        else:
-            rerun = partial(device.run, replace(dispatch, buffers=unpoisoned), job.label)
-        disagreements.append(describe(plan, job, symptoms(plan.output, found, rerun), compared))
-
-    cause = reproducing_suspect(plan, [compared[found.job].buffer for found in disagreements])
-    verdict, diagnosis = blame(list(runnable), disagreements, unsteady, cause)
-    failed = next(job for job in reversed(runnable) if not compared[job.label].agrees)
-    wrong = np.logical_or.reduce([comparison.wrong for comparison in compared.values()])
-    outside = np.unique(np.concatenate([comparison.outside for comparison in compared.values()]))
-    return replace(
-        result,
-        verdict=verdict,
-        mismatches=int(wrong.sum()) + outside.size,
-        diagnosis=diagnosis,
-        disagreements=tuple(disagreements),
-        heat_map=heat_map(plan, wrong, failed.tile, compared),
-    )
 
 
 def _hash(*contents: bytes) -> str:

@@ -40,8 +40,9 @@ def compare(output: Output, buffer: bytes) -> Comparison:
     wrong = _anywhere(~right)
     if output.ignored is not None:
         wrong &= ~output.ignored
-    touched = np.frombuffer(buffer, output.component.bits) != output.component.sentinel
-    return Comparison(buffer, wrong, np.flatnonzero(touched & output.placement.padding_mask()))
+    outside = output.placement.padding_mask()
+    outside &= np.frombuffer(buffer, output.component.bits) != output.component.sentinel
+    return Comparison(buffer, wrong, np.flatnonzero(outside))
 
 
 def _anywhere(mask: Array) -> Array:
@@ -57,7 +58,8 @@ def symptoms(
     A NaN only hints that poison was read; a value that follows the padding proves it.
     """
     bits = output.placement.view(found.buffer, output.component.bits)
-    unwritten = found.wrong & ~_anywhere(bits != output.component.sentinel)
+    before = output.placement.view(output.contents(), bits.dtype)
+    unwritten = found.wrong & ~_anywhere(bits != before)
     written = found.wrong & ~unwritten
     follows_padding = np.zeros_like(written)
     if written.any():

@@ -11,6 +11,10 @@ Array = NDArray[Any]
 ComponentName = Literal["f16", "bf16", "f32", "s8", "u8", "s32", "u32"]
 
 
+def limits_of(dtype: np.dtype[Any]) -> "np.finfo[Any]":
+    return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+
+
 @dataclass(frozen=True)
 class Component:
     name: str
@@ -26,6 +30,11 @@ class Component:
     @property
     def bits(self) -> np.dtype[Any]:
         return np.dtype(f"u{self.dtype.itemsize}")
+
+    @property
+    def limits(self) -> "np.finfo[Any]":
+        """Of a float type."""
+        return limits_of(self.dtype)
 
     def from_bits(self, bits: int) -> Array:
         return np.array(bits, np.uint32).astype(self.bits).view(self.dtype)
@@ -47,6 +56,8 @@ COMPONENTS = {
         Component("f16", np.dtype(np.float16), "float16_t", "f32", 0x7EA5),
         Component("bf16", np.dtype(ml_dtypes.bfloat16), "bfloat16_t", "f32", 0x7FE5),
         Component("f32", np.dtype(np.float32), "float", "f32", 0x7FC5A5A5),
+        Component("e4m3", np.dtype(ml_dtypes.float8_e4m3fn), "floate4m3_t", "f32", 0x7F),
+        Component("e5m2", np.dtype(ml_dtypes.float8_e5m2), "floate5m2_t", "f32", 0x7F),
         Component("s8", np.dtype(np.int8), "int8_t", "s32", 0xA5),
         Component("u8", np.dtype(np.uint8), "uint8_t", "u32", 0xA5),
         Component("s32", np.dtype(np.int32), "int", "s32", 0xA5A5A5A5),

@@ -71,7 +71,7 @@ def sight(
         values = {label: _value(output, matrix[at]) for label, matrix in matrices.items()}
         if output.ignored is None or not output.ignored[at]:
             values = {"numpy": _spelt(output, output.expected[at]), **values}
-        bound = None if output.tolerance is None else float(output.tolerance[at])
+        bound = None if output.tolerance is None else float(output.tolerance[at].max())
         origin = plan.origin(*at)
         sightings.append(
             Sighting(row=at[0], column=at[1], origin=origin, values=values, tolerance=bound)

@@ -8,11 +8,10 @@ from pathlib import Path
 
 from harness.casefile.case import Case
 from harness.casefile.document import read_tables
+from harness.casefile.sweep import MAX_CASES as MAX_CASES
 from harness.casefile.sweep import Sweep
 from harness.errors import BadInputError
 from harness.resources import CASES
-
-MAX_CASES = 50_000
 
 
 def load_cases(

@@ -19,6 +19,9 @@ from harness.verdict import Verdict
 
 COMMON_KEYS = ("kind", "id", "name", "expect", "known_fault", "suite")
 SUITES = ("default", "full")
+MAX_CASES = 50_000
+
+_RANGE = re.compile(r"\s*([0-9]{1,10})\s*\.\.\s*([0-9]{1,10})\s*")
 
 
 class Sweep:
@@ -100,6 +103,7 @@ class Sweep:
             expected = expected.types[0]  # the other member is None, which TOML cannot say
         # A parameter that is itself a list is swept by a list of lists.
         is_vector = isinstance(expected, inspect.TupleType | inspect.VarTupleType)
+        given = self._with_ranges_spelt_out(key, given)
         if given == []:
             raise self._table.error(key, "the list is empty")
         if isinstance(given, list) and (not is_vector or isinstance(given[0], list)):
@@ -107,6 +111,22 @@ class Sweep:
         else:
             given = [given]
         return [self._convert(key, value, annotation, expected) for value in given]
+
+    def _with_ranges_spelt_out(self, key: str, given: Any) -> Any:
+        """A range such as "1..40" may stand alone or in a list."""
+        values = given if isinstance(given, list) else [given]
+        ranges = [isinstance(value, str) and _RANGE.fullmatch(value) for value in values]
+        if not any(ranges):
+            return given
+        spelt: list[object] = []
+        for value, found in zip(values, ranges, strict=True):
+            numbers = range(int(found[1]), int(found[2]) + 1) if found else [value]
+            if not numbers:
+                raise self._table.error(key, f"the range {value!r} is empty")
+            if len(spelt) + len(numbers) > MAX_CASES:
+                raise self._table.error(key, f"more than {MAX_CASES:,} values, the limit for a run")
+            spelt += numbers
+        return spelt
 
     def _convert(self, key: str, value: Any, annotation: Any, expected: inspect.Type) -> Any:
         is_word = isinstance(value, str) and key not in {*self._path_keys, *self._kind.text_keys}

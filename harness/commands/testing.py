@@ -11,12 +11,13 @@ from msgspec.structs import replace
 
 from harness.commands import notify
 from harness.errors import NothingTestedError
-from harness.reports import case_view, device_view, run_view
+from harness.reports import case_view, device_view, group_view, run_view
 from harness.reports.files import as_json, check_writable, write_file
 from harness.reports.junit import as_junit
 from harness.reports.page import as_html
 from harness.reports.terminal import show
 from harness.result import Result, Run
+from harness.sweeps.groups import failure_groups, sweep_of, with_rules
 from harness.toolchain.drivers import driver_manifest
 from harness.toolchain.survey import Target, choose, find_targets
 from harness.verdict import Verdict
@@ -62,6 +63,7 @@ class Testing:
         self.results: dict[str, Result] = {}
         self._options = options
         self._shown_in_full = self._heat_maps = 0
+        self._shown_of_sweeps: set[tuple[object, ...]] = set()
 
     def keep(self, result: Result) -> None:
         """Replaces an earlier result of the same case."""
@@ -76,6 +78,12 @@ class Testing:
         if result.as_expected and not (result.watched or result.diagnosis):
             show([case_view.headline(result)] if always else [])
             return
+        if (sweep := sweep_of(result)) and not result.watched:
+            # One case stands for its like; the summary has a line for them all.
+            like = (sweep, result.verdict, result.diagnosis and result.diagnosis.mistake)
+            if like in self._shown_of_sweeps:
+                return
+            self._shown_of_sweeps.add(like)
         show([case_view.headline(result), *case_view.explanation(result)])
         if (result.disagreements or result.watched) and self._shown_in_full < CASES_SHOWN_IN_FULL:
             self._shown_in_full += not result.as_expected
@@ -95,6 +103,8 @@ class Testing:
             yield
         finally:
             ids = sorted(self.results) if order is None else order
+            cases = [self.results[case_id] for case_id in ids if case_id in self.results]
+            groups = failure_groups(cases)
             self.run = Run(
                 coopcheck=version("coopcheck"),
                 compiler=self.target.setup.compiler_version,
@@ -105,10 +115,11 @@ class Testing:
                 shard_count=shard[1],
                 selected=len(ids),
                 seconds=round(time.monotonic() - started, 2),
-                cases=[self.results[case_id] for case_id in ids if case_id in self.results],
+                cases=with_rules(cases, groups),
             )
             if self.results or order == []:  # an empty shard still has to be accounted for
                 self._write_files()
+                show(group_view.lines(groups))
                 show(run_view.summary(self.run))
 
     def exit_code(self, has_findings: bool | None = None) -> int:

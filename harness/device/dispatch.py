@@ -60,6 +60,8 @@ class Dispatch(Struct, frozen=True, kw_only=True):
             return f"{self.groups} workgroups exceed the device's maxComputeWorkGroupCount"
         if 0 < device.max_push_bytes < 4 * self.push_words:
             return f"{4 * self.push_words} bytes exceed the device's maxPushConstantsSize"
+        if self.subgroup_size and self.subgroup_size not in device.offered_subgroups:
+            return f"the device offers no subgroup size of {self.subgroup_size}"
         robustness = ["robustBufferAccess"] * self.robust
         return device.lacks(*required_features(self.spirv), *robustness)
 

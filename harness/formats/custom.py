@@ -1,15 +1,12 @@
 """An author's own format, defined by a Python function."""
 
 import runpy
-import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from harness.components import Array
-from harness.errors import BadInputError
+from harness.errors import BadInputError, as_bad_input
 from harness.formats.base import Format, as_bytes
 
 
@@ -21,7 +18,7 @@ class CustomFormat(Format):
 
     def __init__(self, name: str, file: Path, function: str, block_bytes: int, values: int) -> None:
         self.name, self.values, self.file = name, values, file
-        with self._as_bad_input():
+        with as_bad_input(file):
             module = runpy.run_path(str(file))
             self.block = np.dtype(module.get("BLOCK", [("bytes", "u1", block_bytes)]))
         if not callable(module.get(function)):
@@ -31,19 +28,9 @@ class CustomFormat(Format):
         self._function = module[function]
 
     def decode(self, blocks: Array) -> Array:
-        with self._as_bad_input():
+        with as_bad_input(self.file):
             decoded = np.asarray(self._function(as_bytes(blocks).copy()), np.float32)
         if decoded.size != len(blocks) * self.values:
             expected = (len(blocks), self.values)
             raise BadInputError(f"{self.file}: returned shape {decoded.shape}, not {expected}")
         return decoded.reshape(-1, self.values)
-
-    @contextmanager
-    def _as_bad_input(self) -> Iterator[None]:
-        try:
-            yield
-        except (Exception, SystemExit) as error:
-            frames = traceback.extract_tb(error.__traceback__)
-            lines = [f":{frame.lineno}" for frame in frames if Path(frame.filename) == self.file]
-            place = f"{self.file}{''.join(lines[-1:])}"
-            raise BadInputError(f"{place}: {type(error).__name__}: {error}") from error

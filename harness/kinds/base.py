@@ -8,6 +8,7 @@ from msgspec.structs import fields
 from numpy.random import RandomState
 
 from harness.capabilities import DeviceInfo
+from harness.errors import ParameterError as ParameterError
 from harness.plan.jobs import Plan
 from harness.verdict import Verdict
 
@@ -25,15 +26,9 @@ I32 = Annotated[int, Meta(ge=-(2**31), le=2**31 - 1)]
 PerAxis = Annotated[tuple[U32, ...], Meta(min_length=1, max_length=16)]
 SignedPerAxis = Annotated[tuple[I32, ...], Meta(min_length=1, max_length=16)]
 Element = tuple[U32, U32]  # row, column
+Texts = tuple[str, ...]
+Expressions = tuple[int | float | str, ...]
 Data = Literal["exact", "random"]
-
-
-class ParameterError(Exception):
-    """Values that are each well formed, but not together."""
-
-    def __init__(self, key: str, cause: str) -> None:
-        super().__init__(key, cause)
-        self.key, self.cause = key, cause
 
 
 class Objection(Struct, frozen=True):
@@ -57,6 +52,8 @@ class Kind(Struct, frozen=True, kw_only=True):
     text_keys: ClassVar[tuple[str, ...]] = ()  # their letter case matters, as that of paths does
     family: ClassVar[str] = ""  # what its ids start with by default, if not the kind
     not_data: ClassVar[tuple[str, ...]] = ("shader", "probe_at")  # leave the inputs as they are
+    same_data: ClassVar[tuple[str, ...]] = ()  # so do these, but a failure may be shrunk along them
+    phrases: ClassVar[dict[tuple[str, object], str]] = {}  # a key's value in a sweep's rule
 
     parameters: Literal["runtime", "constant"] = "runtime"
     shader: str | None = None
@@ -93,14 +90,13 @@ def limit_elements(key: str, what: str, count: int) -> None:
         raise ParameterError(key, f"{what} has {count:,} elements; the limit is {MAX_ELEMENTS:,}")
 
 
-def limit_product(m: int, n: int, k: int) -> None:
-    limit_elements("m", "A", m * k)
-    limit_elements("n", "B", k * n)
-    limit_elements("m", "C", m * n)
-    if m * n * k > MAX_MULTIPLICATIONS:
-        raise ParameterError(
-            "m", f"m * n * k is {m * n * k:,}; the limit is {MAX_MULTIPLICATIONS:,}"
-        )
+def limit_product(m: int, n: int, k: int, count: int = 1) -> None:
+    limit_elements("m", "A", count * m * k)
+    limit_elements("n", "B", count * k * n)
+    limit_elements("m", "C", count * m * n)
+    if (total := count * m * n * k) > MAX_MULTIPLICATIONS:
+        what = "m * n * k" + ", over all batches and parts," * (count > 1)
+        raise ParameterError("m", f"{what} is {total:,}; the limit is {MAX_MULTIPLICATIONS:,}")
 
 
 def require_inside(key: str, element: tuple[int, int], shape: tuple[int, int]) -> None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -28,6 +29,7 @@ from harness.kinds.base import (
     limit_product,
     require_inside,
 )
+from harness.mistakes.quantized import explain_quantized
 from harness.plan.buffers import Input, Output, Placement, round_up
 from harness.plan.gemm_jobs import GemmJobs, parameters
 from harness.plan.jobs import Nested, Plan, initializer, words
@@ -187,7 +189,8 @@ class Decode(Kind, frozen=True, kw_only=True):
         tile = (self.tile[0], TILE_N, self.tile[1])
         jobs = [gemm.control(), *gemm.per_element(), *gemm.nv2(tile, capabilities.BLOCK_LOADS)]
         output = Output(F32, c, product(decoded, right), bound)
-        return Plan([a, Input(right, b)], output, jobs, gemm.origin)
+        explain = partial(explain_quantized, self._format, self._storage, a.placement, b, c, exact)
+        return Plan([a, Input(right, b)], output, jobs, gemm.origin, explain=explain)
 
     def _parameters(self, a: Input, b: tuple[int, int], c: Placement) -> Sequence[Nested]:
         place = (a.placement.offset, self._storage.pitch)

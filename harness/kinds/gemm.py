@@ -1,72 +1,244 @@
-"""C = A * B with dense operands: plain shaders, KHR at subgroup scope, NV2 at workgroup scope."""
+"""C = alpha * A * B + beta * C, dense: in plain shaders, with KHR, or with NV2 tensor loads."""
 
-from collections.abc import Sequence
-from typing import ClassVar, Literal
+import dataclasses
+from typing import Annotated, ClassVar, Literal
 
+import numpy as np
+from msgspec import Meta
+from msgspec.structs import replace
 from numpy.random import RandomState
 
-from harness import capabilities
 from harness.capabilities import DeviceInfo
-from harness.components import COMPONENTS
-from harness.kinds.base import Data, Depth, Kind, ParameterError, Side, TileSide, limit_product
-from harness.plan.buffers import Input, Output, Padding, Placement
-from harness.plan.gemm_jobs import GemmJobs, parameters
+from harness.components import COMPONENTS, Array
+from harness.gemm import rules
+from harness.gemm.arithmetic import Arithmetic
+from harness.gemm.arrange import STORAGE_KEYS, Arranger, Complex, Count, Order, Storage
+from harness.gemm.index_function import probe_plan
+from harness.gemm.kernels import NV2_TILE as NV2_TILE
+from harness.gemm.kernels import Kernels
+from harness.gemm.operand import Laid, Operand
+from harness.gemm.problem import Problem
+from harness.gemm.sequels import Operands, chained, with_packed_twin
+from harness.gemm.values import Draw, check_file, read_file
+from harness.kinds.base import (
+    U32,
+    Depth,
+    Expressions,
+    Kind,
+    Objection,
+    ParameterError,
+    Side,
+    Texts,
+    TileSide,
+    limit_product,
+)
+from harness.plan.buffers import Padding
+from harness.plan.interface import Interface
 from harness.plan.jobs import Job, Missing, Plan
-from harness.plan.product import draw_left, draw_right, product, product_bound
+from harness.verdict import Verdict
 
-NV2_TILE = (64, 64, 32)
+Type = Literal["f16", "bf16", "f32", "e4m3", "e5m2", "s8", "u8"]
+Factor = Annotated[float, Meta(ge=-(2**14), le=2**14)]
+Pair = tuple[U32, U32]
+NAMES = ("a", "b", "c")
+PLACES = tuple(f"{x}_{key}" for x in NAMES for key in STORAGE_KEYS if key not in ("order", "index"))
+FILES = tuple(f"{x}_{key}" for x in NAMES for key in ("index", "file"))
 
 
 class Gemm(Kind, frozen=True, kw_only=True):
     kind: ClassVar[str] = "gemm"
+    file_keys: ClassVar[tuple[str, ...]] = ("shader", *FILES)
+    folder_keys: ClassVar[tuple[str, ...]] = ("include",)
+    not_data: ClassVar[tuple[str, ...]] = (*Kind.not_data, *FILES, *Interface.KEYS)
+    same_data: ClassVar[tuple[str, ...]] = (
+        *PLACES,
+        *("order", "a_order", "b_order", "c_order", "transpose_a", "transpose_b"),
+        *("loop", "load", "subgroup_size", "invocations", "robust", "optimised"),
+    )
+    phrases: ClassVar[dict[tuple[str, object], str]] = {
+        ("loop", "runtime"): "a run-time bound",
+        ("loop", "specialized"): "a specialization constant",
+        ("loop", "literal"): "a literal bound",
+        ("loop", "unrolled"): "unrolling by two",
+    }
 
     m: Side
     n: Side
     k: Depth
     kernel: Literal["plain", "khr", "nv2"] = "plain"
-    type: Literal["f16", "f32", "s8", "u8"] = "f16"
-    accumulator: Literal["f16", "f32", "s32", "u32"] | None = None
+    type: Type = "f16"
+    accumulator: Literal["f16", "bf16", "f32", "s32", "u32"] | None = None
     tile: tuple[TileSide, TileSide, TileSide] | None = None
-    data: Data = "exact"
+    data: Literal["exact", "random", "large"] = "exact"
     padding: Padding = "aligned"
 
+    b_type: Type | None = None
+    complex: Complex | None = None
+    batch: Annotated[int, Meta(ge=1, le=2**14)] = 1
+    alpha: Factor = 1.0
+    beta: Factor = 0.0
+    saturate: bool = False
+    chain: Annotated[int, Meta(ge=1, le=8)] = 1
+
+    order: Order = "row-major"
+    transpose_a: bool = False
+    transpose_b: bool = False
+    a_order: Order | None = None
+    b_order: Order | None = None
+    c_order: Order | None = None
+    a_pitch: Count | None = None
+    b_pitch: Count | None = None
+    c_pitch: Count | None = None
+    a_pitch_bytes: Count | None = None
+    b_pitch_bytes: Count | None = None
+    c_pitch_bytes: Count | None = None
+    a_offset: Count | None = None
+    b_offset: Count | None = None
+    c_offset: Count | None = None
+    a_batch_stride: Count | None = None
+    b_batch_stride: Count | None = None
+    c_batch_stride: Count | None = None
+    a_within: Pair | None = None
+    b_within: Pair | None = None
+    c_within: Pair | None = None
+    a_at: Pair | None = None
+    b_at: Pair | None = None
+    c_at: Pair | None = None
+    a_index: str | None = None
+    b_index: str | None = None
+    c_index: str | None = None
+    a_file: str | None = None
+    b_file: str | None = None
+    c_file: str | None = None
+
+    loop: Literal["runtime", "specialized", "literal", "unrolled"] | None = None
+    load: Literal["storage", "shared"] | None = None
+    subgroup_size: Literal[1, 2, 4, 8, 16, 32, 64, 128] | None = None
+    invocations: Annotated[int, Meta(ge=1, le=1024)] | None = None
+    robust: bool = False
+    optimised: bool = False
+
+    bindings: Texts | None = None
+    push: Expressions | None = None
+    addresses: Texts | None = None
+    groups: Expressions | None = None
+    constants: Texts | None = None
+    defines: Texts | None = None
+    include: Texts | None = None
+
     def __post_init__(self) -> None:
-        limit_product(self.m, self.n, self.k)
-        allowed = ["f16", "f32"] if self.type == "f16" else [COMPONENTS[self.type].widened]
-        if self.accumulator not in (None, *allowed):
-            raise ParameterError("accumulator", f"{self.type} is summed in {' or '.join(allowed)}")
-        if self.tile and self.kernel == "plain":
-            raise ParameterError("tile", "the plain kernels have a fixed tile")
+        limit_product(self.m, self.n, self.k, self.batch * (2 if self.complex else 1))
+        rules.check_types(self)
+        rules.check_kernel(self)
+        # The author's Python runs in a worker, so until then an index function is left out.
+        operands = self._operands(indexed=False)
+        for name, operand in zip(NAMES, operands, strict=True):
+            if (file := getattr(self, f"{name}_file")) and not getattr(self, f"{name}_index"):
+                check_file(file, operand, self._is_transposed(name))
+        kernels = self._kernels(operands)
+        if self.accumulator == "bf16" and kernels.needs_any_storage:
+            raise ParameterError(
+                "accumulator", "a bf16 accumulator takes only a plain row-major product"
+            )
+        if kernels.interface:
+            kernels.own_job(kernels.interface, self.tile or NV2_TILE, 32, path="software")
+
+    def objection(self) -> Objection | None:
+        reason = rules.overlapping_output(self._operands()[2])
+        return Objection(Verdict.INVALID, *reason) if reason else None
 
     def plan(self, rng: RandomState, device: DeviceInfo) -> Plan:
+        def jobs(operands: Operands) -> list[Job | Missing]:
+            return self._kernels(operands).jobs(device)
+
+        a, b, c = operands = self._operands()
+        if c.is_bytewise:  # nothing will run, and C cannot be laid out
+            return dataclasses.replace(self._packed().plan(rng, device), jobs=jobs(operands))
+        draw = Draw(rng, self._arithmetic, self.data, self.chain > 1)
+        left = self._from_file(a) if self.a_file else a.settled(draw.left(a))
+        right = self._from_file(b) if self.b_file else b.settled(draw.right(left, b))
+        addend = self._from_file(c) if self.c_file else draw.addend(c)
+        problem = Problem(Laid(a, left), Laid(b, right), Laid(c, addend), self._arithmetic)
+
+        later = []
+        for _ in range(1, self.chain):
+            later.append((Laid(b, b.settled(draw.right(left, b))), Laid(c, draw.addend(c))))
+        plan = chained(problem, later, jobs)
+        is_pitched = any(getattr(self, key) is not None for key in PLACES)
+        if is_pitched and not (problem.is_exact or later or plan.excuse):
+            plan = with_packed_twin(plan, problem.stored_as(*self._packed()._operands()), jobs)
+        indexed = zip(self._index_files, operands, strict=True)
+        return dataclasses.replace(plan, before=[probe_plan(f, x) for f, x in indexed if f])
+
+    @property
+    def _arithmetic(self) -> Arithmetic:
         element = COMPONENTS[self.type]
         accumulator = COMPONENTS[self.accumulator or element.widened]
-        exact = self.data == "exact" or not element.is_float
-        left = draw_left(rng, self.m, self.k, element, accumulator, exact)
-        right = draw_right(rng, left, self.n, element, accumulator, 1 if exact else None)
-        bound = None if exact else product_bound(left, right, accumulator)
-
-        a = Placement.matrix(self.m, self.k, self.padding)
-        b = Placement.matrix(self.k, self.n, self.padding)
-        c = Placement.matrix(self.m, self.n, self.padding)
-        gemm = GemmJobs(
-            device=device,
-            k=self.k,
-            c=c,
-            element=element,
+        is_fp8 = element.is_float and element.dtype.itemsize == 1
+        return Arithmetic(
             accumulator=accumulator,
-            parameters=parameters(
-                self.m, self.n, self.k, (a.offset, a.pitch), (b.offset, b.pitch), c
-            ),
-            constant=self.parameters == "constant",
-            authored=self.shader,
+            precision=COMPONENTS["f16"] if is_fp8 else accumulator,
+            alpha=float(np.float32(self.alpha)),
+            beta=1 if self.saturate else float(np.float32(self.beta)),
+            saturate=self.saturate,
         )
-        output = Output(accumulator, c, product(left, right), bound)
-        return Plan([Input(left, a), Input(right, b)], output, self._jobs(gemm), gemm.origin)
 
-    def _jobs(self, gemm: GemmJobs) -> Sequence[Job | Missing]:
-        if self.kernel == "plain":
-            return gemm.plain()
-        if self.kernel == "khr":
-            return [gemm.control(), *gemm.khr(self.tile)]
-        return [gemm.control(), *gemm.nv2(self.tile or NV2_TILE, capabilities.TENSOR_LOADS)]
+    @property
+    def _index_files(self) -> tuple[str | None, ...]:
+        return self.a_index, self.b_index, self.c_index
+
+    def _is_transposed(self, name: str) -> bool:
+        return bool(getattr(self, f"transpose_{name}", False))
+
+    def _from_file(self, operand: Operand) -> Array:
+        name = operand.name.lower()
+        return read_file(getattr(self, f"{name}_file"), operand, self._is_transposed(name))
+
+    def _packed(self) -> "Gemm":
+        unstated = dict.fromkeys([*PLACES, "a_file", "b_file", "c_file"])
+        return replace(self, padding="none", **unstated)
+
+    def _operands(self, indexed: bool = True) -> Operands:
+        a, b, c = (self._arranger(name, indexed).operand() for name in NAMES)
+        return a, b, c
+
+    def _arranger(self, name: str, indexed: bool) -> Arranger:
+        storage = Storage(*(getattr(self, f"{name}_{key}") for key in STORAGE_KEYS))
+        component, shape = {
+            "a": (COMPONENTS[self.type], (self.m, self.k)),
+            "b": (COMPONENTS[self.b_type or self.type], (self.k, self.n)),
+            "c": (self._arithmetic.accumulator, (self.m, self.n)),
+        }[name]
+        interface = Interface.of(self, NAMES)
+
+        def is_told(key: str) -> bool:
+            return not interface or interface.mentions(f"{name}_{key}", f"{name}_{key}_bytes")
+
+        return Arranger(
+            name=name,
+            component=component,
+            shape=shape,
+            transposed=self._is_transposed(name),
+            storage=replace(storage, order=storage.order or self.order),
+            batches=self.batch,
+            complex=self.complex,
+            sizes={"m": self.m, "n": self.n, "k": self.k, "batch": self.batch},
+            padding=self.padding if is_told("pitch") or self.padding == "odd" else "none",
+            pads_batches=is_told("batch_stride") and self.padding != "none",
+            guards_front=is_told("offset"),
+            roomy=bool(self.shader),
+            runs_twin=indexed,
+        )
+
+    def _kernels(self, operands: Operands) -> Kernels:
+        keys = {field.name for field in dataclasses.fields(Kernels)} & {*self.__struct_fields__}
+        a, b, c = operands
+        return Kernels(
+            a=a,
+            b=b,
+            c=c,
+            arithmetic=self._arithmetic,
+            index_files=self._index_files,
+            interface=Interface.of(self, NAMES),
+            **{key: getattr(self, key) for key in keys},
+        )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
@@ -17,6 +17,28 @@ GUARD_ROWS = 16
 
 def round_up(value: int, unit: int) -> int:
     return -(-value // unit) * unit
+
+
+def padded_pitch(length: int, padding: Padding) -> int:
+    return {"aligned": round_up(length + 1, 16), "odd": (length + 1) | 1, "none": length}[padding]
+
+
+class Arrangement(Protocol):
+    """Where a matrix lies in a buffer of `size` elements."""
+
+    @property
+    def offset(self) -> int: ...
+
+    @property
+    def size(self) -> int: ...
+
+    def view(self, buffer: bytes | bytearray, dtype: np.dtype[Any]) -> Array: ...
+
+    def padding_mask(self) -> Array: ...
+
+
+class Source(Protocol):
+    def contents(self, padding: int = POISON) -> bytes: ...
 
 
 @dataclass(frozen=True)
@@ -39,11 +61,7 @@ class Placement:
 
     @classmethod
     def matrix(cls, rows: int, columns: int, padding: Padding) -> "Placement":
-        pitch = {
-            "aligned": round_up(columns + 1, 16),
-            "odd": (columns + 1) | 1,
-            "none": columns,
-        }[padding]
+        pitch = padded_pitch(columns, padding)
         return cls.guarded((rows, columns), (pitch, 1), pitch)
 
     @property
@@ -101,11 +119,12 @@ class Output:
     """
 
     component: Component
-    placement: Placement | Scatter
+    placement: Arrangement
     expected: Array
     tolerance: Array | None = None  # per element; None demands equal bits
     ignored: Array | None = None  # a mask of the elements that have no right value
     spell: Callable[[Array], str] | None = None
+    initial: bytes | None = None  # the whole buffer, if it is not all sentinels
 
     @property
     def elements(self) -> int:
@@ -113,6 +132,8 @@ class Output:
         return int(rows * columns - (0 if self.ignored is None else self.ignored.sum()))
 
     def contents(self) -> bytes:
+        if self.initial:
+            return self.initial
         return np.full(self.placement.size, self.component.sentinel, self.component.bits).tobytes()
 
     def read(self, buffer: bytes) -> Array:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from msgspec import Struct
 
-from harness.plan.buffers import POISON, Input, Output
+from harness.plan.buffers import POISON, Output, Source
 from harness.verdict import PathName
 
 Pairs = tuple[tuple[str, str], ...]
@@ -45,6 +46,15 @@ class Job(Struct, frozen=True, kw_only=True):
     constants: tuple[int, ...] = ()  # specialization constants 0, 1, ...
     addresses: tuple[int, ...] = ()  # bindings whose device addresses follow the push constants
     full_subgroups: bool = False
+    subgroup_size: int = 0  # 0 is the device's usual one
+    robust: bool = False
+    constant_ids: tuple[int, ...] = ()  # in place of 0, 1, ...
+    bindings: tuple[int, ...] = ()  # which of the plan's buffers each has, or -1; default 0, 1, ...
+    misinformed: bool = False  # one of our shaders, told something wrong on the case's say-so
+
+    @property
+    def is_authors(self) -> bool:
+        return self.misinformed or Path(self.shader.file).is_absolute()
 
     @property
     def label(self) -> str:
@@ -58,9 +68,22 @@ class Missing(Struct, frozen=True):
     reason: str
 
 
+class Observation(Struct, frozen=True):
+    buffers: tuple[bytes, ...]  # as they went in
+    output: bytes
+
+
+class Cause(Struct, frozen=True):
+    """A mistake that reproduces a wrong output."""
+
+    name: str  # the same at every size
+    text: str
+    fix: str = ""
+
+
 @dataclass(frozen=True)
 class Plan:
-    inputs: Sequence[Input]  # bindings 0, 1, ...; the output follows them
+    inputs: Sequence[Source]  # bindings 0, 1, ...; the output follows them
     output: Output
     jobs: Sequence[Job | Missing]
     origin: Callable[[int, int], Origin]  # the block and index behind an output element
@@ -68,6 +91,12 @@ class Plan:
     watch: Sequence[tuple[int, int]] = ()  # elements to report even if they are right
     # What the output would be under each of some mistakes. Called only after a failure.
     suspects: Callable[[], Iterable[tuple[str, Output]]] = tuple
+    # Finds the mistake behind a job's outputs with poison, and with zeros, as padding.
+    explain: Callable[[Job, Sequence[Observation]], Cause | None] | None = None
+    excuse: str | None = None  # why a disagreement here cannot be held against the driver
+    before: Sequence["Plan"] = ()  # these must agree first
+    # What to check next, given each job's output by its label.
+    then: Callable[[Mapping[str, bytes]], Iterable["Plan"]] = lambda outputs: ()
 
     def buffers(self, padding: int = POISON) -> tuple[bytes, ...]:
         return *(each.contents(padding) for each in self.inputs), self.output.contents()

@@ -14,9 +14,9 @@ ROWS_PER_THREAD = 256
 LARGEST_EXACT_VALUE = 63
 # Sums of integers up to this magnitude are exact. f32 keeps a bit in hand for matrix units that
 # align their addends before adding.
-EXACT_SUM = {"f16": 2**11, "f32": 2**23}
+EXACT_SUM = {"bf16": 2**8, "f16": 2**11, "f32": 2**23}
 # With more terms than this, the bound for random data would be as large as the results.
-RANDOM_TERMS = {"f16": 2**5, "f32": 2**18}
+RANDOM_TERMS = {"bf16": 2**2, "f16": 2**5, "f32": 2**18}
 
 
 def draw_left(
@@ -24,7 +24,7 @@ def draw_left(
 ) -> Array:
     if not (element.is_float and exact):
         return _realistic(rng, (m, k), element)
-    largest = min(max(1, isqrt(EXACT_SUM[accumulator.name] // k)), LARGEST_EXACT_VALUE)
+    largest = max(1, isqrt(EXACT_SUM[accumulator.name] // k))
     return _nonzero_integers(rng, (m, k), largest, element)
 
 
@@ -43,10 +43,10 @@ def draw_right(
     if quantum is None:
         return _thinned(rng, _realistic(rng, shape, element), RANDOM_TERMS[accumulator.name])
     room = EXACT_SUM[accumulator.name] * quantum
-    magnitudes = np.abs(left)
+    magnitudes = np.abs(left.astype(np.float32))
     largest = int(room // magnitudes.sum(axis=1, dtype=np.float64).max())
-    right = _nonzero_integers(rng, shape, min(max(1, largest), LARGEST_EXACT_VALUE), element)
-    return right if largest else _thinned(rng, right, int(room // float(magnitudes.max())))
+    right = _nonzero_integers(rng, shape, max(1, largest), element)
+    return right if largest else _thinned(rng, right, max(1, int(room // float(magnitudes.max()))))
 
 
 def product(left: Array, right: Array) -> Array:
@@ -68,8 +68,8 @@ def product(left: Array, right: Array) -> Array:
 
 def product_bound(left: Array, right: Array, accumulator: Component) -> Array:
     """Holds for any order of summation, and for truncation as well as rounding."""
-    limits = np.finfo(accumulator.dtype)
-    terms = np.count_nonzero(right, axis=0)
+    limits = accumulator.limits
+    terms = np.count_nonzero(right, axis=-2, keepdims=True)
     growth = (1 + float(limits.eps)) ** (terms + 2) - 1
     bound: Array = growth * product(np.abs(left), np.abs(right)) + 2 * terms * float(limits.tiny)
     return bound
@@ -88,7 +88,7 @@ def _realistic(rng: RandomState, shape: tuple[int, int], element: Component) -> 
         return np.frombuffer(raw, element.dtype).reshape(shape)
     values = rng.standard_normal(shape)
     # Never subnormal: a device may flush those.
-    smallest = float(np.finfo(element.dtype).tiny)
+    smallest = float(element.limits.tiny)
     normal: Array = np.copysign(np.maximum(np.abs(values), smallest), values)
     return normal.astype(element.dtype)
 
@@ -97,6 +97,7 @@ def _nonzero_integers(
     rng: RandomState, shape: tuple[int, int], largest: int, element: Component
 ) -> Array:
     """No zeros, so that every term that is dropped or doubled shows."""
+    largest = min(largest, LARGEST_EXACT_VALUE, 2 ** (element.limits.nmant + 1))
     values = rng.randint(-largest, largest, shape, dtype=np.int8)
     return np.where(values < 0, values, values + 1).astype(element.dtype)
 
@@ -106,4 +107,4 @@ def _thinned(rng: RandomState, right: Array, terms: int) -> Array:
     if len(right) <= terms:
         return right
     keep = rng.random_sample(right.shape).argsort(axis=0) < terms
-    return np.where(keep, right, 0)
+    return np.where(keep, right, right.dtype.type(0))

@@ -1,10 +1,12 @@
 """One case's result as lines of text."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from textwrap import indent
 
 from rich.text import Text
 
+from harness.diagnosis import cause_line
 from harness.evidence import Disagreement, Sighting
 from harness.reports.terminal import table
 from harness.result import Result
@@ -28,8 +30,8 @@ def headline(result: Result) -> Text:
 def explanation(result: Result) -> Iterator[str]:
     if result.diagnosis:
         yield indent(result.diagnosis.summary, "  ")
-        if result.diagnosis.cause:
-            yield f"  cause: {result.diagnosis.cause}; this reproduces the output"
+        if (cause := result.diagnosis.cause) and cause not in result.diagnosis.summary:
+            yield f"  {cause_line(cause)}"
         yield from (f"  fix: {line}" for line in result.diagnosis.fix)
         if example := result.diagnosis.example:
             yield f"  smallest failing block: {example.hex}"
@@ -48,9 +50,20 @@ def evidence(result: Result, brief: bool) -> Iterator[str]:
             shown.append(disagreement)
             yield from _counts(disagreement, result.elements)
             yield from [] if brief else _sightings(disagreement.first)
-    if result.watched:
+    if len(result.watched) > 1:
+        yield from _whole_matrices(result.watched)
+    elif result.watched:
         yield "  probed:"
         yield from _sightings(result.watched)
+
+
+def _whole_matrices(sightings: Sequence[Sighting]) -> list[str]:
+    rows = [list(row) for _, row in groupby(sightings, lambda seen: seen.row)]
+
+    def spelt(job: str) -> str:
+        return " / ".join(" ".join(str(_cells(seen)[job]) for seen in row) for row in rows)
+
+    return table([(job, spelt(job)) for job in sightings[0].values], indent=4, left=2)
 
 
 def _counts(found: Disagreement, elements: int) -> Iterator[str]:

@@ -17,7 +17,7 @@ SECONDS = 60
 def essence(result: Result) -> tuple[object, ...]:
     """What a smaller case has to keep, so that it is still the same failure."""
     paths = {found.job.split()[0] for found in result.disagreements}
-    why = result.diagnosis and (result.diagnosis.cause, result.diagnosis.fix)
+    why = result.diagnosis and (result.diagnosis.mistake, result.diagnosis.fix)
     return result.verdict, result.phase, paths, result.lacks_hardware, why
 
 

@@ -1,20 +1,23 @@
 #version 460
 // VK_KHR_cooperative_matrix: one subgroup per output tile. Its loads and stores cannot clamp and
-// need 16-byte pitches, so partial tiles and other pitches pass through shared memory.
+// need aligned lines of neighbouring elements, so all other tiles pass through shared memory.
 // With QUANTIZED, A's tiles come from coopMatPerElementNV and addresses computed by hand.
 #include "common/types.glsl"
 #include "common/matrices.glsl"
 #include "gemm/operands.glsl"
+#define SCOPE gl_ScopeSubgroup
+#include "gemm/tiles.glsl"
 
-#define MatrixA coopmat<ELEMENT, gl_ScopeSubgroup, TILE_M, TILE_K, gl_MatrixUseA>
-#define MatrixB coopmat<ELEMENT, gl_ScopeSubgroup, TILE_K, TILE_N, gl_MatrixUseB>
-#define MatrixC coopmat<ACCUMULATOR, gl_ScopeSubgroup, TILE_M, TILE_N, gl_MatrixUseAccumulator>
 #define ROW_MAJOR gl_CooperativeMatrixLayoutRowMajor
-#define FOR_OWN_SHARE(i, count) \
-    for (uint i = gl_LocalInvocationIndex; i < (count); i += gl_WorkGroupSize.x)
+#define COLUMN_MAJOR gl_CooperativeMatrixLayoutColumnMajor
 
-// Sixteen elements of any type are a multiple of 16 bytes.
-bool aligned(uint pitch) { return pitch % 16 == 0; }
+// Lines may overlap, or all be the same one.
+bool in_place(MatrixStorage s, uvec2 corner, uvec2 tile, uvec2 whole, uint bytes) {
+    const uint unit = min(16, bytes * (s.by_columns ? tile.x : tile.y));
+    const uint first = position_in(s, corner.x, corner.y);
+    return all(lessThanEqual(corner + tile, whole)) && s.step == 1 &&
+           first * bytes % unit == 0 && s.pitch * bytes % unit == 0;
+}
 
 #ifdef QUANTIZED
 #extension GL_NV_cooperative_matrix2 : require
@@ -33,9 +36,11 @@ MatrixA load_a(uint row, uint k0) {
 shared ELEMENT a_stage[TILE_M * TILE_K];
 
 MatrixA load_a(uint row, uint k0) {
+    const MatrixStorage s = storage_of(a);
     MatrixA tile;
-    if (aligned(p.a_pitch) && row + TILE_M <= p.m && k0 + TILE_K <= p.k) {
-        coopMatLoad(tile, a, p.a_offset + row * p.a_pitch + k0, p.a_pitch, ROW_MAJOR);
+    if (A_STAGED == 0 && in_place(s, uvec2(row, k0), uvec2(TILE_M, TILE_K), uvec2(p.m, p.k), ELEMENT_BYTES)) {
+        if (s.by_columns) coopMatLoad(tile, a, position_in(s, row, k0), p.a_pitch, COLUMN_MAJOR);
+        else coopMatLoad(tile, a, s.start + row * p.a_pitch + k0, p.a_pitch, ROW_MAJOR);
     } else {
         FOR_OWN_SHARE(i, TILE_M * TILE_K)
             a_stage[i] = ELEMENT(a_or_zero(row + i / TILE_K, k0 + i % TILE_K));
@@ -47,15 +52,17 @@ MatrixA load_a(uint row, uint k0) {
 }
 #endif
 
-shared ELEMENT b_stage[TILE_K * TILE_N];
+shared B_ELEMENT b_stage[TILE_K * TILE_N];
 
 MatrixB load_b(uint k0, uint column) {
+    const MatrixStorage s = storage_of(b);
     MatrixB tile;
-    if (aligned(p.b_pitch) && k0 + TILE_K <= p.k && column + TILE_N <= p.n) {
-        coopMatLoad(tile, b, p.b_offset + k0 * p.b_pitch + column, p.b_pitch, ROW_MAJOR);
+    if (B_STAGED == 0 && in_place(s, uvec2(k0, column), uvec2(TILE_K, TILE_N), uvec2(p.k, p.n), ELEMENT_BYTES)) {
+        if (s.by_columns) coopMatLoad(tile, b, position_in(s, k0, column), p.b_pitch, COLUMN_MAJOR);
+        else coopMatLoad(tile, b, s.start + k0 * p.b_pitch + column, p.b_pitch, ROW_MAJOR);
     } else {
         FOR_OWN_SHARE(i, TILE_K * TILE_N)
-            b_stage[i] = ELEMENT(b_or_zero(k0 + i / TILE_N, column + i % TILE_N));
+            b_stage[i] = B_ELEMENT(b_or_zero(k0 + i / TILE_N, column + i % TILE_N));
         barrier();
         coopMatLoad(tile, b_stage, 0, TILE_N, ROW_MAJOR);
         barrier();
@@ -65,9 +72,31 @@ MatrixB load_b(uint k0, uint column) {
 
 shared ACCUMULATOR c_stage[TILE_M * TILE_N];
 
+// A store, unlike a load, needs a pitch above 0.
+bool c_in_place(uint row, uint column) {
+    return C_STAGED == 0 && p.c_pitch > 0 &&
+           in_place(storage_of(c), uvec2(row, column), uvec2(TILE_M, TILE_N), uvec2(p.m, p.n), ACCUMULATOR_BYTES);
+}
+
+MatrixC load_c(uint row, uint column) {
+    MatrixC tile;
+    if (c_in_place(row, column)) {
+        if (storage_of(c).by_columns) coopMatLoad(tile, c, c_index(row, column), p.c_pitch, COLUMN_MAJOR);
+        else coopMatLoad(tile, c, c_index(row, column), p.c_pitch, ROW_MAJOR);
+    } else {
+        FOR_OWN_SHARE(i, TILE_M * TILE_N)
+            c_stage[i] = ACCUMULATOR(c_or_zero(row + i / TILE_N, column + i % TILE_N));
+        barrier();
+        coopMatLoad(tile, c_stage, 0, TILE_N, ROW_MAJOR);
+        barrier();
+    }
+    return tile;
+}
+
 void store_c(MatrixC tile, uint row, uint column) {
-    if (aligned(p.c_pitch) && row + TILE_M <= p.m && column + TILE_N <= p.n) {
-        coopMatStore(tile, c, c_index(row, column), p.c_pitch, ROW_MAJOR);
+    if (c_in_place(row, column)) {
+        if (storage_of(c).by_columns) coopMatStore(tile, c, c_index(row, column), p.c_pitch, COLUMN_MAJOR);
+        else coopMatStore(tile, c, c_index(row, column), p.c_pitch, ROW_MAJOR);
     } else {
         coopMatStore(tile, c_stage, 0, TILE_N, ROW_MAJOR);
         barrier();
@@ -78,10 +107,16 @@ void store_c(MatrixC tile, uint row, uint column) {
     }
 }
 
+MatrixC product(uint row, uint column) {
+    MatrixC sum = first_sum(row, column);
+    for (uint k0 = 0; k0 < p.k; k0 += TILE_K)
+        sum = multiply_add(load_a(row, k0), load_b(k0, column), sum);
+    return sum;
+}
+
 void main() {
     const uint row = gl_WorkGroupID.y * TILE_M, column = gl_WorkGroupID.x * TILE_N;
-    MatrixC sum = MatrixC(0);
-    for (uint k0 = 0; k0 < p.k; k0 += TILE_K)
-        sum = coopMatMulAdd(load_a(row, k0), load_b(k0, column), sum);
+    MatrixC sum = over_parts(product(row, column), ACCUMULATOR);
+    apply_alpha_and_beta(sum, row, column);
     store_c(sum, row, column);
 }

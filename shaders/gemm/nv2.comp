@@ -5,10 +5,9 @@
 #include "common/types.glsl"
 #include "common/matrices.glsl"
 #include "gemm/operands.glsl"
+#define SCOPE gl_ScopeWorkgroup
+#include "gemm/tiles.glsl"
 
-#define MatrixA coopmat<ELEMENT, gl_ScopeWorkgroup, TILE_M, TILE_K, gl_MatrixUseA>
-#define MatrixB coopmat<ELEMENT, gl_ScopeWorkgroup, TILE_K, TILE_N, gl_MatrixUseB>
-#define MatrixC coopmat<ACCUMULATOR, gl_ScopeWorkgroup, TILE_M, TILE_N, gl_MatrixUseAccumulator>
 #define Layout tensorLayoutNV<2, CLAMP>
 
 Layout row_major(uint rows, uint columns, uint pitch) {
@@ -17,6 +16,9 @@ Layout row_major(uint rows, uint columns, uint pitch) {
     return setTensorLayoutStrideNV(tensor, pitch, 1);
 }
 
+#ifdef ANY_STORAGE
+#include "gemm/nv2_any_storage.glsl"
+#else
 #ifdef QUANTIZED
 #include "decode/by_tensor.glsl"
 #else
@@ -28,18 +30,29 @@ MatrixA load_a(uint row, uint k0) {
 }
 #endif
 
+MatrixB load_b(uint k0, uint column) {
+    MatrixB tile;
+    Layout tensor = row_major(p.k, p.n, p.b_pitch);
+    coopMatLoadTensorNV(tile, b, p.b_offset, sliceTensorLayoutNV(tensor, k0, TILE_K, column, TILE_N));
+    return tile;
+}
+
+void store_c(MatrixC tile, uint row, uint column) {
+    Layout tensor = row_major(p.m, p.n, p.c_pitch);
+    coopMatStoreTensorNV(tile, c, p.c_offset, sliceTensorLayoutNV(tensor, row, TILE_M, column, TILE_N));
+}
+#endif
+
+MatrixC product(uint row, uint column) {
+    MatrixC sum = first_sum(row, column);
+    for (uint k0 = 0; k0 < p.k; k0 += TILE_K)
+        sum = multiply_add(load_a(row, k0), load_b(k0, column), sum);
+    return sum;
+}
+
 void main() {
     const uint row = gl_WorkGroupID.y * TILE_M, column = gl_WorkGroupID.x * TILE_N;
-    Layout b_layout = row_major(p.k, p.n, p.b_pitch);
-    Layout c_layout = row_major(p.m, p.n, p.c_pitch);
-
-    MatrixC sum = MatrixC(0);
-    for (uint k0 = 0; k0 < p.k; k0 += TILE_K) {
-        MatrixB b_tile;
-        coopMatLoadTensorNV(b_tile, b, p.b_offset,
-                            sliceTensorLayoutNV(b_layout, k0, TILE_K, column, TILE_N));
-        sum = coopMatMulAdd(load_a(row, k0), b_tile, sum);
-    }
-    coopMatStoreTensorNV(sum, c, p.c_offset,
-                         sliceTensorLayoutNV(c_layout, row, TILE_M, column, TILE_N));
+    MatrixC sum = over_parts(product(row, column), ACCUMULATOR);
+    apply_alpha_and_beta(sum, row, column);
+    store_c(sum, row, column);
 }

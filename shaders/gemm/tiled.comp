@@ -8,8 +8,7 @@ layout(local_size_x = TILE, local_size_y = TILE) in;
 
 shared SUM a_tile[TILE][TILE], b_tile[TILE][TILE];
 
-void main() {
-    const uint row = gl_GlobalInvocationID.y, column = gl_GlobalInvocationID.x;
+SUM product(uint row, uint column) {
     const uint y = gl_LocalInvocationID.y, x = gl_LocalInvocationID.x;
 
     SUM sum = SUM(0);
@@ -20,5 +19,11 @@ void main() {
         for (uint i = 0; i < TILE; ++i) sum += a_tile[y][i] * b_tile[i][x];
         barrier();
     }
+    return sum;
+}
+
+void main() {
+    const uint row = gl_GlobalInvocationID.y, column = gl_GlobalInvocationID.x;
+    const SUM sum = with_alpha_and_beta(over_parts(product(row, column), SUM), row, column);
     if (row < p.m && column < p.n) c[c_index(row, column)] = ACCUMULATOR(sum);
 }

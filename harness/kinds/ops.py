@@ -1,0 +1,210 @@
+"""NV2's operations on a matrix: reductions, per-element functions, conversions and transpose."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+from msgspec import Meta, structs
+from numpy.random import RandomState
+
+from harness import capabilities
+from harness.capabilities import DeviceInfo, Scope, Use
+from harness.components import COMPONENTS, Array
+from harness.errors import require
+from harness.kinds.base import Kind
+from harness.plan.buffers import Input, Output, Placement
+from harness.plan.jobs import Job, Missing, Plan, Shader, groups_over
+from harness.plan.load_jobs import SOFTWARE_TILE, glsl_use
+from harness.verdict import PathName
+
+Type = Literal["f16", "f32", "s8", "u8", "s32", "u32"]
+Over = Literal["row", "column", "all", "2x2"]
+Size = Annotated[int, Meta(ge=8, le=128, multiple_of=8)]
+MASKS = {"row": 1, "column": 2, "all": 3, "2x2": 4}
+COMBINERS = {"sum": np.add, "max": np.maximum, "min": np.minimum}
+FEATURES = {
+    "reduce": "cooperativeMatrixReductions",
+    "per-element": "cooperativeMatrixPerElementOperations",
+    "convert": "cooperativeMatrixConversions",
+    "transpose": "cooperativeMatrixConversions",
+}
+SCALAR = 5
+EXACT_IN_F16 = 2**11
+
+
+class Ops(Kind, frozen=True, kw_only=True):
+    kind: ClassVar[str] = "ops"
+
+    operation: Literal["reduce", "per-element", "convert", "transpose"]
+    matrix: tuple[Size, Size]
+    type: Type = "f32"
+    result_type: Type | None = None
+    use: Use = "accumulator"  # of the result, which for a per-element function is the source's too
+    scope: Scope = "subgroup"
+    over: Over = "row"
+    combine: Literal["sum", "max", "min"] = "sum"
+    result: tuple[Size, Size] | None = None  # of a reduction, which fills it with copies
+    count: Annotated[int, Meta(ge=1, le=256)] = 3
+    robust: bool = False
+    optimised: bool = False
+
+    def __post_init__(self) -> None:
+        is_reduction, (rows, columns) = self.operation == "reduce", self.matrix
+        kept = {"row": [0], "column": [1], "all": [], "2x2": [0, 1]}[self.over]
+        due = (rows // 2, columns // 2) if self.over == "2x2" else self.matrix
+        if is_reduction:
+            require(COMPONENTS[self.type].is_float, "type", "a reduction takes floats")
+            require(self.use == "accumulator", "use", "a reduction takes accumulators")
+        if self.result:
+            require(is_reduction, "result", "is for reductions")
+            fits = all(self.result[axis] == due[axis] for axis in kept)
+            require(fits, "result", "may differ from `matrix` only along what is reduced")
+        require((self.operation, self.use) != ("transpose", "a"), "use", "a transpose gives a b")
+        require(
+            not self.result_type or self.operation == "convert", "result_type", "is for convert"
+        )
+        require(self.parameters == "runtime", "parameters", "these sizes are always literals")
+
+    def plan(self, rng: RandomState, device: DeviceInfo) -> Plan:
+        x, y = self._draw(rng), self._draw(rng)
+        source = Placement.matrix(self.count * self.matrix[0], self.matrix[1], "aligned")
+        rows, columns = self._result_shape
+        target = Placement.matrix(self.count * rows, columns, "aligned")
+        component = COMPONENTS[self.result_type or self.type]
+
+        def stacked(values: Array) -> Array:
+            return values.astype(component.dtype).reshape(-1, columns)
+
+        output = Output(component, target, stacked(self._apply(x, y)))
+
+        def suspects() -> Iterator[tuple[str, Output]]:
+            for text, values in self._mistaken(x, y):
+                if values.shape == (self.count, rows, columns):
+                    yield text, replace(output, expected=stacked(values))
+
+        inputs = [
+            Input(each.astype(COMPONENTS[self.type].dtype).reshape(source.shape), source)
+            for each in (x, y)
+        ]
+        push = (
+            *self.matrix,
+            rows,
+            columns,
+            source.offset,
+            source.pitch,
+            target.offset,
+            target.pitch,
+            SCALAR,
+        )
+        return Plan(
+            inputs,
+            output,
+            list(self._jobs(device, push)),
+            lambda row, column: {"matrix": row // rows, "its row": row % rows},
+            suspects=suspects,
+        )
+
+    @property
+    def _result_shape(self) -> tuple[int, int]:
+        rows, columns = self.matrix
+        if self.operation == "reduce" and self.over == "2x2":
+            return rows // 2, columns // 2
+        return (columns, rows) if self.operation == "transpose" else self.result or self.matrix
+
+    def _draw(self, rng: RandomState) -> Array:
+        """Integers that both types hold, and that sum exactly in any order."""
+        shape = (self.count, *self.matrix)
+        names = {self.type, self.result_type or self.type}
+        largest = (
+            100
+            if names & {"s8", "u8"}
+            else 300
+            if self.operation == "per-element"
+            else EXACT_IN_F16
+        )
+        values = rng.randint(0 if names & {"u8", "u32"} else -largest, largest + 1, shape)
+        if (self.operation, self.combine) != ("reduce", "sum"):
+            return values
+        terms = {"row": shape[2], "column": shape[1], "all": shape[1] * shape[2], "2x2": 4}[
+            self.over
+        ]
+        largest = min(EXACT_IN_F16, (EXACT_IN_F16 if self.type == "f16" else 2**23) // terms)
+        if largest:
+            return np.asarray(rng.randint(1, largest + 1, shape) * rng.choice([-1, 1], shape))
+        thinned: Array = rng.random_sample((self.count, terms)).argsort() < EXACT_IN_F16
+        return np.asarray(thinned.reshape(shape) * rng.choice([-1, 1], shape))
+
+    def _apply(self, x: Array, y: Array) -> Array:
+        if self.operation == "per-element":
+            row, column = np.indices(self.matrix)
+            return np.asarray(3 * x - y + SCALAR * row - column)
+        if self.operation != "reduce":
+            return x.swapaxes(1, 2) if self.operation == "transpose" else x
+        reduce, (rows, columns) = COMBINERS[self.combine].reduce, self._result_shape
+        if self.over == "2x2":
+            return np.asarray(reduce(x.reshape(-1, rows, 2, columns, 2), axis=(2, 4)))
+        axis = {"row": (2,), "column": (1,), "all": (1, 2)}[self.over]
+        return np.broadcast_to(reduce(x, axis=axis, keepdims=True), (len(x), rows, columns))
+
+    def _mistaken(self, x: Array, y: Array) -> Iterator[tuple[str, Array]]:
+        yield "the matrix passes through unchanged", x
+        yield "the result is transposed", self._apply(x, y).swapaxes(1, 2)
+        if self.operation == "per-element":
+            yield "the two matrices are swapped", self._apply(y, x)
+            row, column = np.indices(self.matrix)
+            yield "the row and the column are swapped", 3 * x - y + SCALAR * column - row
+        for over in ("row", "column", "all") if self.operation == "reduce" else ():
+            other = structs.replace(self, over=over, result=None)
+            yield (
+                f"the reduction is over {'everything' if over == 'all' else f'each {over}'}",
+                other._apply(x, y),
+            )
+
+    def _jobs(self, device: DeviceInfo, push: tuple[int, ...]) -> Iterator[Job | Missing]:
+        shape, result_type = self._result_shape, self.result_type or self.type
+        use: Use = "b" if self.operation == "transpose" else self.use
+        source_use = use if self.operation == "per-element" else "accumulator"
+        is_reduction = self.operation == "reduce"
+        defines: dict[str, object] = {
+            "ELEMENT": COMPONENTS[self.type].glsl,
+            "RESULT": COMPONENTS[result_type].glsl,
+            self.operation.upper().replace("-", "_"): MASKS[self.over] if is_reduction else True,
+            "COMBINE": is_reduction and self.combine,
+        }
+        groups = groups_over(*shape, SOFTWARE_TILE, self.count)
+        shader = Shader.of("ops/software.comp", defines)
+        yield Job(
+            path=PathName.SOFTWARE, shader=shader, push=push, groups=groups, tile=SOFTWARE_TILE
+        )
+
+        scoped = capabilities.WORKGROUP_SCOPE if self.scope == "workgroup" else ()
+        if reason := device.lacks(*capabilities.KHR, FEATURES[self.operation], *scoped):
+            yield Missing(PathName.HARDWARE, reason)
+            return
+        sizes = set(device.workgroup_sizes(self.type, self.matrix, source_use, self.scope))
+        sizes &= set(device.workgroup_sizes(result_type, shape, use, self.scope))
+        if not sizes:
+            yield Missing(
+                PathName.HARDWARE, f"these matrix types are not advertised at {self.scope} scope"
+            )
+            return
+        defines |= dict(
+            zip(("ROWS", "COLUMNS", "RESULT_ROWS", "RESULT_COLUMNS"), push, strict=False)
+        )
+        defines |= {
+            "SOURCE_USE": glsl_use(source_use),
+            "USE": glsl_use(use),
+            "SCOPE": f"gl_Scope{self.scope.title()}",
+        }
+        shader = Shader.of(self.shader or "ops/hardware.comp", defines)
+        yield Job(
+            path=PathName.HARDWARE,
+            shader=structs.replace(shader, optimised=self.optimised),
+            push=push,
+            groups=(1, 1, self.count),
+            tile=shape,
+            constants=(max(sizes),),
+            full_subgroups=True,
+            robust=self.robust,
+        )

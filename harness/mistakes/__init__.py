@@ -1,0 +1,1 @@
+"""Why a product came out wrong. Each module tries one family of mistakes against the output."""

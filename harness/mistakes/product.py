@@ -1,0 +1,19 @@
+"""Tries the families of mistakes in turn, the ones that assume least first."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from harness.mistakes import edges, storage, sums, terms
+from harness.mistakes.scene import Reading, Scene
+from harness.plan.jobs import Cause, Job, Observation
+
+FAMILIES = (edges.explain, storage.explain, terms.explain, sums.explain)
+
+
+def explain_product(
+    right: Reading, exact: bool, job: Job, observations: Sequence[Observation]
+) -> Cause | None:
+    with np.errstate(all="ignore"):  # wrong outputs are full of NaNs and infinities
+        scene = Scene(right, exact, job, observations)
+        return next((cause for explain in FAMILIES for cause in explain(scene)), None)

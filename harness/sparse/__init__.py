@@ -1,0 +1,1 @@
+"""A sparse matrix in coordinate form, times a dense one."""
