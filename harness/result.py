@@ -10,6 +10,7 @@ from harness.diagnosis import Diagnosis
 from harness.evidence import Disagreement, Sighting
 from harness.heat_map import HeatMap
 from harness.plan.jobs import Missing
+from harness.timing import Timing
 from harness.verdict import CLEAN, PathName, Phase, Verdict
 
 SCHEMA = 1
@@ -34,6 +35,7 @@ class Result(Struct, frozen=True, kw_only=True):
     inputs_hash: str = ""
     spirv_hashes: dict[str, str] = {}  # by job
     output_hashes: dict[str, str] = {}
+    timing: Timing | None = None  # from `bench`, and only with a pass
     case: dict[str, Any]  # as the keys of a case file
 
     @classmethod

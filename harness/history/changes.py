@@ -8,22 +8,25 @@ from msgspec import Struct
 
 from harness.capabilities import DeviceInfo
 from harness.result import Result, Run
+from harness.timing import Timing, milliseconds
 from harness.verdict import PathName, Verdict
 
 
 class Change(StrEnum):
     NEW_FAILURE = "new failure"
     PATH_LOST = "path lost"
+    SLOWER = "slower"
     OTHER_FAILURE = "fails differently"
     FIXED = "fixed"
     PATH_GAINED = "path gained"
+    FASTER = "faster"
     BITS = "passes with other bits"
     EDITED = "case edited"
     ADDED = "case added"
     REMOVED = "case removed"
 
 
-REGRESSIONS = (Change.NEW_FAILURE, Change.PATH_LOST)
+REGRESSIONS = (Change.NEW_FAILURE, Change.PATH_LOST, Change.SLOWER)
 
 
 class CaseChange(Struct, frozen=True):
@@ -88,7 +91,9 @@ def case_changes(old: Result, new: Result) -> Iterator[CaseChange]:
 
     verdicts = f"{old.verdict} -> {new.verdict}"
     lost, gained = _paths_only_in(old, new), _paths_only_in(new, old)
-    if old.case != new.case:
+    if old.timing and new.timing:
+        yield from (change(*found) for found in _time_changes(old.timing, new.timing))
+    elif old.case != new.case and not (old.timing or new.timing):  # tuning picks its own keys
         yield change(Change.EDITED)
     if new.is_failure and not old.is_failure:
         yield change(Change.NEW_FAILURE, verdicts)
@@ -106,6 +111,15 @@ def case_changes(old: Result, new: Result) -> Iterator[CaseChange]:
             yield change(Change.BITS, ", ".join(jobs))
 
 
+def _time_changes(old: Timing, new: Timing) -> Iterator[tuple[Change, str]]:
+    if old.size != new.size:
+        yield Change.EDITED, "another size, so the times are not compared"
+    elif new.is_slower_than(old) or old.is_slower_than(new):
+        times = f"{milliseconds(old.seconds)} -> {milliseconds(new.seconds)}"
+        detail = f"{times}, {new.seconds / old.seconds - 1:+.0%}; noise {new.noise(old):.0%}"
+        yield Change.SLOWER if new.seconds > old.seconds else Change.FASTER, detail
+
+
 def _paths_only_in(ran: Result, other: Result) -> list[PathName]:
     """A crash runs no path either, but only a path that the device lacks counts as lost."""
     absent = {missing.path for missing in other.missing}
@@ -113,6 +127,9 @@ def _paths_only_in(ran: Result, other: Result) -> list[PathName]:
 
 
 def _is_healed(change: Change, good: Result, later: Result) -> bool:
+    if change == Change.SLOWER:
+        was, now = good.timing, later.timing
+        return bool(was and now and now.size == was.size and not now.is_slower_than(was))
     is_whole = set(good.paths) <= set(later.paths) and later.verdict != Verdict.SKIP
     return is_whole and (change == Change.PATH_LOST or not later.is_failure)
 
@@ -135,6 +152,8 @@ def _step(old: Run, new: Run) -> Step:
         )
         if was != now
     ]
+    if any(was.timing and now.timing for was, now in pairs):
+        caveats += _timing_caveats(old, new)
     if any(change.change in (Change.EDITED, Change.ADDED, Change.REMOVED) for change in changes):
         caveats.append("The cases changed too.")
     if recompiled := sum(_has_other_spirv(*pair) for pair in pairs):
@@ -146,6 +165,13 @@ def _step(old: Run, new: Run) -> Step:
     ]
     had, has = _abilities(old.device), _abilities(new.device)
     return Step(changes, sorted(had - has), sorted(has - had), caveats)
+
+
+def _timing_caveats(old: Run, new: Run) -> Iterator[str]:
+    if old.device.name != new.device.name:
+        yield f"The times are of two devices: {old.device.name} -> {new.device.name}."
+    if old.validated != new.validated:
+        yield "Only one of the runs was timed under the validation layer."
 
 
 def _has_other_spirv(old: Result, new: Result) -> bool:

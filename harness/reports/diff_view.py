@@ -7,7 +7,7 @@ from itertools import pairwise
 from rich.text import Text
 
 from harness.history.changes import REGRESSIONS, Change, Step, regressions, steps
-from harness.reports import device_view
+from harness.reports import bench_view, device_view
 from harness.reports.run_view import counted
 from harness.result import Run
 
@@ -26,6 +26,7 @@ def lines(runs: Sequence[Run], all_ids: bool = False) -> Iterator[str | Text]:
     names, shown = labels(runs), None if all_ids else IDS_SHOWN
     for run in runs:
         yield f"{device_view.title(run.device)}: {counted(len(run.cases), 'case')}"
+    yield from bench_view.side_by_side(runs, names)
     for (old, new), step in zip(pairwise(names), steps(runs), strict=True):
         yield from ("", Text(f"{old} -> {new}", "bold"))
         yield from _step(step, shown)

@@ -6,8 +6,9 @@ from pathlib import Path
 import msgspec
 
 from harness.history.changes import regressions, steps
-from harness.reports import case_view, device_view, diff_view
+from harness.reports import bench_view, case_view, device_view, diff_view
 from harness.result import Result, Run
+from harness.timing import milliseconds
 
 _FOLDER = Path(__file__).parent
 
@@ -47,6 +48,7 @@ def as_html(runs: Sequence[Run]) -> bytes:
 
 def _cell(result: Result) -> dict[str, object]:
     text = [*case_view.explanation(result), *case_view.evidence(result, brief=False)]
+    text += bench_view.details(result.timing) if result.timing else []
     text += [f"  The {each.path} path did not run: {each.reason}" for each in result.missing]
     return {
         "verdict": result.verdict,
@@ -54,4 +56,5 @@ def _cell(result: Result) -> dict[str, object]:
         "finding": not result.as_expected,
         "text": "\n".join([f"  Ran: {', '.join(result.jobs) or 'nothing'}", *text]),
         "heat": result.heat_map,
+        "time": result.timing and milliseconds(result.timing.seconds),
     }

@@ -46,7 +46,7 @@ function showCases() {
   const chosen = data.cases.filter(([id, cells]) => id.toLowerCase().includes(wanted) && keeps(id, cells));
   const rows = chosen.slice(0, limit).map(([id, cells]) => {
     const buttons = cells.map((cell, number) =>
-      cell ? Object.assign(badge("button", cell), { onclick: () => showDetail(id, number, cell) }) : "");
+      cell ? Object.assign(badge("button", cell, cell.time ?? cell.verdict), { onclick: () => showDetail(id, number, cell) }) : "");
     return make("tr", {}, ...[id, ...buttons].map((content) => make("td", {}, content)));
   });
   $("tbody").replaceChildren(...rows);
