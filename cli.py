@@ -82,7 +82,7 @@ device_options = _together(
     ),
     offline_option,
 )
-testing_options = _together(
+checking_options = _together(
     click.option(
         "--seed", metavar="N", type=click.IntRange(0, 2**32 - 1), default=0, help="Default: 0."
     ),
@@ -95,6 +95,9 @@ testing_options = _together(
         type=click.Choice(["hardware"], case_sensitive=False),
         help="Exit 125 if any case's hardware path cannot run.",
     ),
+)
+testing_options = _together(
+    checking_options,
     click.option("--workers", metavar="N", type=click.IntRange(1, 256), help="Processes to use."),
     device_options,
 )
@@ -216,6 +219,24 @@ def fuzz(seconds: float, output: Path, **options: Any) -> int:
     from harness.commands.fuzz import fuzz
 
     return fuzz(seconds, output, _testing(options))
+
+
+@coopcheck.command()
+@click.option(
+    "-k",
+    "patterns",
+    metavar="PATTERN",
+    multiple=True,
+    help="Only benchmarks whose id contains this, such as khr or decode/. May be repeated.",
+)
+@_integers("--size", "MxNxK", "Default: sizes that suit the type of device.", low=16, high=2**16)
+@checking_options
+@device_options
+def bench(patterns: tuple[str, ...], size: tuple[int, int, int] | None, **options: Any) -> int:
+    """Tune, verify and time the plain, KHR, NV2 and quantized GEMMs."""
+    from harness.commands.bench import bench
+
+    return bench(patterns, size, _testing(options))
 
 
 def _macro(given: str) -> tuple[str, str]:

@@ -23,6 +23,10 @@ class _UnfitError(Exception):
     """The argument says why the device cannot run the tiling."""
 
 
+def path_of(kernel: Kernel) -> PathName:
+    return PathName.SOFTWARE if kernel == "plain" else PathName.HARDWARE
+
+
 @dataclass(frozen=True, kw_only=True)
 class TunedJobs:
     device: DeviceInfo
@@ -35,10 +39,6 @@ class TunedJobs:
     parameters: Sequence[int]  # the members of shaders/tuned/operands.glsl
     constant: bool
     authored: str | None
-
-    @property
-    def path(self) -> PathName:
-        return PathName.SOFTWARE if self.kernel == "plain" else PathName.HARDWARE
 
     def control(self) -> Job:
         rows, columns = SIMPLE_TILE
@@ -56,11 +56,13 @@ class TunedJobs:
         try:
             defines: dict[str, object] = {**fit(), **_named("TILE", self.tile)}
         except _UnfitError as error:
-            return Missing(self.path, str(error))
+            return Missing(path_of(self.kernel), str(error))
         defines["QUANTIZED"] = self.quantized
         defines["CONSTANT_PARAMETERS"] = self.constant and initializer(self.parameters)
         shader = Shader.of(self.authored or f"tuned/{self.kernel}.comp", defines)
-        return self._job(self.path, "authored" if self.authored else "tuned", shader, self.tile[:2])
+        return self._job(
+            path_of(self.kernel), "authored" if self.authored else "tuned", shader, self.tile[:2]
+        )
 
     def _plain(self) -> Macros:
         return self._staging_both(self._parts) | _named("PART", self.part)

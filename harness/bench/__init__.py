@@ -1,0 +1,1 @@
+"""What `coopcheck bench` adds: choosing kernels, verifying and timing them, and tuning."""
