@@ -69,9 +69,9 @@ void main() {
 #ifdef QUANTIZED
     fetch_scales(0);
 #endif
-    // Counting steps, not columns, shows the compiler that k0 is aligned.
-    for (uint first = 0; first < p.k / STEP_K; first += UNROLL)
-        UNROLLED(step, UNROLL) add_step((first + step) * STEP_K);
+    // Counting turns, not columns, shows the compiler that k0 is aligned.
+    for (uint turn = 0; turn < p.k / (UNROLL * STEP_K); ++turn)
+        UNROLLED(step, UNROLL) add_step((turn * UNROLL + step) * STEP_K);
     coopMatStoreTensorNV(sum, c, 4 * p.c_offset,
                          slice(uvec2(p.m, p.n), 4 * p.c_pitch, tile_corner(), uvec2(TILE_M, TILE_N)));
 }
