@@ -24,7 +24,7 @@ CALLBACK_TILE_K = 64
 class Tuned(Kind, frozen=True, kw_only=True):
     kind: ClassVar[str] = "tuned"
     family: ClassVar[str] = "gemm"
-    not_data: ClassVar[tuple[str, ...]] = ("shader", "kernel", *TILING_KEYS)
+    same_data: ClassVar[tuple[str, ...]] = ("kernel", *TILING_KEYS)
 
     m: Side
     n: Side
