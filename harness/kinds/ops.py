@@ -29,6 +29,11 @@ FEATURES = {
     "convert": "cooperativeMatrixConversions",
     "transpose": "cooperativeMatrixConversions",
 }
+FRAGMENT = 8  # the side of the pieces into which lavapipe splits a matrix
+FIRST_LINE_OF_FRAGMENTS = (
+    "the matrix is split into 8x8 fragments, and only the first line of them is combined: "
+    "line i gets the reduction of fragment i alone"
+)
 SCALAR = 5
 EXACT_IN_F16 = 2**11
 
@@ -160,6 +165,20 @@ class Ops(Kind, frozen=True, kw_only=True):
                 f"the reduction is over {'everything' if over == 'all' else f'each {over}'}",
                 other._apply(x, y),
             )
+
+        if self.operation == "reduce" and self.over in ("row", "column"):
+            yield FIRST_LINE_OF_FRAGMENTS, self._only_first_line_joined(x)
+
+    def _only_first_line_joined(self, x: Array) -> Array:
+        """Line i of fragments, past the first, gets the reduction of fragment i by itself."""
+        axis, side = 2 if self.over == "row" else 1, FRAGMENT
+        fragments = x.reshape(len(x), -1, side, self.matrix[1] // side, side).swapaxes(2, 3)
+        result = self._apply(x, x).copy()
+        for i, line in enumerate(np.split(result, result.shape[3 - axis] // side, 3 - axis)):
+            if i:
+                alone = fragments.reshape(len(x), -1, side, side)[:, i]
+                line[...] = COMBINERS[self.combine].reduce(alone, axis=axis, keepdims=True)
+        return result
 
     def _jobs(self, device: DeviceInfo, push: tuple[int, ...]) -> Iterator[Job | Missing]:
         shape, result_type = self._result_shape, self.result_type or self.type
