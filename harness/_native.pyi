@@ -21,6 +21,7 @@ class Device:
     ) -> None: ...
 
 class Pipeline:
+    cache: bytes
     seconds: list[float]
     def __init__(
         self,
@@ -31,6 +32,7 @@ class Pipeline:
         push_words: int,
         subgroup_size: int,
         constant_ids: Sequence[int] = (),
+        cached: bytes = b"",
         /,
     ) -> None: ...
     def dispatch(

@@ -86,7 +86,7 @@ def follow_plan(blank: Result, plan: Plan, device: Executor) -> tuple[Result, Pl
         summary = "The validation layer objects: the fault is in the case's shader or in coopcheck."
         objected = {"diagnosis": Diagnosis(summary), "validation": error.args}
         return replace(blank, verdict=Verdict.INVALID, **objected), plan
-    for later in plan.then(outputs) if outputs and result.verdict in CLEAN else ():
+    for later in plan.then(outputs) if plan.then and outputs else ():
         further, last = follow_plan(blank, later, device)
         if further.verdict not in CLEAN:
             return further, last

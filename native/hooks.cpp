@@ -86,6 +86,16 @@ VKAPI_ATTR VkResult VKAPI_CALL allocate_set(VkDevice device, const VkDescriptorS
     return VK_SUCCESS;
 }
 
+// Kompute gives each pipeline a cache of its own, and starts it empty.
+VKAPI_ATTR VkResult VKAPI_CALL create_cache(VkDevice device, const VkPipelineCacheCreateInfo* given,
+                                            const VkAllocationCallbacks* allocator,
+                                            VkPipelineCache* cache) {
+    auto info = *given;
+    info.initialDataSize = pipeline_cache.size();
+    info.pInitialData = pipeline_cache.data();
+    return check(driver.vkCreatePipelineCache(device, &info, allocator, cache));
+}
+
 VKAPI_ATTR VkResult VKAPI_CALL create_pipeline(VkDevice device, VkPipelineCache cache, uint32_t,
                                                const VkComputePipelineCreateInfo* given,
                                                const VkAllocationCallbacks* allocator,
@@ -102,7 +112,14 @@ VKAPI_ATTR VkResult VKAPI_CALL create_pipeline(VkDevice device, VkPipelineCache 
         entries[i].constantID = constant_ids[i];
     constants.pMapEntries = entries.data();
     info.stage.pSpecializationInfo = &constants;
-    return check(driver.vkCreateComputePipelines(device, cache, 1, &info, allocator, pipeline));
+    check(driver.vkCreateComputePipelines(device, cache, 1, &info, allocator, pipeline));
+
+    size_t bytes = 0;
+    check(driver.vkGetPipelineCacheData(device, cache, &bytes, nullptr));
+    pipeline_cache.resize(bytes);
+    check(driver.vkGetPipelineCacheData(device, cache, &bytes, pipeline_cache.data()));
+    pipeline_cache.resize(bytes);
+    return VK_SUCCESS;
 }
 
 }  // namespace
@@ -115,7 +132,7 @@ void install(bool device_addresses, FailureHandler on_failure) {
     fail = new FailureHandler(std::move(on_failure));
     check_results<&Table::vkAllocateCommandBuffers, &Table::vkCreateDescriptorPool,
                   &Table::vkCreateDescriptorSetLayout,
-                  &Table::vkCreatePipelineCache, &Table::vkCreatePipelineLayout,
+                  &Table::vkCreatePipelineLayout,
                   &Table::vkCreateShaderModule, &Table::vkQueueSubmit, &Table::vkWaitForFences>(table);
     table.vkCreateBuffer = create_buffer;
     table.vkAllocateMemory = allocate_memory;
@@ -123,6 +140,7 @@ void install(bool device_addresses, FailureHandler on_failure) {
     table.vkFlushMappedMemoryRanges = skip_flush;
     table.vkCreateCommandPool = create_command_pool;
     table.vkAllocateDescriptorSets = allocate_set;
+    table.vkCreatePipelineCache = create_cache;
     table.vkCreateComputePipelines = create_pipeline;
 }
 

@@ -22,6 +22,9 @@ inline uint32_t required_subgroup_size = 0;
 // Likewise: the ids of its specialization constants, which Kompute numbers from 0.
 inline std::vector<uint32_t> constant_ids;
 
+// Likewise: what an earlier process left in that pipeline's cache. Afterwards, what is in it now.
+inline std::string pipeline_cache;
+
 // The set that Kompute allocated last. It keeps the handle private, and rebinding needs it.
 inline vk::DescriptorSet latest_descriptor_set;
 

@@ -19,12 +19,13 @@ namespace {
 void create_pipeline_from_bytes(Pipeline* self, Device& device, const nb::bytes& spirv,
                                 const std::vector<uint32_t>& constants, size_t buffer_count,
                                 size_t push_words, uint32_t subgroup_size,
-                                const std::vector<uint32_t>& constant_ids) {
+                                const std::vector<uint32_t>& constant_ids, const nb::bytes& cached) {
     std::vector<uint32_t> words(spirv.size() / sizeof(uint32_t));
     std::memcpy(words.data(), spirv.data(), words.size() * sizeof(uint32_t));
+    std::string cache(cached.c_str(), cached.size());
     const nb::gil_scoped_release release;
     new (self) Pipeline(device, words, constants, buffer_count, push_words, subgroup_size,
-                        constant_ids);
+                        constant_ids, std::move(cache));
 }
 
 nb::bytes dispatch_bytes(Pipeline& pipeline, const std::vector<nb::bytes>& buffers,
@@ -66,8 +67,10 @@ NB_MODULE(_native, module) {
 
     nb::class_<Pipeline>(module, "Pipeline")
         .def("__init__", create_pipeline_from_bytes, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-             nb::arg(), nb::arg(), nb::arg() = nb::tuple(), nb::keep_alive<1, 2>())
+             nb::arg(), nb::arg(), nb::arg() = nb::tuple(), nb::arg() = nb::bytes(""),
+             nb::keep_alive<1, 2>())
         .def("dispatch", dispatch_bytes, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
              nb::arg() = nb::tuple(), nb::arg() = 0)
+        .def_prop_ro("cache", [](Pipeline& self) { return nb::bytes(self.cache.data(), self.cache.size()); })
         .def_ro("seconds", &Pipeline::seconds);
 }

@@ -52,16 +52,19 @@ class RoundTrip : public kp::OpBase {
 
 Pipeline::Pipeline(Device& device, const std::vector<uint32_t>& spirv,
                    const std::vector<uint32_t>& constants, size_t buffer_count, size_t push_words,
-                   uint32_t subgroup_size, const std::vector<uint32_t>& constant_ids)
+                   uint32_t subgroup_size, const std::vector<uint32_t>& constant_ids,
+                   std::string cached)
     : device_(device) {
     // An Algorithm ties its pipeline to its tensors. It gets a placeholder, and each dispatch
     // rewrites the descriptors, so that one pipeline serves many cases.
     const Tensors placeholders(buffer_count, device.placeholder);
     hooks::required_subgroup_size = subgroup_size;
     hooks::constant_ids = constant_ids;
+    hooks::pipeline_cache = std::move(cached);
     algorithm_ = std::make_shared<kp::Algorithm>(device.handle, placeholders, spirv, kp::Workgroup{},
                                                  constants, std::vector<uint32_t>(push_words));
     descriptors_ = hooks::latest_descriptor_set;
+    cache = std::move(hooks::pipeline_cache);
 }
 
 Tensors Pipeline::dispatch(const std::vector<std::string_view>& buffers, std::vector<uint32_t> push,

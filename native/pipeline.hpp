@@ -12,7 +12,8 @@ class Pipeline {
     // constants[i] is for the specialization constant constant_ids[i], or without ids for i.
     Pipeline(Device& device, const std::vector<uint32_t>& spirv,
              const std::vector<uint32_t>& constants, size_t buffer_count, size_t push_words,
-             uint32_t subgroup_size, const std::vector<uint32_t>& constant_ids);
+             uint32_t subgroup_size, const std::vector<uint32_t>& constant_ids,
+             std::string cached);
 
     // Binds the buffers in order, and reads back `outputs`. The device address of each buffer in
     // `addresses` follows the push constants, low word first. Waits without a limit: Kompute's
@@ -21,6 +22,7 @@ class Pipeline {
                      const std::vector<size_t>& addresses, const kp::Workgroup& groups,
                      const std::vector<size_t>& outputs, uint32_t timed_repeats);
 
+    std::string cache;            // the driver's, as it was after creating this pipeline
     std::vector<double> seconds;  // of each of the latest dispatch's timed repeats
 
   private:

@@ -20,6 +20,7 @@ class Mutant:
     parameters: dict
     symptom: Symptom
     count: int | None = None  # where it follows from the edit alone
+    mistake: str | None = None
 
     @property
     def case(self):
@@ -164,6 +165,7 @@ TENSOR_HARDWARE = [
         NV2,
         Symptom.READ_PADDING,
         21 * 19,
+        "read-past-k",
     ),
     Mutant(
         "nv2-store-one-row-short",
@@ -173,6 +175,7 @@ TENSOR_HARDWARE = [
         NV2,
         Symptom.NEVER_WRITTEN,
         19,
+        "partial-tile",
     ),
     Mutant(
         "nv2-store-one-column-long",
@@ -182,6 +185,7 @@ TENSOR_HARDWARE = [
         NV2,
         Symptom.WROTE_OUTSIDE,
         21,
+        "partial-tile",
     ),
     Mutant(
         "clamp-value-ignored",

@@ -74,7 +74,7 @@ def test_a_fault_seeded_in_the_hardware_path_is_named(mutant):
     for disagreement in result.disagreements:
         assert disagreement.job.startswith("hardware")
         assert list(disagreement.counts) == [mutant.symptom]
-    assert result.diagnosis.cause is None
+    assert result.diagnosis.mistake == mutant.mistake
     assert mutant.count in (None, result.mismatches)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from harness.commands import notify
+from harness.device.pipeline_store import PipelineStore
 from harness.errors import NothingTestedError
 from harness.reports import case_view, device_view, group_view, run_view
 from harness.reports.files import as_json, check_writable, write_file
@@ -49,6 +50,7 @@ def open_target(options: Options, driver: str | None = None) -> Target:
         manifest=driver_manifest(driver, notify, options.offline) if driver else None,
     )
     target = choose(targets, options.device)
+    PipelineStore(target.setup.info).prune()
     show([f"Device: {device_view.title(target.setup.info)}", ""])
     return target
 

@@ -13,6 +13,7 @@ from harness import _native
 from harness.capabilities import DeviceInfo
 from harness.device.compiler import Compiler
 from harness.device.dispatch import Dispatch
+from harness.device.pipeline_store import PipelineStore
 from harness.plan.jobs import Shader
 from harness.resources import SHADERS
 from harness.verdict import Phase
@@ -51,7 +52,8 @@ class Session:
         self.info = setup.info
         self._announce = announce
         self.compiler = Compiler(setup.compiler, setup.shaders)
-        self._pipeline = lru_cache(maxsize=128)(self._create_pipeline)
+        self._pipeline = lru_cache(maxsize=512)(self._create_pipeline)
+        self._store = PipelineStore(setup.info)
         self._device = cache(self._open_device)
         self._label = ""
         announce(Phase.DEVICE_QUERY, "")
@@ -108,8 +110,10 @@ class Session:
         return _native.Device(self._physical, self._fail, robust)
 
     def _create_pipeline(self, robust: bool, *settings: Any) -> _native.Pipeline:
-        self._announce(Phase.PIPELINE_CREATION, self._label)
-        pipeline = _native.Pipeline(self._device(robust), *settings)
+        with self._store.entry(robust, *settings) as entry:
+            self._announce(Phase.PIPELINE_CREATION, self._label)
+            pipeline = _native.Pipeline(self._device(robust), *settings, entry.data)  # type: ignore[call-arg]
+            entry.data = pipeline.cache
         # Raising here keeps an invalid pipeline out of the cache, so each case hears of it.
         self._raise_messages()
         return pipeline

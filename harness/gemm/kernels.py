@@ -176,9 +176,15 @@ class Kernels:
             parts=c.parts,
             saturating=self.arithmetic.saturate,
             software_defines=self._by_bytes(),
+            nv2_defines=self._tensor_forms() if self.needs_any_storage else {},
             subgroup_size=self.subgroup_size,
             invocations=self.invocations,
         )
+
+    def _tensor_forms(self) -> dict[str, object]:
+        """Chosen here: a shader that branches between them takes a driver a minute to compile."""
+        forms = {f"{x.name}_FORM": _tensor_form(x) for x in (self.a, self.b, self.c)}
+        return {**forms, "NO_BETA": not self.arithmetic.beta}
 
     def _by_bytes(self) -> dict[str, object]:
         inputs = (self.a, self.b)
@@ -187,6 +193,14 @@ class Kernels:
         units = {f"{x.name}_UNIT": x.unit for x in inputs}
         wideners = {f"{x.name}_WIDEN": f"widen_{x.component.name}" for x in inputs}
         return {"RAW_OPERANDS": True, **units, **wideners}
+
+
+def _tensor_form(x: Operand) -> str:
+    """A layout's strides may not overlap, and its base must be aligned. A view's are free."""
+    starts = (x.offset, x.plane, x.batch_stride * (x.batches > 1))
+    if x.step > 1 or x.pitch < x.line_length or any(n * x.unit % 16 for n in starts):
+        return "by_view"
+    return "by_transposed_layout" if x.by_columns else "by_layout"
 
 
 def _told(operand: Operand) -> dict[str, int]:

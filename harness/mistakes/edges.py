@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product as pairs
+from math import prod
 
 import numpy as np
 
@@ -57,7 +58,7 @@ def _stored_past_the_edge(scene: Scene) -> Iterator[Cause]:
     widths = dict.fromkeys(
         [c.columns, c.columns + 1, *(round_up(c.columns, t) for t in scene.tiles)]
     )
-    for rows, columns in pairs(heights, widths):
+    for rows, columns in sorted(pairs(heights, widths), key=prod):
         larger = replace(c, rows=rows, columns=columns)
         if larger.offset + larger.extent <= scene.outside[-1]:
             continue

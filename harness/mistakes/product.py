@@ -8,7 +8,7 @@ from harness.mistakes import edges, storage, sums, terms
 from harness.mistakes.scene import Reading, Scene
 from harness.plan.jobs import Cause, Job, Observation
 
-FAMILIES = (edges.explain, storage.explain, terms.explain, sums.explain)
+FAMILIES = (edges.explain, storage.explain, sums.explain, terms.explain)
 
 
 def explain_product(

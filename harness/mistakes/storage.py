@@ -47,13 +47,6 @@ def _mistakes(scene: Scene) -> Iterator[tuple[Misplace, Word]]:
     yield lambda x: _packed(replace(x, by_columns=not x.by_columns)), _wrong_order
     yield _packed, _says("pitch-ignored", "the pitch of {} is ignored: lines are taken as packed")
     yield (
-        lambda x: replace(_packed(x), batch_stride=x.rows * x.columns * x.step),
-        _says(
-            "pitch-ignored",
-            "the pitch and the batch stride of {} are ignored: all is taken as packed",
-        ),
-    )
-    yield (
         lambda x: replace(x, pitch=x.pitch * x.step * x.unit),
         _says(
             "pitch-in-bytes", "the pitch of {} is given in bytes, and taken for a count of elements"
@@ -78,6 +71,13 @@ def _mistakes(scene: Scene) -> Iterator[tuple[Misplace, Word]]:
     yield (
         partial(replace, batch_stride=0),
         _says("batch-stride", "every batch uses the first of {}"),
+    )
+    yield (
+        lambda x: replace(_packed(x), batch_stride=x.rows * x.columns * x.step),
+        _says(
+            "pitch-ignored",
+            "the pitch and the batch stride of {} are ignored: all is taken as packed",
+        ),
     )
     yield partial(replace, offset=0), _says("offset-ignored", "the offset of {} is ignored")
     yield _other_complex, _says("complex-layout", "planar and interleaved are mixed up in {}")

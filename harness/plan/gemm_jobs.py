@@ -42,6 +42,7 @@ class GemmJobs:
     parts: int = 1
     saturating: bool = False
     software_defines: Mapping[str, object] = field(default_factory=dict)
+    nv2_defines: Mapping[str, object] = field(default_factory=dict)
     subgroup_size: int | None = None  # by default, each on offer at subgroup scope
     invocations: int | None = None  # by default, each on offer at workgroup scope
 
@@ -99,13 +100,14 @@ class GemmJobs:
         overhang = any(
             size % unit for size, unit in zip((*self.c.shape, self.k), tile, strict=True)
         )
-        # Cases of any storage share one shader, whose clamp mode must serve them all.
-        clamp = int(overhang or bool(self.defines.get("ANY_STORAGE") and not self.constant))
-        shader = self._under_test("gemm/nv2.comp", CLAMP=clamp)
-        offered = {shape.invocations for shape in self._allowing(tile, "workgroup")}
+        shader = self._under_test("gemm/nv2.comp", CLAMP=int(overhang), **self.nv2_defines)
+        offered = sorted({shape.invocations for shape in self._allowing(tile, "workgroup")})
+        # Each mix of storages is a pipeline of its own, and the largest workgroup compiles fastest.
+        if self.nv2_defines and not self.invocations:
+            offered = offered[-1:]
         jobs = [
             self._matrix_job(PathName.HARDWARE, f"{size} invocations", shader, size, tile)
-            for size in sorted(offered)
+            for size in offered
             if self.invocations in (None, size)
         ]
         return jobs or [self._unadvertised(tile, "workgroup")]

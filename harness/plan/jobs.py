@@ -96,7 +96,7 @@ class Plan:
     excuse: str | None = None  # why a disagreement here cannot be held against the driver
     before: Sequence["Plan"] = ()  # these must agree first
     # What to check next, given each job's output by its label.
-    then: Callable[[Mapping[str, bytes]], Iterable["Plan"]] = lambda outputs: ()
+    then: Callable[[Mapping[str, bytes]], Iterable["Plan"]] | None = None
 
     def buffers(self, padding: int = POISON) -> tuple[bytes, ...]:
         return *(each.contents(padding) for each in self.inputs), self.output.contents()

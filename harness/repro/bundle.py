@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from harness.check import dispatch_of
+from harness.check import dispatch_of, follow_plan
 from harness.device.dispatch import Dispatch
 from harness.device.session import Session
 from harness.errors import NothingTestedError
@@ -24,7 +24,7 @@ _INCLUDE_LINES = re.compile(r"^[ \t]*#[ \t]*(line |extension GL_GOOGLE_).*", re.
 class Bundle:
     result: Result
     job: str
-    glsl: str
+    glsl: str  # empty for SPIR-V that the author brought
     dispatch: Dispatch
     component: str
     expected: bytes  # the whole output buffer, guard bands included
@@ -34,7 +34,9 @@ class Bundle:
 
 
 def bundle(result: Result, plan: Plan | None, session: Session) -> Bundle:
-    """Compiles, and runs nothing, so it also serves a job that crashes."""
+    """Runs nothing for a job that crashes."""
+    if plan and result.disagreements and (plan.before or plan.then):
+        plan = follow_plan(result, plan, session)[1]
     failing = [found.job for found in result.disagreements] or [str(result.stopped_in)]
     jobs = [job for job in (plan.jobs if plan else ()) if isinstance(job, Job)]
     # The last job of a plan is the one under test.
@@ -44,12 +46,11 @@ def bundle(result: Result, plan: Plan | None, session: Session) -> Bundle:
             f"{result.id} is {result.verdict} without a shader that fails on this device, "
             "so there is nothing to run"
         )
-    text = _INCLUDE_LINES.sub("", session.compiler.preprocess(job.shader))
-    glsl = re.sub(r"\n\s*\n\s*\n", "\n\n", text).strip() + "\n"
+    glsl = "" if job.shader.is_binary else _as_one_file(job.shader, session)
     with tempfile.TemporaryDirectory() as folder:  # so that the SPIR-V comes from this very text
-        Path(folder, "shader.comp").write_text(glsl, encoding="utf-8")
-        flat = replace(job, shader=Shader(str(Path(folder, "shader.comp"))))
-        dispatch = dispatch_of(flat, plan.buffers(), session)
+        (path := Path(folder, "shader.comp")).write_text(glsl, encoding="utf-8")
+        flat = Shader(str(path), optimised=job.shader.optimised) if glsl else job.shader
+        dispatch = dispatch_of(replace(job, shader=flat), plan.buffers(), session)
     output = plan.output
     return Bundle(
         result,
@@ -61,6 +62,11 @@ def bundle(result: Result, plan: Plan | None, session: Session) -> Bundle:
         output.placement.offset,
         getattr(output.placement, "pitch", 0),
     )
+
+
+def _as_one_file(shader: Shader, session: Session) -> str:
+    text = _INCLUDE_LINES.sub("", session.compiler.preprocess(shader))
+    return re.sub(r"\n\s*\n\s*\n", "\n\n", text).strip() + "\n"
 
 
 def _expectation(output: Output) -> tuple[bytes, bytes]:

@@ -4,13 +4,16 @@ import json
 import platform
 import re
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 from string import Template
+from typing import Any
 
 from harness.casefile.case import Case
 from harness.casefile.writer import as_toml
 from harness.device.dispatch import required_features
 from harness.errors import BadInputError
+from harness.gemm.index_function import twin_of
 from harness.reports import case_view
 from harness.repro.bundle import Bundle
 from harness.result import Run
@@ -39,7 +42,7 @@ def check_is_empty(folder: Path) -> None:
 
 def write_folder(folder: Path, bundle: Bundle, case: Case | None, run: Run) -> None:
     files: dict[str, str | bytes] = {
-        "shader.comp": bundle.glsl,
+        **({"shader.comp": bundle.glsl} if bundle.glsl else {}),
         "shader.spv": bundle.dispatch.spirv,
         **{f"buffer{i}.bin": contents for i, contents in enumerate(bundle.dispatch.buffers)},
         "expected.bin": bundle.expected,
@@ -48,8 +51,7 @@ def write_folder(folder: Path, bundle: Bundle, case: Case | None, run: Run) -> N
     }
     if case:
         stated = case.parameters.stated()
-        if "shader" in stated:
-            stated["shader"] = "shader.comp"
+        files |= _take_along(stated, case.parameters.file_keys, bundle)
         files["case.toml"] = as_toml(case.id, stated, f"Run with --seed {run.seed}")
     files["README.md"] = _report(bundle, run, files.get("case.toml", ""))
     try:
@@ -62,6 +64,20 @@ def write_folder(folder: Path, bundle: Bundle, case: Case | None, run: Run) -> N
         raise BadInputError(f"{folder}: cannot write: {error.strerror}") from error
 
 
+def _take_along(stated: dict[str, Any], keys: Sequence[str], bundle: Bundle) -> dict[str, bytes]:
+    """The files that the case names, which it then names by their place in the folder."""
+    files = {}
+    for key in stated.keys() & set(keys) - {"shader"}:
+        path = Path(stated[key])
+        stated[key] = key + path.suffix
+        for each in [path, twin_of(str(path))] if key.endswith("_index") else [path]:
+            files[key + each.suffix] = each.read_bytes()
+    if "shader" in stated:
+        stated["shader"] = "shader.comp" if bundle.glsl else "shader.spv"
+        stated.pop("include", None)  # the preprocessor has run
+    return files
+
+
 def _host_program(bundle: Bundle, run: Run) -> str:
     dispatch = bundle.dispatch
 
@@ -71,7 +87,10 @@ def _host_program(bundle: Bundle, run: Run) -> str:
     return Template((_FOLDER / "host.cpp").read_text(encoding="utf-8")).substitute(
         device=json.dumps(run.device.name),
         buffers=len(dispatch.buffers),
+        output=(*dispatch.outputs, len(dispatch.buffers) - 1)[0],
         constants=listed(dispatch.constants),
+        constant_ids=listed(dispatch.constant_ids or tuple(range(len(dispatch.constants)))),
+        robust=str(dispatch.robust).lower(),
         push=listed(dispatch.push),
         addresses=listed(dispatch.addresses),
         groups=listed(dispatch.groups),
@@ -84,12 +103,13 @@ def _host_program(bundle: Bundle, run: Run) -> str:
 
 def _report(bundle: Bundle, run: Run, case_file: str | bytes) -> str:
     result, device = bundle.result, run.device
+    is_optimised = result.case.get("optimised", False)
     environment = [
         f"Device:   {device.name}",
         f"Driver:   {device.driver} {device.driver_version}",
         f"Vulkan:   {'.'.join(map(str, device.api_version))}",
         f"System:   {platform.system()} {platform.machine()}",
-        f"Compiler: {run.compiler}, Vulkan 1.3 target, not optimised",
+        f"Compiler: {run.compiler}, Vulkan 1.3 target, {'not ' * (not is_optimised)}optimised",
         f"Features: {', '.join(required_features(bundle.dispatch.spirv)) or 'none'}",
         f"Found by: coopcheck {run.coopcheck}, seed {run.seed}",
     ]

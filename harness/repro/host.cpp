@@ -13,12 +13,13 @@
 #include <vector>
 
 const char* const FOUND_ON = $device;
-const uint32_t BUFFERS = $buffers;  // the last one is the output
-const std::vector<uint32_t> SPECIALIZATION = $constants;
+const uint32_t BUFFERS = $buffers, OUTPUT = $output;
+const std::vector<uint32_t> SPECIALIZATION = $constants, SPECIALIZATION_IDS = $constant_ids;
 const std::vector<uint32_t> PUSH = $push;
 const std::vector<uint32_t> ADDRESSES = $addresses;  // of these bindings follow the push constants
 const uint32_t GROUPS[3] = $groups;
 const uint32_t SUBGROUP_SIZE = $subgroup_size;  // 0: any
+const bool ROBUST = $robust;
 const std::string COMPONENT = $component;
 const long long OFFSET = $offset, PITCH = $pitch;  // of the output matrix, in elements
 
@@ -53,7 +54,7 @@ VkPhysicalDevice choose_device(VkInstance instance, const char* wanted) {
     return devices[0];
 }
 
-// Enables every feature that the device has in these structures, except robust buffer access.
+// Enables every feature that the device has in these structures; robust access only if ROBUST.
 VkDevice create_device(VkPhysicalDevice physical, uint32_t family) {
     uint32_t count = 0;
     CHECK(vkEnumerateDeviceExtensionProperties(physical, nullptr, &count, nullptr));
@@ -79,11 +80,13 @@ VkDevice create_device(VkPhysicalDevice physical, uint32_t family) {
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_2_FEATURES_NV};
     VkPhysicalDeviceShaderBfloat16FeaturesKHR bf16{
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_BFLOAT16_FEATURES_KHR};
+    VkPhysicalDeviceShaderFloat8FeaturesEXT fp8{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT8_FEATURES_EXT};
     link(khr, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME);
     link(nv2, VK_NV_COOPERATIVE_MATRIX_2_EXTENSION_NAME);
     link(bf16, VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME);
+    link(fp8, VK_EXT_SHADER_FLOAT8_EXTENSION_NAME);
     vkGetPhysicalDeviceFeatures2(physical, &features);
-    features.features.robustBufferAccess = khr.cooperativeMatrixRobustBufferAccess = VK_FALSE;
+    if (!ROBUST) features.features.robustBufferAccess = khr.cooperativeMatrixRobustBufferAccess = VK_FALSE;
 
     const float priority = 1;
     const VkDeviceQueueCreateInfo queue{
@@ -133,7 +136,7 @@ VkPipeline create_pipeline(VkDevice device, VkPipelineLayout layout) {
     const VkShaderModuleCreateInfo source{VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr, 0,
                                           spirv.size(), reinterpret_cast<const uint32_t*>(spirv.data())};
     std::vector<VkSpecializationMapEntry> entries;
-    for (uint32_t i = 0; i < SPECIALIZATION.size(); ++i) entries.push_back({i, 4 * i, 4});
+    for (uint32_t i = 0; i < SPECIALIZATION.size(); ++i) entries.push_back({SPECIALIZATION_IDS[i], 4 * i, 4});
     const VkSpecializationInfo constants{uint32_t(entries.size()), entries.data(), 4 * entries.size(),
                                          SPECIALIZATION.data()};
     const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo size{
@@ -171,7 +174,7 @@ void dispatch(VkDevice device, uint32_t family, const std::vector<Buffer>& buffe
     CHECK(vkCreateDescriptorSetLayout(device, &set_info, nullptr, &set_layout));
     const VkPushConstantRange range{VK_SHADER_STAGE_COMPUTE_BIT, 0, uint32_t(4 * push.size())};
     const VkPipelineLayoutCreateInfo layout_info{
-        VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO, nullptr, 0, 1, &set_layout, 1, &range};
+        VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO, nullptr, 0, 1, &set_layout, !push.empty(), &range};
     VkPipelineLayout layout;
     CHECK(vkCreatePipelineLayout(device, &layout_info, nullptr, &layout));
 
@@ -200,7 +203,7 @@ void dispatch(VkDevice device, uint32_t family, const std::vector<Buffer>& buffe
     CHECK(vkBeginCommandBuffer(commands, &begin));
     vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, create_pipeline(device, layout));
     vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, 1, &set, 0, nullptr);
-    vkCmdPushConstants(commands, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, range.size, push.data());
+    if (!push.empty()) vkCmdPushConstants(commands, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, range.size, push.data());
     vkCmdDispatch(commands, GROUPS[0], GROUPS[1], GROUPS[2]);
     const VkMemoryBarrier to_host{
         VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, VK_ACCESS_SHADER_WRITE_BIT, VK_ACCESS_HOST_READ_BIT};
@@ -276,7 +279,7 @@ int main(int argc, char** argv) {
         buffers.push_back(create_buffer(physical, device, read_file("buffer" + std::to_string(i) + ".bin")));
     dispatch(device, family, buffers);
 
-    const long long mismatches = count_mismatches(buffers.back().mapped);
+    const long long mismatches = count_mismatches(buffers[OUTPUT].mapped);
     std::printf("%lld mismatches\nRESULT: %s\n", mismatches, mismatches ? "FAIL" : "PASS");
     std::fflush(stdout);
     std::_Exit(mismatches ? 1 : 0);  // the process's end frees everything

@@ -1,14 +1,9 @@
-// Tensor loads and stores of operands in any storage. A layout's strides may not overlap and its
-// base must be aligned; a view's strides are free, so all else goes through a view of one line.
+// Tensor loads and stores of operands in any storage. The host sets A_FORM and its like to one of
+// the three macros below. What no layout can express goes through a strided view of one long line.
 struct Tile {
     MatrixStorage s;
     uvec2 corner, size, whole;
 };
-
-bool fits_a_layout(Tile t, uint bytes) {
-    const uint line = t.s.by_columns ? t.whole.x : t.whole.y;
-    return t.s.step == 1 && t.s.pitch >= line && t.s.start * bytes % 16 == 0;
-}
 
 Layout sliced(Tile t, uint slow, uint fast) {
     return sliceTensorLayoutNV(row_major(t.whole[slow], t.whole[fast], t.s.pitch),
@@ -31,11 +26,10 @@ tensorViewNV<2, true> strided(Tile t) {
     return setTensorViewClipNV(view, 0, live(t).x, 0, live(t).y);
 }
 
-#define TRANSPOSING createTensorViewNV(2, false, 1, 0)
-#define through_tensor(access, matrix, buffer, t, bytes)                                    \
-    if (!fits_a_layout(t, bytes)) access(matrix, buffer, 0, first_to_last(t), strided(t));  \
-    else if (t.s.by_columns) access(matrix, buffer, t.s.start, sliced(t, 1, 0), TRANSPOSING); \
-    else access(matrix, buffer, t.s.start, sliced(t, 0, 1))
+#define by_layout(access, matrix, buffer, t) access(matrix, buffer, t.s.start, sliced(t, 0, 1))
+#define by_transposed_layout(access, matrix, buffer, t) \
+    access(matrix, buffer, t.s.start, sliced(t, 1, 0), createTensorViewNV(2, false, 1, 0))
+#define by_view(access, matrix, buffer, t) access(matrix, buffer, 0, first_to_last(t), strided(t))
 
 #define through_stage(matrix, stage, Type, or_zero, row, column, ROWS, COLUMNS)              \
     FOR_OWN_SHARE(i, ROWS * COLUMNS) stage[i] = Type(or_zero(row + i / COLUMNS, column + i % COLUMNS)); \
@@ -60,7 +54,7 @@ MatrixA load_a(uint row, uint k0) {
     through_stage(tile, a_stage, ELEMENT, a_or_zero, row, k0, TILE_M, TILE_K);
 #else
     const Tile t = Tile(storage_of(a), uvec2(row, k0), uvec2(TILE_M, TILE_K), uvec2(p.m, p.k));
-    through_tensor(coopMatLoadTensorNV, tile, a, t, ELEMENT_BYTES);
+    A_FORM(coopMatLoadTensorNV, tile, a, t);
 #endif
     return tile;
 }
@@ -71,7 +65,7 @@ MatrixB load_b(uint k0, uint column) {
     through_stage(tile, b_stage, B_ELEMENT, b_or_zero, k0, column, TILE_K, TILE_N);
 #else
     const Tile t = Tile(storage_of(b), uvec2(k0, column), uvec2(TILE_K, TILE_N), uvec2(p.k, p.n));
-    through_tensor(coopMatLoadTensorNV, tile, b, t, ELEMENT_BYTES);
+    B_FORM(coopMatLoadTensorNV, tile, b, t);
 #endif
     return tile;
 }
@@ -86,7 +80,7 @@ MatrixC load_c(uint row, uint column) {
     through_stage(tile, c_stage, ACCUMULATOR, c_or_zero, row, column, TILE_M, TILE_N);
 #else
     const Tile t = c_tile(row, column);
-    through_tensor(coopMatLoadTensorNV, tile, c, t, ACCUMULATOR_BYTES);
+    C_FORM(coopMatLoadTensorNV, tile, c, t);
 #endif
     return tile;
 }
@@ -101,6 +95,6 @@ void store_c(MatrixC tile, uint row, uint column) {
     }
 #else
     const Tile t = c_tile(row, column);
-    through_tensor(coopMatStoreTensorNV, tile, c, t, ACCUMULATOR_BYTES);
+    C_FORM(coopMatStoreTensorNV, tile, c, t);
 #endif
 }

@@ -19,7 +19,9 @@
 #define first_sum(row, column) MatrixC(0)
 #endif
 
-#if defined(ANY_STORAGE) && !defined(SATURATE)
+#if defined(NO_BETA)
+#define apply_alpha_and_beta(sum, row, column) sum = sum * ACCUMULATOR(gemm_alpha)
+#elif defined(ANY_STORAGE) && !defined(SATURATE)
 #define apply_alpha_and_beta(sum, row, column) \
     sum = sum * ACCUMULATOR(gemm_alpha);       \
     if (gemm_beta != 0) sum = sum + load_c(row, column) * ACCUMULATOR(gemm_beta)
