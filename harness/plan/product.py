@@ -98,8 +98,9 @@ def _nonzero_integers(
 ) -> Array:
     """No zeros, so that every term that is dropped or doubled shows."""
     largest = min(largest, LARGEST_EXACT_VALUE, 2 ** (element.limits.nmant + 1))
-    values = rng.randint(-largest, largest, shape, dtype=np.int8)
-    return np.where(values < 0, values, values + 1).astype(element.dtype)
+    choices = np.r_[1 : largest + 1, -largest:0].astype(element.dtype)  # faster than converting
+    drawn: Array = choices[rng.randint(-largest, largest, shape, dtype=np.int8)]
+    return drawn
 
 
 def _thinned(rng: RandomState, right: Array, terms: int) -> Array:
