@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -11,6 +12,7 @@ from harness.casefile.case import Case
 from harness.check import check
 from harness.device.session import Announce, Setup, open_session
 from harness.diagnosis import Diagnosis
+from harness.kinds.shader import WholeShader
 from harness.result import Result
 from harness.toolchain.survey import Target
 from harness.verdict import Verdict
@@ -91,10 +93,14 @@ class _Check:
 
     def __call__(self, announce: Announce, case: Case) -> Result:
         session = open_session(self.setup, announce)
-        result = check(case, self.seed, session, self.run_invalid)
+        attempt = partial(check, case, self.seed, session, self.run_invalid)
+        if isinstance(case.parameters, WholeShader):
+            from harness.whole.check import check_shader  # most runs do without all that it loads
+
+            attempt = partial(check_shader, case, self.seed, session)
+        result = attempt()
         for _ in range(1, self.repeat):
             if result.verdict == Verdict.FLAKY:
                 break
-            again = check(case, self.seed, session, self.run_invalid)
-            result = compared_with_repeat(result, again, "on the same bytes")
+            result = compared_with_repeat(result, attempt(), "on the same bytes")
         return result

@@ -5,7 +5,7 @@ from math import prod
 
 import numpy as np
 
-from harness.addressing.access import MAX_RANK, U32_MAX, Access
+from harness.addressing.access import MAX_RANK, U32_MAX, Access, Clamp
 from harness.addressing.model import State, Trace
 from harness.components import Array
 
@@ -34,13 +34,7 @@ def broken_element_rule(accesses: Sequence[Access], traced: Trace) -> str | None
         if undefined.any():
             which, row, column = np.argwhere(undefined)[0]
             access, x = accesses[which], traced.coordinate[axis][which, row, column]
-            why = (
-                "with no clamp mode" if access.clamp == "undefined" else "which cannot be mirrored"
-            )
-            return (
-                f"element ({row}, {column}) has coordinate {x} on axis {axis}, outside a "
-                f"dimension of {access.dims[axis]}, {why}: the result is undefined"
-            )
+            return out_of_range((row, column), x, axis, access.dims[axis], access.clamp)
     if accesses[0].store and (shared := _shared_addresses(traced)).max(initial=-1) >= 0:
         which, place = np.argwhere(shared >= 0)[0]
         index = shared[which, place]
@@ -63,9 +57,46 @@ def keeps_element_rules(accesses: Sequence[Access], traced: Trace) -> Array:
 
 
 def broken_alignment_rule(byte_offset: int) -> str | None:
-    if byte_offset % 16:
-        return f"the tensor starts {byte_offset} bytes into the buffer, not at a multiple of 16"
-    return None
+    return misaligned("tensor", byte_offset, 16) if byte_offset % 16 else None
+
+
+# The wording of the rules, which the linter shares. It passes values that it only partly knows.
+
+
+def misaligned(what: str, byte_offset: int, unit: int) -> str:
+    return f"the {what} starts {byte_offset} bytes into the buffer, not at a multiple of {unit}"
+
+
+def zero_divisor(name: str, values: Sequence[object]) -> str | None:
+    if 0 not in values:
+        return None
+    return (
+        f"{name} {tuple(values)} has 0 on axis {values.index(0)}: addressing divides by it, "
+        "so the result is undefined"
+    )
+
+
+def overlap(strides: Sequence[object], axis: int, least: int) -> str:
+    return (
+        f"strides {tuple(strides)} overlap: axis {axis} needs at least {least}, the extent of "
+        f"axis {axis + 1} (to transpose or overlap, use a view)"
+    )
+
+
+def blocked_store(block: Sequence[object]) -> str:
+    return f"a store cannot have blocks, and the block size is {tuple(block)}"
+
+
+def overflow(name: str, value: int) -> str:
+    return f"{name} is {value}, which overflows 32 bits: the result is undefined"
+
+
+def out_of_range(element: tuple[int, int], x: int, axis: int, dim: object, clamp: Clamp) -> str:
+    why = {"undefined": "with no clamp mode", "mirror": "which cannot be mirrored"}[clamp]
+    return (
+        f"element ({element[0]}, {element[1]}) has coordinate {x} on axis {axis}, outside a "
+        f"dimension of {dim}, {why}: the result is undefined"
+    )
 
 
 def _undefined_coordinates(accesses: Sequence[Access], traced: Trace) -> Iterator[Array]:
@@ -86,7 +117,7 @@ def _shared_addresses(traced: Trace) -> Array:
 
 def _blocked_store(access: Access) -> str | None:
     if access.store and max(access.block_size) > 1:
-        return f"a store cannot have blocks, and the block size is {access.block_size}"
+        return blocked_store(access.block_size)
     return None
 
 
@@ -118,13 +149,7 @@ def _zero(access: Access) -> str | None:
     }
     if access.beyond_edge in ("edge", "repeat", "mirror"):
         divisors["dimensions"] = access.dims
-    for name, values in divisors.items():
-        if 0 in values:
-            return (
-                f"{name} {values} has 0 on axis {values.index(0)}: addressing divides by it, "
-                "so the result is undefined"
-            )
-    return None
+    return next(filter(None, (zero_divisor(*each) for each in divisors.items())), None)
 
 
 def _overlap(access: Access) -> str | None:
@@ -132,10 +157,7 @@ def _overlap(access: Access) -> str | None:
     for axis in range(len(strides) - 1):
         least = strides[axis + 1] * access.grid[axis + 1]
         if strides[axis] < least:
-            return (
-                f"strides {strides} overlap: axis {axis} needs at least {least}, the extent of "
-                f"axis {axis + 1} (to transpose or overlap, use a view)"
-            )
+            return overlap(strides, axis, least)
     return None
 
 
@@ -155,5 +177,5 @@ def _overflow(access: Access) -> str | None:
         ("the end of the clip", max(top + height, left + width), U32_MAX),
     ):
         if largest > limit:
-            return f"{name} is {largest}, which overflows 32 bits: the result is undefined"
+            return overflow(name, largest)
     return None

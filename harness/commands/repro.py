@@ -13,6 +13,7 @@ from harness.errors import BadInputError, NothingTestedError
 from harness.history.reading import read_run
 from harness.kinds import KINDS
 from harness.kinds.base import ParameterError
+from harness.kinds.shader import WholeShader
 from harness.reports import case_view
 from harness.reports.terminal import show
 from harness.repro.folder import check_is_empty, write_folder
@@ -77,6 +78,11 @@ def _failure(run: Run, case_id: str, path: Path) -> Result:
 
 
 def _source(result: Result, path: Path) -> Case | Subject:
+    if result.case.get("kind") == WholeShader.kind:
+        raise BadInputError(
+            f"{path}: {result.id} names a whole shader, which coopcheck cannot shrink; "
+            "the shader and its case file are the reproducer"
+        )
     try:
         if "kind" not in result.case:
             return Subject.from_stated(result.case)

@@ -16,6 +16,7 @@ PACKAGES = (
     "libvulkan-loader>=1.4",
     "mesa-lavapipe>=26.1",
     "shaderc>=2025.1",
+    "spirv-tools",
     "vulkan-validation-layers>=1.4.321",
 )
 

@@ -9,8 +9,10 @@ from harness.toolchain import cache
 
 if sys.platform == "win32":
     _COMPILERS, _LOADERS = ("shaderc_shared.dll", "shaderc.dll"), ("vulkan-1.dll",)
+    _SPIRV_TOOLS = ("SPIRV-Tools-shared.dll",)
 else:
     _COMPILERS, _LOADERS = ("libshaderc_shared.so", "libshaderc.so.1"), ("libvulkan.so.1",)
+    _SPIRV_TOOLS = ("libSPIRV-Tools-shared.so",)
 
 _LIBRARY_FOLDERS = ("lib", "lib/VulkanLoader/lib", "Bin", "Library/bin")
 
@@ -28,6 +30,10 @@ def compilers() -> list[str]:
 
 def loaders() -> list[str]:
     return [*_find(_LIBRARY_FOLDERS, _LOADERS), *_LOADERS]
+
+
+def spirv_libraries() -> tuple[str, ...]:
+    return *_find(_LIBRARY_FOLDERS, _SPIRV_TOOLS), *_SPIRV_TOOLS
 
 
 def lavapipe_manifests(where: list[Path]) -> list[str]:

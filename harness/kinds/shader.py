@@ -1,0 +1,156 @@
+"""An author's whole shader with its buffers. harness/whole checks it, in place of a plan."""
+
+import os
+from math import prod
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from harness.components import COMPONENTS
+from harness.expression import ExpressionError, Number, evaluate
+from harness.formats import FORMATS
+from harness.kinds.base import U32, Kind, ParameterError, limit_elements
+from harness.plan.buffers import Placement
+
+MAX_BINDING = 23
+FILE_SUFFIXES = (".npy", ".bin")
+
+Count = int | str  # a string is an expression over the sizes
+Tolerance = Annotated[float, Meta(ge=0, le=1e6)]
+
+
+class Buffer(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    binding: Annotated[int, Meta(ge=0, le=MAX_BINDING)] | None = None
+    type: str  # a component or a quantized format
+    shape: Annotated[tuple[Count, ...], Meta(min_length=1, max_length=8)]
+    pitch: Count | None = None  # this and the offset count elements, or a format's blocks
+    offset: Count = 0
+    data: str | tuple[int | float | str, ...] | None = None
+    output: bool = False
+    reference: str | None = None
+    tolerance: Tolerance | None = None
+
+    @property
+    def is_output(self) -> bool:
+        return self.output or self.reference is not None
+
+
+def is_file(text: object) -> bool:
+    return isinstance(text, str) and text.lower().endswith(FILE_SUFFIXES)
+
+
+class WholeShader(Kind, frozen=True, kw_only=True):
+    kind: ClassVar[str] = "shader"
+    family: ClassVar[str] = "ops"
+    folder_keys: ClassVar[tuple[str, ...]] = ("include",)
+    not_data: ClassVar[tuple[str, ...]] = (
+        *("shader", "include", "defines", "optimised", "spec", "push", "buffers"),
+        *("groups", "subgroup_size", "tolerance"),
+    )
+
+    include: tuple[str, ...] = ()
+    defines: dict[str, str | bool | int | float] | None = None
+    optimised: bool = False
+    m: U32 | None = None
+    n: U32 | None = None
+    k: U32 | None = None
+    sizes: dict[str, int | float | str] | None = None
+    spec: dict[str, bool | int | float | str] | None = None
+    push: tuple[Any, ...] | dict[str, Any] | None = None
+    groups: Annotated[tuple[Count, ...], Meta(min_length=1, max_length=3)] = (1,)
+    subgroup_size: Annotated[int, Meta(ge=1, le=128)] | None = None
+    tolerance: Tolerance | None = None
+    buffers: dict[str, Buffer]
+
+    def __post_init__(self) -> None:
+        if not self.shader:
+            raise ParameterError("shader", "missing; a shader case needs it")
+        if self.parameters != "runtime":
+            raise ParameterError("parameters", "a whole shader has `spec` and `push` instead")
+        if self.subgroup_size and self.subgroup_size.bit_count() != 1:
+            raise ParameterError("subgroup_size", f"{self.subgroup_size} is not a power of two")
+        if not any(buffer.is_output for buffer in self.buffers.values()):
+            raise ParameterError("buffers", "give one of them `output = true` or a `reference`")
+        if len(self.buffers) > MAX_BINDING + 1:
+            raise ParameterError("buffers", f"the limit is {MAX_BINDING + 1} buffers")
+        bindings = [each.binding for each in self.buffers.values() if each.binding is not None]
+        if twice := [binding for binding in bindings if bindings.count(binding) > 1]:
+            raise ParameterError("buffers", f"two of them have binding {twice[0]}")
+        self.group_counts()
+        self.constants()
+        for name in self.buffers:
+            self.placement(name)
+
+    def stated(self) -> dict[str, Any]:
+        return dict(msgspec.to_builtins(super().stated()))
+
+    def located(self, folder: Path) -> Self:
+        def resolved(name: str, text: Any) -> Any:
+            if is_file(text) and not os.path.isfile(folder / text):  # noqa: PTH113 (long names)
+                raise ParameterError("buffers", f"{name}: no such file: {folder / text}")
+            return str((folder / text).resolve()) if is_file(text) else text
+
+        buffers = {
+            name: replace(b, data=resolved(name, b.data), reference=resolved(name, b.reference))
+            for name, b in self.buffers.items()
+        }
+        return replace(self, buffers=buffers)
+
+    def names(self) -> dict[str, Number]:
+        """What expressions may use. Each of `sizes` may use the earlier ones."""
+        given = {"m": self.m, "n": self.n, "k": self.k}
+        names: dict[str, Number] = {name: n for name, n in given.items() if n is not None}
+        for name, text in (self.sizes or {}).items():
+            names[name.lower()] = _evaluated("sizes", name, text, names)
+        return names
+
+    def constants(self) -> list[tuple[str, Number]]:
+        given, names = (self.spec or {}).items(), self.names()
+        return [(key, _evaluated("spec", key, text, names)) for key, text in given]
+
+    def group_counts(self) -> tuple[int, int, int]:
+        x, y, z = (self._count("groups", "", text) for text in (*self.groups, 1, 1)[:3])
+        if x * y * z > 2**22:
+            raise ParameterError("groups", f"{x * y * z:,} workgroups; the limit is {2**22:,}")
+        return x, y, z
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        return tuple(self._count("buffers", name, text) for text in self.buffers[name].shape)
+
+    def placement(self, name: str) -> Placement:
+        """As a matrix whose rows are the last axis, in elements or in blocks."""
+        buffer, (*outer, columns) = self.buffers[name], self.shape(name)
+        limit_elements("buffers", name, prod(outer) * columns)
+        if (type := buffer.type.lower()) not in COMPONENTS:
+            if type not in FORMATS:
+                known = ", ".join([*COMPONENTS, *(format.name for format in FORMATS.values())])
+                raise ParameterError(
+                    "buffers", f"{name}: no type {buffer.type!r}; choose from {known}"
+                )
+            if buffer.is_output:
+                raise ParameterError("buffers", f"{name}: give an output of blocks as u8")
+            if columns % (values := FORMATS[type].values):
+                cause = f"{name}: {columns} is not a whole number of blocks of {values}"
+                raise ParameterError("buffers", cause)
+            columns //= values
+        pitch = self._count("buffers", name, buffer.pitch or columns, least=columns)
+        offset = self._count("buffers", name, buffer.offset, least=0)
+        limit_elements("buffers", name, size := offset + prod(outer) * pitch)
+        return Placement((prod(outer), columns), (pitch, 1), offset, size)
+
+    def _count(self, key: str, name: str, text: Count, least: int = 1) -> int:
+        value = _evaluated(key, name, text, self.names())
+        if not isinstance(value, int) or value < least:
+            cause = f"{name}: {text!r} must be a whole number of at least {least}"
+            raise ParameterError(key, cause.removeprefix(": "))
+        return value
+
+
+def _evaluated(key: str, name: str, text: str | Number, names: dict[str, Number]) -> Number:
+    try:
+        return evaluate(text, names)
+    except ExpressionError as error:
+        raise ParameterError(key, f"{name}: {error}".removeprefix(": ")) from error

@@ -1,0 +1,1 @@
+"""What can be proved about a whole shader without running it."""

@@ -1,0 +1,97 @@
+"""Holds a shader's matrix types and needs against what one device advertises."""
+
+from collections.abc import Iterator
+from math import prod
+
+from harness.capabilities import DeviceInfo, Shape
+from harness.device.dispatch import required_features
+from harness.lint.finding import Finding
+from harness.spirv.interface import used_variables
+from harness.spirv.matrices import MATRIX, MULTIPLY, Matrix, matrix_of
+from harness.spirv.module import Instruction, Module, Place
+from harness.spirv.specialize import workgroup_size
+from harness.spirv.types import pointee, size_of
+
+SHAPES_LISTED = 4
+
+
+def unsupported(module: Module, entry: str, spirv: bytes, device: DeviceInfo) -> list[Finding]:
+    """Vulkan's rules cover every declared type, also on paths that never run."""
+    types = {e.result: matrix_of(module, e.result) for e in module.declarations if e.op == MATRIX}
+    has_workgroup_scope = any(matrix.scope == "workgroup" for matrix in types.values())
+    features = required_features(spirv) + ["cooperativeMatrixWorkgroupScope"] * has_workgroup_scope
+    if lacking := device.lacks(*features):
+        return [Finding(Place(module.file), lacking)]
+
+    code, size = list(module.code(entry)), workgroup_size(module, entry)
+    found = list(beyond_limits(module, entry, device, has_workgroup_scope))
+    if types and size[0] % device.subgroup_size:
+        text = f"local size x is {size[0]}, no multiple of the subgroup size {device.subgroup_size}"
+        fix = f"layout(local_size_x = {device.subgroup_size}) in"
+        found.append(Finding(Place(module.file), text, (fix,)))
+    shapes = [s for s in device.shapes if s.scope == "subgroup" or s.invocations == prod(size)]
+    first_uses = {each.type: each.place for each in reversed(code)}
+    refused = set()
+    for id, matrix in types.items():
+        if not any(_fits(device, shape, matrix) for shape in shapes) and matrix not in refused:
+            refused.add(matrix)
+            place = first_uses.get(id, Place(module.file))
+            found.append(_no_such(f"{matrix}", place, matrix, prod(size), device))
+    for each in code:
+        if each.op == MULTIPLY:
+            a, b, c = (types[module[id].type] for id in each.args[:3])
+            operands = (a, b, c, types[each.type])
+            if refused.isdisjoint(operands) and not _multiplies(device, shapes, each, operands):
+                product = f"{a.name} * {b.name} + {c.name} -> {operands[3].name}"
+                what = f"{a.rows}x{b.columns}x{a.columns} {product} at {a.scope} scope"
+                found.append(_no_such(what, each.place, a, prod(size), device))
+    return found
+
+
+def shared_bytes(module: Module, entry: str) -> int:
+    """At least this much, since the driver may pad."""
+    types = [pointee(module, id) for id in used_variables(module, entry, "Workgroup")]
+    sizes = [size_of(module, type) for type in types]
+    are_aliased = any(module.decoration(type, "Block") is not None for type in types)
+    return max(sizes) if are_aliased else sum(sizes)
+
+
+def beyond_limits(
+    module: Module, entry: str, device: DeviceInfo, has_workgroup_scope: bool = False
+) -> Iterator[Finding]:
+    place, threads = Place(module.file), prod(workgroup_size(module, entry))
+    if 0 < device.max_invocations < threads:
+        yield Finding(
+            place, f"a workgroup of {threads} exceeds the device's {device.max_invocations}"
+        )
+    room = device.max_shared_bytes - device.reserved_shared_bytes * has_workgroup_scope
+    if 0 < room < (needed := shared_bytes(module, entry)):
+        yield Finding(place, f"{needed:,} bytes of shared memory exceed the device's {room:,}")
+
+
+def _fits(device: DeviceInfo, shape: Shape, matrix: Matrix) -> bool:
+    is_result = matrix.use == "accumulator" and matrix.name == shape.result
+    name = shape.c if is_result else matrix.name
+    sides = (matrix.rows, matrix.columns)
+    return shape.scope == matrix.scope and device.allows(shape, matrix.use, name, *sides)
+
+
+def _multiplies(
+    device: DeviceInfo, shapes: list[Shape], multiply: Instruction, operands: tuple[Matrix, ...]
+) -> bool:
+    wanted = (*(matrix.name for matrix in operands), "Saturating" in multiply.args[-1])
+    return any(
+        (shape.a, shape.b, shape.c, shape.result, shape.saturating) == wanted
+        and all(_fits(device, shape, matrix) for matrix in operands)
+        for shape in shapes
+    )
+
+
+def _no_such(what: str, place: Place, like: Matrix, threads: int, device: DeviceInfo) -> Finding:
+    near = [
+        s for s in device.shapes if s.scope == like.scope and s.operand(like.use)[0] == like.name
+    ]
+    near.sort(key=lambda shape: shape.invocations not in (0, threads))
+    fix = tuple(f"use {shape}" for shape in near[:SHAPES_LISTED])
+    where = f" with {threads} invocations" * (like.scope == "workgroup")
+    return Finding(place, f"the device advertises no {what}{where}", fix)

@@ -1,0 +1,78 @@
+"""The hooks through which a matrix load or store reaches an array in shared memory."""
+
+from math import prod
+
+from harness.spirv.matrices import Transfer
+from harness.spirv.types import integer, pointee, size_of, steps
+from harness.twin.workshop import RefusalError, Workshop
+
+_WORKGROUP_SCOPE, _RELAXED = 2, 0
+
+
+class SharedArray:
+    """The innermost arrays and vectors that a pointer leads into, as one run of scalars."""
+
+    def __init__(self, shop: Workshop, transfer: Transfer, root: str, indices: list[str]) -> None:
+        module = shop.module
+        self._shop, self._transfer, self._root = shop, transfer, root
+        walked = list(steps(module, pointee(module, root), [integer(module, i) for i in indices]))
+        structs = [at for at, step in enumerate(walked) if step.composite.op == "OpTypeStruct"]
+        start = structs[-1] + 1 if structs else 0
+        self.indices = indices[start:]
+        self.type = (
+            walked[start].composite.result if self.indices else pointee(module, transfer.pointer)
+        )
+
+        self._lengths, self._scalar = [], self.type
+        while (found := module[self._scalar]).op in ("OpTypeArray", "OpTypeVector"):
+            count = found.args[1]
+            self._lengths.append(int(count) if count.isdecimal() else integer(module, count) or 1)
+            self._scalar = found.args[0]
+        self._bytes = size_of(module, self._scalar)
+        is_packed = size_of(module, self.type) == prod(self._lengths) * self._bytes
+        if found.op not in ("OpTypeInt", "OpTypeFloat") or self._bytes > 4 or not is_packed:
+            raise RefusalError.of(transfer.instruction, "on a shared array of this type")
+
+        self._outer = []  # constants, or private variables that hand an index to the hooks
+        for index in indices[:start]:
+            is_known = integer(module, index) is not None
+            self._outer.append(index if is_known else shop.variable("Private", shop.u32))
+            if not is_known:
+                shop.do("OpStore", self._outer[-1], shop.word(index))
+
+    def defines(self) -> dict[str, object]:
+        return {"SHARED_BYTES": prod(self._lengths) * self._bytes, "SCALAR_BYTES": self._bytes}
+
+    def hooks(self) -> dict[str, str]:
+        shop, u32 = self._shop, self._shop.u32
+        if not self._transfer.is_store:
+            with shop.function(u32, u32) as (hook, index):
+                loaded = shop.emit("OpLoad", self._scalar, self._at(index), "NonPrivatePointer")
+                shop.do("OpReturnValue", shop.word(loaded))
+            return {"read": hook}
+        if self._bytes <= self._transfer.matrix.bytes:
+            with shop.function(shop.void, u32, u32) as (hook, index, bits):
+                value = shop.from_word(bits, self._scalar)
+                shop.do("OpStore", self._at(index), value, "NonPrivatePointer")
+            return {"write": hook}
+
+        # Neighbouring elements belong to other invocations, and only words have atomics.
+        if self._bytes != 4 or shop.module[self._scalar].op != "OpTypeInt":
+            raise RefusalError.of(self._transfer.instruction, "into a shared array of this type")
+        with shop.function(shop.void, u32, u32, u32) as (hook, index, kept, bits):
+            where = (self._at(index), shop.constant(_WORKGROUP_SCOPE), shop.constant(_RELAXED))
+            for op, word in (("OpAtomicAnd", kept), ("OpAtomicOr", bits)):
+                shop.emit(op, self._scalar, *where, shop.from_word(word, self._scalar))
+        return {"merge": hook}
+
+    def _at(self, index: str) -> str:
+        shop, inner = self._shop, list[str]()
+        for length in reversed(self._lengths):
+            inner.insert(0, shop.emit("OpUMod", shop.u32, index, shop.constant(length)))
+            index = shop.emit("OpUDiv", shop.u32, index, shop.constant(length))
+        outer = [
+            shop.emit("OpLoad", shop.u32, id) if shop.module[id].op == "OpVariable" else id
+            for id in self._outer
+        ]
+        pointer = shop.type("Pointer", "Workgroup", self._scalar)
+        return shop.emit("OpAccessChain", pointer, self._root, *outer, *inner)

@@ -1,0 +1,74 @@
+"""Takes a whole shader through the sanitizer, then the original, to a verdict."""
+
+from msgspec.structs import replace
+
+from harness.casefile.case import Case
+from harness.device.session import Executor, ValidationError
+from harness.diagnosis import Diagnosis
+from harness.errors import BadInputError
+from harness.kinds.base import ParameterError
+from harness.kinds.shader import WholeShader
+from harness.lint.structure import structural_findings
+from harness.result import Result
+from harness.spirv.tools import first_usable
+from harness.toolchain import locations
+from harness.twin.subgroups import can_tell_size
+from harness.twin.workshop import RefusalError
+from harness.verdict import CLEAN, Verdict
+from harness.whole.rig import Rig, mount
+from harness.whole.trial import Trial, found_invalid, skipped
+
+USUAL_SUBGROUP = 32  # of the only devices with tensor addressing
+
+
+def check_shader(case: Case, seed: int, device: Executor) -> Result:
+    parameters, blank = case.parameters, Result.of(case)
+    assert isinstance(parameters, WholeShader)
+    if not (tools := first_usable(locations.spirv_libraries())):
+        return skipped(
+            blank, "the shared library of SPIRV-Tools was not found; `coopcheck lint` installs it"
+        )
+    try:
+        rig = mount(parameters, case.rng(seed), tools, device)
+        for finding in structural_findings(rig.program.module, rig.program.entry):
+            return found_invalid(blank, finding)
+        result = _at_likely_size(blank, rig, device, parameters.subgroup_size)
+    except ParameterError as error:
+        raise BadInputError(f"{case.source or case.id}: {error.key}: {error.cause}") from error
+    except RefusalError as error:
+        return skipped(blank, str(error))
+    except ValidationError as error:
+        summary = "The validation layer objects: the fault is in the case's shader or in coopcheck."
+        return replace(
+            blank, verdict=Verdict.INVALID, diagnosis=Diagnosis(summary), validation=error.args
+        )
+    if result.verdict in (Verdict.DRIVER_FAULT, Verdict.FLAKY) and case.is_known_fault_of(
+        device.info
+    ):
+        return replace(result, expect=case.expect or result.verdict)
+    return result
+
+
+def _at_likely_size(blank: Result, rig: Rig, device: Executor, stated: int | None) -> Result:
+    """A shader that counts on subgroups of 32 is not at fault where they are smaller."""
+    own = device.info.subgroup_size
+    native = Trial(blank, rig, device, stated or own)
+    if (
+        stated
+        or own >= USUAL_SUBGROUP
+        or not can_tell_size(rig.program.module, rig.program.entry, own)
+    ):
+        return native.result
+    if not native.obstacle and native.result.verdict in (Verdict.PASS, Verdict.DRIVER_FAULT):
+        return native.result
+    usual = Trial(blank, rig, device, USUAL_SUBGROUP).result
+    if usual.verdict != Verdict.SKIP:
+        return usual
+    if native.result.verdict in CLEAN:
+        return native.result
+    assert native.result.diagnosis
+    return skipped(
+        blank,
+        f"{usual.missing[0].reason}. With subgroups of {own} it is {native.result.verdict}, which "
+        f"counts only if the case states subgroup_size = {own}: {native.result.diagnosis.summary}",
+    )

@@ -1,0 +1,40 @@
+#version 460
+// A legal copy. -D NAME makes it depend on something that a driver may choose, or go wrong.
+#include "prelude.glsl"
+
+layout(local_size_x = 64) in;
+layout(binding = 0) readonly buffer Source { float source[]; };
+layout(binding = 1) buffer Target { float target[]; };
+shared float stage[256];
+
+float first(const in float a, const in float b) { return a; }
+
+void main() {
+    Matrix(float, 16, 16, Accumulator) tile, unset;
+    coopMatLoad(tile, source, 0, 16, ROW_MAJOR);
+#if defined(NOT_INITIALISED)
+    tile += unset;
+#elif defined(OWN_ELEMENTS)
+    for (int i = 0; i < tile.length(); ++i) tile[i] = source[i * 64 + gl_LocalInvocationIndex];
+#elif defined(ORDER)
+    coopMatReduceNV(tile, tile, gl_CooperativeMatrixReduceRowNV, first);
+#elif defined(TRANSPOSED)
+    coopMatLoad(tile, source, 0, 16, COLUMN_MAJOR);
+#elif defined(NO_BARRIER) || defined(BARRIER) || defined(NEVER_WRITTEN)
+    for (uint i = gl_LocalInvocationIndex; i < 256; i += 64) {
+#ifdef NEVER_WRITTEN
+        if (i != 100)
+#endif
+        stage[255 - i] = source[255 - i];
+    }
+#ifndef NO_BARRIER
+    barrier();
+#endif
+    coopMatLoad(tile, stage, 0, 16, ROW_MAJOR);  // NO_BARRIER NEVER_WRITTEN
+#elif defined(LONG_LOOP)
+    for (uint i = 0; i < 100000 + uint(source[0] * source[0]); ++i) tile[0] += source[i % 2] * float(i >> 20);
+#elif defined(DOUBLES)
+    tile = Matrix(float, 16, 16, Accumulator)(Matrix(double, 16, 16, Accumulator)(tile));
+#endif
+    coopMatStore(tile, target, 0, 16, ROW_MAJOR);
+}
