@@ -26,6 +26,8 @@ def byte_offset(module: Module, pointer: Value) -> Value:
     known = [values.exact(index) for index in pointer.indices]
     walked = steps(module, pointee(module, pointer.root), known)
     for step, index in zip(walked, pointer.indices, strict=True):
+        if step.offset and not module.annotations.get(step.composite.result):
+            return None  # the driver lays this struct out
         for term in (step.offset, values.compute("IMul", (index, step.stride), 64, 64)):
             offset = values.compute("IAdd", (offset, term), 64, 64)
     return offset

@@ -66,19 +66,26 @@ def size_of(module: Module, type: str, padded: bool = False) -> int:
         for index, member in enumerate(found.args):
             offset = module.number(type, "Offset", index)
             end = max(end, (end if offset is None else offset) + size_of(module, member))
-        return end + (-end % _widest(module, type) if padded else 0)
+        return end + (-end % max(scalar_sizes(module, type)) if padded else 0)
     if found.op in ("OpTypeInt", "OpTypeFloat"):
         return int(found.args[0]) // 8
     return {"OpTypePointer": 8, "OpTypeBool": 4}.get(found.op, 0)
 
 
-def _widest(module: Module, type: str) -> int:
+def scalar_sizes(module: Module, type: str) -> set[int]:
     found = module[type]
     if found.op in (*ARRAYS, "OpTypeVector", "OpTypeMatrix"):
-        return _widest(module, found.args[0])
-    if found.op == "OpTypeStruct":
-        return max((_widest(module, member) for member in found.args), default=1)
-    return size_of(module, type) or 1
+        return scalar_sizes(module, found.args[0])
+    if found.op == "OpTypeStruct" and found.args:
+        return {size for member in found.args for size in scalar_sizes(module, member)}
+    return {size_of(module, type) or 1}
+
+
+def offset_of(module: Module, struct: str, member: int) -> int:
+    """Without a declared layout, members follow each other with no gaps."""
+    if (offset := module.number(struct, "Offset", member)) is not None:
+        return offset
+    return sum(size_of(module, each) for each in module[struct].args[:member])
 
 
 def stride_of(module: Module, composite: str) -> int:
@@ -99,7 +106,7 @@ def steps(module: Module, type: str, indices: Sequence[int | None]) -> Iterator[
         composite = module[type]
         if composite.op == "OpTypeStruct":
             assert index is not None
-            yield Step(composite, module.number(type, "Offset", index) or 0, 0)
+            yield Step(composite, offset_of(module, type, index), 0)
             type = composite.args[index]
         else:
             yield Step(composite, 0, stride_of(module, type))

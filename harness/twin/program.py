@@ -31,12 +31,12 @@ class Twin:
     sites: list[Site]
     settings: Settings
     scratch_words: int
-    teams: int
+    group_words: int
 
     def dispatch(self, original: Dispatch, sizes: tuple[int, ...]) -> Dispatch:
         """Its output is the original's, followed by the record. Beyond `sizes` lies a violation."""
         count = len(original.buffers)
-        scratch = 4 * self.scratch_words * self.teams * prod(original.groups)
+        scratch = 4 * self.group_words * prod(original.groups)
         if scratch > MAX_SCRATCH_BYTES:
             raise RefusalError(
                 f"the twin would need {scratch:,} bytes for its matrices; the limit is "
@@ -103,7 +103,7 @@ class Program:
             replace(site, instruction=untouched.get(site.instruction.number, site.instruction))
             for site in made.sites
         ]
-        return Twin(spirv, sites, settings, made.scratch_words, made.teams)
+        return Twin(spirv, sites, settings, made.scratch_words, made.group_words)
 
 
 def entry_point(module: Module) -> str:

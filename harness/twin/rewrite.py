@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from harness.plan.jobs import Shader
 from harness.spirv import matrices
-from harness.spirv.interface import push_variable
+from harness.spirv.interface import push_variable, used_variables
 from harness.spirv.module import Function, Instruction, Module
 from harness.spirv.specialize import Value, specialize, workgroup_size
 from harness.spirv.tidy import tidy
@@ -14,6 +14,7 @@ from harness.twin import subgroups
 from harness.twin.arithmetic import Arithmetic
 from harness.twin.bfloat16 import lower_bfloat16
 from harness.twin.guards import guard
+from harness.twin.races import watch
 from harness.twin.transfers import Transfers
 from harness.twin.workshop import RefusalError, Settings, Site, Workshop
 
@@ -27,7 +28,7 @@ class Rewritten:
     text: str
     sites: list[Site]
     scratch_words: int  # for each team
-    teams: int  # in each workgroup
+    group_words: int  # of the scratch buffer, for each workgroup
 
 
 def rewrite(
@@ -44,18 +45,23 @@ def rewrite(
     for type, matrix in shop.matrices.items():
         if matrix.bytes > 4:
             raise RefusalError.of(module[type], "with 64-bit components")
+    for variable in used_variables(module, entry, "Workgroup") * settings.watches_shared:
+        shop.watch_shared(variable)
     rewriter = _Rewriter(shop)
     for function in module.reachable(entry):
         rewriter.function(function)
     aliases = rewriter.types()
     new_entry = _wrap(shop, entry)
     lower_bfloat16(shop)
+    if settings.in_lock_step:
+        subgroups.relax_barriers(module)
     module.preamble = [each for each in module.preamble if not _is_foreign(" ".join(each.args))]
     tidy(module, new_entry, aliases)
     for each in module.declarations:
         if _is_foreign(each.op) or (each.op == "OpSpecConstantOp" and _is_foreign(each.args[0])):
             raise RefusalError.of(each)
-    return Rewritten(module.text(), shop.sites, shop.scratch_words, shop.teams)
+    group_words = shop.scratch_words * shop.teams + 2 * shop.cell_count
+    return Rewritten(module.text(), shop.sites, shop.scratch_words, group_words)
 
 
 def _is_foreign(text: str) -> bool:
@@ -102,6 +108,7 @@ class _Rewriter:
             shop.code.append(Instruction("OpCopyObject", [result], each.result, each.type))
         else:
             guard(shop, each)
+            watch(shop, each)
             shop.code.append(each)
 
     def _initialise(self, variable: str) -> None:

@@ -3,7 +3,9 @@
 from math import prod
 
 from harness.spirv.matrices import Transfer
+from harness.spirv.module import Instruction
 from harness.spirv.types import integer, pointee, size_of, steps
+from harness.twin.races import watch
 from harness.twin.workshop import RefusalError, Workshop
 
 _WORKGROUP_SCOPE, _RELAXED = 2, 0
@@ -75,4 +77,7 @@ class SharedArray:
             for id in self._outer
         ]
         pointer = shop.type("Pointer", "Workgroup", self._scalar)
-        return shop.emit("OpAccessChain", pointer, self._root, *outer, *inner)
+        found = shop.emit("OpAccessChain", pointer, self._root, *outer, *inner)
+        access = Instruction("OpStore" if self._transfer.is_store else "OpLoad", [found])
+        watch(shop, access, self._transfer.instruction)
+        return found

@@ -37,6 +37,13 @@ def emulate(shop: Workshop, each: Instruction) -> str | None:
     return None
 
 
+def relax_barriers(module: Module) -> None:
+    """lavapipe waits for the workgroup at a subgroup's barrier, and stops it if a part has ended."""
+    for each in (each for function in module.functions.values() for each in function.body):
+        if _is_barrier(module, each):
+            each.op, each.args = "OpMemoryBarrier", each.args[1:]
+
+
 def _built_in(module: Module, each: Instruction) -> str | None:
     is_read = each.op in ("OpLoad", "OpAccessChain")
     name = module.decoration(each.args[0], "BuiltIn") if is_read else None

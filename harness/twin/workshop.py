@@ -10,6 +10,7 @@ from harness.spirv.interface import Moves
 from harness.spirv.link import link
 from harness.spirv.matrices import MATRIX, Matrix, matrix_of
 from harness.spirv.module import Instruction, Module, Place
+from harness.spirv.types import pointee, scalar_sizes, size_of
 from harness.twin import record
 
 MAX_LENGTH = 1024  # of a matrix in one invocation
@@ -30,7 +31,9 @@ class Settings:
     device_subgroup: int
     subgroup: int  # as the shader is to see it
     moved: Moves = ()
+    in_lock_step: bool = False  # a subgroup is one vector, as on lavapipe
     otherwise: bool = False  # make other choices wherever a driver is free to
+    watches_shared: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Site:
     subject: str = ""  # the array that an ordinary access indexes; none for a buffer reference
     binding: int | None = None
     alignment: int = 0
+    is_race: bool = False
 
 
 class Workshop(Builder):
@@ -60,6 +64,8 @@ class Workshop(Builder):
         self.matrices = {id: matrix_of(module, id) for id in types}
         splits = {self.invocations // self.lanes(each) for each in self.matrices.values()}
         self.teams = 1 + max(splits - {1}, default=0)  # the whole workgroup, and its subgroups
+        self.shared_cells: dict[str, tuple[int, int]] = {}  # a variable's first, and their bytes
+        self.cell_count = 0
         self._library = library
         self._linked: dict[object, dict[str, str]] = {}
         self._defines = record.DEFINES | {
@@ -74,6 +80,13 @@ class Workshop(Builder):
         if (key := (shader, *hooks.items())) not in self._linked:
             self._linked[key] = link(self, self._library(shader), hooks)
         return self._linked[key]
+
+    def watch_shared(self, variable: str) -> None:
+        type = pointee(self.module, variable)
+        if not self.module.annotations.get(type):  # blocks alias each other
+            cell_bytes = min(scalar_sizes(self.module, type))
+            self.shared_cells[variable] = self.cell_count, cell_bytes
+            self.cell_count += size_of(self.module, type) // cell_bytes
 
     def site(self, site: Site) -> str:
         self.sites.append(site)

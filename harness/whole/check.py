@@ -1,5 +1,7 @@
 """Takes a whole shader through the sanitizer, then the original, to a verdict."""
 
+from functools import cache, partial
+
 from msgspec.structs import replace
 
 from harness.casefile.case import Case
@@ -16,7 +18,8 @@ from harness.twin.subgroups import can_tell_size
 from harness.twin.workshop import RefusalError
 from harness.verdict import CLEAN, Verdict
 from harness.whole.rig import Rig, mount
-from harness.whole.trial import Trial, found_invalid, skipped
+from harness.whole.runs import Runs
+from harness.whole.trial import objected, skipped, trial
 
 USUAL_SUBGROUP = 32  # of the only devices with tensor addressing
 
@@ -31,7 +34,7 @@ def check_shader(case: Case, seed: int, device: Executor) -> Result:
     try:
         rig = mount(parameters, case.rng(seed), tools, device)
         for finding in structural_findings(rig.program.module, rig.program.entry):
-            return found_invalid(blank, finding)
+            return objected(blank, finding)
         result = _at_likely_size(blank, rig, device, parameters.subgroup_size)
     except ParameterError as error:
         raise BadInputError(f"{case.source or case.id}: {error.key}: {error.cause}") from error
@@ -51,24 +54,20 @@ def check_shader(case: Case, seed: int, device: Executor) -> Result:
 
 def _at_likely_size(blank: Result, rig: Rig, device: Executor, stated: int | None) -> Result:
     """A shader that counts on subgroups of 32 is not at fault where they are smaller."""
-    own = device.info.subgroup_size
-    native = Trial(blank, rig, device, stated or own)
-    if (
-        stated
-        or own >= USUAL_SUBGROUP
-        or not can_tell_size(rig.program.module, rig.program.entry, own)
-    ):
-        return native.result
-    if not native.obstacle and native.result.verdict in (Verdict.PASS, Verdict.DRIVER_FAULT):
-        return native.result
-    usual = Trial(blank, rig, device, USUAL_SUBGROUP).result
+    own, program = device.info.subgroup_size, rig.program
+    runs = Runs(rig, device, stated or own)
+    native = cache(partial(trial, blank, runs))
+    if stated or own >= USUAL_SUBGROUP or not can_tell_size(program.module, program.entry, own):
+        return native()
+    if not runs.obstacle and native().verdict in (Verdict.PASS, Verdict.DRIVER_FAULT):
+        return native()
+    usual = trial(blank, Runs(rig, device, USUAL_SUBGROUP))
     if usual.verdict != Verdict.SKIP:
         return usual
-    if native.result.verdict in CLEAN:
-        return native.result
-    assert native.result.diagnosis
+    if native().verdict in CLEAN or not (diagnosis := native().diagnosis):
+        return native()
     return skipped(
         blank,
-        f"{usual.missing[0].reason}. With subgroups of {own} it is {native.result.verdict}, which "
-        f"counts only if the case states subgroup_size = {own}: {native.result.diagnosis.summary}",
+        f"{usual.missing[0].reason}\nWith subgroups of {own} it is {native().verdict}, which "
+        f"counts only if the case states subgroup_size = {own}:\n{diagnosis.summary}",
     )

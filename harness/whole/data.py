@@ -80,7 +80,8 @@ def _initial(
     buffer, shape = case.buffers[name], case.shape(name)
     data = "exact" if buffer.data is None else buffer.data
     drawn = data.lower() if isinstance(data, str) and data.lower() in DRAWN else None
-    if format := FORMATS.get(buffer.type.lower()):
+    if buffer.type.lower() not in COMPONENTS:
+        format = FORMATS[buffer.type.lower()]
         count = prod(shape) // format.values
         if drawn:
             blocks = format.draw(rng, count, exact=drawn == "exact")

@@ -15,6 +15,7 @@ from harness.spirv.matrices import MATRIX, MULTIPLY
 from harness.spirv.module import Module
 from harness.spirv.types import scalar_name
 from harness.whole.data import Contents
+from harness.whole.rig import Rig
 
 # By the coarsest type that the shader rounds to.
 TOLERANCES = {"f32": 2.0**-12, "f16": 2.0**-8, "bf16": 2.0**-5}
@@ -60,6 +61,11 @@ class Yardstick:
         is_alike = (actual == expected) | (np.isnan(actual) & np.isnan(expected))
         return dataclasses.replace(found, wrong=found.wrong & ~is_alike)
 
+    def is_alike(self, buffer: bytes, twin: bytes) -> bool:
+        """For a yardstick made from the twin: also in what it wrote outside the matrix."""
+        found = self.compare(buffer)
+        return not found.wrong.any() and np.array_equal(found.outside, self.compare(twin).outside)
+
     def disagreement(
         self, job: Job, compared: Mapping[str, Comparison], rerun: Callable[[], bytes]
     ) -> Disagreement:
@@ -79,6 +85,11 @@ class Yardstick:
             return {"buffer": self.name, "index": placement.offset + row * pitch + column}
 
         return Plan((), output, (), origin)
+
+
+def yardsticks(rig: Rig, twin: list[bytes], by_twin: bool = False) -> list[Yardstick]:
+    tolerance = default_tolerance(rig.program.module, rig.program.entry)
+    return [Yardstick(*pair, tolerance, by_twin) for pair in zip(rig.outputs, twin, strict=True)]
 
 
 def _bound(expected: Array, tolerance: float) -> Array:

@@ -24,16 +24,6 @@ from harness.twin.workshop import RefusalError
 from harness.whole.data import Contents, contents_of
 from harness.whole.push import Push, push_of
 
-# The bridge enables what these need. Names that start with one of them are meant.
-_CAPABILITIES = (
-    *("Shader", "Matrix", "Int8", "Int16", "Int64", "Float16", "Float64", "BFloat16", "Float8"),
-    *("StorageBuffer8", "StorageBuffer16", "StorageUniformBufferBlock16", "StorageUniform16"),
-    *("UniformAndStorageBuffer", "VulkanMemoryModel", "PhysicalStorageBuffer", "DotProduct"),
-    *("GroupNonUniform", "CooperativeMatrix", "TensorAddressing"),
-    *("DenormPreserve", "SignedZeroInfNanPreserve", "RoundingModeRTE"),
-)
-_LOOKALIKES = ("Int64Atomics", "Int64Image", "GroupNonUniformRotate", "GroupNonUniformPartitioned")
-
 
 @dataclass(frozen=True)
 class Rig:
@@ -94,12 +84,6 @@ def mount(case: WholeShader, rng: RandomState, tools: SpirvTools, device: Execut
         tools, device.compile, device.compile(shader), case.shader, tuple(case.constants())
     )
     module = program.module
-    for each in module.in_preamble("OpCapability"):
-        if not each.args[0].startswith(_CAPABILITIES) or each.args[0].startswith(_LOOKALIKES):
-            raise RefusalError(
-                f"{module.file}: coopcheck does not enable the capability {each.args[0]}"
-            )
-
     least = _least_bytes(module, program.entry)
     push = push_of(module, program.entry, case.push, case.names(), case.buffers)
     bindings = {name: b.binding for name, b in case.buffers.items() if b.binding is not None}

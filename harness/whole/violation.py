@@ -28,6 +28,11 @@ def explain(
 ) -> Finding:
     site = sites[report.site]
     group = tuple(map(int, np.unravel_index(report.group, groups[::-1])))[::-1]
+    if site.is_race:
+        text = f"this reads a part of {site.subject} that no barrier orders after a write"
+        if report.value:
+            text = f"this overwrites a part of {site.subject} with no barrier since it was read"
+        return Finding(site.instruction.place, text, ("barrier()",), Severity.WARNING)
     if site.instruction.op not in TRANSFERS:
         found = Finding(site.instruction.place, _ordinary(site, report, describe))
         if site.alignment > 1 and report.value % site.alignment:

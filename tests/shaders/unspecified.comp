@@ -1,6 +1,7 @@
 #version 460
 // A legal copy. -D NAME makes it depend on something that a driver may choose, or go wrong.
 #include "prelude.glsl"
+#extension GL_NV_cooperative_vector : enable
 
 layout(local_size_x = 64) in;
 layout(binding = 0) readonly buffer Source { float source[]; };
@@ -30,11 +31,13 @@ void main() {
 #ifndef NO_BARRIER
     barrier();
 #endif
-    coopMatLoad(tile, stage, 0, 16, ROW_MAJOR);  // NO_BARRIER NEVER_WRITTEN
+    coopMatLoad(tile, stage, 0, 16, ROW_MAJOR);  // NEVER_WRITTEN
 #elif defined(LONG_LOOP)
     for (uint i = 0; i < 100000 + uint(source[0] * source[0]); ++i) tile[0] += source[i % 2] * float(i >> 20);
-#elif defined(DOUBLES)
-    tile = Matrix(float, 16, 16, Accumulator)(Matrix(double, 16, 16, Accumulator)(tile));
+#elif defined(VECTORS)
+    coopvecNV<float, 4> vector;
+    coopVecLoadNV(vector, source, 0);  // VECTORS
+    tile[0] += vector[1];
 #endif
     coopMatStore(tile, target, 0, 16, ROW_MAJOR);
 }
