@@ -14,6 +14,7 @@ from harness.device.session import Announce, Setup, open_session
 from harness.diagnosis import Diagnosis
 from harness.kinds.shader import WholeShader
 from harness.result import Result
+from harness.spirv.reader import READING, crashed_on
 from harness.toolchain.survey import Target
 from harness.verdict import Verdict
 from harness.workers.pool import Loss, run_tasks
@@ -49,6 +50,8 @@ class Runner:
         )
         with closing(outcomes):
             for case, outcome in outcomes:
+                if isinstance(outcome, Loss) and outcome.label == READING:
+                    raise crashed_on(str(case.parameters.shader), outcome.cause, READING)
                 yield lost(Result.of(case), outcome) if isinstance(outcome, Loss) else outcome
 
     def confirm(self, cases: Sequence[Case], results: dict[str, Result]) -> Generator[Result]:
@@ -97,7 +100,7 @@ class _Check:
         if isinstance(case.parameters, WholeShader):
             from harness.whole.check import check_shader  # most runs do without all that it loads
 
-            attempt = partial(check_shader, case, self.seed, session)
+            attempt = partial(check_shader, case, self.seed, session, announce)
         result = attempt()
         for _ in range(1, self.repeat):
             if result.verdict == Verdict.FLAKY:

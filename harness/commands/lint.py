@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.commands import notify
 from harness.commands.testing import Options, open_target
-from harness.errors import BadInputError, NothingTestedError, SourceError
+from harness.errors import BadInputError, NothingTestedError
 from harness.lint.analysis import Analysis
 from harness.lint.finding import Severity
 from harness.lint.task import Lint
@@ -14,6 +14,7 @@ from harness.plan.jobs import Shader
 from harness.reports import lint_view
 from harness.reports.terminal import show
 from harness.resources import SHADERS
+from harness.spirv.reader import crashed_on
 from harness.spirv.specialize import Value
 from harness.toolchain import cache, conda, locations
 from harness.toolchain.survey import COMPILER
@@ -56,7 +57,7 @@ def _analyse(task: Lint) -> Analysis | None:
     for compiler in locations.compilers():  # a process for each: one that is too old stays loaded
         outcome = run_task(task, compiler, launch, timeout=0)
         if isinstance(outcome, Loss) and outcome.label:
-            raise SourceError(f"{task.shader.file}: {outcome.cause}, {outcome.label}")
+            raise crashed_on(task.shader.file, outcome.cause, outcome.label)
         if isinstance(outcome, Analysis):
             return outcome
     return None

@@ -29,7 +29,7 @@ class Lint:
             return None
         announce(Phase.HOST, "while glslang compiled it")
         spirv = Compiler(compiler, root=Path()).compile(self.shader)
-        announce(Phase.HOST, "while SPIRV-Tools read it")
+        announce(Phase.HOST, reader.READING)
         return self.of_spirv(tools, spirv)
 
     def of_spirv(self, tools: SpirvTools, spirv: bytes) -> Analysis:

@@ -8,6 +8,7 @@ from harness.spirv.module import Function, Instruction, Module, Place
 from harness.spirv.tools import SpirvError, SpirvTools
 
 MAX_CAUSE = 600
+READING = "while SPIRV-Tools read it"  # what a worker announces
 
 _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|\S+|\n', re.DOTALL)
 _WITHOUT_TYPE = ("OpType", "OpLabel", "OpString", "OpExtInstImport", "OpDecorationGroup")
@@ -24,12 +25,17 @@ _IGNORED = ("OpSource", "OpModuleProcessed", "OpNop")
 
 def read(tools: SpirvTools, spirv: bytes, file: str) -> Module:
     try:
+        text = tools.disassemble(spirv)  # first, since the validator trusts more and may crash
         tools.validate(spirv)
-        text = tools.disassemble(spirv)
     except SpirvError as error:
         cause = "".join(c if c.isprintable() else "?" for c in str(error)[:MAX_CAUSE])
         raise SourceError(f"{file}: not valid SPIR-V for Vulkan 1.3: {cause}") from error
     return parse(text, file)
+
+
+def crashed_on(file: str, cause: str, when: str) -> SourceError:
+    guess = "malformed SPIR-V: " * (when == READING)
+    return SourceError(f"{file}: {guess}{cause} {when}")
 
 
 def parse(text: str, file: str) -> Module:

@@ -24,7 +24,7 @@ def scalar_name(module: Module, type: str) -> str:
     """As devices and case files spell it: f16, bf16, s8, u32."""
     found = module[type]
     if found.op == "OpTypeInt":
-        return "us"[int(found.args[1])] + found.args[0]
+        return ("u" if found.args[1] == "0" else "s") + found.args[0]
     if found.op == "OpTypeFloat":
         return _ENCODINGS.get(found.args[-1], f"f{found.args[0]}")
     return found.op.removeprefix("OpType").lower()

@@ -8,8 +8,6 @@ from harness.spirv.types import integer, pointee, size_of, steps
 from harness.twin.races import watch
 from harness.twin.workshop import RefusalError, Workshop
 
-_WORKGROUP_SCOPE, _RELAXED = 2, 0
-
 
 class SharedArray:
     """The innermost arrays and vectors that a pointer leads into, as one run of scalars."""
@@ -46,26 +44,18 @@ class SharedArray:
         return {"SHARED_BYTES": prod(self._lengths) * self._bytes, "SCALAR_BYTES": self._bytes}
 
     def hooks(self) -> dict[str, str]:
-        shop, u32 = self._shop, self._shop.u32
-        if not self._transfer.is_store:
-            with shop.function(u32, u32) as (hook, index):
-                loaded = shop.emit("OpLoad", self._scalar, self._at(index), "NonPrivatePointer")
-                shop.do("OpReturnValue", shop.word(loaded))
-            return {"read": hook}
-        if self._bytes <= self._transfer.matrix.bytes:
-            with shop.function(shop.void, u32, u32) as (hook, index, bits):
-                value = shop.from_word(bits, self._scalar)
-                shop.do("OpStore", self._at(index), value, "NonPrivatePointer")
-            return {"write": hook}
-
-        # Neighbouring elements belong to other invocations, and only words have atomics.
-        if self._bytes != 4 or shop.module[self._scalar].op != "OpTypeInt":
-            raise RefusalError.of(self._transfer.instruction, "into a shared array of this type")
-        with shop.function(shop.void, u32, u32, u32) as (hook, index, kept, bits):
-            where = (self._at(index), shop.constant(_WORKGROUP_SCOPE), shop.constant(_RELAXED))
-            for op, word in (("OpAtomicAnd", kept), ("OpAtomicOr", bits)):
-                shop.emit(op, self._scalar, *where, shop.from_word(word, self._scalar))
-        return {"merge": hook}
+        shop, u32, is_store = self._shop, self._shop.u32, self._transfer.is_store
+        with shop.function(u32, u32) as (read, index):
+            access = Instruction("OpLoad", [self._at(index), "NonPrivatePointer"])
+            if not is_store:
+                watch(shop, access, self._transfer.instruction)
+            shop.do("OpReturnValue", shop.word(shop.emit("OpLoad", self._scalar, *access.args)))
+        with shop.function(shop.void, u32, u32) as (write, index, bits):
+            value = shop.from_word(bits, self._scalar)
+            access = Instruction("OpStore", [self._at(index), value, "NonPrivatePointer"])
+            watch(shop, access, self._transfer.instruction)
+            shop.code.append(access)
+        return {"read": read, "write": write}
 
     def _at(self, index: str) -> str:
         shop, inner = self._shop, list[str]()
@@ -77,7 +67,4 @@ class SharedArray:
             for id in self._outer
         ]
         pointer = shop.type("Pointer", "Workgroup", self._scalar)
-        found = shop.emit("OpAccessChain", pointer, self._root, *outer, *inner)
-        access = Instruction("OpStore" if self._transfer.is_store else "OpLoad", [found])
-        watch(shop, access, self._transfer.instruction)
-        return found
+        return shop.emit("OpAccessChain", pointer, self._root, *outer, *inner)

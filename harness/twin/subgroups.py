@@ -38,7 +38,7 @@ def emulate(shop: Workshop, each: Instruction) -> str | None:
 
 
 def relax_barriers(module: Module) -> None:
-    """lavapipe waits for the workgroup at a subgroup's barrier, and stops it if a part has ended."""
+    """At a subgroup barrier, lavapipe abandons the workgroup if another subgroup has ended."""
     for each in (each for function in module.functions.values() for each in function.body):
         if _is_barrier(module, each):
             each.op, each.args = "OpMemoryBarrier", each.args[1:]

@@ -5,7 +5,7 @@ from functools import cache, partial
 from msgspec.structs import replace
 
 from harness.casefile.case import Case
-from harness.device.session import Executor, ValidationError
+from harness.device.session import Announce, Executor, ValidationError
 from harness.diagnosis import Diagnosis
 from harness.errors import BadInputError
 from harness.kinds.base import ParameterError
@@ -17,14 +17,14 @@ from harness.toolchain import locations
 from harness.twin.subgroups import can_tell_size
 from harness.twin.workshop import RefusalError
 from harness.verdict import CLEAN, Verdict
-from harness.whole.rig import Rig, mount
+from harness.whole.rig import Rig, load_program, mount
 from harness.whole.runs import Runs
 from harness.whole.trial import objected, skipped, trial
 
 USUAL_SUBGROUP = 32  # of the only devices with tensor addressing
 
 
-def check_shader(case: Case, seed: int, device: Executor) -> Result:
+def check_shader(case: Case, seed: int, device: Executor, announce: Announce) -> Result:
     parameters, blank = case.parameters, Result.of(case)
     assert isinstance(parameters, WholeShader)
     if not (tools := first_usable(locations.spirv_libraries())):
@@ -32,8 +32,9 @@ def check_shader(case: Case, seed: int, device: Executor) -> Result:
             blank, "the shared library of SPIRV-Tools was not found; `coopcheck lint` installs it"
         )
     try:
-        rig = mount(parameters, case.rng(seed), tools, device)
-        for finding in structural_findings(rig.program.module, rig.program.entry):
+        program = load_program(parameters, tools, device, announce)
+        rig = mount(parameters, case.rng(seed), program)
+        for finding in structural_findings(program.module, program.entry):
             return objected(blank, finding)
         result = _at_likely_size(blank, rig, device, parameters.subgroup_size)
     except ParameterError as error:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from numpy.random import RandomState
 
 from harness.device.dispatch import Dispatch
-from harness.device.session import Executor
+from harness.device.session import Announce, Executor
 from harness.kinds.base import ParameterError
 from harness.kinds.shader import MAX_BINDING, WholeShader
 from harness.plan.buffers import POISON, round_up
@@ -21,6 +21,7 @@ from harness.spirv.tools import SpirvTools
 from harness.spirv.types import pointee, size_of, stride_of
 from harness.twin.program import Program
 from harness.twin.workshop import RefusalError
+from harness.verdict import Phase
 from harness.whole.data import Contents, contents_of
 from harness.whole.push import Push, push_of
 
@@ -76,13 +77,21 @@ class Rig:
         return parts, returned[at:]
 
 
-def mount(case: WholeShader, rng: RandomState, tools: SpirvTools, device: Executor) -> Rig:
+def load_program(
+    case: WholeShader, tools: SpirvTools, device: Executor, announce: Announce
+) -> Program:
     assert case.shader
     shader = Shader.of(case.shader, case.defines or {})
-    shader = replace(shader, folders=case.include, optimised=case.optimised, debug=True)
-    program = _program(
-        tools, device.compile, device.compile(shader), case.shader, tuple(case.constants())
+    spirv = device.compile(
+        replace(shader, folders=case.include, optimised=case.optimised, debug=True)
     )
+    announce(Phase.HOST, reader.READING)
+    program = _program(tools, device.compile, spirv, case.shader, tuple(case.constants()))
+    announce(Phase.HOST, "")
+    return program
+
+
+def mount(case: WholeShader, rng: RandomState, program: Program) -> Rig:
     module = program.module
     least = _least_bytes(module, program.entry)
     push = push_of(module, program.entry, case.push, case.names(), case.buffers)

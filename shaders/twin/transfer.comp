@@ -27,6 +27,10 @@ uint hook_decode(const in uint64_t block, const in uint block_coords[RANK],
 #include "twin/memory.glsl"
 #endif
 
+#ifndef TURNS
+#define TURNS 1
+#endif
+
 // `where` is a byte offset into the binding or the shared array, or else a device address.
 uint[LENGTH(M * N)] transfer(const in uint given[LENGTH(M * N)], const in uint64_t where,
                              const in Addressing addressing, const in uint site) {
@@ -47,7 +51,9 @@ uint[LENGTH(M * N)] transfer(const in uint given[LENGTH(M * N)], const in uint64
     const bool may_run = start % ALIGNMENT == 0 && is_legal(addressing);
     uint violation = may_run ? LIVE : BROKEN_RULE, bad_element = 0;
     uint64_t bad_offset = start;
-    if (may_run) EACH(i, LENGTH(M * N)) {
+    if (may_run) EACH(visit, TURNS * LENGTH(M * N)) {
+        const uint i = visit % LENGTH(M * N), turn = visit / LENGTH(M * N);
+        if (TURNS > 1 && i == 0) meet();
         const uint element = element_of(i, M * N, USE);
         const Address at = address(addressing, element);
         const uint64_t offset = start + at.bytes;
@@ -65,7 +71,8 @@ uint[LENGTH(M * N)] transfer(const in uint given[LENGTH(M * N)], const in uint64
 #else
         if (state == LIVE && !fits) state = OUTSIDE;
 #ifdef STORE
-        if (state == LIVE && is_own(i, M * N) && STORES) write(base + offset, own[i]);
+        const bool is_due = uint(offset) / UNIT % TURNS == turn && is_own(i, M * N) && STORES;
+        if (state == LIVE && is_due) write(base + offset, own[i]);
 #else
         if (state == LIVE) own[i] = read(base + offset);
 #endif

@@ -10,6 +10,19 @@ shared float stage[256];
 
 float first(const in float a, const in float b) { return a; }
 
+tensorLayoutNV<2> square(uint block) {
+    return setTensorLayoutDimensionNV(setTensorLayoutBlockSizeNV(createTensorLayoutNV(2), 1, block), 16, 16);
+}
+
+layout(buffer_reference, buffer_reference_align = 2) readonly buffer Block {
+    uint word;
+    uint16_t tag;
+};
+
+float decode(const in Block block, const in uint coords[2], const in uint within[2]) {
+    return float(block.tag);
+}
+
 void main() {
     Matrix(float, 16, 16, Accumulator) tile, unset;
     coopMatLoad(tile, source, 0, 16, ROW_MAJOR);
@@ -32,6 +45,10 @@ void main() {
     barrier();
 #endif
     coopMatLoad(tile, stage, 0, 16, ROW_MAJOR);  // NEVER_WRITTEN
+#elif defined(SHORT_SPAN)
+    coopMatLoadTensorNV(tile, source, 0, sliceTensorLayoutNV(square(1), 0, 4, 0, 16));
+#elif defined(PADDED_BLOCK)
+    coopMatLoadTensorNV(tile, source, 0, square(4), decode);
 #elif defined(LONG_LOOP)
     for (uint i = 0; i < 100000 + uint(source[0] * source[0]); ++i) tile[0] += source[i % 2] * float(i >> 20);
 #elif defined(VECTORS)
