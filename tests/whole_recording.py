@@ -21,8 +21,8 @@ from harness.toolchain.survey import choose, find_targets
 from harness.whole.check import check_shader
 from harness.workers.pool import run_tasks
 from tests.support import ROOT, make_case, with_tests_importable
+from tests.whole_support import SHADERS
 
-SHADERS = Path(__file__).parent / "shaders"
 RECORDING = Path(__file__).parent / "recordings" / "h100-whole.npz"
 VARIANTS = ("PLAIN", "SHORT_SPAN", "PADDED_BLOCK", "OWN_ELEMENTS", "NOT_INITIALISED", "TRANSPOSED")
 

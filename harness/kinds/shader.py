@@ -1,6 +1,7 @@
 """An author's whole shader with its buffers. harness/whole checks it, in place of a plan."""
 
 import os
+import re
 from math import prod
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
@@ -12,13 +13,16 @@ from msgspec.structs import replace
 from harness.components import COMPONENTS
 from harness.expression import ExpressionError, Number, evaluate
 from harness.formats import FORMATS
-from harness.kinds.base import U32, Kind, ParameterError, limit_elements
+from harness.kinds.base import U32, Kind, Objection, ParameterError, limit_elements
 from harness.plan.buffers import Placement
+from harness.verdict import Verdict
 
 MAX_BINDING = 23
 FILE_SUFFIXES = (".npy", ".bin")
 
 Count = int | str  # a string is an expression over the sizes
+# A table, or a list of "NAME = VALUE" as the other kinds take it.
+Settings = tuple[str, ...] | dict[str, bool | int | float | str]
 Tolerance = Annotated[float, Meta(ge=0, le=1e6)]
 
 
@@ -47,18 +51,18 @@ class WholeShader(Kind, frozen=True, kw_only=True):
     family: ClassVar[str] = "ops"
     folder_keys: ClassVar[tuple[str, ...]] = ("include",)
     not_data: ClassVar[tuple[str, ...]] = (
-        *("shader", "include", "defines", "optimised", "spec", "push", "buffers"),
+        *("shader", "include", "defines", "optimised", "constants", "push", "buffers"),
         *("groups", "subgroup_size", "tolerance"),
     )
 
     include: tuple[str, ...] = ()
-    defines: dict[str, str | bool | int | float] | None = None
+    defines: Settings = ()
     optimised: bool = False
     m: U32 | None = None
     n: U32 | None = None
     k: U32 | None = None
     sizes: dict[str, int | float | str] | None = None
-    spec: dict[str, bool | int | float | str] | None = None
+    constants: Settings = ()
     push: tuple[Any, ...] | dict[str, Any] | None = None
     groups: Annotated[tuple[Count, ...], Meta(min_length=1, max_length=3)] = (1,)
     subgroup_size: Annotated[int, Meta(ge=1, le=128)] | None = None
@@ -69,7 +73,7 @@ class WholeShader(Kind, frozen=True, kw_only=True):
         if not self.shader:
             raise ParameterError("shader", "missing; a shader case needs it")
         if self.parameters != "runtime":
-            raise ParameterError("parameters", "a whole shader has `spec` and `push` instead")
+            raise ParameterError("parameters", "a whole shader has `constants` and `push` instead")
         if self.subgroup_size and self.subgroup_size.bit_count() != 1:
             raise ParameterError("subgroup_size", f"{self.subgroup_size} is not a power of two")
         if not any(buffer.is_output for buffer in self.buffers.values()):
@@ -80,12 +84,17 @@ class WholeShader(Kind, frozen=True, kw_only=True):
         if twice := [binding for binding in bindings if bindings.count(binding) > 1]:
             raise ParameterError("buffers", f"two of them have binding {twice[0]}")
         self.group_counts()
-        self.constants()
+        self.specialization()
+        self.macros()
         for name in self.buffers:
             self.placement(name)
 
     def stated(self) -> dict[str, Any]:
         return dict(msgspec.to_builtins(super().stated()))
+
+    def objection(self) -> Objection:
+        """For callers that want a plan. The runner does not ask."""
+        return Objection(Verdict.SKIP, "a whole shader has no plan; use harness.whole.check")
 
     def located(self, folder: Path) -> Self:
         def resolved(name: str, text: Any) -> Any:
@@ -107,9 +116,24 @@ class WholeShader(Kind, frozen=True, kw_only=True):
             names[name.lower()] = _evaluated("sizes", name, text, names)
         return names
 
-    def constants(self) -> list[tuple[str, Number]]:
-        given, names = (self.spec or {}).items(), self.names()
-        return [(key, _evaluated("spec", key, text, names)) for key, text in given]
+    def specialization(self) -> list[tuple[str, Number]]:
+        given, names = _table(self.constants).items(), {"false": 0, "true": 1, **self.names()}
+        return [(key, _evaluated("constants", key, text, names)) for key, text in given]
+
+    def macros(self) -> dict[str, object]:
+        """An expression in braces is replaced by its value."""
+
+        def filled(found: re.Match[str]) -> str:
+            return str(_evaluated("defines", "", found[1], self.names()))
+
+        macros: dict[str, object] = {}
+        for name, value in _table(self.defines).items():
+            if not re.fullmatch(r"[A-Za-z_]\w*(\(.*\))?", name):
+                raise ParameterError("defines", f"{name!r} is not the name of a macro")
+            macros[name] = (
+                re.sub(r"\{([^{}]*)\}", filled, value) if isinstance(value, str) else value
+            )
+        return macros
 
     def group_counts(self) -> tuple[int, int, int]:
         x, y, z = (self._count("groups", "", text) for text in (*self.groups, 1, 1)[:3])
@@ -147,6 +171,13 @@ class WholeShader(Kind, frozen=True, kw_only=True):
             cause = f"{name}: {text!r} must be a whole number of at least {least}"
             raise ParameterError(key, cause.removeprefix(": "))
         return value
+
+
+def _table(settings: Settings) -> dict[str, bool | int | float | str]:
+    if isinstance(settings, dict):
+        return settings
+    parts = (text.partition("=") for text in settings)
+    return {name.strip(): value.strip() if equals else 1 for name, equals, value in parts}
 
 
 def _evaluated(key: str, name: str, text: str | Number, names: dict[str, Number]) -> Number:

@@ -9,18 +9,18 @@ from harness.spirv.interface import push_variable, used_variables
 from harness.spirv.module import Function, Instruction, Module
 from harness.spirv.specialize import Value, specialize, workgroup_size
 from harness.spirv.tidy import tidy
-from harness.spirv.types import integer, pointee
+from harness.spirv.types import pointee
 from harness.twin import subgroups
 from harness.twin.arithmetic import Arithmetic
 from harness.twin.bfloat16 import lower_bfloat16
 from harness.twin.guards import guard
 from harness.twin.races import watch
 from harness.twin.transfers import Transfers
+from harness.twin.undefined import define
 from harness.twin.workshop import RefusalError, Settings, Site, Workshop
 
 _OBJECT_TYPES = ("OpTypeTensorLayoutNV", "OpTypeTensorViewNV")
 _FOREIGN = ("Cooperative", "Tensor", "BFloat16", "cooperative", "tensor", "bfloat16")
-_POISON = 2**32 - 1  # a NaN in every float type
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,8 @@ def rewrite(
             raise RefusalError.of(module[type], "with 64-bit components")
     for variable in used_variables(module, entry, "Workgroup") * settings.watches_shared:
         shop.watch_shared(variable)
+    for each in list(module.declarations):
+        define(shop, each)
     rewriter = _Rewriter(shop)
     for function in module.reachable(entry):
         rewriter.function(function)
@@ -75,16 +77,11 @@ class _Rewriter:
         self._transfers = Transfers(shop, self._arithmetic)
 
     def function(self, function: Function) -> None:
-        shop, unset = self._shop, list[str]()
-        shop.code = []
+        self._shop.code = []
         for each in function.body:
-            if each.op == "OpVariable":
-                unset += [each.result] * (not each.args[1:])
-            elif each.op != "OpLabel":
-                while unset:
-                    self._initialise(unset.pop())
+            define(self._shop, each)
             self._instruction(each)
-        function.body = shop.code
+        function.body = self._shop.code
 
     def _instruction(self, each: Instruction) -> None:
         shop, settings, result = self._shop, self._shop.settings, None
@@ -110,22 +107,6 @@ class _Rewriter:
             guard(shop, each)
             watch(shop, each)
             shop.code.append(each)
-
-    def _initialise(self, variable: str) -> None:
-        """So that a matrix that is used before it is set shows in the output."""
-        if value := self._undefined(pointee(self._module, variable)):
-            self._shop.do("OpStore", variable, value)
-
-    def _undefined(self, type: str) -> str | None:
-        shop, found = self._shop, self._module[type]
-        if matrix := shop.matrices.get(type):
-            word = shop.constant(0 if shop.settings.otherwise else _POISON)
-            parts = [shop.from_word(word, matrix.component)] * shop.length(matrix)
-        elif found.op == "OpTypeArray" and (part := self._undefined(found.args[0])):
-            parts = [part] * (integer(self._module, found.args[1]) or 1)
-        else:
-            return None
-        return shop.emit("OpCompositeConstruct", type, *parts)
 
     def types(self) -> dict[str, str]:
         """Makes arrays of matrices. Returns the structs that replace layouts and views."""

@@ -12,7 +12,7 @@ from harness.whole.runs import ORIGINAL, TWIN, Runs, ViolationError
 
 LEFT_OPEN = (
     "A second twin gives other values, so the result depends on what the specification leaves "
-    "open: a matrix that is not initialised, which invocation holds an element, the order of a sum "
+    "open: a value that is not initialised, which invocation holds an element, the order of a sum "
     "or a reduction, two stores to one address, or padding at the end of a block."
 )
 

@@ -5,23 +5,30 @@ from functools import cache, partial
 from msgspec.structs import replace
 
 from harness.casefile.case import Case
+from harness.casefile.loader import load_cases
 from harness.device.session import Announce, Executor, ValidationError
 from harness.diagnosis import Diagnosis
 from harness.errors import BadInputError
 from harness.kinds.base import ParameterError
 from harness.kinds.shader import WholeShader
 from harness.lint.structure import structural_findings
+from harness.resources import CASES
 from harness.result import Result
-from harness.spirv.tools import first_usable
+from harness.spirv.tools import SpirvTools, first_usable
 from harness.toolchain import locations
 from harness.twin.subgroups import can_tell_size
 from harness.twin.workshop import RefusalError
 from harness.verdict import CLEAN, Verdict
+from harness.whole.outputs import yardsticks
 from harness.whole.rig import Rig, load_program, mount
-from harness.whole.runs import Runs
+from harness.whole.runs import TWIN, Runs, ViolationError
 from harness.whole.trial import objected, skipped, trial
 
 USUAL_SUBGROUP = 32  # of the only devices with tensor addressing
+CONTROL = CASES / "ops" / "whole-shader" / "attention.toml"
+UNRELIABLE = "this device computes wrong values for a twin that is known to be right; try another"
+
+_verified: dict[tuple[str, str], bool] = {}
 
 
 def check_shader(case: Case, seed: int, device: Executor, announce: Announce) -> Result:
@@ -37,6 +44,8 @@ def check_shader(case: Case, seed: int, device: Executor, announce: Announce) ->
         for finding in structural_findings(program.module, program.entry):
             return objected(blank, finding)
         result = _at_likely_size(blank, rig, device, parameters.subgroup_size)
+        if result.disagreements and not _runs_twins_rightly(tools, device, announce):
+            return skipped(blank, f"{UNRELIABLE}\n{result.diagnosis and result.diagnosis.summary}")
     except ParameterError as error:
         raise BadInputError(f"{case.source or case.id}: {error.key}: {error.cause}") from error
     except RefusalError as error:
@@ -51,6 +60,21 @@ def check_shader(case: Case, seed: int, device: Executor, announce: Announce) ->
     ):
         return replace(result, expect=case.expect or result.verdict)
     return result
+
+
+def _runs_twins_rightly(tools: SpirvTools, device: Executor, announce: Announce) -> bool:
+    """A twin is a large shader too. Before it blames anyone, one that is known to be right runs."""
+    if (key := (device.info.name, device.info.driver_version)) not in _verified:
+        [case] = load_cases([CONTROL])
+        assert isinstance(case.parameters, WholeShader)
+        program = load_program(case.parameters, tools, device, announce)
+        runs = Runs(mount(case.parameters, case.rng(0), program), device, device.info.subgroup_size)
+        try:
+            twin = runs.run(TWIN)
+            _verified[key] = yardsticks(runs.rig, twin)[0].compare(twin[0]).agrees
+        except ViolationError:
+            _verified[key] = False
+    return _verified[key]
 
 
 def _at_likely_size(blank: Result, rig: Rig, device: Executor, stated: int | None) -> Result:

@@ -13,6 +13,7 @@ from harness.expression import ExpressionError, evaluate
 from harness.formats import FORMATS
 from harness.kinds.base import ParameterError
 from harness.kinds.shader import WholeShader, is_file
+from harness.plan.array_files import open_array
 from harness.plan.buffers import POISON, Input, Placement
 from harness.whole.formula import compute
 
@@ -133,11 +134,11 @@ def _given(
 def _read(path: Path, dtype: np.dtype[np.generic], count: int) -> Array:
     try:
         is_raw = path.suffix.lower() == ".bin"
-        values: Array = np.memmap(path, dtype, "r") if is_raw else np.load(path, mmap_mode="r")
-        if not is_raw and values.dtype.kind not in "biuf":
-            raise ValueError(f"{values.dtype} is no type of numbers")
-    except (OSError, ValueError, EOFError, AttributeError) as error:
+        values: Array = np.memmap(path, dtype, "r") if is_raw else open_array(str(path))
+    except (OSError, ValueError) as error:
         raise ExpressionError(f"cannot read {path}: {error}") from error
+    if values.dtype.kind == "c":
+        raise ExpressionError(f"{path} holds complex numbers; give their parts an axis")
     if values.size != count:
         raise ExpressionError(f"{path} has {values.size:,} values, and {count:,} are needed")
     return np.array(values)

@@ -81,12 +81,12 @@ def load_program(
     case: WholeShader, tools: SpirvTools, device: Executor, announce: Announce
 ) -> Program:
     assert case.shader
-    shader = Shader.of(case.shader, case.defines or {})
+    shader = Shader.of(case.shader, case.macros())
     spirv = device.compile(
         replace(shader, folders=case.include, optimised=case.optimised, debug=True)
     )
     announce(Phase.HOST, reader.READING)
-    program = _program(tools, device.compile, spirv, case.shader, tuple(case.constants()))
+    program = _program(tools, device.compile, spirv, case.shader, tuple(case.specialization()))
     announce(Phase.HOST, "")
     return program
 

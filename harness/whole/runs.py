@@ -21,8 +21,8 @@ _JOB = partial(Job, shader=Shader(""), push=(), groups=(1, 1, 1), tile=(16, 16))
 TWIN, ORIGINAL = _JOB(path=PathName.SOFTWARE, variant="twin"), _JOB(path=PathName.HARDWARE)
 
 CUT_SHORT = (
-    "this device ended the twin's loops early (lavapipe allows 65,535 iterations in all): "
-    "use smaller sizes or tiles"
+    "this device ended the twin's loops early (an old lavapipe allows 65,535 iterations): "
+    "use a newer driver or smaller sizes"
 )
 # The bridge enables what these need. Names that start with one of them are meant.
 _CAPABILITIES = (

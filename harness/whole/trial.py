@@ -59,7 +59,7 @@ def _compare(blank: Result, runs: Runs) -> Result:
         jobs=tuple(job.label for job in ran),
         missing=(Missing(ORIGINAL.path, runs.obstacle),) if runs.obstacle else (),
         elements=sum(stick.output.elements for stick in counted),
-        diagnosis=None if counted else Diagnosis(NOT_COMPARED),
+        diagnosis=_caveat(list(compared), counted),
         inputs_hash=_hash(*runs.dispatch.buffers),
         spirv_hashes={job.label: _hash(runs.spirv(job)) for job in ran},
         output_hashes={job.label: _hash(*buffers) for job, buffers in ran.items()},
@@ -74,6 +74,15 @@ def _compare(blank: Result, runs: Runs) -> Result:
     # An output that changes by itself says nothing about the padding.
     unpoisoned = {job: ran[job] if unsteady else runs.run(job, padding=0) for job in failed}
     return _with_evidence(replace(result, verdict=verdict), diagnosis, compared, unpoisoned)
+
+
+def _caveat(sticks: list[Yardstick], counted: list[Yardstick]) -> Diagnosis | None:
+    """What an agreement leaves unsaid."""
+    notes = [NOT_COMPARED] * (not counted)
+    for stick in (stick for stick in sticks if not stick.has_reference):
+        if count := int(np.isnan(stick.output.expected).sum()):
+            notes.append(f"The twin leaves {count:,} elements of {stick.name} unwritten or NaN.")
+    return Diagnosis(" ".join(notes)) if notes else None
 
 
 def _with_evidence(

@@ -35,7 +35,7 @@ void entry() {
     hook_run();
     if (twin_site != 0) report();
 
-    // lavapipe ends all loops early once they have used up a budget. Then it ends this one too.
+    // An old lavapipe ends all loops early once they have used up a budget, and then this one too.
     uint rounds = 0;
     [[dont_unroll]] while (rounds < twin_record.two) ++rounds;
     if (rounds != twin_record.two) atomicOr(twin_record.was_cut_short, 1);

@@ -30,7 +30,7 @@ uint[LENGTH(M * N)] multiply(const in uint a[LENGTH(M * K)], const in uint b[LEN
     EACH(i, LENGTH(M * N)) {
         const uint element = element_of(i, M * N, 2), row = element / N, column = element % N;
         Sum products = 0;
-        // Several terms to an iteration, for the sake of lavapipe's budget of iterations.
+        // Several terms to an iteration, since an old lavapipe has a budget of iterations.
         EACH(chunk, K / CHUNK) {
             [[unroll]] for (uint j = 0; j < CHUNK; ++j) {
 #ifdef OTHERWISE

@@ -49,8 +49,6 @@ void main() {
     coopMatLoadTensorNV(tile, source, 0, sliceTensorLayoutNV(square(1), 0, 4, 0, 16));
 #elif defined(PADDED_BLOCK)
     coopMatLoadTensorNV(tile, source, 0, square(4), decode);
-#elif defined(LONG_LOOP)
-    for (uint i = 0; i < 100000 + uint(source[0] * source[0]); ++i) tile[0] += source[i % 2] * float(i >> 20);
 #elif defined(VECTORS)
     coopvecNV<float, 4> vector;
     coopVecLoadNV(vector, source, 0);  // VECTORS
