@@ -28,7 +28,7 @@ RUN_TIME_ONLY = {
     "PAST_THE_BUFFER": "element (15, 8) stores byte 512, past the end of buffer target",
     "PLAIN_INDEX": "index 260 is outside target, which has 256 elements",
 }
-COPIES = ("NOT_INITIALISED", "TRANSPOSED", "BARRIER", "NEVER_WRITTEN", "VECTORS")
+COPIES = ("NOT_INITIALISED", "TRANSPOSED", "BARRIER", "NO_BARRIER", "NEVER_WRITTEN", "VECTORS")
 
 
 def changed(case, name, **keys):
@@ -39,7 +39,8 @@ def changed(case, name, **keys):
 def results(lavapipe):
     cases = load_cases([SHADERS / "cases.toml", K_MAJOR.parent])
     cases += [mistake_case(name) for name in ("RIGHT", *MISTAKES, *RUN_TIME_ONLY)]
-    cases += [copy_case(name, "source") for name in COPIES]
+    # Each with its own data, since shared memory keeps what an earlier case left there.
+    cases += [copy_case(name, "source", m=seed) for seed, name in enumerate(COPIES)]
     product = next(case for case in cases if "subgroups" in case.id)
     short = replace(product.parameters.buffers["b"], shape=(31, 64))
     unreferenced = replace(product.parameters.buffers["c"], reference=None, output=True)
@@ -49,6 +50,7 @@ def results(lavapipe):
         changed(product, "shuffle", defines=("SHUFFLE",)),
         changed(copy_case("PLAIN", "source"), "native", defines=("SCOPE=gl_ScopeSubgroup",)),
         copy_case("UNCOMPARED"),
+        changed(copy_case("BARRIER", "source + 1"), "other-reference"),
     ]
     return run_all(cases, lavapipe)
 
@@ -79,6 +81,12 @@ def test_it_knows_the_size_of_buffers(name, results):
 def test_it_follows_a_buffer_reference(results):
     summary = results["short-operand"].diagnosis.summary
     assert "element (0, 15) loads byte 3,968, past the end of buffer b" in summary
+
+
+def test_a_missing_barrier_is_named_only_where_it_is_missing(results):
+    assert results["NO_BARRIER"].verdict == results["other-reference"].verdict == "shader-fault"
+    assert results["NO_BARRIER"].diagnosis.fix == ("barrier()",)
+    assert results["other-reference"].diagnosis.fix == ()
 
 
 def test_a_twin_alone_is_never_a_pass(results):

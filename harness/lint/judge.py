@@ -9,18 +9,15 @@ import msgspec
 from harness.addressing import rules
 from harness.addressing.access import NO_CLIP, U32_MAX, Access
 from harness.addressing.model import trace
-from harness.lint import reach
-from harness.lint.blocks import axes_read, intended_block
+from harness.lint import fixes, reach
+from harness.lint.blocks import axes_read
 from harness.lint.finding import Finding, Severity
-from harness.lint.layouts import Known, Layout, View, blocks_along, certain, setter, shown
+from harness.lint.layouts import Layout, View, blocks_along, certain, shown
 from harness.spirv.integers import signed
 from harness.spirv.matrices import Tensor, Transfer
 from harness.spirv.module import Module, Place
 
 Outcome = Finding | str  # a string names what could not be decided
-
-CLAMPED = "createTensorLayoutNV({}, gl_CooperativeMatrixClampModeConstantNV)"
-ORDER = "setTensorLayoutBlockSizeNV before setTensorLayoutDimensionNV"
 
 
 @dataclass(frozen=True)
@@ -42,12 +39,7 @@ class TensorUse:
         return found
 
     def block_fix(self) -> tuple[str, ...]:
-        block = intended_block(self.module, self.transfer, self.layout)
-        if block == self.layout.block:
-            return ()
-        pairs = zip(block, self.layout.block, strict=True)
-        names = [size or ("VALUES_PER_BLOCK" if was == 0 else "...") for size, was in pairs]
-        return (setter("BlockSize", names),)
+        return fixes.block_size(self.module, self.transfer, self.layout)
 
     def _finding(self, place: Place | None, text: str, *fix: str) -> Finding:
         here = self.transfer.instruction.place
@@ -60,11 +52,11 @@ class TensorUse:
             yield _by_itself(self._finding(layout.block_place, text, *self.block_fix()))
         if text := rules.zero_divisor("span", shown(layout.span)):
             is_sliced = layout.span_place != layout.dims_place
-            fix = self._whole_slice() if is_sliced else setter("Dimension", self._named("size"))
+            fix = fixes.whole_slice(self.transfer) if is_sliced else fixes.dimensions(layout)
             yield replace(self._finding(layout.span_place, text, fix), is_local=is_sliced)
         remaps = self.tensor.clamp in ("edge", "repeat", "mirror") and not self.transfer.is_store
         if remaps and (text := rules.zero_divisor("dimensions", shown(layout.dims))):
-            yield self._finding(layout.dims_place, text, setter("Dimension", self._named("size")))
+            yield self._finding(layout.dims_place, text, fixes.dimensions(layout))
         extents = view.dims if view and self.tensor.view_has_dims else ()
         if view and (text := rules.zero_divisor("view dimensions", shown(extents))):
             sizes = ", ".join(f"size{axis}" for axis in range(len(extents)))
@@ -80,7 +72,7 @@ class TensorUse:
         layout = self.layout
         if self.transfer.is_store and any(size and size > 1 for size in layout.block):
             text = rules.blocked_store(shown(layout.block))
-            fix = setter("BlockSize", [1] * self.tensor.rank)
+            fix = fixes.setter("BlockSize", [1] * self.tensor.rank)
             yield _by_itself(self._finding(layout.block_place, text, fix))
         if vector := self.tensor.vector_decode:
             lanes = int(self.module.type_of(vector).args[1])
@@ -110,7 +102,7 @@ class TensorUse:
                 f"block size {shown(layout.block)} is set after the dimensions, and no strides "
                 f"afterwards: the strides still count blocks of {shown(layout.block_at_dims)}"
             )
-            yield replace(self._finding(layout.block_place, text, ORDER), is_legal=True)
+            yield replace(self._finding(layout.block_place, text, fixes.ORDER), is_legal=True)
 
     def _strides(self) -> Iterator[Outcome]:
         layout, strides = self.layout, self.layout.strides or ()
@@ -121,29 +113,16 @@ class TensorUse:
                 least = inner * (1 if count is None else count)
                 if outer < least:
                     text = rules.overlap(shown(strides), axis, least)
-                    yield self._finding(layout.strides_place, text, *self._stride_fix(strides))
+                    yield self._finding(layout.strides_place, text, *fixes.strides(layout))
             elif outer == 1 and count != 1:
                 text = (
                     f"strides {shown(strides)} overlap unless axis {axis + 1} has an extent of 1 "
                     "(to transpose or overlap, use a view)"
                 )
-                found = self._finding(layout.strides_place, text, *self._stride_fix(strides))
+                found = self._finding(layout.strides_place, text, *fixes.strides(layout))
                 yield replace(found, severity=Severity.WARNING)
             if None in (outer, inner, count):
                 yield "strides"
-
-    def _stride_fix(self, strides: Known) -> list[str]:
-        if strides == (1, strides[-1]) and strides[-1] != 1:
-            return [
-                "swap the two axes in the dimensions, the strides and the slice",
-                "createTensorViewNV(2, false, 1, 0)",
-            ]
-        least = list(strides)
-        for axis in reversed(range(len(strides) - 1)):
-            count = blocks_along(self.layout.dims[axis + 1], self.layout.block[axis + 1])
-            inner, outer = least[axis + 1], least[axis]
-            least[axis] = max(outer or 0, count * inner) if count and inner else None
-        return [setter("Stride", [f"pitch{i}" if n is None else n for i, n in enumerate(least)])]
 
     def _range(self) -> Iterator[Outcome]:
         layout, clamp, is_store = self.layout, self.tensor.clamp, self.transfer.is_store
@@ -177,24 +156,28 @@ class TensorUse:
             text = rules.out_of_range(element, x[first], axis, size, self.tensor.clamp)
             if offset is None:
                 text = f"no offset makes the slice fit; at offset 0, {text}"
-            yield self._finding(self.layout.span_place, text, CLAMPED.format(self.tensor.rank))
+            yield self._finding(self.layout.span_place, text, fixes.clamped(self.layout))
         elif None in (dim, offset):
             yield "range"
 
     def _shared_address(self, access: Access) -> Iterator[Outcome]:
         dims, offset = certain(self.layout.dims), certain(self.layout.offset)
         strides = certain(self.layout.strides or ())
+        # This is the same for all of a loop's offsets, and so it is quick.
+        repeats = _store_conflict(msgspec.structs.replace(access, dims=access.slice_span))
+        if not (repeats or 0 in (strides or ())):
+            return
         if dims and offset and strides is not None and max(dims) <= rules.I32_MAX:
             whole = {"dims": dims, "offset": tuple(signed(each, 32) for each in offset)}
             access = msgspec.structs.replace(access, strides=strides or None, **whole)
             if text := _store_conflict(access):
-                yield self._finding(self.layout.span_place, text, self._whole_slice())
-        elif _store_conflict(msgspec.structs.replace(access, dims=access.slice_span)):
+                yield self._finding(self.layout.span_place, text, fixes.whole_slice(self.transfer))
+        elif repeats:
             text = (
                 f"span {shown(self.layout.span)} gives several elements of the "
                 f"{access.matrix[0]}x{access.matrix[1]} matrix one address: no winner is defined"
             )
-            yield self._finding(self.layout.span_place, text, self._whole_slice())
+            yield self._finding(self.layout.span_place, text, fixes.whole_slice(self.transfer))
 
     def _block_axis(self) -> Iterator[Outcome]:
         block = certain(self.layout.block)
@@ -208,18 +191,6 @@ class TensorUse:
             )
             found = self._finding(self.layout.block_place, text, *self.block_fix())
             yield replace(found, severity=Severity.WARNING)
-
-    def _named(self, word: str) -> list[str]:
-        return [f"{word}{axis}" for axis in range(self.tensor.rank)]
-
-    def _whole_slice(self) -> str:
-        """The slice that has the matrix's own size."""
-        spans: list[object] = [f"span{axis}" for axis in range(self.tensor.rank)]
-        if self.tensor.rank == 2 and not self.tensor.view_has_dims:
-            sides = (self.transfer.matrix.rows, self.transfer.matrix.columns)
-            spans = [sides[axis] for axis in self.tensor.permute or (0, 1)]
-        pairs = (f"offset{axis}, {span}" for axis, span in enumerate(spans))
-        return f"sliceTensorLayoutNV(layout, {', '.join(pairs)})"
 
 
 def _by_itself(finding: Finding) -> Finding:

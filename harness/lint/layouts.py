@@ -77,7 +77,3 @@ class _Unknown:
 
 def shown(values: Known) -> tuple[object, ...]:
     return tuple(_Unknown() if value is None else value for value in values)
-
-
-def setter(name: str, values: Sequence[object]) -> str:
-    return f"setTensorLayout{name}NV(layout, {', '.join(map(str, values))})"

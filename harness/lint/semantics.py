@@ -13,6 +13,8 @@ from harness.spirv.types import ACCESS_CHAINS, bits_of, integer, pointee, steps,
 
 MAX_PARTS = 64  # of a composite that is followed
 
+_NUMBERS = ("OpTypeInt", "OpTypeBool", "OpTypeVector")
+
 
 class Frame(dict[str, Value]):
     """The results of one call's instructions, on top of the module's constants."""
@@ -113,13 +115,12 @@ class Frame(dict[str, Value]):
         return len(lanes) == 1 and all(each.op.startswith(_NUMBERS) for each in types)
 
 
-_NUMBERS = ("OpTypeInt", "OpTypeBool", "OpTypeVector")
-
-
 def anything(is_view: bool, rank: int) -> Layout | View:
     """Stands for one whose origin was lost."""
     unknown = (None,) * rank
-    return View(unknown, unknown, (None,) * 4) if is_view else Layout(*[unknown] * 6)  # type: ignore[arg-type]
+    if is_view:
+        return View(unknown, unknown, (None,) * 4)
+    return Layout(unknown, unknown, unknown, unknown, unknown, unknown)
 
 
 def length_of(module: Module, type: Instruction) -> int:

@@ -16,7 +16,7 @@ from harness.spirv.matrices import TRANSFERS, callbacks_of
 from harness.spirv.module import Instruction, Module, Place
 from harness.spirv.types import bits_of
 
-UNROLLING_STEPS = 60_000
+UNROLLING_STEPS = 40_000
 MAX_STEPS = 400_000
 IDLE_ITERATIONS = 32  # of a loop that loads and stores no matrix
 MAX_DEPTH = 100  # of calls and loops
