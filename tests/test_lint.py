@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from harness.plan.jobs import Shader
-from tests.recording import FOLDER, Playback
 from tests.support import ROOT, coopcheck
+from tests.whole_recording import recorded_device
 from tests.whole_support import K_MAJOR, MISTAKES, SHADERS, errors, lint, marked_line
 
-H100 = Playback(FOLDER / "h100.npz").info
+H100 = recorded_device()
 BUILDS = {"plain": {}, "optimised": {"optimised": True, "debug": False}}
 
 

@@ -15,12 +15,12 @@ from harness.twin import record
 from harness.twin.program import Program
 from harness.twin.workshop import Settings
 from harness.workers.pool import run_tasks
-from tests.recording import FOLDER, Playback
 from tests.support import with_tests_importable
 from tests.test_recorded_hardware import assert_valid
+from tests.whole_recording import recorded_device
 from tests.whole_support import errors, tools
 
-H100 = Playback(FOLDER / "h100.npz").info
+H100 = recorded_device()
 FUZZED = 16
 MAX_PRODUCT = 2**21
 
@@ -31,7 +31,7 @@ def hardware_jobs(case):
 
 
 def sample():
-    """A case from the middle of each file, and some of the fuzzer's layouts."""
+    """A case from the middle of each file, the tuned kernels, and some of the fuzzer's layouts."""
     by_file = defaultdict(list)
     for case in load_cases():
         m, n, k = (getattr(case.parameters, key, None) or 1 for key in "mnk")
@@ -40,7 +40,8 @@ def sample():
     numbers = range(0, FUZZED * BATCHES_PER_PIPELINE, BATCHES_PER_PIPELINE)
     fuzzed = [draw_batch(1, number, H100, size=8).case(0) for number in numbers]
     middles = [cases[len(cases) // 2] for cases in by_file.values()]
-    legal = [case for case in (*middles, *fuzzed) if not case.parameters.objection()]
+    tuned = load_cases(patterns=["decode/tuned"])  # each has a shader of its own
+    legal = [case for case in (*tuned, *middles, *fuzzed) if not case.parameters.objection()]
     # Setting the block size late is legal too, but the linter and the sanitizer report it.
     return [case for case in legal if not getattr(case.parameters, "block_after_dims", False)]
 
@@ -83,4 +84,5 @@ def test_our_hardware_shaders_lint_clean_and_their_twins_match_numpy(files):
     assert set(files) >= {
         *("gemm/khr.comp", "gemm/nv2.comp", "ops/hardware.comp"),
         *("decode/load.comp", "tensor/load.comp", "tensor/store.comp"),
+        *("tuned/khr.comp", "tuned/nv2.comp", "tuned/nv2-subgroup.comp"),
     }

@@ -48,6 +48,11 @@ def documented_cases(shaders, scratch):
     return load_cases([scratch / "mul_mm.toml"])
 
 
+def recorded_device():
+    with np.load(RECORDING) as archive:
+        return msgspec.json.decode(archive["device"].tobytes(), type=DeviceInfo)
+
+
 def _key(case, dispatch):
     return f"{case.id.replace('/', ' ')} {zlib.crc32(b''.join(dispatch.buffers)):08x}"
 
@@ -71,7 +76,7 @@ class Hybrid:
         self.compile, self._session, self._case = session.compile, session, case
         with np.load(RECORDING) as archive:
             self._arrays = dict(archive)
-        self.info = msgspec.json.decode(self._arrays["device"].tobytes(), type=DeviceInfo)
+        self.info = recorded_device()
 
     def run(self, dispatch, label):
         if label == "hardware":
