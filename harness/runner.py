@@ -1,6 +1,7 @@
 """Checks cases on one device, in worker processes, and tells flaky failures from steady ones."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -10,17 +11,22 @@ from msgspec.structs import replace
 
 from harness.casefile.case import Case
 from harness.check import check
-from harness.device.session import Announce, Setup, open_session
+from harness.device.session import Announce, Executor, Setup, open_session
 from harness.diagnosis import Diagnosis
 from harness.kinds.shader import WholeShader
 from harness.result import Result
 from harness.spirv.reader import READING, crashed_on
+from harness.spirv.tools import first_usable
+from harness.spirv.vetting import Vetting
+from harness.sweeps.groups import sweep_of
+from harness.toolchain import locations
 from harness.toolchain.survey import Target
 from harness.verdict import Verdict
 from harness.workers.pool import Loss, run_tasks
 
-# Drivers serialise much of pipeline creation: beyond four, more workers gain little.
-DEFAULT_WORKERS = min(4, os.cpu_count() or 1)
+# Most of a run is the driver's compiler, on one core for each worker.
+DEFAULT_WORKERS = min(12, os.cpu_count() or 1)
+REPEATED_PER_SWEEP = 3  # of the author's own faults; a fresh device costs more than a case
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,7 @@ class Runner:
             self.timeout,
             fresh=fresh or alone,
             starting=lambda case: self.starting(case, alone),
+            is_slow=lambda case: case.parameters.is_slow,
         )
         with closing(outcomes):
             for case, outcome in outcomes:
@@ -57,11 +64,17 @@ class Runner:
     def confirm(self, cases: Sequence[Case], results: dict[str, Result]) -> Generator[Result]:
         """Repeats each finding on a fresh device, and yields it again: as it was, or as flaky."""
         findings = [case for case in cases if not results[case.id].as_expected]
-        wrong = [
-            c
-            for c in findings
-            if results[c.id].disagreements and results[c.id].verdict != Verdict.FLAKY
-        ]
+        wrong, per_sweep = [], Counter[str]()
+        for case in findings:
+            result = results[case.id]
+            per_sweep[sweep := sweep_of(result) or case.id] += (
+                result.verdict == Verdict.SHADER_FAULT
+            )
+            is_due = (
+                result.verdict != Verdict.SHADER_FAULT or per_sweep[sweep] <= REPEATED_PER_SWEEP
+            )
+            if is_due and result.disagreements and result.verdict != Verdict.FLAKY:
+                wrong.append(case)
         # A neighbour's fault can take a shared GPU down, so these get it to themselves.
         ended = [case for case in findings if results[case.id].phase]
         for suspects, alone in ((wrong, False), (ended, True)):
@@ -96,7 +109,12 @@ class _Check:
 
     def __call__(self, announce: Announce, case: Case) -> Result:
         session = open_session(self.setup, announce)
-        attempt = partial(check, case, self.seed, session, self.run_invalid)
+        device: Executor = session
+        if case.parameters.has_own_interface and (
+            tools := first_usable(locations.spirv_libraries())
+        ):
+            device = Vetting(session, tools, str(case.parameters.shader), announce)
+        attempt = partial(check, case, self.seed, device, self.run_invalid)
         if isinstance(case.parameters, WholeShader):
             from harness.whole.check import check_shader  # most runs do without all that it loads
 

@@ -73,7 +73,7 @@ def test_data_follows_the_seed_and_the_parameters_but_not_the_id(tmp_path):
         ('kind="gemm"\nm=60000\nn=60000\nk=1', "C has 3,600,000,000 elements; the limit is"),
         ('kind="gemm"\nm=8000\nn=8000\nk=8000', "m * n * k is"),
         (f'kind="gemm"\nm={HUNDREDS}\nn={HUNDREDS}\nk={HUNDREDS}', "sweep has 8,000,000 cases"),
-        (GEMM + 'type = "f64"', "choose from f16, f32, s8, u8"),
+        (GEMM + 'type = "f64"', "choose from bf16, e4m3, e5m2, f16, f32, s8, u8"),
         (GEMM + 'type = "s8"\naccumulator = "f32"', ":6: accumulator: s8 is summed in s32"),
         (GEMM + 'expect = "fine"', "'fine' is not one of pass"),
         (GEMM + 'id = "mine"', "must start with one of gemm/"),

@@ -3,6 +3,8 @@
 import pytest
 
 from harness.casefile.loader import load_cases
+from harness.errors import SourceError
+from harness.plan.jobs import Shader
 from harness.runner import Runner
 from tests.gemm_mutants import KERNEL, OWN, OWN_KERNEL, TRACKED, UNEXPLAINED
 from tests.mutants import Mutant
@@ -86,3 +88,28 @@ def test_a_sweep_is_one_line_with_its_rule(tmp_path):
     assert (
         cases["reports/loop-bound/seeded-mistake/k=1021,loop=runtime"]["diagnosis"]["rule"] == rule
     )
+
+
+@pytest.mark.parametrize(
+    ("edits", "keys", "said"),
+    [
+        ({}, {"push": ["m"]}, "has 48 bytes of push constants, and the case's `push` gives 4"),
+        ({}, {"bindings": ["c", "a", "b"]}, "uses binding 3, and the case's `bindings` end at 2"),
+        ({"(binding = 3)": "(set = 1, binding = 3)"}, {}, "not a single storage buffer in set 0"),
+    ],
+)
+def test_a_kernel_that_does_not_fit_its_case_never_runs(edits, keys, said, lavapipe, tmp_path):
+    with pytest.raises(SourceError) as raised:
+        run_one(own_case(tmp_path, "misfit", edits, **keys), lavapipe)
+    assert str(raised.value).startswith(f"{tmp_path / 'misfit.comp'}: ")
+    assert said in str(raised.value)
+
+
+def test_a_kernel_may_come_as_spirv_and_must_be_whole(lavapipe, compiler, tmp_path):
+    spirv = compiler.compile(Shader.of(str(KERNEL), {"NARROW": "float16_t", "WIDE": "float"}))
+    case = make_case(**OWN | {"defines": None}, shader=str(tmp_path / "kernel.SPV"))
+    (tmp_path / "kernel.SPV").write_bytes(spirv)
+    assert run_one(case, lavapipe).verdict == "pass"
+    (tmp_path / "kernel.SPV").write_bytes(spirv[:1000])
+    with pytest.raises(SourceError, match="not valid SPIR-V"):
+        run_one(case, lavapipe)

@@ -171,7 +171,7 @@ def test_keys_that_do_not_fit_are_named(keys, said, tmp_path):
         ({"load": "storage", "m": 31}, "software-only", "cannot clamp"),
         ({"load": "storage", "complex": "interleaved"}, "software-only", "side by side"),
         ({"subgroup_size": 128}, "software-only", "no subgroup size of 128"),
-        ({"tile": [32, 32, 8], "k": 16384}, "software-only", "more loop iterations"),
+        ({"tile": [128, 128, 8]}, "software-only", "maxComputeSharedMemorySize"),
         ({"c_pitch": 31}, "invalid", "elements (0, 31) and (1, 0)"),
         ({"batch": 2, "c_batch_stride": 0}, "invalid", "(0, 0) of batch 0 and (0, 0) of batch 1"),
     ],

@@ -1,5 +1,6 @@
 """Holds the numpy reference and the diagnoses against what an H100 returned."""
 
+import re
 import subprocess
 import sys
 from functools import partial
@@ -120,10 +121,11 @@ def test_an_invalid_layout_shrinks_only_as_far_as_the_device_can_probe_it():
 def test_the_whole_suite_has_a_valid_hardware_shader_for_an_h100(compiler):
     shaders = set()
     for case in load_cases():
-        if not case.parameters.objection():
+        if case.parameters.kind != "shader" and not case.parameters.objection():
             jobs = case.parameters.plan(case.rng(0), H100.info).jobs
-            assert all(isinstance(job, Job) for job in jobs), case.id
-            shaders |= {job.shader for job in jobs if job.path == "hardware"}
+            for reason in (job.reason for job in jobs if not isinstance(job, Job)):
+                assert re.match("no (saturating|e4m3|e5m2|.8 \\* .8) ", reason), case.id
+            shaders |= {j.shader for j in jobs if isinstance(j, Job) and j.path == "hardware"}
     assert len(shaders) > 50
     for shader in shaders:
         assert_valid(compiler.compile(shader))

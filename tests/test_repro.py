@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from harness.casefile.writer import as_toml
+from tests.gemm_mutants import KERNEL, OWN
 from tests.mutants import WILD_POINTER, edited
 from tests.support import coopcheck, run_to_json
 
@@ -103,3 +105,24 @@ def test_what_cannot_be_reproduced_says_why(case_id, folder, code, said, tmp_pat
     )
     assert done.returncode == code
     assert said in done.stderr
+
+
+def test_an_authors_kernel_is_reproduced_with_its_bindings_and_constants(tmp_path, lavapipe):
+    (tmp_path / "a.comp").write_text(KERNEL.read_text().replace("z * stride_a", "z * M * lda"))
+    stated = OWN | {"shader": "a.comp", "batch": 4, "robust": True, "beta": 1}
+    (tmp_path / "a.toml").write_text(as_toml("gemm/a", stated, ""))
+    out = reproduce(tmp_path, "gemm/a", tmp_path / "a.toml")
+
+    assert tomllib.loads((out / "case.toml").read_text())["batch"] == 2
+    again = coopcheck("run", out / "case.toml", "--device=lavapipe")
+    assert "the batch stride of A is assumed packed" in again.stdout
+    assert execute(out, lavapipe) == (1, "RESULT: FAIL")
+
+
+def test_a_reproducer_takes_the_authors_index_function_along(tmp_path, lavapipe):
+    (tmp_path / "i.glsl").write_text("uint index(uint r, uint c, uint m, uint n) { return r; }")
+    (tmp_path / "i.py").write_text("def index(r, c, m, n): return c")
+    (tmp_path / "a.toml").write_text('kind="gemm"\nm=9\nn=9\nk=9\nb_index="i.glsl"')
+    out = reproduce(tmp_path, "gemm/a", tmp_path / "a.toml")
+    assert "different indices" in coopcheck("run", out / "case.toml", "--device=lavapipe").stdout
+    assert execute(out, lavapipe) == (1, "RESULT: FAIL")

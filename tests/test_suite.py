@@ -24,13 +24,17 @@ def test_only_a_path_that_ran_is_passed(suite):
     done, cases = suite
     dispatched = {i: case for i, case in cases.items() if not case["expect"]}
     for case_id, case in dispatched.items():
-        if case_id.startswith("gemm/plain/"):
-            expected = "pass", ["numpy", "software"]
-        elif case_id.startswith("gemm/khr/"):
-            expected = "pass", ["numpy", "software", "hardware"]
+        stated = case["case"]
+        kernel = stated.get("kernel", "plain") if stated["kind"] in ("gemm", "tuned") else None
+        if kernel == "plain" or stated["kind"] == "spmm":
+            assert (case["verdict"], case["paths"]) == ("pass", ["numpy", "software"]), case_id
         else:
-            expected = "software-only", [path for path in case["paths"] if path != "hardware"]
-        assert (case["verdict"], case["paths"]) == expected, case_id
+            assert case["verdict"] == ("pass" if "hardware" in case["paths"] else "software-only")
+            assert bool(case["missing"]) != ("hardware" in case["paths"]), case_id
+        if case_id.startswith(("gemm/khr/", "ops/reduce/subgroup")):
+            assert "hardware" in case["paths"], case_id
+        elif kernel == "nv2" or stated["kind"] in ("tensor", "decode"):
+            assert "hardware" not in case["paths"], case_id
         assert case["elements"] > 0
     assert "per-element" in cases["reports/transposed-q4k/fix"]["paths"]
     assert "The hardware path did NOT run, because the device lacks" in done.stdout

@@ -154,4 +154,6 @@ class Sweep:
 def _spelt(value: object) -> str:
     if isinstance(value, tuple):
         return "x".join(map(str, value))
+    if isinstance(value, dict):
+        return "+".join(f"{key}={_spelt(each)}" for key, each in value.items())
     return str(value).lower() if isinstance(value, bool) else str(value)

@@ -11,7 +11,7 @@ from harness.gemm.operand import Operand
 if TYPE_CHECKING:
     from harness.kinds.gemm import Gemm
 
-MAX_COMPLEX_K = 2**13  # two real products have to fit lavapipe's limit on iterations
+MAX_COMPLEX_K = 2**13  # two real products have to fit lavapipe 22's limit on iterations
 SMALLEST_FACTOR = 2.0**-14  # below it, alpha and beta would be subnormal in f16
 ACCUMULATORS = {
     "f16": ("f16", "f32"),

@@ -13,7 +13,7 @@ from harness.plan.jobs import Plan
 from harness.verdict import Verdict
 
 MAX_SIDE = 2**16
-# lavapipe stops a shader's loops after 65,535 iterations in all, which would look like a fault.
+# lavapipe 22 stops a shader's loops after 65,535 iterations in all, which would look like a fault.
 MAX_K = 2**14
 MAX_ELEMENTS = 2**26
 MAX_MULTIPLICATIONS = 2**36
@@ -66,6 +66,16 @@ class Kind(Struct, frozen=True, kw_only=True):
     def located(self, folder: Path) -> Self:
         """With the paths inside its nested tables resolved against the case file's folder."""
         return self
+
+    @property
+    def is_slow(self) -> bool:
+        """Takes seconds even with a warm cache, so it had better start early."""
+        return False
+
+    @property
+    def has_own_interface(self) -> bool:
+        """Whether the case says how to call its shader, or brings it as SPIR-V."""
+        return bool(getattr(self, "groups", None)) or str(self.shader).lower().endswith(".spv")
 
     @property
     def may_lose_device(self) -> bool:

@@ -40,6 +40,7 @@ from harness.verdict import Verdict
 Type = Literal["f16", "bf16", "f32", "e4m3", "e5m2", "s8", "u8"]
 Factor = Annotated[float, Meta(ge=-(2**14), le=2**14)]
 Pair = tuple[U32, U32]
+SLOW_ELEMENTS = 2**22
 NAMES = ("a", "b", "c")
 PLACES = tuple(f"{x}_{key}" for x in NAMES for key in STORAGE_KEYS if key not in ("order", "index"))
 FILES = tuple(f"{x}_{key}" for x in NAMES for key in ("index", "file"))
@@ -142,6 +143,14 @@ class Gemm(Kind, frozen=True, kw_only=True):
             )
         if kernels.interface:
             kernels.own_job(kernels.interface, self.tile or NV2_TILE, 32, path="software")
+
+    @property
+    def is_slow(self) -> bool:
+        within = (self.a_within, self.b_within, self.c_within)
+        return (
+            max(rows * columns for rows, columns in filter(None, [*within, (self.m, self.n)]))
+            >= SLOW_ELEMENTS
+        )
 
     def objection(self) -> Objection | None:
         reason = rules.overlapping_output(self._operands()[2])

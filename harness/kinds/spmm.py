@@ -30,7 +30,7 @@ from harness.plan.product import draw_left
 from harness.sparse.coo import Coo, Sorting, draw_places, index_input, used_rows
 from harness.verdict import PathName, Verdict
 
-MAX_ENTRIES = 2**15  # with the rows, within lavapipe's limit on iterations
+MAX_ENTRIES = 2**15  # with the rows, within lavapipe 22's limit on iterations
 MAX_SHOWN = 64
 TILE = (8, 8)
 BUFFERS = ("rows", "columns", "values", "b", "c")

@@ -14,7 +14,6 @@ from harness.verdict import PathName
 
 Tile = tuple[int, int, int]
 PLAIN_TILE = (8, 8)  # the workgroup of simple.comp, tiled.comp and loop.comp
-CPU_ITERATIONS = 65_000  # lavapipe ends a shader's loops silently after about this many
 
 
 def parameters(
@@ -118,24 +117,20 @@ class GemmJobs:
     def _at_each_subgroup_size(self, shader: Shader, tile: Tile) -> Iterator[Job | Missing]:
         usual = self.device.subgroup_size
         for size in [self.subgroup_size] if self.subgroup_size else self.device.offered_subgroups:
-            if reason := self._khr_obstacle(tile, size):
+            if reason := self._khr_obstacle(tile):
                 yield Missing(PathName.HARDWARE, reason)
                 continue
             variant = "x".join(map(str, tile)) + f" subgroup {size}" * (size != usual)
             job = self._matrix_job(PathName.HARDWARE, variant, shader, size, tile)
             yield job if size == usual else replace(job, subgroup_size=size)
 
-    def _khr_obstacle(self, tile: Tile, subgroup_size: int) -> str | None:
+    def _khr_obstacle(self, tile: Tile) -> str | None:
         m, n, k = tile
         element, accumulator = self.element.dtype.itemsize, self.accumulator.dtype.itemsize
         if 0 < self.device.max_shared_bytes < (m + n) * k * element + m * n * accumulator:
             return f"staging a {m}x{n}x{k} tile exceeds the device's maxComputeSharedMemorySize"
         if any(line > 16 and line % 16 for line in (k * element, n * element)):
             return f"the lines of a {m}x{n}x{k} tile are no multiple of 16 bytes"
-        per_step = (m + n) * k // subgroup_size + 3
-        iterations = self.parts * -(-self.k // k) * per_step + 2 * m * n // subgroup_size
-        if not self.device.is_gpu and iterations > CPU_ITERATIONS:
-            return f"a {m}x{n}x{k} tile needs more loop iterations at this K than lavapipe runs"
         return None
 
     def _multiplies(self, scope: Scope) -> list[Shape]:

@@ -49,7 +49,7 @@ def find_rule(columns: Columns, failed: Sequence[bool]) -> Rule | None:
         return Rule(())
     tests = _candidates(columns, failures, everything)
     rules = [Rule(chosen) for chosen in _sufficient(tests, everything & ~failures)]
-    if min((rule.cost for rule in rules), default=3) > 2:  # an "or" takes two tests at least
+    if min((rule.cost for rule in rules), default=2) > 1.9:  # an "or" takes two tests at least
         for required in (
             c for n in range(3) for c in combinations(tests[: MAX_CANDIDATES // 2], n)
         ):
@@ -123,7 +123,10 @@ def _tests(key: str, column: Sequence[Any], wanted: Cases) -> Iterator[Test]:
         else:
             continue
         cases = _cases([value % modulus in residues for value in column])
-        yield Test(cases, 1 + 0.1 * count + 0.0001 * modulus, *shown)
+        # Whether a size is a whole number of tiles is the likeliest question of all.
+        is_about_tiles = modulus != 3 and (residues == {0} or absent == [0])
+        cost = 0.95 if is_about_tiles else 1 + 0.1 * count + 0.2 * (modulus == 3)
+        yield Test(cases, cost + 0.0001 * modulus, *shown)
 
 
 def _comparisons(columns: Columns) -> Iterator[Test]:

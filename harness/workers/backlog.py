@@ -1,22 +1,34 @@
 """Items that wait for a worker."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
 
 
 class Backlog(Generic[Item]):
-    """Gives each lane a run of neighbours, which tend to share their costly pipelines."""
+    """Gives each lane a run of neighbours, which tend to share their costly pipelines.
 
-    def __init__(self, items: Sequence[Item], lanes: int) -> None:
-        self._items = items
-        self._runs = [range(len(items))] + [range(0)] * (lanes - 1)
+    Slow items go first, each to whichever lane asks, so that none is left for the end.
+    """
+
+    def __init__(
+        self,
+        items: Sequence[Item],
+        lanes: int,
+        is_slow: Callable[[Item], bool] = lambda item: False,
+    ) -> None:
+        self._slow = deque(item for item in items if is_slow(item))
+        self._items = [item for item in items if not is_slow(item)]
+        self._runs = [range(len(self._items))] + [range(0)] * (lanes - 1)
 
     def __bool__(self) -> bool:
-        return any(self._runs)
+        return bool(self._slow) or any(self._runs)
 
     def take(self, lane: int) -> Item:
+        if self._slow:
+            return self._slow.popleft()
         runs = self._runs
         if not runs[lane]:  # take over the far half of the longest run
             longest = runs.index(max(runs, key=len))

@@ -50,13 +50,14 @@ def run_tasks(
     timeout: float,
     fresh: bool = False,
     starting: Callable[[Item], None] = lambda item: None,
+    is_slow: Callable[[Item], bool] = lambda item: False,
 ) -> Generator[tuple[Item, Value | Loss]]:
     """Yields in order of completion. Closing the generator ends every worker.
 
     The timeout applies to each phase that a task announces, except work on the host. With
     `fresh`, no worker takes a second item.
     """
-    waiting = Backlog(items, workers)
+    waiting = Backlog(items, workers, is_slow)
     events: Events = queue.SimpleQueue()
     busy: dict[Worker, _Assignment[Item]] = {}
 
