@@ -16,7 +16,7 @@ from harness.runner import compared_with_repeat
 from tests import mutants
 from tests.support import COMMAND, coopcheck, run_to_json
 
-SOME = ("-k", "gemm/khr/partial-tiles", "-k", "tensor/clamp/edges", "-k", "reports/")
+SOME = ("-k", "gemm/khr/partial-tiles", "-k", "tensor/clamp/edges", "-k", "reports/transposed")
 KHR = "gemm/khr/partial-tiles/m=1,n=1,k=5,type=f16"
 
 

@@ -99,7 +99,7 @@ def test_a_crash_is_shrunk_and_crashes_again(tmp_path, lavapipe):
     ],
 )
 def test_what_cannot_be_reproduced_says_why(case_id, folder, code, said, tmp_path):
-    run_to_json(tmp_path, "-k", "reports/")
+    run_to_json(tmp_path, "-k", "reports/transposed")
     done = coopcheck(
         "repro", "results.json", case_id, "-o", folder, "--device=lavapipe", cwd=tmp_path
     )

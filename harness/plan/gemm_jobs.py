@@ -99,7 +99,9 @@ class GemmJobs:
         overhang = any(
             size % unit for size, unit in zip((*self.c.shape, self.k), tile, strict=True)
         )
-        shader = self._under_test("gemm/nv2.comp", CLAMP=int(overhang), **self.nv2_defines)
+        is_general = bool(self.nv2_defines) and not self.constant  # one pipeline for all sizes
+        clamp = int(overhang or is_general)
+        shader = self._under_test("gemm/nv2.comp", CLAMP=clamp, **self.nv2_defines)
         offered = sorted({shape.invocations for shape in self._allowing(tile, "workgroup")})
         # Each mix of storages is a pipeline of its own, and the largest workgroup compiles fastest.
         if self.nv2_defines and not self.invocations:

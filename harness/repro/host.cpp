@@ -21,7 +21,7 @@ const uint32_t GROUPS[3] = $groups;
 const uint32_t SUBGROUP_SIZE = $subgroup_size;  // 0: any
 const bool ROBUST = $robust;
 const std::string COMPONENT = $component;
-const long long OFFSET = $offset, PITCH = $pitch;  // of the output matrix, in elements
+long long OFFSET = $offset, PITCH = $pitch;  // of the output matrix, in elements; 0 if it has no rows
 
 [[noreturn]] void stop(const std::string& why, bool is_failure) {
     std::printf("%s\n%s\n", why.c_str(), is_failure ? "RESULT: FAIL" : "RESULT: NOT RUN");
