@@ -25,7 +25,7 @@ from harness.verdict import Verdict
 from harness.workers.pool import Loss, run_tasks
 
 # Most of a run is the driver's compiler, on one core for each worker.
-DEFAULT_WORKERS = min(12, os.cpu_count() or 1)
+DEFAULT_WORKERS = min(16, os.cpu_count() or 1)
 REPEATED_PER_SWEEP = 3  # of the author's own faults; a fresh device costs more than a case
 
 

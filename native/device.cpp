@@ -4,8 +4,9 @@
 
 #include "features.hpp"
 
-// Allocating takes a GPU longer than a small case does, so small tensors are used again.
-constexpr size_t SMALLEST_KEPT = 1 << 14, LARGEST_KEPT = 1 << 22;
+// Allocating takes a GPU longer than a small case does, so tensors are used again. Small ones
+// come in powers of two and stay; a large one has its exact size, and stays while that is wanted.
+constexpr size_t SMALLEST = 1 << 14, LARGEST_SMALL = 1 << 22;
 
 Device::Device(vk::PhysicalDevice physical, hooks::FailureHandler on_failure, bool robust)
     : physical_(std::make_shared<vk::PhysicalDevice>(physical)) {
@@ -36,17 +37,23 @@ Device::Device(vk::PhysicalDevice physical, hooks::FailureHandler on_failure, bo
 std::shared_ptr<kp::Tensor> Device::tensor(std::string_view contents) {
     if (contents.empty() || contents.size() > UINT32_MAX)
         throw std::invalid_argument("a buffer must hold at least one byte, and less than 4 GiB");
-    if (contents.size() > LARGEST_KEPT) return allocate(contents);
-
-    size_t size = SMALLEST_KEPT;
+    size_t size = contents.size() > LARGEST_SMALL ? contents.size() : SMALLEST;
     while (size < contents.size()) size *= 2;
     auto& alike = kept_[size];
     auto idle = std::find_if(alike.begin(), alike.end(), [](auto& t) { return t.use_count() == 1; });
+    if (idle == alike.end() && size == contents.size()) return alike.emplace_back(allocate(contents));
     if (idle == alike.end()) idle = alike.insert(idle, allocate(std::string(size, 0)));
     // What lies past the contents must not depend on an earlier case.
     const auto bytes = static_cast<char*>((*idle)->rawData());
     std::fill(std::copy(contents.begin(), contents.end(), bytes), bytes + size, char(0xFF));
     return *idle;
+}
+
+void Device::make_room_for(const std::vector<std::string_view>& buffers) {
+    for (auto large = kept_.upper_bound(LARGEST_SMALL); large != kept_.end();) {
+        const auto fits = [&](const auto& contents) { return contents.size() == large->first; };
+        large = std::any_of(buffers.begin(), buffers.end(), fits) ? std::next(large) : kept_.erase(large);
+    }
 }
 
 std::shared_ptr<kp::Tensor> Device::allocate(std::string_view contents) const {

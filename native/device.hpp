@@ -15,6 +15,7 @@ class Device {
 
     // Starts with the contents, and may be longer.
     std::shared_ptr<kp::Tensor> tensor(std::string_view contents);
+    void make_room_for(const std::vector<std::string_view>& buffers);
 
     std::shared_ptr<vk::Device> handle;
     std::shared_ptr<kp::Sequence> sequence;

@@ -70,6 +70,7 @@ Pipeline::Pipeline(Device& device, const std::vector<uint32_t>& spirv,
 Tensors Pipeline::dispatch(const std::vector<std::string_view>& buffers, std::vector<uint32_t> push,
                            const std::vector<size_t>& addresses, const kp::Workgroup& groups,
                            const std::vector<size_t>& outputs, uint32_t timed_repeats) {
+    device_.make_room_for(buffers);
     Tensors tensors, wanted;
     for (const auto& contents : buffers) {
         const auto binding = uint32_t(tensors.size());

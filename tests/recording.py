@@ -106,7 +106,7 @@ def record(path, scratch):
     target = choose(find_targets(print), None)
     launch = with_tests_importable(target.launch)
     numbers = range(0, FUZZ_SAMPLE * BATCHES_PER_PIPELINE, BATCHES_PER_PIPELINE)
-    cases = load_cases(patterns=SUITE_SAMPLE)
+    cases = load_cases(patterns=SUITE_SAMPLE, suite="full")
     cases += [draw_batch(0, number, target.setup.info, size=8).case(0) for number in numbers]
     requests = [(target.setup, case) for case in cases]
     answers = [answer for _, answer in run_tasks(task, requests, launch, 8, 60)]

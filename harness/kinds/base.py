@@ -1,5 +1,6 @@
 """The interface of a kind of case, and the parameter types and size limits that kinds share."""
 
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -60,7 +61,8 @@ class Kind(Struct, frozen=True, kw_only=True):
 
     def stated(self) -> dict[str, Any]:
         """As the keys of a case file. Defaults are left out, so that new keys change nothing."""
-        changed = (f.name for f in fields(self) if getattr(self, f.name) != f.default)
+        defaults = defaults_of(type(self))
+        changed = (name for name, default in defaults.items() if getattr(self, name) != default)
         return {"kind": self.kind} | {name: getattr(self, name) for name in changed}
 
     def located(self, folder: Path) -> Self:
@@ -69,7 +71,7 @@ class Kind(Struct, frozen=True, kw_only=True):
 
     @property
     def is_slow(self) -> bool:
-        """Takes seconds even with a warm cache, so it had better start early."""
+        """Takes seconds, for its size or for pipelines of its own, and so starts early."""
         return False
 
     @property
@@ -93,6 +95,11 @@ class Kind(Struct, frozen=True, kw_only=True):
     def probe(self, device: DeviceInfo, legal: bool) -> Plan | None:
         """Shows what a callback would see of a case with an objection, and reads no memory."""
         return None
+
+
+@cache
+def defaults_of(kind: type[Kind]) -> dict[str, Any]:
+    return {field.name: field.default for field in fields(kind)}
 
 
 def limit_elements(key: str, what: str, count: int) -> None:

@@ -97,6 +97,10 @@ class Decode(Kind, frozen=True, kw_only=True):
         stated = {name: getattr(self, name) for name in names if getattr(self, name)}
         return replace(self._storage.layout(self.tile), **stated)
 
+    @property
+    def is_slow(self) -> bool:
+        return self.n is not None and self.format != "q4_k"
+
     def objection(self) -> Objection | None:
         # A layout that misreads is never dispatched: its callback could get a wild pointer.
         if not (found := misreading(self._layout, self._storage)):

@@ -146,11 +146,9 @@ class Gemm(Kind, frozen=True, kw_only=True):
 
     @property
     def is_slow(self) -> bool:
-        within = (self.a_within, self.b_within, self.c_within)
-        return (
-            max(rows * columns for rows, columns in filter(None, [*within, (self.m, self.n)]))
-            >= SLOW_ELEMENTS
-        )
+        shapes = filter(None, (self.a_within, self.b_within, self.c_within, (self.m, self.n)))
+        is_large = max(rows * columns for rows, columns in shapes) >= SLOW_ELEMENTS
+        return is_large or (self.kernel == "nv2" and bool(self.tile))
 
     def objection(self) -> Objection | None:
         reason = rules.overlapping_output(self._operands()[2])
