@@ -29,7 +29,7 @@ def investigate(
 ) -> Result:
     by_label = {job.label: found for job, found in compared.items()}
     failed = {job: found for job, found in compared.items() if not found.agrees}
-    unpoisoned = plan.buffers(padding=0)
+    unpoisoned = (*(each.contents(0) for each in plan.inputs), buffers[-1])
     rerun = cache(lambda job: run(job, unpoisoned))
     disagreements, unsteady = [], []
     for job, found in failed.items():

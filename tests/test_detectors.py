@@ -68,9 +68,9 @@ def test_a_validation_message_is_held_against_every_case_that_earns_it(tmp_path)
 
 
 def test_a_shape_that_is_not_advertised_is_not_a_pass(lavapipe):
-    result = run_one(make_case(**mutants.KHR, tile=[16, 8, 24]), lavapipe)
+    result = run_one(make_case(**mutants.KHR, tile=[16, 8, 20]), lavapipe)
     assert (result.verdict, result.paths) == ("software-only", ("numpy", "software"))
-    assert "16x8x24" in result.missing[0].reason
+    assert "16x8x20" in result.missing[0].reason
 
 
 @pytest.mark.parametrize(
