@@ -1,7 +1,8 @@
 """Takes one case through every stage, from legality to verdict."""
 
 import hashlib
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -105,10 +106,11 @@ def _check_alone(blank: Result, plan: Plan, device: Executor) -> tuple[Result, d
     if not runnable or any(entry.path == PathName.SOFTWARE for entry in missing):
         return replace(blank, verdict=Verdict.SKIP, missing=missing), {}
 
+    outputs = {job: device.run(runnable[job], job.label) for job in _in_turn(runnable, blank.id)}
     compared: dict[Job, Comparison] = {}
     hashes: dict[Job, str] = {}
-    for job, dispatch in runnable.items():
-        output = device.run(dispatch, job.label)
+    for job in runnable:
+        output = outputs.pop(job)
         # Jobs mostly return the same bytes, and those need looking at only once.
         alike = next((other for other in compared if compared[other].buffer == output), None)
         compared[job] = compared[alike] if alike else compare(plan.output, output)
@@ -134,6 +136,13 @@ def _check_alone(blank: Result, plan: Plan, device: Executor) -> tuple[Result, d
         return device.run(dispatch_of(job, buffers, device), job.label)
 
     return investigate(result, plan, buffers, compared, run), {}
+
+
+def _in_turn(jobs: Iterable[Job], case_id: str) -> list[Job]:
+    """Cases that share pipelines start at different ones, so that workers compile side by side."""
+    control, *others = jobs
+    first = zlib.crc32(case_id.encode(errors="replace")) % max(1, len(others))
+    return [control, *others[first:], *others[:first]]
 
 
 def dispatch_of(job: Job, buffers: tuple[bytes, ...], device: Executor) -> Dispatch:

@@ -7,6 +7,7 @@ from enum import StrEnum
 import numpy as np
 
 from harness.components import Array
+from harness.plan.blocks_of_rows import LARGE, for_blocks_of_rows
 from harness.plan.buffers import Output
 
 
@@ -29,14 +30,20 @@ class Comparison:
 
 
 def compare(output: Output, buffer: bytes) -> Comparison:
-    with np.errstate(invalid="ignore"):  # signalling NaNs, and infinity minus infinity
-        actual = output.read(buffer).astype(np.float64)
-        # Between numbers, equality is equality of bits, except for the sign of zero, which
-        # Vulkan does not preserve. A NaN fails both tests.
-        if output.tolerance is None:
-            right = actual == output.expected
-        else:
-            right = np.abs(actual - output.expected) <= output.tolerance
+    matrix = output.read(buffer)
+    right = np.empty(matrix.shape, bool)
+
+    def judge(rows: slice) -> None:
+        with np.errstate(invalid="ignore"):  # signalling NaNs, and infinity minus infinity
+            actual = matrix[rows].astype(np.float64)
+            # Between numbers, equality is equality of bits, except for the sign of zero, which
+            # Vulkan does not preserve. A NaN fails both tests.
+            if output.tolerance is None:
+                right[rows] = actual == output.expected[rows]
+            else:
+                right[rows] = np.abs(actual - output.expected[rows]) <= output.tolerance[rows]
+
+    for_blocks_of_rows(judge, len(matrix), matrix.size >= LARGE)
     wrong = _anywhere(~right)
     if output.ignored is not None:
         wrong &= ~output.ignored

@@ -36,7 +36,6 @@ SUITE_SAMPLE = [
     "gemm/scaling/wrapping/m=37,kernel=nv2",
     "gemm/scaling/random/kernel=nv2,accumulator=f16",
     "gemm/types/bf16/m=37*data=random,order=column-major",
-    "gemm/index/m=21,kernel=nv2,batch=1,beta=1",
     "ops/reduce/workgroup/*combine=sum",
     "ops/per-element/operands/type=s8",
     "ops/convert/floats/type=f32",

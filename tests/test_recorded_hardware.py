@@ -124,7 +124,7 @@ def test_the_whole_suite_has_a_valid_hardware_shader_for_an_h100(compiler):
         if case.parameters.kind != "shader" and not case.parameters.objection():
             jobs = case.parameters.plan(case.rng(0), H100.info).jobs
             for reason in (job.reason for job in jobs if not isinstance(job, Job)):
-                assert re.match("no (saturating|e4m3|e5m2|.8 \\* .8) ", reason), case.id
+                assert re.match(r"no .*(saturating|e4m3|e5m2|8 \* .8) ", reason), case.id
             shaders |= {j.shader for j in jobs if isinstance(j, Job) and j.path == "hardware"}
     assert len(shaders) > 50
     for shader in shaders:

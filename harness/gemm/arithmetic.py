@@ -1,5 +1,6 @@
 """alpha * A * B + beta * C in numpy, and how far a device may be from it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import product as pairs
@@ -7,7 +8,7 @@ from itertools import product as pairs
 import numpy as np
 
 from harness.components import Array, Component, limits_of
-from harness.plan.product import EXACT_SUM, product, product_bound
+from harness.plan.product import EXACT_SUM, converted, product, product_bound
 
 ROUNDINGS_AFTER_THE_SUM = 4  # joining two parts, alpha itself, its product, and adding C
 
@@ -37,8 +38,8 @@ class Arithmetic:
         """Whether every order of evaluation gives the same bits."""
         if not self.accumulator.is_float:
             return True
-        a, b, c = (np.abs(x.astype(np.float32)) for x in (a, b, c))
-        if any((x != np.rint(x)).any() for x in (a, b, c)):
+        a, b, c = map(_magnitudes, (a, b, c))
+        if any((x != np.rint(x)).any() for x in (a[:, :1], a, b, c)):  # one row mostly tells
             return False
         fineness = max(Fraction(factor).denominator for factor in (self.alpha, self.beta))
         room = EXACT_SUM[self.precision.name] / fineness - abs(self.beta) * float(c.max())
@@ -71,7 +72,7 @@ class Arithmetic:
     def may_overflow(self, a: Array, b: Array, c: Array) -> bool:
         largest = float(self.accumulator.limits.max)
         terms = a.shape[2] * a.shape[3] * max(1, abs(self.alpha))
-        peaks = [float(np.abs(x.astype(np.float32)).max()) for x in (a, b, c)]
+        peaks = [float(_magnitudes(x).max()) for x in (a, b, c)]
         if terms * peaks[0] * peaks[1] + abs(self.beta) * peaks[2] < largest:
             return False
         return bool((self.reach(a, b, c) + self.bound(a, b, c)).max() > largest)
@@ -93,5 +94,14 @@ def _plane(values: Array, part: int) -> Array:
 
 def _subnormals(values: Array) -> Array:
     tiny = float(limits_of(values.dtype).tiny)
-    wide = values.astype(np.float32)
-    return np.where(np.abs(wide) < tiny, wide, 0)
+    return _by_rows(
+        values, lambda x: np.where(np.abs(wide := x.astype(np.float32)) < tiny, wide, 0)
+    )
+
+
+def _magnitudes(values: Array) -> Array:
+    return _by_rows(values, np.abs)
+
+
+def _by_rows(values: Array, how: Callable[[Array], Array]) -> Array:
+    return converted(values.swapaxes(0, 1), np.float32, how).swapaxes(0, 1)

@@ -18,6 +18,7 @@ from harness.plan.jobs import Job, Missing, Nested
 from harness.verdict import PathName
 
 NV2_TILE = (64, 64, 32)
+SMALL_NV2_TILE = (32, 32, 32)  # each mix of storages is a pipeline, and this one compiles faster
 LACKING_ON_MANY_DEVICES = ("bf16", "e4m3", "e5m2")
 
 
@@ -87,7 +88,8 @@ class Kernels:
     def _hardware(self, gemm: GemmJobs) -> Sequence[Job | Missing]:
         if self.kernel == "khr":
             return gemm.khr(self.tile)
-        return gemm.nv2(self.tile or NV2_TILE, capabilities.TENSOR_LOADS)
+        usual = SMALL_NV2_TILE if self.needs_any_storage else NV2_TILE
+        return gemm.nv2(self.tile or usual, capabilities.TENSOR_LOADS)
 
     def _as_asked(self, job: Job | Missing) -> Job | Missing:
         if isinstance(job, Missing):

@@ -99,7 +99,7 @@ class Decode(Kind, frozen=True, kw_only=True):
 
     @property
     def is_slow(self) -> bool:
-        return self.n is not None and self.format != "q4_k"
+        return self.n is not None
 
     def objection(self) -> Objection | None:
         # A layout that misreads is never dispatched: its callback could get a wild pointer.

@@ -148,7 +148,7 @@ class Gemm(Kind, frozen=True, kw_only=True):
     def is_slow(self) -> bool:
         shapes = filter(None, (self.a_within, self.b_within, self.c_within, (self.m, self.n)))
         is_large = max(rows * columns for rows, columns in shapes) >= SLOW_ELEMENTS
-        return is_large or (self.kernel == "nv2" and bool(self.tile))
+        return is_large or (self.kernel == "nv2" and max(self.tile or NV2_TILE) > max(NV2_TILE))
 
     def objection(self) -> Objection | None:
         reason = rules.overlapping_output(self._operands()[2])

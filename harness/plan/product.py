@@ -1,16 +1,16 @@
 """Operands of a matrix product, and its reference. docs/comparison.md derives the bounds."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from math import isqrt
 
 import numpy as np
 from numpy.random import RandomState
+from numpy.typing import DTypeLike
 
 from harness.components import Array, Component
+from harness.plan.blocks_of_rows import LARGE, for_blocks_of_rows
 
 LARGE_PRODUCT = 2**30  # multiplications
-ROWS_PER_THREAD = 256
 LARGEST_EXACT_VALUE = 63
 # Sums of integers up to this magnitude are exact. f32 keeps a bit in hand for matrix units that
 # align their addends before adding.
@@ -43,7 +43,7 @@ def draw_right(
     if quantum is None:
         return _thinned(rng, _realistic(rng, shape, element), RANDOM_TERMS[accumulator.name])
     room = EXACT_SUM[accumulator.name] * quantum
-    magnitudes = np.abs(left.astype(np.float32))
+    magnitudes = converted(left, np.float32, np.abs)
     largest = int(room // magnitudes.sum(axis=1, dtype=np.float64).max())
     right = _nonzero_integers(rng, shape, max(1, largest), element)
     return right if largest else _thinned(rng, right, max(1, int(room // float(magnitudes.max()))))
@@ -54,15 +54,22 @@ def product(left: Array, right: Array) -> Array:
     if left.size * right.shape[-1] < LARGE_PRODUCT or left.ndim > 2:
         result: Array = left.astype(np.float64) @ right.astype(np.float64)
         return result
-    result, wide = np.empty((len(left), right.shape[1])), right.astype(np.float64)
+    result, wide = np.empty((len(left), right.shape[1])), converted(right, np.float64)
 
-    def multiply(first: int) -> None:
-        rows = slice(first, first + ROWS_PER_THREAD)
+    def multiply(rows: slice) -> None:
         np.matmul(left[rows].astype(np.float64), wide, out=result[rows])
 
-    # Workers run BLAS on one thread each, which suits all but the largest cases.
-    with ThreadPoolExecutor(os.cpu_count()) as threads:
-        list(threads.map(multiply, range(0, len(left), ROWS_PER_THREAD)))
+    for_blocks_of_rows(multiply, len(left), is_large=True)
+    return result
+
+
+def converted(values: Array, dtype: DTypeLike, how: Callable[[Array], Array] = np.asarray) -> Array:
+    result = np.empty(values.shape, dtype)
+
+    def convert(rows: slice) -> None:
+        result[rows] = how(values[rows])
+
+    for_blocks_of_rows(convert, len(values), values.size >= LARGE)
     return result
 
 
@@ -71,7 +78,9 @@ def product_bound(left: Array, right: Array, accumulator: Component) -> Array:
     limits = accumulator.limits
     terms = np.count_nonzero(right, axis=-2, keepdims=True)
     growth = (1 + float(limits.eps)) ** (terms + 2) - 1
-    bound: Array = growth * product(np.abs(left), np.abs(right)) + 2 * terms * float(limits.tiny)
+    bound = product(np.abs(left), np.abs(right))
+    bound *= growth
+    bound += 2 * terms * float(limits.tiny)
     return bound
 
 
@@ -89,8 +98,9 @@ def _realistic(rng: RandomState, shape: tuple[int, int], element: Component) -> 
     values = rng.standard_normal(shape)
     # Never subnormal: a device may flush those.
     smallest = float(element.limits.tiny)
-    normal: Array = np.copysign(np.maximum(np.abs(values), smallest), values)
-    return normal.astype(element.dtype)
+    return converted(
+        values, element.dtype, lambda x: np.copysign(np.maximum(np.abs(x), smallest), x)
+    )
 
 
 def _nonzero_integers(
@@ -99,8 +109,9 @@ def _nonzero_integers(
     """No zeros, so that every term that is dropped or doubled shows."""
     largest = min(largest, LARGEST_EXACT_VALUE, 2 ** (element.limits.nmant + 1))
     choices = np.r_[1 : largest + 1, -largest:0].astype(element.dtype)  # faster than converting
-    drawn: Array = choices[rng.randint(-largest, largest, shape, dtype=np.int8)]
-    return drawn
+    return converted(
+        rng.randint(-largest, largest, shape, dtype=np.int8), element.dtype, choices.take
+    )
 
 
 def _thinned(rng: RandomState, right: Array, terms: int) -> Array:
