@@ -63,6 +63,24 @@ OWN_KERNEL = {
         "accumulator-overflow",
         "inf where",
     ),
+    "f16-sums": (
+        {ADD: "sum = float(float16_t(sum) + float16_t(x * y))"},
+        {"k": 12},
+        "precision",
+        "summed in f16",
+    ),
+    "f16-result": (
+        {"alpha * sum": "float(float16_t(sum) * float16_t(alpha))"},
+        {"k": 12},
+        "precision",
+        "rounded to",
+    ),
+    "factors-swapped": (
+        {},
+        {"alpha": 2, "beta": -1, "push": [*PUSH[:-2], "beta", "alpha"]},
+        "scaling",
+        "swapped",
+    ),
     "wraps-at-16": (
         {"alpha * sum": "int(int16_t(sum))"},
         {"type": "s8"},

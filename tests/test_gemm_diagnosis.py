@@ -1,13 +1,16 @@
 """Seeded mistakes in a product really run, and each is named from its output alone."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from harness.casefile.loader import load_cases
+from harness.check import check
 from harness.errors import SourceError
 from harness.plan.jobs import Shader
 from harness.runner import Runner
 from tests.gemm_mutants import KERNEL, OWN, OWN_KERNEL, TRACKED, UNEXPLAINED
-from tests.mutants import Mutant
+from tests.mutants import Mutant, edited
 from tests.support import make_case, run_one, run_to_json
 
 
@@ -113,3 +116,31 @@ def test_a_kernel_may_come_as_spirv_and_must_be_whole(lavapipe, compiler, tmp_pa
     (tmp_path / "kernel.SPV").write_bytes(spirv[:1000])
     with pytest.raises(SourceError, match="not valid SPIR-V"):
         run_one(case, lavapipe)
+
+
+def test_interleaved_parts_read_as_planar_are_named(lavapipe, tmp_path):
+    planar = (
+        '#include "gemm/operands.glsl"\n#undef a_element\n'
+        "#define a_element(r, t) SUM(a[p.a_offset + (a_part * p.m + r) * p.k + t])"
+    )
+    (tmp_path / "a.comp").write_text(
+        edited("gemm/loop.comp", '#include "gemm/operands.glsl"', planar)
+    )
+    keys = {"complex": "interleaved", "padding": "none", "shader": str(tmp_path / "a.comp")}
+    result = run_one(make_case("gemm", m=9, n=8, k=7, **keys), lavapipe)
+    assert result.diagnosis.cause == "planar and interleaved are mixed up in A"
+
+
+def test_a_fault_that_only_optimised_spirv_has_is_not_held_against_the_driver(lavapipe):
+    case = make_case("gemm", m=9, n=8, k=7, optimised=True)
+    plan = case.parameters.plan(case.rng(0), lavapipe.setup.info)
+    right = bytearray(plan.output.contents())
+    plan.output.placement.view(right, plan.output.component.dtype)[...] = plan.output.expected
+    device = SimpleNamespace(
+        info=lavapipe.setup.info,
+        compile=lambda shader: b"optimised" * shader.optimised,
+        run=lambda dispatch, label: plan.output.contents() if dispatch.spirv else bytes(right),
+    )
+    result = check(case, 0, device)
+    assert result.verdict == "shader-fault"
+    assert "the optimiser may be at fault" in result.diagnosis.summary

@@ -54,3 +54,9 @@ def test_the_backlog_hands_out_each_item_once(lanes):
     backlog = Backlog(range(len(lanes)), 4)
     assert sorted(backlog.take(lane) for lane in lanes) == list(range(len(lanes)))
     assert not backlog
+
+
+def test_slow_items_go_first_and_neighbours_stay_together():
+    backlog = Backlog(range(8), 2, is_slow=lambda item: item in (3, 7))
+    assert [backlog.take(lane % 2) for lane in range(8)] == [3, 7, 0, 4, 1, 5, 2, 6]
+    assert not backlog

@@ -17,6 +17,13 @@ REPORTED = {
     "nine": "18 27 36 / 0 0 0 / 0 0 0",
 }
 SAME_ROW = "entry > 0 && rows[entry] == rows[entry - 1]"
+REDEFINED = """#include "spmm/operands.glsl"
+#undef row_of
+#define row_of(e) {row}
+#define is_inside(e) ({row} < p.m && {column} < p.k)
+#define term(e, j) (values[e] * b[p.b_offset + {column} * p.b_down + j])"""
+SWAPPED = REDEFINED.format(row="columns[e]", column="rows[e]")
+FROM_ONE = REDEFINED.format(row="(rows[e] - 1)", column="(columns[e] - 1)")
 DRAWN = {"kind": "spmm", "m": 12, "n": 12, "k": 12, "entries": 60, "duplicates": True}
 
 
@@ -63,6 +70,8 @@ def test_drawn_entries_have_duplicates_and_empty_rows(lavapipe):
 @pytest.mark.parametrize(
     ("old", "new", "keys", "mistake"),
     [
+        ('#include "spmm/operands.glsl"', SWAPPED, {}, "transposed"),
+        ('#include "spmm/operands.glsl"', FROM_ONE, {}, "index-base"),
         ("entry < p.entries", "entry + 1 < p.entries", {}, "terms-dropped"),
         (
             "if (is_inside(entry))",
