@@ -93,6 +93,7 @@ OWN_KERNEL = {
 # These fit no explanation, though some come close.
 UNEXPLAINED = {
     "one-element": ({"alpha * sum": "sum + (i == 9 && j == 17 ? 1 : 0)"}, "row 9, column 17"),
+    "only-nans": ({"alpha * sum": "uintBitsToFloat(0x7FFFFFFFu)"}, "all 21 rows"),
     "a-stripe": ({ADD: f"if (t > 0 || i / 8 != 1) {ADD}"}, "rows 8 to 15, all 19 columns"),
     "two-mistakes": ({A: "i * K + t", LOOP: "t < K - 1; ++t"}, "all 21 rows, all 19 columns"),
     "nearly-transposed": ({A: "t * lda + i + (i == 3 && t == 5 ? 1 : 0)"}, "all 21 rows"),

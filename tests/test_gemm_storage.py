@@ -98,9 +98,10 @@ def test_inputs_come_from_npy_files(complex_, tmp_path):
     assert run_to_json(tmp_path, tmp_path / "a.toml")[1]["gemm/a"]["verdict"] == "pass"
 
 
-def test_subnormal_and_unrounded_inputs_give_no_false_alarm(lavapipe, tmp_path):
+@pytest.mark.parametrize("scale", [1, 0])
+def test_subnormal_and_unrounded_inputs_give_no_false_alarm(scale, lavapipe, tmp_path):
     values = np.random.RandomState(0).standard_normal((16, 16)) * np.logspace(-7, 1, 16)[:, None]
-    np.save(tmp_path / "a.npy", values)
+    np.save(tmp_path / "a.npy", scale * values)
     case = make_case("gemm", m=16, n=16, k=16, kernel="khr", a_file=str(tmp_path / "a.npy"))
     assert run_one(case, lavapipe).verdict == "pass"
 

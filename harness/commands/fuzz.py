@@ -1,6 +1,5 @@
 """coopcheck fuzz"""
 
-import os
 import time
 from collections import Counter
 from contextlib import closing
@@ -15,11 +14,10 @@ from harness.fuzz.batch import Checked, check_batch, draw_batch
 from harness.reports import case_view, device_view
 from harness.reports.terminal import progress, show
 from harness.result import Result
-from harness.runner import lost
+from harness.runner import DEFAULT_WORKERS, lost
 from harness.workers.pool import Loss, run_tasks
 
 BATCH_NUMBERS = range(2**24)
-DEFAULT_WORKERS = min(16, os.cpu_count() or 1)  # the numpy model is the cost here, not the driver
 
 
 def fuzz(seconds: float, folder: Path, options: Options) -> int:

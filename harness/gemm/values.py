@@ -108,6 +108,10 @@ def check_file(path: str, operand: Operand, transposed: bool) -> None:
 
 
 def read_file(path: str, operand: Operand, transposed: bool) -> Array:
+    try:
+        check_file(path, operand, transposed)  # only now is an index function's extent known
+    except ParameterError as error:
+        raise BadInputError(f"{error.key}: {error.cause}") from error
     array = open_array(path)
     if array.ndim == 1:
         memory = _as_memory(operand)

@@ -45,6 +45,8 @@ NAMES = ("a", "b", "c")
 PLACES = tuple(f"{x}_{key}" for x in NAMES for key in STORAGE_KEYS if key not in ("order", "index"))
 FILES = tuple(f"{x}_{key}" for x in NAMES for key in ("index", "file"))
 
+CHECKED_IN_PLACE = (*PLACES, *FILES, *Interface.KEYS)  # laying out is too slow for every sweep
+
 
 class Gemm(Kind, frozen=True, kw_only=True):
     kind: ClassVar[str] = "gemm"
@@ -131,6 +133,14 @@ class Gemm(Kind, frozen=True, kw_only=True):
         limit_product(self.m, self.n, self.k, self.batch * (2 if self.complex else 1))
         rules.check_types(self)
         rules.check_kernel(self)
+        if (
+            self.batch > 1
+            or self.accumulator == "bf16"
+            or any(getattr(self, key) is not None for key in CHECKED_IN_PLACE)
+        ):
+            self._check_operands()
+
+    def _check_operands(self) -> None:
         # The author's Python runs in a worker, so until then an index function is left out.
         operands = self._operands(indexed=False)
         for name, operand in zip(NAMES, operands, strict=True):
@@ -172,7 +182,8 @@ class Gemm(Kind, frozen=True, kw_only=True):
             later.append((Laid(b, b.settled(draw.right(left, b))), Laid(c, draw.addend(c))))
         plan = chained(problem, later, jobs)
         is_pitched = any(getattr(self, key) is not None for key in PLACES)
-        if is_pitched and not (problem.is_exact or later or plan.excuse):
+        # An index function makes for another shader, in which a compiler may fuse other operations.
+        if is_pitched and not (problem.is_exact or later or plan.excuse or any(self._index_files)):
             plan = with_packed_twin(plan, problem.stored_as(*self._packed()._operands()), jobs)
         indexed = zip(self._index_files, operands, strict=True)
         return dataclasses.replace(plan, before=[probe_plan(f, x) for f, x in indexed if f])

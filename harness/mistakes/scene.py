@@ -45,6 +45,9 @@ class Scene:
         self.changed = [_changed(c, each) for each in observations]  # positions in C's buffer
         self.unwritten = ~np.isin(self.positions, self.changed[0]) & self.wrong
         self.outside = np.setdiff1d(self.changed[0], self.positions, assume_unique=True)
+        written = gather(c, observations[-1].output, self.changed[-1])
+        self._has_numbers = bool(np.isfinite(written).any())
+        self._tried_outputs: dict[Operand, bool] = {}
 
     @property
     def tiles(self) -> list[int]:
@@ -53,17 +56,25 @@ class Scene:
 
     def fits(self, reading: Reading) -> bool:
         """Whether it gives every output, down to which elements of the buffer were written."""
+        if not self._has_numbers:  # too many mistakes give nothing but NaNs
+            return False
         if not reading.c.may_overlap:  # or else the sample cannot tell which store won
             sample = (self._matches(reading, seen, self._sample) for seen in self.observations)
             if not all(matches.all() for _, matches in sample):
                 return False
-        for seen, changed in zip(self.observations, self.changed, strict=True):
+        if not self._has_every_store(reading.c):
+            return False
+        for seen in self.observations:
             positions, matches = self._matches(reading, seen, reading.c.everything)
             if not matches.all() and not np.isin(positions[~matches], positions[matches]).all():
                 return False
-            if not np.isin(changed, positions).all():
-                return False
         return True
+
+    def _has_every_store(self, c: Operand) -> bool:
+        if c not in self._tried_outputs:
+            positions = c.positions(c.everything)
+            self._tried_outputs[c] = all(np.isin(each, positions).all() for each in self.changed)
+        return self._tried_outputs[c]
 
     def inputs(
         self, reading: Reading, seen: Observation, block: Block
@@ -87,7 +98,9 @@ class Scene:
         if reading.stored_as is not None:
             source = values if self.right.c.component.is_float else values.astype(np.int64)
             rounded = source.astype(reading.stored_as).astype(np.float64)
-            return rounded, slack + (slack > 0) * 2 * np.abs(rounded - values)
+            return rounded, slack + (slack > 0) * np.nan_to_num(
+                2 * np.abs(rounded - values), posinf=0
+            )
         return values, slack
 
     def _matches(self, reading: Reading, seen: Observation, block: Block) -> tuple[Array, Array]:

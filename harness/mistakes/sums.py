@@ -60,7 +60,7 @@ def _f16_overflow(scene: Scene) -> Iterator[Cause]:
 
 def _f16_rounding(scene: Scene) -> Iterator[Cause]:
     right = scene.right
-    if right.c.component == F16:
+    if right.c.component == F16 or (scene.actual.astype(np.float16) != scene.actual).any():
         return
     if scene.fits(replace(right, stored_as=F16.dtype)):
         yield Cause("precision", "each result is rounded to f16")

@@ -44,7 +44,7 @@ def draw_right(
         return _thinned(rng, _realistic(rng, shape, element), RANDOM_TERMS[accumulator.name])
     room = EXACT_SUM[accumulator.name] * quantum
     magnitudes = converted(left, np.float32, np.abs)
-    largest = int(room // magnitudes.sum(axis=1, dtype=np.float64).max())
+    largest = int(room // (magnitudes.sum(axis=1, dtype=np.float64).max() or 1))
     right = _nonzero_integers(rng, shape, max(1, largest), element)
     return right if largest else _thinned(rng, right, max(1, int(room // float(magnitudes.max()))))
 
