@@ -1,10 +1,9 @@
 """NV2's operations on a matrix: reductions, per-element functions, conversions and transpose."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Annotated, ClassVar, Literal
 
-import numpy as np
 from msgspec import Meta, structs
 from numpy.random import RandomState
 
@@ -16,26 +15,19 @@ from harness.kinds.base import Kind
 from harness.plan.buffers import Input, Output, Placement
 from harness.plan.jobs import Job, Missing, Plan, Shader, groups_over
 from harness.plan.load_jobs import SOFTWARE_TILE, glsl_use
+from harness.plan.ops_model import SCALAR, OpsModel
 from harness.verdict import PathName
 
 Type = Literal["f16", "f32", "s8", "u8", "s32", "u32"]
 Over = Literal["row", "column", "all", "2x2"]
 Size = Annotated[int, Meta(ge=8, le=128, multiple_of=8)]
 MASKS = {"row": 1, "column": 2, "all": 3, "2x2": 4}
-COMBINERS = {"sum": np.add, "max": np.maximum, "min": np.minimum}
 FEATURES = {
     "reduce": "cooperativeMatrixReductions",
     "per-element": "cooperativeMatrixPerElementOperations",
     "convert": "cooperativeMatrixConversions",
     "transpose": "cooperativeMatrixConversions",
 }
-FRAGMENT = 8  # the side of the pieces into which lavapipe splits a matrix
-FIRST_LINE_OF_FRAGMENTS = (
-    "the matrix is split into 8x8 fragments, and only the first line of them is combined: "
-    "line i gets the reduction of fragment i alone"
-)
-SCALAR = 5
-EXACT_IN_F16 = 2**11
 
 
 class Ops(Kind, frozen=True, kw_only=True):
@@ -72,19 +64,19 @@ class Ops(Kind, frozen=True, kw_only=True):
         require(self.parameters == "runtime", "parameters", "these sizes are always literals")
 
     def plan(self, rng: RandomState, device: DeviceInfo) -> Plan:
-        x, y = self._draw(rng), self._draw(rng)
+        x, y = self._model.draw(rng), self._model.draw(rng)
         source = Placement.matrix(self.count * self.matrix[0], self.matrix[1], "aligned")
-        rows, columns = self._result_shape
+        rows, columns = self._model.result_shape
         target = Placement.matrix(self.count * rows, columns, "aligned")
         component = COMPONENTS[self.result_type or self.type]
 
         def stacked(values: Array) -> Array:
             return values.astype(component.dtype).reshape(-1, columns)
 
-        output = Output(component, target, stacked(self._apply(x, y)))
+        output = Output(component, target, stacked(self._model.apply(x, y)))
 
         def suspects() -> Iterator[tuple[str, Output]]:
-            for text, values in self._mistaken(x, y):
+            for text, values in self._model.mistaken(x, y):
                 if values.shape == (self.count, rows, columns):
                     yield text, replace(output, expected=stacked(values))
 
@@ -111,77 +103,12 @@ class Ops(Kind, frozen=True, kw_only=True):
         )
 
     @property
-    def _result_shape(self) -> tuple[int, int]:
-        rows, columns = self.matrix
-        if self.operation == "reduce" and self.over == "2x2":
-            return rows // 2, columns // 2
-        return (columns, rows) if self.operation == "transpose" else self.result or self.matrix
-
-    def _draw(self, rng: RandomState) -> Array:
-        """Integers that both types hold, and that sum exactly in any order."""
-        shape = (self.count, *self.matrix)
-        names = {self.type, self.result_type or self.type}
-        largest = (
-            100
-            if names & {"s8", "u8"}
-            else 300
-            if self.operation == "per-element"
-            else EXACT_IN_F16
-        )
-        values = rng.randint(0 if names & {"u8", "u32"} else -largest, largest + 1, shape)
-        if (self.operation, self.combine) != ("reduce", "sum"):
-            return values
-        terms = {"row": shape[2], "column": shape[1], "all": shape[1] * shape[2], "2x2": 4}[
-            self.over
-        ]
-        largest = min(EXACT_IN_F16, (EXACT_IN_F16 if self.type == "f16" else 2**23) // terms)
-        if largest:
-            return np.asarray(rng.randint(1, largest + 1, shape) * rng.choice([-1, 1], shape))
-        thinned: Array = rng.random_sample((self.count, terms)).argsort() < EXACT_IN_F16
-        return np.asarray(thinned.reshape(shape) * rng.choice([-1, 1], shape))
-
-    def _apply(self, x: Array, y: Array) -> Array:
-        if self.operation == "per-element":
-            row, column = np.indices(self.matrix)
-            return np.asarray(3 * x - y + SCALAR * row - column)
-        if self.operation != "reduce":
-            return x.swapaxes(1, 2) if self.operation == "transpose" else x
-        reduce, (rows, columns) = COMBINERS[self.combine].reduce, self._result_shape
-        if self.over == "2x2":
-            return np.asarray(reduce(x.reshape(-1, rows, 2, columns, 2), axis=(2, 4)))
-        axis = {"row": (2,), "column": (1,), "all": (1, 2)}[self.over]
-        return np.broadcast_to(reduce(x, axis=axis, keepdims=True), (len(x), rows, columns))
-
-    def _mistaken(self, x: Array, y: Array) -> Iterator[tuple[str, Array]]:
-        yield "the matrix passes through unchanged", x
-        yield "the result is transposed", self._apply(x, y).swapaxes(1, 2)
-        if self.operation == "per-element":
-            yield "the two matrices are swapped", self._apply(y, x)
-            row, column = np.indices(self.matrix)
-            yield "the row and the column are swapped", 3 * x - y + SCALAR * column - row
-        for over in ("row", "column", "all") if self.operation == "reduce" else ():
-            other = structs.replace(self, over=over, result=None)
-            yield (
-                f"the reduction is over {'everything' if over == 'all' else f'each {over}'}",
-                other._apply(x, y),
-            )
-
-        if self.operation == "reduce" and self.over in ("row", "column"):
-            yield FIRST_LINE_OF_FRAGMENTS, self._only_first_line_joined(x)
-
-    def _only_first_line_joined(self, x: Array) -> Array:
-        """Line i of fragments, past the first, gets the reduction of fragment i by itself."""
-        axis, side = 2 if self.over == "row" else 1, FRAGMENT
-        fragments = x.reshape(len(x), -1, side, self.matrix[1] // side, side).swapaxes(2, 3)
-        result = self._apply(x, x).copy()
-        for i, line in enumerate(np.split(result, result.shape[3 - axis] // side, 3 - axis)):
-            if i:
-                alone = fragments.reshape(len(x), -1, side, side)[:, i]
-                line[...] = COMBINERS[self.combine].reduce(alone, axis=axis, keepdims=True)
-        return result
+    def _model(self) -> OpsModel:
+        keys = {field.name: getattr(self, field.name) for field in fields(OpsModel)}
+        return OpsModel(**keys | {"result_type": self.result_type or self.type})
 
     def _jobs(self, device: DeviceInfo, push: tuple[int, ...]) -> Iterator[Job | Missing]:
-        shape, result_type = self._result_shape, self.result_type or self.type
+        shape, result_type = self._model.result_shape, self.result_type or self.type
         use: Use = "b" if self.operation == "transpose" else self.use
         source_use = use if self.operation == "per-element" else "accumulator"
         is_reduction = self.operation == "reduce"

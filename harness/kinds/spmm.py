@@ -103,6 +103,10 @@ class Spmm(Kind, frozen=True, kw_only=True):
             raise ParameterError("show", f"C may have at most {MAX_SHOWN} elements")
         if self.parameters == "constant":
             raise ParameterError("parameters", "the sparse kernels take theirs at run time")
+        if self.read_bits and self.groups:
+            raise ParameterError(
+                "read_bits", "is for the built-in kernel; yours reads what it reads"
+            )
         self._tested(count)
 
     def objection(self) -> Objection | None:
