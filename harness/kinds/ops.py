@@ -105,7 +105,8 @@ class Ops(Kind, frozen=True, kw_only=True):
     @property
     def _model(self) -> OpsModel:
         keys = {field.name: getattr(self, field.name) for field in fields(OpsModel)}
-        return OpsModel(**keys | {"result_type": self.result_type or self.type})
+        keys["result_type"] = self.result_type or self.type
+        return OpsModel(**keys)
 
     def _jobs(self, device: DeviceInfo, push: tuple[int, ...]) -> Iterator[Job | Missing]:
         shape, result_type = self._model.result_shape, self.result_type or self.type

@@ -33,6 +33,8 @@ def explanation(result: Result) -> Iterator[str]:
         if (cause := result.diagnosis.cause) and cause not in result.diagnosis.summary:
             yield f"  {cause_line(cause)}"
         yield from (f"  fix: {line}" for line in result.diagnosis.fix)
+        if result.diagnosis.rule:
+            yield f"  its sweep {result.diagnosis.rule}"
         if example := result.diagnosis.example:
             yield f"  smallest failing block: {example.hex}"
             yield from table(list(example.fields.items()), indent=4, left=2)
