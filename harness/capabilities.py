@@ -107,6 +107,10 @@ class DeviceInfo(Struct, frozen=True):
         fits = max(rows, columns) <= self.max_flexible_dimension
         return fits and rows % row_unit == 0 and columns % column_unit == 0
 
+    def allows_tile(self, shape: Shape, tile: tuple[int, int, int]) -> bool:
+        m, n, k = tile
+        return self.allows(shape, "a", shape.a, m, k) and self.allows(shape, "b", shape.b, k, n)
+
     def workgroup_sizes(
         self, component: str, size: tuple[int, int], use: Use, scope: Scope
     ) -> list[int]:

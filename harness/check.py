@@ -1,6 +1,5 @@
 """Takes one case through every stage, from legality to verdict."""
 
-import hashlib
 import zlib
 from collections.abc import Iterable, Sequence
 
@@ -15,7 +14,7 @@ from harness.evidence import sight
 from harness.investigation import REPEATS as REPEATS
 from harness.investigation import investigate
 from harness.plan.jobs import Job, Missing, Plan
-from harness.result import Result
+from harness.result import Result, short_hash
 from harness.verdict import CLEAN, PathName, Verdict
 
 UNUSED_BINDING = bytes(256)
@@ -84,9 +83,7 @@ def follow_plan(blank: Result, plan: Plan, device: Executor) -> tuple[Result, Pl
     try:
         result, outputs = _check_alone(blank, plan, device)
     except ValidationError as error:
-        summary = "The validation layer objects: the fault is in the case's shader or in coopcheck."
-        objected = {"diagnosis": Diagnosis(summary), "validation": error.args}
-        return replace(blank, verdict=Verdict.INVALID, **objected), plan
+        return refused_by_validation(blank, error), plan
     for later in plan.then(outputs) if plan.then and outputs else ():
         further, last = follow_plan(blank, later, device)
         if further.verdict not in CLEAN:
@@ -98,6 +95,13 @@ def follow_plan(blank: Result, plan: Plan, device: Executor) -> tuple[Result, Pl
             elements=result.elements + further.elements,
         )
     return result, plan
+
+
+def refused_by_validation(blank: Result, error: ValidationError) -> Result:
+    summary = "The validation layer objects: the fault is in the case's shader or in coopcheck."
+    return replace(
+        blank, verdict=Verdict.INVALID, diagnosis=Diagnosis(summary), validation=error.args
+    )
 
 
 def _check_alone(blank: Result, plan: Plan, device: Executor) -> tuple[Result, dict[str, bytes]]:
@@ -114,7 +118,7 @@ def _check_alone(blank: Result, plan: Plan, device: Executor) -> tuple[Result, d
         # Jobs mostly return the same bytes, and those need looking at only once.
         alike = next((other for other in compared if compared[other].buffer == output), None)
         compared[job] = compared[alike] if alike else compare(plan.output, output)
-        hashes[job] = hashes[alike] if alike else _hash(output)
+        hashes[job] = hashes[alike] if alike else short_hash(output)
     by_label = {job.label: found for job, found in compared.items()}
     is_whole = all(entry.path == PathName.PER_ELEMENT for entry in missing)  # that one is extra
     result = replace(
@@ -125,8 +129,8 @@ def _check_alone(blank: Result, plan: Plan, device: Executor) -> tuple[Result, d
         missing=missing,
         elements=plan.output.elements,
         watched=tuple(sight(plan, plan.watch, by_label)),
-        inputs_hash=_hash(*buffers[:-1]),
-        spirv_hashes={job.label: _hash(each.spirv) for job, each in runnable.items()},
+        inputs_hash=short_hash(*buffers[:-1]),
+        spirv_hashes={job.label: short_hash(each.spirv) for job, each in runnable.items()},
         output_hashes={job.label: digest for job, digest in hashes.items()},
     )
     if all(comparison.agrees for comparison in compared.values()):
@@ -177,10 +181,3 @@ def _prepare(
         else:
             runnable[job] = dispatch
     return runnable, tuple(dict.fromkeys(missing))
-
-
-def _hash(*contents: bytes) -> str:
-    digest = hashlib.sha256()
-    for part in contents:
-        digest.update(part)
-    return digest.hexdigest()[:16]

@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping
 from fractions import Fraction
 from typing import Any
 
+from harness.errors import ParameterError
+
 MAX_LENGTH = 200
 MAX_SHIFT = 64
 
@@ -88,3 +90,11 @@ def _value(node: ast.expr, names: Mapping[str, Number]) -> Any:
         case ast.Call(ast.Name(id=name), arguments, []) if name in _FUNCTIONS:
             return _FUNCTIONS[name](*(_value(argument, names) for argument in arguments))
     raise ExpressionError(f"only + - * / // % << >> & | and {', '.join(_FUNCTIONS)} are allowed")
+
+
+def evaluated(key: str, name: str, text: str | Number, names: Mapping[str, Number]) -> Number:
+    """For a key of a case file. `name` is the entry of that key's table, if it has one."""
+    try:
+        return evaluate(text, names)
+    except ExpressionError as error:
+        raise ParameterError(key, f"{name}: {error}".removeprefix(": ")) from error

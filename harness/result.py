@@ -1,5 +1,6 @@
 """The outcome of a case and of a run. docs/results.md describes them as JSON."""
 
+import hashlib
 from typing import Any
 
 from msgspec import Struct
@@ -85,3 +86,10 @@ class Run(Struct, frozen=True, kw_only=True):
     @property
     def findings(self) -> list[Result]:
         return [result for result in self.cases if not result.as_expected]
+
+
+def short_hash(*contents: bytes) -> str:
+    digest = hashlib.sha256()
+    for part in contents:
+        digest.update(part)
+    return digest.hexdigest()[:16]

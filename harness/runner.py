@@ -67,13 +67,12 @@ class Runner:
         wrong, per_sweep = [], Counter[str]()
         for case in findings:
             result = results[case.id]
-            per_sweep[sweep := sweep_of(result) or case.id] += (
-                result.verdict == Verdict.SHADER_FAULT
-            )
-            is_due = (
-                result.verdict != Verdict.SHADER_FAULT or per_sweep[sweep] <= REPEATED_PER_SWEEP
-            )
-            if is_due and result.disagreements and result.verdict != Verdict.FLAKY:
+            if result.verdict == Verdict.SHADER_FAULT:
+                sweep = sweep_of(result) or case.id
+                per_sweep[sweep] += 1
+                if per_sweep[sweep] > REPEATED_PER_SWEEP:
+                    continue
+            if result.disagreements and result.verdict != Verdict.FLAKY:
                 wrong.append(case)
         # A neighbour's fault can take a shared GPU down, so these get it to themselves.
         ended = [case for case in findings if results[case.id].phase]
@@ -109,19 +108,22 @@ class _Check:
 
     def __call__(self, announce: Announce, case: Case) -> Result:
         session = open_session(self.setup, announce)
-        device: Executor = session
-        if case.parameters.has_own_interface and (
-            tools := first_usable(locations.spirv_libraries())
-        ):
-            device = Vetting(session, tools, str(case.parameters.shader), announce)
-        attempt = partial(check, case, self.seed, device, self.run_invalid)
         if isinstance(case.parameters, WholeShader):
             from harness.whole.check import check_shader  # most runs do without all that it loads
 
             attempt = partial(check_shader, case, self.seed, session, announce)
+        else:
+            device = _vetted(session, case, announce)
+            attempt = partial(check, case, self.seed, device, self.run_invalid)
         result = attempt()
         for _ in range(1, self.repeat):
             if result.verdict == Verdict.FLAKY:
                 break
             result = compared_with_repeat(result, attempt(), "on the same bytes")
         return result
+
+
+def _vetted(device: Executor, case: Case, announce: Announce) -> Executor:
+    if case.parameters.has_own_interface and (tools := first_usable(locations.spirv_libraries())):
+        return Vetting(device, tools, str(case.parameters.shader), announce)
+    return device

@@ -1,6 +1,5 @@
 """The worker's part: one kernel, verified and timed. A wrong one gives a verdict and no time."""
 
-import hashlib
 from dataclasses import dataclass, field
 from math import ceil
 from statistics import median
@@ -19,7 +18,7 @@ from harness.diagnosis import Diagnosis
 from harness.kinds.tuned import Tuned
 from harness.plan.buffers import Output
 from harness.plan.jobs import Job, Missing
-from harness.result import Result
+from harness.result import Result, short_hash
 from harness.verdict import PathName, Verdict
 
 SAMPLES = range(4, 41)  # that one measurement keeps
@@ -110,7 +109,7 @@ class Meter:
             paths=(PathName.NUMPY, job.path),
             jobs=(job.label,),
             elements=problem.output.elements,
-            spirv_hashes={job.label: hashlib.sha256(dispatch.spirv).hexdigest()[:16]},
+            spirv_hashes={job.label: short_hash(dispatch.spirv)},
         )
         return Measured(passed, samples)
 

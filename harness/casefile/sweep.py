@@ -14,7 +14,7 @@ from msgspec import inspect
 from harness.casefile.case import FAMILIES, Case
 from harness.casefile.document import Table
 from harness.kinds import KINDS
-from harness.kinds.base import ParameterError
+from harness.kinds.base import ParameterError, spelt
 from harness.verdict import Verdict
 
 COMMON_KEYS = ("kind", "id", "name", "expect", "known_fault", "suite")
@@ -57,7 +57,7 @@ class Sweep:
         known_fault = self._table.values.get("known_fault")
         for point in itertools.product(*self._options.values()):
             values = dict(zip(self._options, point, strict=True))
-            suffix = ",".join(f"{key}={_spelt(values[key])}" for key in self._swept)
+            suffix = ",".join(f"{key}={spelt(values[key])}" for key in self._swept)
             for key in values.keys() & self._path_keys:
                 values[key] = self._path(key, values[key])
             try:
@@ -149,11 +149,3 @@ class Sweep:
         if not (os.path.isdir if is_folder else os.path.isfile)(path):
             raise self._table.error(key, f"no such {'folder' if is_folder else 'file'}: {path}")
         return str(path.resolve())
-
-
-def _spelt(value: object) -> str:
-    if isinstance(value, tuple):
-        return "x".join(map(str, value))
-    if isinstance(value, dict):
-        return "+".join(f"{key}={_spelt(each)}" for key, each in value.items())
-    return str(value).lower() if isinstance(value, bool) else str(value)

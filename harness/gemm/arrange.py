@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 
 from harness.components import Component
 from harness.errors import ParameterError
-from harness.expression import ExpressionError, evaluate
+from harness.expression import evaluated
 from harness.gemm.index_function import load_twin
 from harness.gemm.operand import Operand
 from harness.plan.buffers import GUARD_ROWS, GUARD_UNIT, Padding, padded_pitch, round_up
@@ -143,10 +143,7 @@ class Arranger:
     def _count(self, key: str) -> int | None:
         if (given := getattr(self.storage, key)) is None:
             return None
-        try:
-            value = evaluate(given, self.sizes)
-        except ExpressionError as error:
-            raise self._error(key, str(error)) from error
+        value = evaluated(f"{self.name}_{key}", "", given, self.sizes)
         if not (isinstance(value, int) and 0 <= value < 2**32):
             raise self._error(key, f"{value} is not a whole number from 0 to 2^32 - 1")
         return value

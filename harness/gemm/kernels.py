@@ -116,12 +116,11 @@ class Kernels:
             return None
         itemsize = operand.unit
         unit = min(16, itemsize * tile[0 if operand.by_columns else 1])
-        starts = [operand.offset, operand.plane, operand.batch_stride * (operand.batches > 1)]
         if operand.step > 1:
             return "coopMatLoad needs the elements of a line side by side"
         if operand.rows % tile[0] or operand.columns % tile[1]:
             return "coopMatLoad cannot clamp a partial tile"
-        if any(n * itemsize % unit for n in (operand.pitch, *starts)):
+        if any(n * itemsize % unit for n in (operand.pitch, *_starts(operand))):
             return f"coopMatLoad needs a start and a pitch in multiples of {unit} bytes"
         return None
 
@@ -136,7 +135,9 @@ class Kernels:
     @property
     def needs_any_storage(self) -> bool:
         """Otherwise the shaders are the simple row-major ones."""
-        return (self._factors, self.load == "shared") != ((1, 0), False) or not all(
+        if self._factors != (1, 0) or self.load == "shared":
+            return True
+        return not all(
             (x.batches, x.parts, x.step, x.by_columns, x.index) == (1, 1, 1, False, None)
             and x.pitch >= x.columns
             and x.offset * x.unit % 16 == 0
@@ -197,10 +198,14 @@ class Kernels:
         return {"RAW_OPERANDS": True, **units, **wideners}
 
 
+def _starts(x: Operand) -> tuple[int, int, int]:
+    """Each matrix of a batch, and each of its parts, starts at a sum of multiples of these."""
+    return x.offset, x.plane, x.batch_stride * (x.batches > 1)
+
+
 def _tensor_form(x: Operand) -> str:
     """A layout's strides may not overlap, and its base must be aligned. A view's are free."""
-    starts = (x.offset, x.plane, x.batch_stride * (x.batches > 1))
-    if x.step > 1 or x.pitch < x.line_length or any(n * x.unit % 16 for n in starts):
+    if x.step > 1 or x.pitch < x.line_length or any(n * x.unit % 16 for n in _starts(x)):
         return "by_view"
     return "by_transposed_layout" if x.by_columns else "by_layout"
 

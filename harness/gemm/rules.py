@@ -73,9 +73,8 @@ def check_kernel(case: "Gemm") -> None:
     require(
         not case.subgroup_size or is_sized, "subgroup_size", "is for the khr kernel, or your own"
     )
-    is_binary = (case.shader or "").lower().endswith(".spv")
-    require(not (is_binary and case.optimised), "optimised", "SPIR-V runs as it is")
-    require(not (is_binary and case.defines), "defines", "SPIR-V has no macros")
+    require(not (case.is_binary and case.optimised), "optimised", "SPIR-V runs as it is")
+    require(not (case.is_binary and case.defines), "defines", "SPIR-V has no macros")
 
 
 def overlapping_output(c: Operand) -> tuple[str, tuple[str, ...]] | None:

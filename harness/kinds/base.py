@@ -10,7 +10,7 @@ from numpy.random import RandomState
 
 from harness.capabilities import DeviceInfo
 from harness.errors import ParameterError as ParameterError
-from harness.plan.jobs import Plan
+from harness.plan.jobs import Plan, Shader
 from harness.verdict import Verdict
 
 MAX_SIDE = 2**16
@@ -75,9 +75,13 @@ class Kind(Struct, frozen=True, kw_only=True):
         return False
 
     @property
+    def is_binary(self) -> bool:
+        return Shader(self.shader or "").is_binary
+
+    @property
     def has_own_interface(self) -> bool:
         """Whether the case says how to call its shader, or brings it as SPIR-V."""
-        return bool(getattr(self, "groups", None)) or str(self.shader).lower().endswith(".spv")
+        return bool(getattr(self, "groups", None)) or self.is_binary
 
     @property
     def may_lose_device(self) -> bool:
@@ -119,3 +123,12 @@ def limit_product(m: int, n: int, k: int, count: int = 1) -> None:
 def require_inside(key: str, element: tuple[int, int], shape: tuple[int, int]) -> None:
     if element[0] >= shape[0] or element[1] >= shape[1]:
         raise ParameterError(key, f"{element} is outside the {shape[0]}x{shape[1]} matrix")
+
+
+def spelt(value: object) -> str:
+    """A key's value as it stands in an id."""
+    if isinstance(value, tuple):
+        return "x".join(map(str, value))
+    if isinstance(value, dict):
+        return "+".join(f"{key}={spelt(each)}" for key, each in value.items())
+    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -34,7 +34,12 @@ from harness.plan.buffers import Input, Output, Placement, round_up
 from harness.plan.gemm_jobs import GemmJobs, parameters
 from harness.plan.jobs import Nested, Plan, initializer, words
 from harness.plan.load_jobs import LoadJobs
-from harness.plan.product import draw_right, f16_rounding_bound, product, product_bound
+from harness.plan.product import (
+    decoded_product_bound,
+    draw_right,
+    f16_rounding_bound,
+    product,
+)
 from harness.plan.tensor_batch import TensorBatch
 from harness.plan.tensor_plans import probe_plan
 from harness.verdict import Verdict
@@ -172,10 +177,7 @@ class Decode(Kind, frozen=True, kw_only=True):
     ) -> Plan:
         exact = self.data == "exact"
         right = draw_right(rng, decoded, n, F16, F32, QUANTUM if exact else None)
-        bound = None
-        if not exact:
-            rounding = product(f16_rounding_bound(decoded), np.abs(right))
-            bound = product_bound(decoded, right, F32) + rounding
+        bound = None if exact else decoded_product_bound(decoded, right, F32)
         b, c = Placement.matrix(self.k, n, "aligned"), Placement.matrix(self.m, n, "aligned")
         gemm = GemmJobs(
             device=device,

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from harness.components import COMPONENTS
-from harness.expression import ExpressionError, Number, evaluate
+from harness.expression import Number, evaluated
 from harness.formats import FORMATS
 from harness.kinds.base import U32, Kind, Objection, ParameterError, limit_elements
 from harness.plan.buffers import Placement
@@ -113,18 +113,18 @@ class WholeShader(Kind, frozen=True, kw_only=True):
         given = {"m": self.m, "n": self.n, "k": self.k}
         names: dict[str, Number] = {name: n for name, n in given.items() if n is not None}
         for name, text in (self.sizes or {}).items():
-            names[name.lower()] = _evaluated("sizes", name, text, names)
+            names[name.lower()] = evaluated("sizes", name, text, names)
         return names
 
     def specialization(self) -> list[tuple[str, Number]]:
         given, names = _table(self.constants).items(), {"false": 0, "true": 1, **self.names()}
-        return [(key, _evaluated("constants", key, text, names)) for key, text in given]
+        return [(key, evaluated("constants", key, text, names)) for key, text in given]
 
     def macros(self) -> dict[str, object]:
         """An expression in braces is replaced by its value."""
 
         def filled(found: re.Match[str]) -> str:
-            return str(_evaluated("defines", "", found[1], self.names()))
+            return str(evaluated("defines", "", found[1], self.names()))
 
         macros: dict[str, object] = {}
         for name, value in _table(self.defines).items():
@@ -166,7 +166,7 @@ class WholeShader(Kind, frozen=True, kw_only=True):
         return Placement((prod(outer), columns), (pitch, 1), offset, size)
 
     def _count(self, key: str, name: str, text: Count, least: int = 1) -> int:
-        value = _evaluated(key, name, text, self.names())
+        value = evaluated(key, name, text, self.names())
         if not isinstance(value, int) or value < least:
             cause = f"{name}: {text!r} must be a whole number of at least {least}"
             raise ParameterError(key, cause.removeprefix(": "))
@@ -178,10 +178,3 @@ def _table(settings: Settings) -> dict[str, bool | int | float | str]:
         return settings
     parts = (text.partition("=") for text in settings)
     return {name.strip(): value.strip() if equals else 1 for name, equals, value in parts}
-
-
-def _evaluated(key: str, name: str, text: str | Number, names: dict[str, Number]) -> Number:
-    try:
-        return evaluate(text, names)
-    except ExpressionError as error:
-        raise ParameterError(key, f"{name}: {error}".removeprefix(": ")) from error

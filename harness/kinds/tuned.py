@@ -2,18 +2,32 @@
 
 from typing import Annotated, ClassVar, Literal
 
-import numpy as np
 from msgspec import Meta
 from numpy.random import RandomState
 
 from harness.capabilities import DeviceInfo
-from harness.components import COMPONENTS, Array
+from harness.components import COMPONENTS
 from harness.formats import FORMATS
 from harness.formats.base import QUANTUM
-from harness.kinds.base import Data, Depth, Kind, ParameterError, Side, TileSide, limit_product
+from harness.kinds.base import (
+    Data,
+    Depth,
+    Kind,
+    ParameterError,
+    Side,
+    TileSide,
+    limit_product,
+    spelt,
+)
 from harness.plan.buffers import Input, Output, Placement
 from harness.plan.jobs import Job, Missing, Plan
-from harness.plan.product import draw_left, draw_right, f16_rounding_bound, product, product_bound
+from harness.plan.product import (
+    decoded_product_bound,
+    draw_left,
+    draw_right,
+    product,
+    product_bound,
+)
 from harness.plan.tuned_jobs import CHUNK_BYTES, Kernel, TunedJobs
 
 F16, F32, Q4_K = COMPONENTS["f16"], COMPONENTS["f32"], FORMATS["q4_k"]
@@ -71,8 +85,7 @@ class Tuned(Kind, frozen=True, kw_only=True):
     def tiling(self) -> str:
         """Spelt as in an id."""
         stated = self.stated()
-        values = {key: np.ravel(stated[key]) for key in TILING_KEYS if key in stated}
-        return ",".join(f"{key}={'x'.join(map(str, value))}" for key, value in values.items())
+        return ",".join(f"{key}={spelt(stated[key])}" for key in TILING_KEYS if key in stated)
 
     def plan(self, rng: RandomState, device: DeviceInfo) -> Plan:
         exact, (a, b, c) = self.data == "exact", self._placements()
@@ -83,7 +96,8 @@ class Tuned(Kind, frozen=True, kw_only=True):
             stored = left = draw_left(rng, self.m, self.k, F16, F32, exact)
         quantum = QUANTUM if self._is_quantized else 1
         right = draw_right(rng, left, self.n, F16, F32, quantum if exact else None)
-        output = Output(F32, c, product(left, right), None if exact else self._bound(left, right))
+        bound = decoded_product_bound if self._is_quantized else product_bound
+        output = Output(F32, c, product(left, right), None if exact else bound(left, right, F32))
         jobs = self._jobs(device)
         return Plan(
             [Input(stored, a), Input(right.T, b)],
@@ -95,12 +109,6 @@ class Tuned(Kind, frozen=True, kw_only=True):
     def job(self, device: DeviceInfo) -> Job | Missing:
         """The kernel under test alone. It needs no data."""
         return self._jobs(device).tuned()
-
-    def _bound(self, left: Array, right: Array) -> Array:
-        bound = product_bound(left, right, F32)
-        if self._is_quantized:
-            bound += product(f16_rounding_bound(left), np.abs(right))
-        return bound
 
     def _placements(self) -> tuple[Placement, Placement, Placement]:
         a = Placement.matrix(self.m, self.k, self.padding)

@@ -141,13 +141,7 @@ class GemmJobs:
         return self.device.multiplies(*names, scope, b, self.saturating)
 
     def _allowing(self, tile: Tile, scope: Scope) -> list[Shape]:
-        m, n, k = tile
-        return [
-            shape
-            for shape in self._multiplies(scope)
-            if self.device.allows(shape, "a", shape.a, m, k)
-            and self.device.allows(shape, "b", shape.b, k, n)
-        ]
+        return [s for s in self._multiplies(scope) if self.device.allows_tile(s, tile)]
 
     def _fixed_shapes(self) -> list[Tile]:
         shapes = (shape for shape in self._multiplies("subgroup") if not shape.flexible)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from harness.errors import ParameterError
-from harness.expression import ExpressionError, Number, evaluate
+from harness.expression import Number, evaluated
 from harness.plan.jobs import Job, Shader
 
 Expression = int | float | str
@@ -100,10 +100,7 @@ class Interface:
 
 
 def _value(key: str, expression: Expression, names: Mapping[str, Number]) -> Number:
-    try:
-        return evaluate(expression, {"false": 0, "true": 1, **names})
-    except ExpressionError as error:
-        raise ParameterError(key, str(error)) from error
+    return evaluated(key, "", expression, {"false": 0, "true": 1, **names})
 
 
 def _word(key: str, expression: Expression, names: Mapping[str, Number]) -> int:

@@ -84,6 +84,13 @@ def product_bound(left: Array, right: Array, accumulator: Component) -> Array:
     return bound
 
 
+def decoded_product_bound(decoded: Array, right: Array, accumulator: Component) -> Array:
+    """Where the left operand's values are first rounded to f16."""
+    bound = product_bound(decoded, right, accumulator)
+    bound += product(f16_rounding_bound(decoded), np.abs(right))
+    return bound
+
+
 def f16_rounding_bound(values: Array) -> Array:
     """One f32 rounding, then a conversion that may truncate and may flush subnormals."""
     magnitude = np.abs(values.astype(np.float64))

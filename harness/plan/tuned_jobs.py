@@ -78,11 +78,8 @@ class TunedJobs:
     def _nv2(self) -> Macros:
         features = capabilities.BLOCK_LOADS if self.quantized else capabilities.TENSOR_LOADS
         self._needs(*features, *capabilities.WORKGROUP_SCOPE)
-        m, n, k = self.tile
         if not any(
-            shape.invocations == self.invocations
-            and self.device.allows(shape, "a", "f16", m, k)
-            and self.device.allows(shape, "b", "f16", k, n)
+            shape.invocations == self.invocations and self.device.allows_tile(shape, self.tile)
             for shape in self.device.multiplies("f16", "f32", "workgroup")
         ):
             raise _UnfitError("no shape at workgroup scope suits the tiling")

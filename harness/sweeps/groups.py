@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
-from msgspec.structs import fields, replace
+from msgspec.structs import replace
 
 from harness.kinds import KINDS
+from harness.kinds.base import defaults_of, spelt
 from harness.mistakes.wording import listed
 from harness.result import Result
-from harness.sweeps.rule import Columns, Rule, Test, find_rule, spelt
+from harness.sweeps.rule import Columns, Rule, Test, find_rule
 from harness.verdict import CLEAN, PathName, Verdict
 
 
@@ -113,8 +114,8 @@ def _columns(results: Sequence[Result]) -> Columns:
         return value if value is None or isinstance(value, str | int | float) else repr(value)
 
     columns = {
-        field.name: [plain(field.name, r.case.get(field.name, field.default)) for r in results]
-        for field in fields(kind)
+        key: [plain(key, r.case.get(key, default)) for r in results]
+        for key, default in defaults_of(kind).items()
     }
     return {key: column for key, column in columns.items() if len(set(column)) > 1}
 

@@ -7,6 +7,7 @@ from itertools import combinations
 from operator import and_
 from typing import Any
 
+from harness.kinds.base import spelt
 from harness.mistakes.wording import listed
 
 MODULI = (2, 3, 4, 8, 16, 32, 64, 128, 256)
@@ -145,12 +146,6 @@ def _among(name: str, met: Sequence[object], others: Sequence[object]) -> tuple[
         values = listed([spelt(value) for value in met], "or")
         return f"{name} is {values}", f"{name} is not {values}"
     return _among(name, others, [])[::-1]
-
-
-def spelt(value: object) -> str:
-    if isinstance(value, tuple | list):
-        return "x".join(map(str, value))
-    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _cases(flags: Sequence[bool]) -> Cases:

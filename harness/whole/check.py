@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from harness.casefile.case import Case
 from harness.casefile.loader import load_cases
+from harness.check import refused_by_validation
 from harness.device.session import Announce, Executor, ValidationError
-from harness.diagnosis import Diagnosis
 from harness.errors import BadInputError
 from harness.kinds.base import ParameterError
 from harness.kinds.shader import WholeShader
@@ -51,10 +51,7 @@ def check_shader(case: Case, seed: int, device: Executor, announce: Announce) ->
     except RefusalError as error:
         return skipped(blank, str(error))
     except ValidationError as error:
-        summary = "The validation layer objects: the fault is in the case's shader or in coopcheck."
-        return replace(
-            blank, verdict=Verdict.INVALID, diagnosis=Diagnosis(summary), validation=error.args
-        )
+        return refused_by_validation(blank, error)
     if result.verdict in (Verdict.DRIVER_FAULT, Verdict.FLAKY) and case.is_known_fault_of(
         device.info
     ):

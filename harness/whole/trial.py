@@ -1,6 +1,5 @@
 """Runs the twin and then the original, and makes a result of what they give."""
 
-import hashlib
 from functools import partial
 
 import numpy as np
@@ -11,7 +10,7 @@ from harness.compare import Comparison
 from harness.diagnosis import Diagnosis
 from harness.lint.finding import Finding
 from harness.plan.jobs import Job, Missing
-from harness.result import Result
+from harness.result import Result, short_hash
 from harness.twin.workshop import RefusalError
 from harness.verdict import PathName, Verdict
 from harness.whole.blame import blame
@@ -60,9 +59,9 @@ def _compare(blank: Result, runs: Runs) -> Result:
         missing=(Missing(ORIGINAL.path, runs.obstacle),) if runs.obstacle else (),
         elements=sum(stick.output.elements for stick in counted),
         diagnosis=_caveat(list(compared), counted),
-        inputs_hash=_hash(*runs.dispatch.buffers),
-        spirv_hashes={job.label: _hash(runs.spirv(job)) for job in ran},
-        output_hashes={job.label: _hash(*buffers) for job, buffers in ran.items()},
+        inputs_hash=short_hash(*runs.dispatch.buffers),
+        spirv_hashes={job.label: short_hash(runs.spirv(job)) for job in ran},
+        output_hashes={job.label: short_hash(*buffers) for job, buffers in ran.items()},
     )
     failed = [job for job in ran if not all(each[job.label].agrees for each in compared.values())]
     if not failed:
@@ -110,7 +109,3 @@ def _with_evidence(
         disagreements=tuple(disagreements),
         heat_map=heat_map,
     )
-
-
-def _hash(*contents: bytes) -> str:
-    return hashlib.sha256(b"".join(contents)).hexdigest()[:16]
