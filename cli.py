@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from harness.errors import CoopcheckError
+from harness.base.errors import CoopcheckError
 
 if TYPE_CHECKING:
     from harness.commands.testing import Options
@@ -316,8 +316,8 @@ def lint(**options: Any) -> int:
 @testing_options
 def decode(watch: bool, **options: Any) -> int:
     """Check your own decode callback, and name the field that it gets wrong."""
-    from harness.callback.subject import Reference, Subject
     from harness.commands.decode import Decode
+    from harness.tools.callback.subject import Reference, Subject
 
     def take(*names: str) -> dict[str, Any]:
         return {name: options.pop(name) for name in names}
@@ -351,8 +351,8 @@ def decode(watch: bool, **options: Any) -> int:
 @click.option("--json", "as_json", is_flag=True, help="Print nested lists.")
 def layout(at: tuple[int, int] | None, as_json: bool, **setters: Any) -> int:
     """Show which element or block each matrix element reads. Needs no device."""
-    from harness.addressing.access import Access
     from harness.commands.layout import layout
+    from harness.numerics.addressing.access import Access
 
     return layout(Access(**setters), at, as_json)
 

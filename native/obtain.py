@@ -10,8 +10,8 @@ from pathlib import Path
 
 from unearth import PackageFinder
 
-from harness.errors import CoopcheckError
-from harness.toolchain import conda
+from harness.base.errors import CoopcheckError
+from harness.base.toolchain import conda
 
 KOMPUTE = "kp==0.9.0"
 KOMPUTE_SHA256 = "98e583dc6e9731ff6d7a3e3317817e4d93f7b2945929619e29a56325db279949"

@@ -6,8 +6,8 @@ No Mutant leaves its buffers, so they are safe to record on a real GPU.
 import shutil
 from dataclasses import dataclass
 
-from harness.compare import Symptom
-from harness.resources import SHADERS
+from harness.base.resources import SHADERS
+from harness.numerics.compare import Symptom
 from tests.support import make_case
 
 

@@ -14,13 +14,13 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from harness.capabilities import DeviceInfo
-from harness.casefile.loader import load_cases
-from harness.check import check
-from harness.device.session import open_session
-from harness.fuzz.batch import BATCHES_PER_PIPELINE, draw_batch
-from harness.toolchain.survey import choose, find_targets
-from harness.workers.pool import run_task, run_tasks
+from harness.base.workers.pool import run_task, run_tasks
+from harness.check.flow import check
+from harness.engines.vulkan.session import open_session
+from harness.engines.vulkan.survey import choose, find_targets
+from harness.model.capabilities import DeviceInfo
+from harness.suite.casefile.loader import load_cases
+from harness.tools.fuzz.batch import BATCHES_PER_PIPELINE, draw_batch
 from tests import mutants
 from tests.support import make_case, with_tests_importable
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import msgspec
 
-from harness.casefile.case import Case
 from harness.kinds import KINDS
-from harness.runner import Runner
+from harness.model.case import Case
+from harness.suite.runner import Runner
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, str(ROOT / "cli.py")]

@@ -4,8 +4,8 @@ import hashlib
 import json
 from pathlib import Path
 
-from harness.casefile.loader import load_cases
-from harness.plan.jobs import Job
+from harness.model.jobs import Job
+from harness.suite.casefile.loader import load_cases
 from tests.recording import FOLDER, Playback
 from tests.support import coopcheck, run_to_json
 

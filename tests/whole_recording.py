@@ -14,12 +14,12 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from harness.capabilities import DeviceInfo
-from harness.casefile.loader import load_cases
-from harness.device.session import open_session
-from harness.toolchain.survey import choose, find_targets
+from harness.base.workers.pool import run_tasks
+from harness.engines.vulkan.session import open_session
+from harness.engines.vulkan.survey import choose, find_targets
+from harness.model.capabilities import DeviceInfo
+from harness.suite.casefile.loader import load_cases
 from harness.whole.check import check_shader
-from harness.workers.pool import run_tasks
 from tests.support import ROOT, make_case, with_tests_importable
 from tests.whole_support import SHADERS
 

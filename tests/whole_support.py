@@ -2,11 +2,11 @@
 
 import re
 
-from harness.lint.task import Lint
-from harness.plan.jobs import Shader
-from harness.runner import Runner
+from harness.base.toolchain import locations
+from harness.model.jobs import Shader
 from harness.spirv.tools import first_usable
-from harness.toolchain import locations
+from harness.suite.runner import Runner
+from harness.tools.linting import Lint
 from tests.support import ROOT, make_case
 
 SHADERS = ROOT / "tests" / "shaders"

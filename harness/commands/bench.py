@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from contextlib import closing
 from itertools import count
 
-from harness.bench.benchmarks import Size, benchmarks, check_size
-from harness.bench.measure import CPU_SCHEDULE, GPU_SCHEDULE
-from harness.bench.tuner import Tuner
+from harness.base.errors import NothingTestedError
 from harness.commands.testing import Options, Testing
-from harness.errors import NothingTestedError
 from harness.reports import bench_view
 from harness.reports.terminal import progress, show
+from harness.tools.bench.benchmarks import Size, benchmarks, check_size
+from harness.tools.bench.measure import CPU_SCHEDULE, GPU_SCHEDULE
+from harness.tools.bench.tuner import Tuner
 
 
 def bench(patterns: Sequence[str], size: Size | None, options: Options) -> int:

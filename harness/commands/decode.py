@@ -10,20 +10,25 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from harness.callback.examine import Request, blank_result, examine_in_worker, fails_in_software
-from harness.callback.requests import plan_requests
-from harness.callback.second_opinion import weigh
-from harness.callback.subject import Subject
+from harness.base.errors import CoopcheckError, NothingTestedError, SourceError
+from harness.base.verdict import PathName, Verdict
+from harness.base.workers.pool import Loss, run_task, run_tasks
+from harness.check.result import Result
 from harness.commands import notify
 from harness.commands.testing import Options, Testing
-from harness.errors import CoopcheckError, NothingTestedError, SourceError
-from harness.plan.jobs import Missing
+from harness.engines.vulkan.survey import Target, find_targets
+from harness.model.jobs import Missing
 from harness.reports.terminal import progress, show
-from harness.result import Result
-from harness.runner import DEFAULT_WORKERS, lost
-from harness.toolchain.survey import Target, find_targets
-from harness.verdict import PathName, Verdict
-from harness.workers.pool import Loss, run_task, run_tasks
+from harness.suite.runner import DEFAULT_WORKERS, lost
+from harness.tools.callback.examine import (
+    Request,
+    blank_result,
+    examine_in_worker,
+    fails_in_software,
+)
+from harness.tools.callback.requests import plan_requests
+from harness.tools.callback.second_opinion import weigh
+from harness.tools.callback.subject import Subject
 
 POLL_SECONDS = 0.1
 

@@ -3,9 +3,9 @@
 from rich.text import Text
 
 from harness.commands import notify
+from harness.engines.vulkan.survey import find_targets
 from harness.reports import device_view
 from harness.reports.terminal import show
-from harness.toolchain.survey import find_targets
 
 
 def devices(*, offline: bool) -> int:

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.errors import BadInputError
-from harness.history.changes import regressions
-from harness.history.reading import read_runs
+from harness.base.errors import BadInputError
+from harness.check.result import Run
 from harness.reports import diff_view
 from harness.reports.files import check_writable, write_file
 from harness.reports.page import as_html
 from harness.reports.terminal import show
-from harness.result import Run
+from harness.suite.history.changes import regressions
+from harness.suite.history.reading import read_runs
 
 
 def diff(paths: Sequence[Path], html_path: Path | None, all_ids: bool) -> int:

@@ -6,16 +6,16 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from harness.casefile.writer import as_toml
+from harness.base.errors import BadInputError
+from harness.base.workers.pool import Loss, run_tasks
+from harness.check.result import Result
 from harness.commands.testing import Options, Testing
-from harness.device.session import Announce, Setup, open_session
-from harness.errors import BadInputError
-from harness.fuzz.batch import Checked, check_batch, draw_batch
+from harness.engines.vulkan.session import Announce, Setup, open_session
 from harness.reports import case_view, device_view
 from harness.reports.terminal import progress, show
-from harness.result import Result
-from harness.runner import DEFAULT_WORKERS, lost
-from harness.workers.pool import Loss, run_tasks
+from harness.suite.casefile.writer import as_toml
+from harness.suite.runner import DEFAULT_WORKERS, lost
+from harness.tools.fuzz.batch import Checked, check_batch, draw_batch
 
 BATCH_NUMBERS = range(2**24)
 

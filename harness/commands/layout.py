@@ -4,11 +4,11 @@ from typing import Any
 
 import msgspec
 
-from harness.addressing import rules
-from harness.addressing.access import Access
-from harness.addressing.model import trace
+from harness.base.errors import BadInputError
 from harness.commands import notify
-from harness.errors import BadInputError
+from harness.numerics.addressing import rules
+from harness.numerics.addressing.access import Access
+from harness.numerics.addressing.model import trace
 from harness.reports import layout_view
 from harness.reports.terminal import show
 

@@ -4,22 +4,22 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from harness.base.errors import BadInputError, NothingTestedError
+from harness.base.resources import SHADERS
+from harness.base.toolchain import cache, conda, locations
+from harness.base.workers.pool import Loss, run_task
+from harness.base.workers.process import Launch
 from harness.commands import notify
 from harness.commands.testing import Options, open_target
-from harness.errors import BadInputError, NothingTestedError
+from harness.engines.vulkan.survey import COMPILER
 from harness.lint.analysis import Analysis
 from harness.lint.finding import Severity
-from harness.lint.task import Lint
-from harness.plan.jobs import Shader
+from harness.model.jobs import Shader
 from harness.reports import lint_view
 from harness.reports.terminal import show
-from harness.resources import SHADERS
 from harness.spirv.reader import crashed_on
 from harness.spirv.specialize import Value
-from harness.toolchain import cache, conda, locations
-from harness.toolchain.survey import COMPILER
-from harness.workers.pool import Loss, run_task
-from harness.workers.process import Launch
+from harness.tools.linting import Lint
 
 NEEDS = f"{COMPILER}; the shared library of SPIRV-Tools 2024.4 or later"
 

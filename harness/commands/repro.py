@@ -6,23 +6,23 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from harness.callback.subject import Subject
-from harness.casefile.case import Case
+from harness.base.errors import BadInputError, NothingTestedError
+from harness.base.verdict import CLEAN
+from harness.base.workers.pool import Item, Loss, Task, Value, run_task
+from harness.check.result import Result, Run
 from harness.commands.testing import Options, open_target
-from harness.errors import BadInputError, NothingTestedError
-from harness.history.reading import read_run
 from harness.kinds import KINDS
-from harness.kinds.base import ParameterError
 from harness.kinds.shader import WholeShader
+from harness.model.case import Case
+from harness.model.kind import ParameterError
 from harness.reports import case_view
 from harness.reports.terminal import show
-from harness.repro.folder import check_is_empty, write_folder
-from harness.repro.shrink import shrink
-from harness.repro.tasks import Tasks, expect_again
-from harness.result import Result, Run
-from harness.runner import Runner
-from harness.verdict import CLEAN
-from harness.workers.pool import Item, Loss, Task, Value, run_task
+from harness.suite.history.reading import read_run
+from harness.suite.runner import Runner
+from harness.tools.callback.subject import Subject
+from harness.tools.repro.folder import check_is_empty, write_folder
+from harness.tools.repro.shrink import shrink
+from harness.tools.repro.tasks import Tasks, expect_again
 
 
 def repro(results: Path, case_id: str, folder: Path, driver: str | None, options: Options) -> int:

@@ -8,23 +8,23 @@ from pathlib import Path
 
 from rich.text import Text
 
-from harness.casefile.case import Case
-from harness.casefile.loader import in_shard, load_cases
+from harness.base.errors import BadInputError
+from harness.base.verdict import Phase, Verdict
+from harness.base.workers.pool import Loss
+from harness.check.result import Result, Run
 from harness.commands import notify
 from harness.commands.diff import compare_runs
 from harness.commands.testing import Options, Testing
-from harness.errors import BadInputError
-from harness.history.changes import new_since
-from harness.history.journal import Finished, Journal, Opened, Started
-from harness.history.reading import read_runs
+from harness.model.case import Case
 from harness.reports import device_view
 from harness.reports.files import check_writable
 from harness.reports.run_view import counted
 from harness.reports.terminal import progress, show
-from harness.result import Result, Run
-from harness.runner import DEFAULT_WORKERS, Runner, lost
-from harness.verdict import Phase, Verdict
-from harness.workers.pool import Loss
+from harness.suite.casefile.loader import in_shard, load_cases
+from harness.suite.history.changes import new_since
+from harness.suite.history.journal import Finished, Journal, Opened, Started
+from harness.suite.history.reading import read_runs
+from harness.suite.runner import DEFAULT_WORKERS, Runner, lost
 
 TOOK_THE_RUN_DOWN = Loss(
     Verdict.CRASH,

@@ -9,19 +9,19 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from harness.base.errors import NothingTestedError
+from harness.base.toolchain.drivers import driver_manifest
+from harness.base.verdict import Verdict
+from harness.check.result import Result, Run
 from harness.commands import notify
-from harness.device.pipeline_store import PipelineStore
-from harness.errors import NothingTestedError
+from harness.engines.vulkan.pipeline_store import PipelineStore
+from harness.engines.vulkan.survey import Target, choose, find_targets
 from harness.reports import case_view, device_view, group_view, run_view
 from harness.reports.files import as_json, check_writable, write_file
 from harness.reports.junit import as_junit
 from harness.reports.page import as_html
 from harness.reports.terminal import show
-from harness.result import Result, Run
-from harness.sweeps.groups import failure_groups, sweep_of, with_rules
-from harness.toolchain.drivers import driver_manifest
-from harness.toolchain.survey import Target, choose, find_targets
-from harness.verdict import Verdict
+from harness.suite.sweeps.groups import failure_groups, sweep_of, with_rules
 
 CASES_SHOWN_IN_FULL = 10
 HEAT_MAPS_KEPT = 300  # each takes about 40 kB

@@ -3,7 +3,7 @@
 import importlib
 import pkgutil
 
-from harness.kinds.base import Kind
+from harness.model.kind import Kind
 
 for _module in pkgutil.iter_modules(__path__):
     importlib.import_module(f"{__name__}.{_module.name}")

@@ -10,14 +10,17 @@ from msgspec import Meta
 from msgspec.structs import replace
 from numpy.random import RandomState
 
-from harness import capabilities
-from harness.addressing.access import Access
-from harness.addressing.storage import Order, Storage, misreading, suggest_fix, tile_rows
-from harness.capabilities import DeviceInfo
-from harness.components import COMPONENTS, Array
-from harness.formats import FORMATS, Format
-from harness.formats.base import QUANTUM
-from harness.kinds.base import (
+from harness.base.components import COMPONENTS, Array
+from harness.base.verdict import Verdict
+from harness.kinds.jobs.gemm_jobs import GemmJobs, parameters
+from harness.kinds.jobs.load_jobs import LoadJobs
+from harness.kinds.jobs.tensor_batch import TensorBatch
+from harness.kinds.jobs.tensor_plans import probe_plan
+from harness.model import capabilities
+from harness.model.buffers import Input, Output, Placement, round_up
+from harness.model.capabilities import DeviceInfo
+from harness.model.jobs import Nested, Plan, initializer, words
+from harness.model.kind import (
     U32,
     Data,
     Depth,
@@ -29,20 +32,12 @@ from harness.kinds.base import (
     limit_product,
     require_inside,
 )
-from harness.mistakes.quantized import explain_quantized
-from harness.plan.buffers import Input, Output, Placement, round_up
-from harness.plan.gemm_jobs import GemmJobs, parameters
-from harness.plan.jobs import Nested, Plan, initializer, words
-from harness.plan.load_jobs import LoadJobs
-from harness.plan.product import (
-    decoded_product_bound,
-    draw_right,
-    f16_rounding_bound,
-    product,
-)
-from harness.plan.tensor_batch import TensorBatch
-from harness.plan.tensor_plans import probe_plan
-from harness.verdict import Verdict
+from harness.numerics.addressing.access import Access
+from harness.numerics.addressing.storage import Order, Storage, misreading, suggest_fix, tile_rows
+from harness.numerics.formats import FORMATS, Format
+from harness.numerics.formats.base import QUANTUM
+from harness.numerics.mistakes.quantized import explain_quantized
+from harness.numerics.product import decoded_product_bound, draw_right, f16_rounding_bound, product
 
 TileSide = Annotated[int, Meta(ge=8, le=256, multiple_of=8)]
 Pair = tuple[U32, U32]

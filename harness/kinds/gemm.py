@@ -8,19 +8,21 @@ from msgspec import Meta
 from msgspec.structs import replace
 from numpy.random import RandomState
 
-from harness.capabilities import DeviceInfo
-from harness.components import COMPONENTS, Array
-from harness.gemm import rules
-from harness.gemm.arithmetic import Arithmetic
-from harness.gemm.arrange import STORAGE_KEYS, Arranger, Complex, Count, Order, Storage
-from harness.gemm.index_function import probe_plan
-from harness.gemm.kernels import NV2_TILE as NV2_TILE
-from harness.gemm.kernels import Kernels
-from harness.gemm.operand import Laid, Operand
-from harness.gemm.problem import Problem
-from harness.gemm.sequels import Operands, chained, with_packed_twin
-from harness.gemm.values import Draw, check_file, read_file
-from harness.kinds.base import (
+from harness.base.components import COMPONENTS, Array
+from harness.base.verdict import Verdict
+from harness.kinds.dense import rules
+from harness.kinds.dense.arrange import STORAGE_KEYS, Arranger, Complex, Count, Order, Storage
+from harness.kinds.dense.index_function import probe_plan
+from harness.kinds.dense.kernels import NV2_TILE as NV2_TILE
+from harness.kinds.dense.kernels import Kernels
+from harness.kinds.dense.problem import Problem
+from harness.kinds.dense.sequels import Operands, chained, with_packed_twin
+from harness.kinds.dense.values import Draw, check_file, read_file
+from harness.kinds.jobs.interface import Interface
+from harness.model.buffers import Padding
+from harness.model.capabilities import DeviceInfo
+from harness.model.jobs import Job, Missing, Plan
+from harness.model.kind import (
     U32,
     Depth,
     Expressions,
@@ -32,10 +34,8 @@ from harness.kinds.base import (
     TileSide,
     limit_product,
 )
-from harness.plan.buffers import Padding
-from harness.plan.interface import Interface
-from harness.plan.jobs import Job, Missing, Plan
-from harness.verdict import Verdict
+from harness.numerics.arithmetic import Arithmetic
+from harness.numerics.operand import Laid, Operand
 
 Type = Literal["f16", "bf16", "f32", "e4m3", "e5m2", "s8", "u8"]
 Factor = Annotated[float, Meta(ge=-(2**14), le=2**14)]

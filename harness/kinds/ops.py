@@ -7,16 +7,16 @@ from typing import Annotated, ClassVar, Literal
 from msgspec import Meta, structs
 from numpy.random import RandomState
 
-from harness import capabilities
-from harness.capabilities import DeviceInfo, Scope, Use
-from harness.components import COMPONENTS, Array
-from harness.errors import require
-from harness.kinds.base import Kind
-from harness.plan.buffers import Input, Output, Placement
-from harness.plan.jobs import Job, Missing, Plan, Shader, groups_over
-from harness.plan.load_jobs import SOFTWARE_TILE, glsl_use
-from harness.plan.ops_model import SCALAR, OpsModel
-from harness.verdict import PathName
+from harness.base.components import COMPONENTS, Array
+from harness.base.errors import require
+from harness.base.verdict import PathName
+from harness.kinds.jobs.load_jobs import SOFTWARE_TILE, glsl_use
+from harness.model import capabilities
+from harness.model.buffers import Input, Output, Placement
+from harness.model.capabilities import DeviceInfo, Scope, Use
+from harness.model.jobs import Job, Missing, Plan, Shader, groups_over
+from harness.model.kind import Kind
+from harness.numerics.ops_model import SCALAR, OpsModel
 
 Type = Literal["f16", "f32", "s8", "u8", "s32", "u32"]
 Over = Literal["row", "column", "all", "2x2"]

@@ -10,12 +10,12 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from harness.components import COMPONENTS
-from harness.expression import Number, evaluated
-from harness.formats import FORMATS
-from harness.kinds.base import U32, Kind, Objection, ParameterError, limit_elements
-from harness.plan.buffers import Placement
-from harness.verdict import Verdict
+from harness.base.components import COMPONENTS
+from harness.base.expression import Number, evaluated
+from harness.base.verdict import Verdict
+from harness.model.buffers import Placement
+from harness.model.kind import U32, Kind, Objection, ParameterError, limit_elements
+from harness.numerics.formats import FORMATS
 
 MAX_BINDING = 23
 FILE_SUFFIXES = (".npy", ".bin")

@@ -6,11 +6,15 @@ import numpy as np
 from msgspec import Meta
 from numpy.random import RandomState
 
-from harness.capabilities import DeviceInfo
-from harness.components import COMPONENTS, Array
-from harness.errors import BadInputError
-from harness.gemm.arrange import Order
-from harness.kinds.base import (
+from harness.base.components import COMPONENTS, Array
+from harness.base.errors import BadInputError
+from harness.base.verdict import PathName, Verdict
+from harness.kinds.dense.arrange import Order
+from harness.kinds.jobs.interface import Interface
+from harness.model.buffers import GUARD_UNIT, Input, Output, Placement, padded_pitch
+from harness.model.capabilities import DeviceInfo
+from harness.model.jobs import Job, Plan, Shader, groups_over
+from harness.model.kind import (
     Data,
     Depth,
     Expressions,
@@ -21,14 +25,10 @@ from harness.kinds.base import (
     Texts,
     limit_elements,
 )
-from harness.mistakes.sparse import SparseScene
-from harness.plan.array_files import as_elements, open_array
-from harness.plan.buffers import GUARD_UNIT, Input, Output, Placement, padded_pitch
-from harness.plan.interface import Interface
-from harness.plan.jobs import Job, Plan, Shader, groups_over
-from harness.plan.product import draw_left
-from harness.sparse.coo import Coo, Sorting, draw_places, index_input, used_rows
-from harness.verdict import PathName, Verdict
+from harness.numerics.array_files import as_elements, open_array
+from harness.numerics.coo import Coo, Sorting, draw_places, index_input, used_rows
+from harness.numerics.mistakes.sparse import SparseScene
+from harness.numerics.product import draw_left
 
 MAX_ENTRIES = 2**15  # with the rows, within lavapipe 22's limit on iterations
 MAX_SHOWN = 64

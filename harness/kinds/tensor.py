@@ -9,12 +9,13 @@ import numpy as np
 from msgspec import Meta
 from numpy.random import RandomState
 
-from harness.addressing import rules
-from harness.addressing.access import Access, Clamp
-from harness.addressing.model import trace
-from harness.capabilities import DeviceInfo, Scope, Use
-from harness.components import COMPONENTS, ComponentName
-from harness.kinds.base import (
+from harness.base.components import COMPONENTS, ComponentName
+from harness.base.verdict import Verdict
+from harness.kinds.jobs.tensor_batch import Operation, TensorBatch
+from harness.kinds.jobs.tensor_plans import probe_plan, tensor_plan
+from harness.model.capabilities import DeviceInfo, Scope, Use
+from harness.model.jobs import Plan
+from harness.model.kind import (
     U32,
     Element,
     Kind,
@@ -26,10 +27,9 @@ from harness.kinds.base import (
     limit_elements,
     require_inside,
 )
-from harness.plan.jobs import Plan
-from harness.plan.tensor_batch import Operation, TensorBatch
-from harness.plan.tensor_plans import probe_plan, tensor_plan
-from harness.verdict import Verdict
+from harness.numerics.addressing import rules
+from harness.numerics.addressing.access import Access, Clamp
+from harness.numerics.addressing.model import trace
 
 LAYOUT_KEYS = tuple(name for name in Access.__struct_fields__ if name != "store")
 

@@ -5,11 +5,12 @@ from typing import Annotated, ClassVar, Literal
 from msgspec import Meta
 from numpy.random import RandomState
 
-from harness.capabilities import DeviceInfo
-from harness.components import COMPONENTS
-from harness.formats import FORMATS
-from harness.formats.base import QUANTUM
-from harness.kinds.base import (
+from harness.base.components import COMPONENTS
+from harness.kinds.jobs.tuned_jobs import CHUNK_BYTES, Kernel, TunedJobs
+from harness.model.buffers import Input, Output, Placement
+from harness.model.capabilities import DeviceInfo
+from harness.model.jobs import Job, Missing, Plan
+from harness.model.kind import (
     Data,
     Depth,
     Kind,
@@ -19,16 +20,15 @@ from harness.kinds.base import (
     limit_product,
     spelt,
 )
-from harness.plan.buffers import Input, Output, Placement
-from harness.plan.jobs import Job, Missing, Plan
-from harness.plan.product import (
+from harness.numerics.formats import FORMATS
+from harness.numerics.formats.base import QUANTUM
+from harness.numerics.product import (
     decoded_product_bound,
     draw_left,
     draw_right,
     product,
     product_bound,
 )
-from harness.plan.tuned_jobs import CHUNK_BYTES, Kernel, TunedJobs
 
 F16, F32, Q4_K = COMPONENTS["f16"], COMPONENTS["f32"], FORMATS["q4_k"]
 TILING_KEYS = ("tile", "part", "invocations", "unroll", "parameters")

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from harness.addressing import rules
 from harness.lint import values
 from harness.lint.finding import Finding
 from harness.lint.values import Pointer, Value
+from harness.numerics.addressing import rules
 from harness.spirv.matrices import Transfer
 from harness.spirv.module import Module
 from harness.spirv.types import chain, integer, pointee, size_of, steps

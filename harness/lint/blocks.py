@@ -2,8 +2,8 @@
 
 from math import prod
 
-from harness.formats import FORMATS
 from harness.lint.layouts import Known, Layout, blocks_along
+from harness.numerics.formats import FORMATS
 from harness.spirv.matrices import Transfer
 from harness.spirv.module import Module
 from harness.spirv.types import ACCESS_CHAINS, integer, pointee, size_of

@@ -6,13 +6,13 @@ from functools import lru_cache
 
 import msgspec
 
-from harness.addressing import rules
-from harness.addressing.access import NO_CLIP, U32_MAX, Access
-from harness.addressing.model import trace
 from harness.lint import fixes, reach
 from harness.lint.blocks import axes_read
 from harness.lint.finding import Finding, Severity
 from harness.lint.layouts import Layout, View, blocks_along, certain, shown
+from harness.numerics.addressing import rules
+from harness.numerics.addressing.access import NO_CLIP, U32_MAX, Access
+from harness.numerics.addressing.model import trace
 from harness.spirv.integers import signed
 from harness.spirv.matrices import Tensor, Transfer
 from harness.spirv.module import Module, Place

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from harness.addressing.access import NO_CLIP
+from harness.numerics.addressing.access import NO_CLIP
 from harness.spirv.module import Place
 
 Known = tuple[int | None, ...]

@@ -4,10 +4,10 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from harness.addressing.access import U32_MAX, Access
-from harness.addressing.model import State, trace
-from harness.components import Array
+from harness.base.components import Array
 from harness.lint.layouts import Layout, View, certain
+from harness.numerics.addressing.access import U32_MAX, Access
+from harness.numerics.addressing.model import State, trace
 from harness.spirv.matrices import Transfer
 
 MAX_ELEMENTS = 2**18

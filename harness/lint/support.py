@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from math import prod
 
-from harness.capabilities import DeviceInfo, Shape
-from harness.device.dispatch import required_features
 from harness.lint.finding import Finding
+from harness.model.capabilities import DeviceInfo, Shape
+from harness.model.dispatch import required_features
 from harness.spirv.interface import used_variables
 from harness.spirv.matrices import MATRIX, MULTIPLY, Matrix, matrix_of
 from harness.spirv.module import Instruction, Module, Place

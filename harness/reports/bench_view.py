@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from harness.base.timing import Timing, milliseconds
+from harness.check.result import Result, Run
 from harness.reports.terminal import table
-from harness.result import Result, Run
-from harness.timing import Timing, milliseconds
 
 
 def summary(benchmarks: Sequence[Result]) -> Iterator[str]:

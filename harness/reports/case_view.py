@@ -6,11 +6,11 @@ from textwrap import indent
 
 from rich.text import Text
 
-from harness.diagnosis import cause_line
-from harness.evidence import Disagreement, Sighting
+from harness.base.verdict import Verdict
+from harness.check.blame import cause_line
+from harness.check.evidence import Disagreement, Sighting
+from harness.check.result import Result
 from harness.reports.terminal import table
-from harness.result import Result
-from harness.verdict import Verdict
 
 TILES_SHOWN = 8
 

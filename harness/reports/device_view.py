@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from harness import capabilities
-from harness.capabilities import DeviceInfo
+from harness.model import capabilities
+from harness.model.capabilities import DeviceInfo
 from harness.reports.terminal import table
 
 PATHS = {

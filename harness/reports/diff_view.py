@@ -6,10 +6,10 @@ from itertools import pairwise
 
 from rich.text import Text
 
-from harness.history.changes import REGRESSIONS, Change, Step, regressions, steps
+from harness.check.result import Run
 from harness.reports import bench_view, device_view
 from harness.reports.run_view import counted
-from harness.result import Run
+from harness.suite.history.changes import REGRESSIONS, Change, Step, regressions, steps
 
 IDS_SHOWN = 10
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from harness.errors import BadInputError
+from harness.base.errors import BadInputError
 
 SOURCE_SUFFIXES = (".toml", ".glsl", ".comp", ".py", ".gguf")
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from harness.sweeps.groups import Group, causes
+from harness.suite.sweeps.groups import Group, causes
 
 
 def lines(groups: Sequence[Group]) -> Iterator[str | Text]:

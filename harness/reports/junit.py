@@ -3,9 +3,9 @@
 import re
 from xml.etree import ElementTree
 
+from harness.base.verdict import Verdict
+from harness.check.result import Run
 from harness.reports import case_view, device_view
-from harness.result import Run
-from harness.verdict import Verdict
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from harness.addressing.access import Access
-from harness.addressing.model import State, Trace
-from harness.components import Array
+from harness.base.components import Array
+from harness.numerics.addressing.access import Access
+from harness.numerics.addressing.model import State, Trace
 from harness.reports.terminal import table
 
 SHOWN = 32  # rows or columns; beyond that, the middle is left out

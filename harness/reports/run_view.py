@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from harness.plan.jobs import Missing
+from harness.base.verdict import Verdict
+from harness.check.result import Result, Run
+from harness.model.jobs import Missing
 from harness.reports.terminal import table
-from harness.result import Result, Run
-from harness.verdict import Verdict
 
 
 def summary(run: Run) -> Iterator[str | Text]:

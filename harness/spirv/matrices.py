@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from harness.addressing.access import CLAMP_MODES, Axes, Clamp
-from harness.capabilities import Scope, Use
-from harness.errors import SourceError
+from harness.base.errors import SourceError
+from harness.model.capabilities import Scope, Use
+from harness.numerics.addressing.access import CLAMP_MODES, Axes, Clamp
 from harness.spirv.module import Instruction, Module
 from harness.spirv.types import bits_of, integer, scalar_name
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from harness.errors import SourceError
+from harness.base.errors import SourceError
 from harness.spirv.module import Function, Instruction, Module, Place
 from harness.spirv.tools import SpirvError, SpirvTools
 

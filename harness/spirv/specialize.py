@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
-from harness.errors import SourceError
+from harness.base.errors import SourceError
 from harness.spirv import integers
 from harness.spirv.module import Instruction, Module
 from harness.spirv.types import bits_of, integer, scalar_name

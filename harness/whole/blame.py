@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from harness.diagnosis import Diagnosis
+from harness.base.verdict import Verdict
+from harness.check.blame import Diagnosis
+from harness.engines.twin.workshop import RefusalError
 from harness.lint.support import shared_bytes
-from harness.plan.jobs import Job
-from harness.twin.workshop import RefusalError
-from harness.verdict import Verdict
+from harness.model.jobs import Job
 from harness.whole.outputs import yardsticks
 from harness.whole.runs import ORIGINAL, TWIN, Runs, ViolationError
 

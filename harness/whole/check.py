@@ -4,23 +4,23 @@ from functools import cache, partial
 
 from msgspec.structs import replace
 
-from harness.casefile.case import Case
-from harness.casefile.loader import load_cases
-from harness.check import refused_by_validation
-from harness.device.session import Announce, Executor, ValidationError
-from harness.errors import BadInputError
-from harness.kinds.base import ParameterError
+from harness.base.errors import BadInputError
+from harness.base.resources import CASES
+from harness.base.toolchain import locations
+from harness.base.verdict import CLEAN, Verdict
+from harness.check.flow import refused_by_validation
+from harness.check.result import Result
+from harness.engines.twin.subgroups import can_tell_size
+from harness.engines.twin.workshop import RefusalError
+from harness.engines.vulkan.session import Announce, Executor, ValidationError
+from harness.kinds.mounting.rig import Rig, load_program, mount
 from harness.kinds.shader import WholeShader
 from harness.lint.structure import structural_findings
-from harness.resources import CASES
-from harness.result import Result
+from harness.model.case import Case
+from harness.model.kind import ParameterError
 from harness.spirv.tools import SpirvTools, first_usable
-from harness.toolchain import locations
-from harness.twin.subgroups import can_tell_size
-from harness.twin.workshop import RefusalError
-from harness.verdict import CLEAN, Verdict
+from harness.suite.casefile.loader import load_cases
 from harness.whole.outputs import yardsticks
-from harness.whole.rig import Rig, load_program, mount
 from harness.whole.runs import TWIN, Runs, ViolationError
 from harness.whole.trial import objected, skipped, trial
 

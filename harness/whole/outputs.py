@@ -5,17 +5,17 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from harness.compare import Comparison, compare, symptoms
-from harness.components import Array
-from harness.evidence import Disagreement, describe
-from harness.heat_map import HeatMap, heat_map
-from harness.plan.buffers import Output
-from harness.plan.jobs import Job, Plan
+from harness.base.components import Array
+from harness.check.evidence import Disagreement, describe
+from harness.check.heat_map import HeatMap, heat_map
+from harness.kinds.mounting.data import Contents
+from harness.kinds.mounting.rig import Rig
+from harness.model.buffers import Output
+from harness.model.jobs import Job, Plan
+from harness.numerics.compare import Comparison, compare, symptoms
 from harness.spirv.matrices import MATRIX, MULTIPLY
 from harness.spirv.module import Module
 from harness.spirv.types import scalar_name
-from harness.whole.data import Contents
-from harness.whole.rig import Rig
 
 # By the coarsest type that the shader rounds to.
 TOLERANCES = {"f32": 2.0**-12, "f16": 2.0**-8, "bf16": 2.0**-5}

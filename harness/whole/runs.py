@@ -5,17 +5,17 @@ from functools import cached_property, partial
 
 from msgspec.structs import replace
 
-from harness.device.session import Executor
+from harness.base.verdict import PathName
+from harness.engines.twin import record
+from harness.engines.twin.subgroups import can_tell_size
+from harness.engines.twin.violation import explain
+from harness.engines.twin.workshop import RefusalError, Settings
+from harness.engines.vulkan.session import Executor
+from harness.kinds.mounting.rig import Rig
 from harness.lint.finding import Finding
 from harness.lint.support import beyond_limits, unsupported
-from harness.plan.buffers import POISON
-from harness.plan.jobs import Job, Shader
-from harness.twin import record
-from harness.twin.subgroups import can_tell_size
-from harness.twin.workshop import RefusalError, Settings
-from harness.verdict import PathName
-from harness.whole.rig import Rig
-from harness.whole.violation import explain
+from harness.model.buffers import POISON
+from harness.model.jobs import Job, Shader
 
 _JOB = partial(Job, shader=Shader(""), push=(), groups=(1, 1, 1), tile=(16, 16))
 TWIN, ORIGINAL = _JOB(path=PathName.SOFTWARE, variant="twin"), _JOB(path=PathName.HARDWARE)

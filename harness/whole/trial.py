@@ -5,14 +5,14 @@ from functools import partial
 import numpy as np
 from msgspec.structs import replace
 
-from harness.check import REPEATS
-from harness.compare import Comparison
-from harness.diagnosis import Diagnosis
+from harness.base.verdict import PathName, Verdict
+from harness.check.blame import Diagnosis
+from harness.check.flow import REPEATS
+from harness.check.result import Result, short_hash
+from harness.engines.twin.workshop import RefusalError
 from harness.lint.finding import Finding
-from harness.plan.jobs import Job, Missing
-from harness.result import Result, short_hash
-from harness.twin.workshop import RefusalError
-from harness.verdict import PathName, Verdict
+from harness.model.jobs import Job, Missing
+from harness.numerics.compare import Comparison
 from harness.whole.blame import blame
 from harness.whole.outputs import Yardstick, yardsticks
 from harness.whole.runs import ORIGINAL, TWIN, Runs, ViolationError

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import msgspec
 
-from harness.history.changes import regressions, steps
+from harness.base.timing import milliseconds
+from harness.check.result import Result, Run
 from harness.reports import bench_view, case_view, device_view, diff_view
-from harness.result import Result, Run
-from harness.timing import milliseconds
+from harness.suite.history.changes import regressions, steps
 
 _FOLDER = Path(__file__).parent
 

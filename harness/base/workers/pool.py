@@ -1,0 +1,116 @@
+"""Spreads items over workers, keeps the clock, and replaces a worker that dies or hangs."""
+
+import math
+import queue
+import time
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from harness.base.verdict import Phase, Verdict
+from harness.base.workers.backlog import Backlog
+from harness.base.workers.process import Events, Launch, Worker
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+Task = Callable[[Callable[[Phase, str], None], Item], Value]
+
+POLL_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Loss:
+    """Stands in for the value of a task whose worker did not come back."""
+
+    verdict: Verdict
+    phase: Phase
+    label: str
+    cause: str
+
+    def __str__(self) -> str:
+        where = f"{self.phase}, {self.label}" if self.label else self.phase
+        return f"{self.cause} ({where})"
+
+
+@dataclass
+class _Assignment(Generic[Item]):
+    item: Item
+    lane: int
+    phase: Phase = Phase.HOST
+    label: str = ""
+    deadline: float = math.inf
+
+
+def run_tasks(
+    task: Task[Item, Value],
+    items: Sequence[Item],
+    launch: Launch,
+    workers: int,
+    timeout: float,
+    fresh: bool = False,
+    starting: Callable[[Item], None] = lambda item: None,
+    is_slow: Callable[[Item], bool] = lambda item: False,
+) -> Generator[tuple[Item, Value | Loss]]:
+    """Yields in order of completion. Closing the generator ends every worker.
+
+    The timeout applies to each phase that a task announces, except work on the host. With
+    `fresh`, no worker takes a second item.
+    """
+    waiting = Backlog(items, workers, is_slow)
+    events: Events = queue.SimpleQueue()
+    busy: dict[Worker, _Assignment[Item]] = {}
+
+    def idle_lanes() -> set[int]:
+        return set(range(workers)) - {work.lane for work in busy.values()}
+
+    def assign(worker: Worker) -> None:
+        lane = busy[worker].lane if worker in busy else min(idle_lanes())
+        busy[worker] = _Assignment(waiting.take(lane), lane)
+        starting(busy[worker].item)
+        worker.send(task, busy[worker].item)
+
+    def dismiss(worker: Worker) -> None:
+        worker.stop()
+        del busy[worker]
+
+    try:
+        while waiting or busy:
+            while waiting and len(busy) < workers:
+                assign(Worker(launch, events))
+            try:
+                overdue = min(busy, key=lambda worker: busy[worker].deadline)
+                is_late = busy[overdue].deadline < time.monotonic()
+                # Messages that are already here count first: the parent may be the slow one.
+                worker, (kind, payload) = events.get(not is_late, POLL_SECONDS)
+            except queue.Empty:
+                if not is_late:
+                    continue
+                worker, kind = overdue, "late"
+            if (work := busy.get(worker)) is None:
+                continue
+
+            if kind == "phase":
+                work.phase, work.label = payload
+                limit = math.inf if work.phase == Phase.HOST else timeout
+                work.deadline = time.monotonic() + limit
+            elif kind == "raised":
+                raise payload
+            elif kind == "done":
+                (assign if waiting and not fresh else dismiss)(worker)
+                yield work.item, payload
+            else:
+                if kind == "late":
+                    verdict, cause = Verdict.TIMEOUT, f"no answer within {timeout:g} s"
+                else:
+                    verdict, cause = Verdict.CRASH, worker.cause_of_death()
+                dismiss(worker)
+                yield work.item, Loss(verdict, work.phase, work.label, cause)
+    finally:
+        for worker in busy:
+            worker.stop()
+
+
+def run_task(task: Task[Item, Value], item: Item, launch: Launch, timeout: float) -> Value | Loss:
+    with closing(run_tasks(task, [item], launch, 1, timeout)) as outcomes:
+        return next(outcomes)[1]

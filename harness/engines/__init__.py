@@ -1,0 +1,1 @@
+"""Each engine takes a Dispatch to an Outcome."""

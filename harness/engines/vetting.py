@@ -1,0 +1,62 @@
+"""Holds the author's kernel against the way its case calls it, before a driver has to."""
+
+from functools import lru_cache
+
+from harness.base.errors import SourceError
+from harness.base.verdict import Phase
+from harness.engines.vulkan.session import Announce, Executor
+from harness.model.dispatch import Dispatch
+from harness.model.jobs import Shader
+from harness.spirv import reader
+from harness.spirv.interface import push_variable, used_variables
+from harness.spirv.module import Module
+from harness.spirv.tools import SpirvTools
+from harness.spirv.types import pointee, size_of
+
+
+class Vetting:
+    """An executor that lets nothing malformed or ill-fitting of this file through to another."""
+
+    def __init__(self, device: Executor, tools: SpirvTools, file: str, announce: Announce) -> None:
+        self.info = device.info
+        self._device, self._tools, self._file, self._announce = device, tools, file, announce
+        self._modules: dict[bytes, Module] = {}
+
+    def compile(self, shader: Shader) -> bytes:
+        spirv = self._device.compile(shader)
+        if shader.file == self._file:
+            self._announce(Phase.HOST, reader.READING)
+            self._modules[spirv] = _read(self._tools, spirv, self._file)
+            self._announce(Phase.HOST, "")
+        return spirv
+
+    def run(self, dispatch: Dispatch, label: str) -> bytes:
+        if (module := self._modules.get(dispatch.spirv)) and (cause := _misfit(module, dispatch)):
+            raise SourceError(f"{self._file}: {cause}")
+        return self._device.run(dispatch, label)
+
+
+_read = lru_cache(maxsize=16)(reader.read)
+
+
+def _misfit(module: Module, dispatch: Dispatch) -> str | None:
+    entries = (e for e in module.in_preamble("OpEntryPoint") if e.args[0] == "GLCompute")
+    if not (entry := next((e.args[1] for e in entries if e.args[2] == '"main"'), None)):
+        return "has no compute entry point called main"
+    for id in used_variables(module, entry, "StorageBuffer", "Uniform", "UniformConstant"):
+        block, binding = pointee(module, id), module.number(id, "Binding") or 0
+        is_old_style = module.decoration(block, "BufferBlock") is not None
+        is_storage = module[id].args[0] == "StorageBuffer" or is_old_style
+        if (
+            not is_storage
+            or module[block].op != "OpTypeStruct"
+            or module.number(id, "DescriptorSet")
+        ):
+            return f"binding {binding} is not a single storage buffer in set 0"
+        if binding >= (count := len(dispatch.buffers)):
+            return f"uses binding {binding}, and the case's `bindings` end at {count - 1}"
+    push = push_variable(module, entry)
+    if push and (size := size_of(module, pointee(module, push))) > 4 * dispatch.push_words:
+        given = 4 * dispatch.push_words
+        return f"has {size} bytes of push constants, and the case's `push` gives {given}"
+    return None

@@ -1,0 +1,135 @@
+"""An open device. Only worker processes make one: a driver may take its process down."""
+
+import os
+import sys
+from collections.abc import Callable
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any, NoReturn, Protocol
+
+from msgspec import Struct
+
+from harness import _native
+from harness.base.resources import SHADERS
+from harness.base.verdict import Phase
+from harness.engines.vulkan.pipeline_store import PipelineStore
+from harness.model.capabilities import DeviceInfo
+from harness.model.dispatch import Dispatch
+from harness.model.jobs import Shader
+from harness.spirv.compiler import Compiler
+
+# Tells the parent what the worker is about to do, and to which job, in case it never returns.
+Announce = Callable[[Phase, str], None]
+
+
+class ValidationError(Exception):
+    """The validation layer objected; the arguments are its messages."""
+
+
+class Executor(Protocol):
+    info: DeviceInfo
+
+    def compile(self, shader: Shader) -> bytes: ...
+
+    def run(self, dispatch: Dispatch, label: str) -> bytes: ...
+
+
+class Setup(Struct, frozen=True, kw_only=True):
+    compiler: str
+    compiler_version: str
+    loader: str
+    index: int  # among the devices that the loader finds in the worker's environment
+    info: DeviceInfo
+    validate: bool = False
+    shaders: Path = SHADERS
+
+    def __hash__(self) -> int:
+        return hash((self.loader, self.index))  # the default would trip over info's dict
+
+
+class Session:
+    def __init__(self, setup: Setup, announce: Announce) -> None:
+        self.info = setup.info
+        self._announce = announce
+        self.compiler = Compiler(setup.compiler, setup.shaders)
+        self._pipeline = lru_cache(maxsize=512)(self._create_pipeline)
+        self._store = PipelineStore(setup.info)
+        self._device = cache(self._open_device)
+        self._label = ""
+        announce(Phase.DEVICE_QUERY, "")
+        try:
+            self._instance = _native.Instance(setup.loader, setup.validate)
+            devices = self._instance.physical_devices()[setup.index :]
+            if not devices or devices[0].describe()["name"] != setup.info.name:
+                self._fail(f"{setup.info.name} is no longer there")
+            self._physical = devices[0]
+            self._device(False)
+        except _native.VulkanError as error:
+            self._fail(str(error))
+        announce(Phase.HOST, "")
+
+    def compile(self, shader: Shader) -> bytes:
+        # glslang can crash too, and the driver must not get the blame.
+        self._announce(Phase.HOST, f"while glslang compiled {Path(shader.file).name}")
+        spirv = self.compiler.compile(shader)
+        self._announce(Phase.HOST, "")
+        return spirv
+
+    def run(self, dispatch: Dispatch, label: str) -> bytes:
+        return self.time(dispatch, label, 0)[0]
+
+    def time(self, dispatch: Dispatch, label: str, repeats: int) -> tuple[bytes, list[float]]:
+        """The output after the last repeat, and the seconds of each by the device's clock."""
+        self._label = label
+        try:
+            pipeline = self._pipeline(
+                dispatch.robust,
+                dispatch.spirv,
+                dispatch.constants,
+                len(dispatch.buffers),
+                dispatch.push_words,
+                dispatch.subgroup_size,
+                dispatch.constant_ids,
+            )
+            self._announce(Phase.DISPATCH, label)
+            output = pipeline.dispatch(
+                dispatch.buffers,
+                dispatch.push,
+                dispatch.addresses,
+                dispatch.groups,
+                dispatch.outputs,
+                repeats,
+            )
+        except _native.VulkanError as error:
+            self._fail(str(error))
+        self._announce(Phase.HOST, "")
+        self._raise_messages()
+        return output, pipeline.seconds[:repeats]
+
+    def _open_device(self, robust: bool) -> _native.Device:
+        return _native.Device(self._physical, self._fail, robust)
+
+    def _create_pipeline(self, robust: bool, *settings: Any) -> _native.Pipeline:
+        with self._store.entry(robust, *settings) as entry:
+            self._announce(Phase.PIPELINE_CREATION, self._label)
+            pipeline = _native.Pipeline(self._device(robust), *settings, entry.data)  # type: ignore[call-arg]
+            entry.data = pipeline.cache
+        # Raising here keeps an invalid pipeline out of the cache, so each case hears of it.
+        self._raise_messages()
+        return pipeline
+
+    def _raise_messages(self) -> None:
+        if messages := self._instance.take_messages():
+            raise ValidationError(*messages)
+
+    def _fail(self, result: str) -> NoReturn:
+        """After a Vulkan error nothing in this process can be trusted, so the worker ends."""
+        if "DeviceLost" in result:
+            self._announce(Phase.DEVICE_LOST, self._label)
+        print(f"Vulkan: {result}", file=sys.stderr, flush=True)
+        os._exit(1)
+
+
+@cache
+def open_session(setup: Setup, announce: Announce) -> Session:
+    return Session(setup, announce)

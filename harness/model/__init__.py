@@ -1,0 +1,1 @@
+"""The nouns: a device, a case, its plan, a dispatch, its outcome, and a finding."""

@@ -1,0 +1,123 @@
+"""The shaders that a case runs, and the plan that holds them together with their data."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec import Struct
+
+from harness.base.verdict import PathName
+from harness.model.buffers import POISON, Output, Source
+
+Pairs = tuple[tuple[str, str], ...]
+Origin = dict[str, int | list[int] | str]
+Nested = int | Sequence["Nested"]
+
+
+class Shader(Struct, frozen=True):
+    """A GLSL or SPIR-V file: built in, or the author's own if its path is absolute."""
+
+    file: str
+    defines: Pairs = ()
+    includes: Pairs = ()  # the file that each of these #include names stands for
+    folders: tuple[str, ...] = ()  # searched for the other #include names
+    optimised: bool = False
+    debug: bool = False  # with line information
+
+    @property
+    def is_binary(self) -> bool:
+        return self.file.lower().endswith(".spv")
+
+    @classmethod
+    def of(cls, file: str, defines: Mapping[str, object], **includes: str) -> "Shader":
+        """True defines a flag; False and None leave the name undefined."""
+        given = {n: v for n, v in defines.items() if v is not None and v is not False}
+        pairs = ((name, "1" if value is True else str(value)) for name, value in given.items())
+        return cls(file, tuple(sorted(pairs)), tuple(includes.items()))
+
+
+class Job(Struct, frozen=True, kw_only=True):
+    path: PathName
+    variant: str = ""  # tells apart the jobs of one path
+    shader: Shader
+    push: tuple[int, ...]
+    groups: tuple[int, int, int]
+    tile: tuple[int, int]  # the part of the output that one workgroup writes
+    constants: tuple[int, ...] = ()  # specialization constants 0, 1, ...
+    addresses: tuple[int, ...] = ()  # bindings whose device addresses follow the push constants
+    full_subgroups: bool = False
+    subgroup_size: int = 0  # 0 is the device's usual one
+    robust: bool = False
+    constant_ids: tuple[int, ...] = ()  # in place of 0, 1, ...
+    bindings: tuple[int, ...] = ()  # which of the plan's buffers each has, or -1; default 0, 1, ...
+    misinformed: bool = False  # one of our shaders, told something wrong on the case's say-so
+
+    @property
+    def is_authors(self) -> bool:
+        return self.misinformed or Path(self.shader.file).is_absolute()
+
+    @property
+    def label(self) -> str:
+        return f"{self.path} {self.variant}".strip()
+
+
+class Missing(Struct, frozen=True):
+    """A path that the case calls for and this device cannot run."""
+
+    path: PathName
+    reason: str
+
+
+class Observation(Struct, frozen=True):
+    buffers: tuple[bytes, ...]  # as they went in
+    output: bytes
+
+
+class Cause(Struct, frozen=True):
+    """A mistake that reproduces a wrong output."""
+
+    name: str  # the same at every size
+    text: str
+    fix: str = ""
+
+
+@dataclass(frozen=True)
+class Plan:
+    inputs: Sequence[Source]  # bindings 0, 1, ...; the output follows them
+    output: Output
+    jobs: Sequence[Job | Missing]
+    origin: Callable[[int, int], Origin]  # the block and index behind an output element
+    k_tile: int | None = None  # where the output's columns are K: count mismatches by this width
+    watch: Sequence[tuple[int, int]] = ()  # elements to report even if they are right
+    # What the output would be under each of some mistakes. Called only after a failure.
+    suspects: Callable[[], Iterable[tuple[str, Output]]] = tuple
+    # Finds the mistake behind a job's outputs with poison, and with zeros, as padding.
+    explain: Callable[[Job, Sequence[Observation]], Cause | None] | None = None
+    excuse: str | None = None  # why a disagreement here cannot be held against the driver
+    before: Sequence["Plan"] = ()  # these must agree first
+    # What to check next, given each job's output by its label.
+    then: Callable[[Mapping[str, bytes]], Iterable["Plan"]] | None = None
+
+    def buffers(self, padding: int = POISON) -> tuple[bytes, ...]:
+        return *(each.contents(padding) for each in self.inputs), self.output.contents()
+
+
+def groups_over(
+    rows: int, columns: int, tile: tuple[int, int], count: int = 1
+) -> tuple[int, int, int]:
+    return -(-columns // tile[1]), -(-rows // tile[0]), count
+
+
+def words(values: Sequence[Nested]) -> tuple[int, ...]:
+    """A GLSL struct of 32-bit members, flattened as it lies in memory."""
+    flat: list[int] = []
+    for value in values:
+        flat += (value % 2**32,) if isinstance(value, int) else words(value)
+    return tuple(flat)
+
+
+def initializer(values: Nested) -> str:
+    """The same struct as GLSL source."""
+    if isinstance(values, int):
+        return f"{values % 2**32}u"
+    return "{" + ", ".join(map(initializer, values)) + "}"

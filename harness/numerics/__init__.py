@@ -1,0 +1,1 @@
+"""numpy's side: formats, addressing, references, the comparison, and replays of mistakes."""

@@ -1,0 +1,19 @@
+"""Tries the families of mistakes in turn, the ones that assume least first."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from harness.model.jobs import Cause, Job, Observation
+from harness.numerics.mistakes import edges, storage, sums, terms
+from harness.numerics.mistakes.scene import Reading, Scene
+
+FAMILIES = (edges.explain, storage.explain, sums.explain, terms.explain)
+
+
+def explain_product(
+    right: Reading, exact: bool, job: Job, observations: Sequence[Observation]
+) -> Cause | None:
+    with np.errstate(all="ignore"):  # wrong outputs are full of NaNs and infinities
+        scene = Scene(right, exact, job, observations)
+        return next((cause for explain in FAMILIES for cause in explain(scene)), None)

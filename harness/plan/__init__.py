@@ -1,1 +1,0 @@
-"""What a case becomes on one device: inputs, the numpy reference, and the shaders to run."""

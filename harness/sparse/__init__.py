@@ -1,1 +1,0 @@
-"""A sparse matrix in coordinate form, times a dense one."""

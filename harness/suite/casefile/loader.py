@@ -1,0 +1,67 @@
+"""Finds case files, and selects among their cases."""
+
+import os
+import zlib
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from harness.base.errors import BadInputError
+from harness.base.resources import CASES
+from harness.model.case import Case
+from harness.suite.casefile.document import read_tables
+from harness.suite.casefile.sweep import MAX_CASES as MAX_CASES
+from harness.suite.casefile.sweep import Sweep
+
+
+def load_cases(
+    paths: Sequence[Path] = (), patterns: Sequence[str] = (), suite: str = "default"
+) -> list[Case]:
+    """With no paths, the built-in suite. A pattern is any part of an id, and may have wildcards."""
+    files = {os.path.realpath(file): file for path in paths or [CASES] for file in _files(path)}
+    sweeps, total, left_out = [], 0, False
+    for table in (table for file in files.values() for table in read_tables(file)):
+        sweep = Sweep(table)
+        if sweep.suite not in ("default", suite):
+            left_out = True
+            continue
+        sweeps.append(sweep)
+        total += sweep.size
+        if total > MAX_CASES:
+            raise BadInputError(
+                f"{table.place()}: this sweep has {sweep.size:,} cases; "
+                f"the limit for a whole run is {MAX_CASES:,}"
+            )
+
+    cases: dict[str, Case] = {}
+    for case in (case for sweep in sweeps for case in sweep):
+        if (earlier := cases.setdefault(case.id, case)) is not case:
+            remedy = f"{earlier.source} has it too; give one of them its own name or id"
+            if earlier.source == case.source:
+                remedy = "a list repeats a value"
+            raise BadInputError(f"{case.source}: the id {case.id} is taken: {remedy}")
+
+    wanted = [f"*{pattern.lower()}*" for pattern in patterns or [""]]
+    chosen = [c for c in cases.values() if any(fnmatchcase(c.id.lower(), w) for w in wanted)]
+    if not chosen:
+        asked = f"-k {' '.join(patterns)}" if patterns else ", ".join(map(str, paths))
+        more = ", and --suite full has more" * left_out
+        raise BadInputError(f"{asked}: no case matches; --list shows the ids{more}")
+    return chosen
+
+
+def in_shard(cases: Sequence[Case], number: int, count: int) -> list[Case]:
+    """By the id alone, so that a case stays in its shard when others come and go."""
+    return [
+        case for case in cases if zlib.crc32(case.id.encode(errors="replace")) % count == number - 1
+    ]
+
+
+def _files(path: Path) -> Iterator[Path]:
+    if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on an over-long name)
+        yield path
+        return
+    found = [file for file in path.rglob("*.[tT][oO][mM][lL]") if not file.is_dir()]
+    if not found:
+        raise BadInputError(f"{path}: no .toml case files in this folder")
+    yield from sorted(found, key=Path.as_posix)

@@ -1,0 +1,129 @@
+"""Checks cases on one device, in worker processes, and tells flaky failures from steady ones."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+
+from msgspec.structs import replace
+
+from harness.base.toolchain import locations
+from harness.base.verdict import Verdict
+from harness.base.workers.pool import Loss, run_tasks
+from harness.check.blame import Diagnosis
+from harness.check.flow import check
+from harness.check.result import Result
+from harness.engines.vetting import Vetting
+from harness.engines.vulkan.session import Announce, Executor, Setup, open_session
+from harness.engines.vulkan.survey import Target
+from harness.kinds.shader import WholeShader
+from harness.model.case import Case
+from harness.spirv.reader import READING, crashed_on
+from harness.spirv.tools import first_usable
+from harness.suite.sweeps.groups import sweep_of
+
+# Most of a run is the driver's compiler, on one core for each worker.
+DEFAULT_WORKERS = min(16, os.cpu_count() or 1)
+REPEATED_PER_SWEEP = 3  # of the author's own faults; a fresh device costs more than a case
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Its generators yield in order of completion. Closing one ends every worker."""
+
+    target: Target
+    seed: int = 0
+    run_invalid: bool = False
+    repeat: int = 1
+    workers: int = DEFAULT_WORKERS
+    timeout: float = 60
+    starting: Callable[[Case, bool], None] = lambda case, alone: None
+
+    def run(
+        self, cases: Sequence[Case], alone: bool = False, fresh: bool = False
+    ) -> Generator[Result]:
+        """`fresh` opens the device anew for each case. `alone` does too, one case at a time."""
+        outcomes = run_tasks(
+            _Check(self.target.setup, self.seed, self.run_invalid, self.repeat),
+            cases,
+            self.target.launch,
+            1 if alone else self.workers,
+            self.timeout,
+            fresh=fresh or alone,
+            starting=lambda case: self.starting(case, alone),
+            is_slow=lambda case: case.parameters.is_slow,
+        )
+        with closing(outcomes):
+            for case, outcome in outcomes:
+                if isinstance(outcome, Loss) and outcome.label == READING:
+                    raise crashed_on(str(case.parameters.shader), outcome.cause, READING)
+                yield lost(Result.of(case), outcome) if isinstance(outcome, Loss) else outcome
+
+    def confirm(self, cases: Sequence[Case], results: dict[str, Result]) -> Generator[Result]:
+        """Repeats each finding on a fresh device, and yields it again: as it was, or as flaky."""
+        findings = [case for case in cases if not results[case.id].as_expected]
+        wrong, per_sweep = [], Counter[str]()
+        for case in findings:
+            result = results[case.id]
+            if result.verdict == Verdict.SHADER_FAULT:
+                sweep = sweep_of(result) or case.id
+                per_sweep[sweep] += 1
+                if per_sweep[sweep] > REPEATED_PER_SWEEP:
+                    continue
+            if result.disagreements and result.verdict != Verdict.FLAKY:
+                wrong.append(case)
+        # A neighbour's fault can take a shared GPU down, so these get it to themselves.
+        ended = [case for case in findings if results[case.id].phase]
+        for suspects, alone in ((wrong, False), (ended, True)):
+            with closing(self.run(suspects, alone=alone, fresh=True)) as repeats:
+                for again in repeats:
+                    yield compared_with_repeat(results[again.id], again, "on a fresh device")
+
+
+def lost(blank: Result, loss: Loss) -> Result:
+    ending = {"verdict": loss.verdict, "phase": loss.phase, "stopped_in": loss.label or None}
+    return replace(blank, diagnosis=Diagnosis(str(loss)), **ending)
+
+
+def compared_with_repeat(first: Result, again: Result, where: str) -> Result:
+    if (first.verdict, first.output_hashes) == (again.verdict, again.output_hashes):
+        return first
+    shown = again if again.is_failure and not first.is_failure else first
+    outcome = f"gave {again.verdict} after {first.verdict}"
+    if first.verdict == again.verdict:
+        outcome = "gave other bits"
+    diagnosis = shown.diagnosis or Diagnosis("")
+    summary = f"A repeat {where} {outcome}. {diagnosis.summary}".strip()
+    return replace(shown, verdict=Verdict.FLAKY, diagnosis=replace(diagnosis, summary=summary))
+
+
+@dataclass(frozen=True)
+class _Check:
+    setup: Setup
+    seed: int
+    run_invalid: bool
+    repeat: int
+
+    def __call__(self, announce: Announce, case: Case) -> Result:
+        session = open_session(self.setup, announce)
+        if isinstance(case.parameters, WholeShader):
+            from harness.whole.check import check_shader  # most runs do without all that it loads
+
+            attempt = partial(check_shader, case, self.seed, session, announce)
+        else:
+            device = _vetted(session, case, announce)
+            attempt = partial(check, case, self.seed, device, self.run_invalid)
+        result = attempt()
+        for _ in range(1, self.repeat):
+            if result.verdict == Verdict.FLAKY:
+                break
+            result = compared_with_repeat(result, attempt(), "on the same bytes")
+        return result
+
+
+def _vetted(device: Executor, case: Case, announce: Announce) -> Executor:
+    if case.parameters.has_own_interface and (tools := first_usable(locations.spirv_libraries())):
+        return Vetting(device, tools, str(case.parameters.shader), announce)
+    return device

@@ -1,0 +1,116 @@
+"""Tries every candidate, then times the fastest of each benchmark afresh."""
+
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cache
+from statistics import median
+
+from msgspec.structs import replace
+
+from harness.base.timing import Timing
+from harness.base.verdict import Verdict
+from harness.base.workers.pool import Loss, run_tasks
+from harness.check.result import Result
+from harness.engines.vulkan.session import Announce, Setup, open_session
+from harness.engines.vulkan.survey import Target
+from harness.model.case import Case
+from harness.suite.runner import lost
+from harness.tools.bench.benchmarks import Benchmark
+from harness.tools.bench.measure import Measured, Meter, Schedule, Trial
+
+
+@dataclass(frozen=True)
+class Tuner:
+    target: Target
+    schedule: Schedule
+    seed: int = 0
+    timeout: float = 60
+
+    def steps(self, benchmarks: Sequence[Benchmark]) -> int:
+        return sum(len(b.candidates) + self.schedule.rounds for b in benchmarks if b.candidates)
+
+    def run(
+        self, benchmarks: Sequence[Benchmark], step: Callable[[], None] = lambda: None
+    ) -> Generator[Result]:
+        """Yields a result for each candidate, and then one for each benchmark."""
+        tuned: dict[str, Measured] = {}
+        trials = [Trial(each) for benchmark in benchmarks for each in benchmark.candidates]
+        with closing(self._measure(trials)) as outcomes:
+            for trial, measured in outcomes:
+                step()
+                tuned[trial.candidate.id] = measured
+                yield measured.result
+
+        # The fastest of many was partly lucky, so its time while tuning is not the one reported.
+        winners = {b.id: winner for b in benchmarks if (winner := _fastest(b, tuned))}
+        rounds: dict[str, list[Measured]] = {trial.candidate.id: [] for trial in winners.values()}
+        # Taking turns spreads each kernel's rounds over time, so that a drift shows in its spread.
+        turns = list(winners.values()) * self.schedule.rounds
+        turns.sort(key=lambda trial: trial.candidate.parameters.format)
+        with closing(self._measure(turns)) as outcomes:
+            for trial, measured in outcomes:
+                step()
+                rounds[trial.candidate.id].append(measured)
+
+        for benchmark in benchmarks:
+            if winner := winners.get(benchmark.id):
+                yield _timed(benchmark, winner, rounds[winner.candidate.id], tuned)
+            else:
+                yield _untimed(benchmark, tuned)
+
+    def _measure(self, trials: Sequence[Trial]) -> Generator[tuple[Trial, Measured]]:
+        """In one worker: a second would disturb the times."""
+        task = _Measure(self.target.setup, self.seed, self.schedule)
+        with closing(run_tasks(task, trials, self.target.launch, 1, self.timeout)) as outcomes:
+            for trial, outcome in outcomes:
+                if isinstance(outcome, Loss):
+                    yield trial, Measured(lost(Result.of(trial.candidate.case), outcome))
+                else:
+                    yield trial, outcome
+
+
+def _right_ones(benchmark: Benchmark, tuned: dict[str, Measured]) -> list[Trial]:
+    samples = ((each, tuned[each.id].samples) for each in benchmark.candidates)
+    return [Trial(candidate, median(times)) for candidate, times in samples if times]
+
+
+def _fastest(benchmark: Benchmark, tuned: dict[str, Measured]) -> Trial | None:
+    return min(_right_ones(benchmark, tuned), key=lambda trial: trial.seconds or 0, default=None)
+
+
+def _timed(
+    benchmark: Benchmark, winner: Trial, rounds: list[Measured], tuned: dict[str, Measured]
+) -> Result:
+    if failed := next((measured for measured in rounds if not measured.samples), None):
+        return replace(failed.result, id=benchmark.id)
+    best = winner.candidate.parameters
+    timing = Timing.of(
+        (best.m, best.n, best.k),
+        best.tiling,
+        [seconds for measured in rounds for seconds in measured.samples],
+        {t.candidate.parameters.tiling: t.seconds or 0 for t in _right_ones(benchmark, tuned)},
+    )
+    return replace(rounds[0].result, id=benchmark.id, timing=timing, spirv_hashes={})
+
+
+def _untimed(benchmark: Benchmark, tuned: dict[str, Measured]) -> Result:
+    if not benchmark.candidates:
+        return Result.of(Case(benchmark.id, benchmark.example), missing=benchmark.missing)
+    results = [tuned[each.id].result for each in benchmark.candidates]
+    return replace(min(results, key=lambda each: each.verdict == Verdict.SKIP), id=benchmark.id)
+
+
+@dataclass(frozen=True)
+class _Measure:
+    setup: Setup
+    seed: int
+    schedule: Schedule
+
+    def __call__(self, announce: Announce, trial: Trial) -> Measured:
+        return _meter(self, announce).measure(trial)
+
+
+@cache
+def _meter(task: _Measure, announce: Announce) -> Meter:
+    return Meter(open_session(task.setup, announce), task.seed, task.schedule)

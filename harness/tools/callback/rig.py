@@ -1,0 +1,177 @@
+"""An author's callback, mounted in our wrapper shader on one device."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from harness.base.components import COMPONENTS, Array
+from harness.base.verdict import PathName
+from harness.check.flow import dispatch_of
+from harness.engines.vulkan.session import Executor
+from harness.kinds.jobs.load_jobs import glsl_use
+from harness.model import capabilities
+from harness.model.buffers import Input, Output, Placement, round_up
+from harness.model.capabilities import Use
+from harness.model.jobs import Job, Missing, Plan, Shader, groups_over
+from harness.numerics.addressing.storage import Storage
+from harness.numerics.formats import Format
+from harness.tools.callback import pointee
+from harness.tools.callback.samples import Samples
+from harness.tools.callback.signature import Callback
+from harness.tools.callback.subject import Subject
+
+TILE, CHUNK = 32, 512  # as in shaders/callback/check.comp
+INVOCATIONS = 128
+BLOCKS_PER_ROW = 8
+
+
+@dataclass(frozen=True)
+class Rig:
+    subject: Subject
+    format: Format
+    callback: Callback
+    device: Executor
+
+    @cached_property
+    def width(self) -> int:
+        """Blocks in a row of the matrix, which has to be whole tiles."""
+        whole = math.lcm(TILE, self.format.values) // self.format.values
+        return round_up(BLOCKS_PER_ROW, whole)
+
+    @cached_property
+    def size_fault(self) -> str | None:
+        size, due = (
+            pointee.struct_size(self._spirv, self.callback.pointer),
+            self.format.block.itemsize,
+        )
+        if size == due:
+            return None
+        has = "no fixed size" if size is None else f"{size} bytes"
+        return (
+            f"{self.callback.pointer} has {has}, and a {self.format.name} block has {due}; "
+            "a tensor load steps through memory by the former."
+        )
+
+    @cached_property
+    def broken_rule(self) -> str | None:
+        alignment, size = self.callback.alignment or 1, self.format.block.itemsize
+        # An odd size means a block of single bytes, and those load from any address.
+        if size % alignment and not (alignment == 2 and size % 2):
+            return (
+                f"{self.callback.pointer} promises an alignment of {alignment}, but blocks lie "
+                f"{size} bytes apart; set buffer_reference_align = {size & -size}"
+            )
+        if pointee.uses_subgroup_operations(self._spirv):
+            return "a decode callback must not use subgroup operations"
+        return None
+
+    def plan(self, samples: Samples) -> Plan:
+        """The samples as a matrix. They repeat to fill its last tile, where they are ignored."""
+        blocks, count = self._as_matrix(samples.blocks, self.width), len(samples.blocks)
+        storage = Storage(
+            len(blocks), self.width * self.format.values, self.format.values, self.subject.order, 0
+        )
+        a = Input(blocks, Placement.guarded(blocks.shape, storage.block_steps, 1))
+        shape = (storage.m, storage.k)
+        result = Placement.matrix(*shape, "aligned")
+        output = Output(
+            COMPONENTS[self.callback.component],
+            result,
+            np.resize(samples.expected, shape),
+            np.resize(samples.tolerance, shape),
+            ignored=(np.arange(math.prod(shape)) >= count * self.format.values).reshape(shape),
+        )
+        push = (
+            *shape,
+            a.placement.offset,
+            *storage.block_steps,
+            result.offset,
+            result.pitch,
+            0,
+            0,
+            0,
+        )
+        jobs = [self._software(push), self._hardware(push)]
+        return Plan([a], output, jobs, storage.origin, k_tile=round_up(self.format.values, TILE))
+
+    def decode_in_place(self, blocks: Array) -> Array:
+        """The software path's (block, value), with the blocks laid out as `plan` lays them."""
+        nothing = np.zeros((len(blocks), self.format.values), np.float32)
+        plan = self.plan(Samples(blocks, nothing, nothing))
+        job = plan.jobs[0]
+        assert isinstance(job, Job)
+        return self._run(job, plan)[: len(blocks)]
+
+    def decode_apart(self, triples: Array, told: tuple[int, int]) -> Array:
+        """Decodes the middle of each (before, block, after) as if it lay at (row, block)."""
+        rows = np.resize(triples, (round_up(len(triples), TILE), 3))
+        a = Input(rows, Placement.guarded(rows.shape, (3, 1), 1))
+        shape = (len(rows), self.format.values)
+        result = Placement.matrix(*shape, "aligned")
+        pinned = (0, 0, 0) if self.subject.needs_true_positions else (1, *told)
+        push = (*shape, a.placement.offset + 1, 3, 1, result.offset, result.pitch, *pinned)
+        output = Output(COMPONENTS[self.callback.component], result, np.empty(0))
+        plan = Plan([a], output, [], lambda row, column: {})
+        return self._run(self._software(push), plan)[: len(triples)]
+
+    def _run(self, job: Job, plan: Plan) -> Array:
+        buffer = self.device.run(dispatch_of(job, plan.buffers(), self.device), job.label)
+        with np.errstate(invalid="ignore"):
+            return plan.output.read(buffer).astype(np.float32).reshape(-1, self.format.values)
+
+    @staticmethod
+    def _as_matrix(blocks: Array, width: int) -> Array:
+        return np.resize(blocks, (round_up(-(-len(blocks) // width), TILE), width))
+
+    @cached_property
+    def _spirv(self) -> bytes:
+        return self.device.compile(self._shader())
+
+    def _shader(self, **extra: object) -> Shader:
+        if self.subject.order == "k-major":
+            extra["K_MAJOR"] = 1
+        return self.subject.shader(
+            FUNCTION=self.callback.name,
+            POINTER=self.callback.pointer,
+            RETURN=self.callback.returns,
+            ELEMENT=COMPONENTS[self.callback.component].glsl,
+            LANES=self.callback.lanes,
+            VALUES=self.format.values,
+            BYTES=self.format.block.itemsize,
+            **extra,
+        )
+
+    def _software(self, push: tuple[int, ...]) -> Job:
+        return self._job(PathName.SOFTWARE, self._shader(), push, INVOCATIONS)
+
+    def _hardware(self, push: tuple[int, ...]) -> Job | Missing:
+        info = self.device.info
+        if self.callback.lanes > 1:
+            return Missing(PathName.VECTOR_DECODE, "coopcheck calls vector callbacks directly")
+        if self.size_fault:
+            return Missing(PathName.HARDWARE, "the callback's block type has the wrong size")
+        if reason := info.lacks(*capabilities.BLOCK_LOADS, *capabilities.WORKGROUP_SCOPE):
+            return Missing(PathName.HARDWARE, reason)
+        use: Use = "a" if self.callback.component == "f16" else "accumulator"
+        sizes = info.workgroup_sizes(self.callback.component, (TILE, TILE), use, "workgroup")
+        if not sizes:
+            return Missing(
+                PathName.HARDWARE, f"no {TILE}x{TILE} matrix is advertised at workgroup scope"
+            )
+        size = min(sizes, key=lambda size: abs(size - INVOCATIONS))
+        shader = self._shader(HARDWARE=1, USE=glsl_use(use))
+        return self._job(PathName.HARDWARE, shader, push, size)
+
+    def _job(self, path: PathName, shader: Shader, push: tuple[int, ...], invocations: int) -> Job:
+        return Job(
+            path=path,
+            shader=shader,
+            push=push,
+            groups=groups_over(push[0], push[1], (TILE, CHUNK)),
+            tile=(TILE, CHUNK),
+            constants=(invocations,),
+            addresses=(0,),
+            full_subgroups=path == PathName.HARDWARE,
+        )

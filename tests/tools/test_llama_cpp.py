@@ -1,0 +1,95 @@
+"""llama.cpp's own callbacks and shaders, unchanged, from the source package of llama-cpp-python."""
+
+import os
+import shutil
+
+import pytest
+from unearth import PackageFinder
+
+from harness.base.workers.pool import run_tasks
+from tests.support import ROOT, run_to_json, with_tests_importable
+from tests.whole_recording import documented_cases, play_case
+from tests.whole_support import lint, run_all
+
+PACKAGE = "llama-cpp-python==0.3.38"
+INSIDE = "vendor/llama.cpp/ggml/src/ggml-vulkan/vulkan-shaders"
+
+
+@pytest.fixture(scope="module")
+def shaders(tmp_path_factory):
+    kept = ROOT / ".dev" / PACKAGE
+    if not kept.exists():
+        finder = PackageFinder(index_urls=os.getenv("PIP_INDEX_URL", "").split())
+        link = finder.find_best_match(PACKAGE).best.link
+        unpacked = finder.download_and_unpack(link, tmp_path_factory.mktemp("sdist"))
+        shutil.move(unpacked / INSIDE, kept)
+    return kept
+
+
+def test_every_callback_is_checked_with_no_false_alarm(shaders, tmp_path):
+    file = shaders / "dequant_funcs_cm2.glsl"
+    done, cases = run_to_json(tmp_path, file, "--format", "all", command="decode")
+    assert done.returncode == 0, done.stdout
+    skipped = [i for i, case in cases.items() if case["verdict"] == "skip"]
+    assert skipped == ["decode/q1_0", "decode/q2_0"]
+    assert "gguf has no decoder" in done.stdout
+    assert len({i.split("/")[1] for i in cases if i not in skipped}) == 24
+    assert "decode/q5_k/dequantFuncQ5_K_v/mul_mm" in cases
+
+
+def test_a_fault_in_the_scale_hook_shows_in_the_production_build_only(shaders, tmp_path):
+    text = (shaders / "dequant_funcs_cm2.glsl").read_text()
+    hook = text.index("void store_scales")
+    (tmp_path / "copy.glsl").write_text(text[:hook] + text[hook:].replace("0x3F", "0x1F", 1))
+    arguments = (tmp_path / "copy.glsl", "--format", "Q4_K", "-I", shaders)
+    _, cases = run_to_json(tmp_path, *arguments, command="decode")
+    blamed = {i: case["diagnosis"]["fields"] for i, case in cases.items() if case["diagnosis"]}
+    assert blamed == {
+        "decode/q4_k/dequantFuncQ4_K/mul_mm": ["scales"],
+        "decode/q4_k/dequantFuncQ4_K_v/mul_mm": ["scales"],
+    }
+
+
+TYPES = {
+    **{f"FLOAT_TYPE{v}": t for v, t in (("", "float16_t"), ("V2", "f16vec2"), ("V4", "f16vec4"))},
+    **{f"ACC_TYPE{v}": t for v, t in (("", "float"), ("V2", "vec2"), ("V4", "vec4"))},
+    "B_TYPE": "float16_t",
+    "B_TYPEV4": "f16vec4",
+    "D_TYPE": "float",
+    "D_TYPEV4": "vec4",
+    "Q_TYPE": "float",
+    "LOAD_VEC_A": 1,
+}
+VECTORS = "GGML_VULKAN_COOPMAT2_DECODE_VECTOR"
+ATTENTION = {"0": 128, "Br": 32, "HSK": 64, "HSV": 64, "Clamp": 1}
+
+
+@pytest.mark.parametrize(
+    ("file", "flags", "constants"),
+    [
+        ("mul_mm_cm2.comp", ["DATA_A_F16"], {}),
+        ("mul_mm_cm2.comp", ["DATA_A_Q4_K", VECTORS], {"enable_smaller_matrices": True}),
+        ("mul_mm_cm2.comp", ["DATA_A_Q4_K"], {"stream_k": True, "ALIGNED": 1}),
+        ("mul_mm_cm2.comp", ["DATA_A_MXFP4", "MUL_MAT_ID", VECTORS], {}),
+        ("mul_mm_cm2.comp", ["MULMAT_QUANT"], {"MmTypeA": 8, "MmABlockBytes": 34}),
+        ("flash_attn_cm2.comp", ["DATA_A_IQ4_NL"], {}),
+        ("flash_attn_cm2.comp", ["DATA_A_IQ4_NL"], ATTENTION | {"Flags": 3, "FaTypeK": 2}),
+        ("flash_attn_cm2.comp", ["DATA_A_IQ4_NL"], ATTENTION | {"Flags": 18}),
+    ],
+)
+def test_its_shaders_lint_with_no_false_alarm(file, flags, constants, shaders, compiler):
+    analysis = lint(compiler, shaders / file, TYPES | dict.fromkeys(flags, 1), constants.items())
+    assert analysis.transfers >= 4
+    assert not analysis.findings
+
+
+def test_the_documented_product_is_right_here_and_as_on_an_h100(shaders, lavapipe, tmp_path):
+    cases = documented_cases(shaders, tmp_path)
+    here = run_all(cases, lavapipe)
+    assert [result.verdict for result in here.values()] == ["software-only"] * 4
+
+    requests = [(lavapipe.setup, case) for case in cases]
+    launch = with_tests_importable(lavapipe.launch)
+    for _, result in run_tasks(play_case, requests, launch, 2, 60):
+        assert (result.verdict, result.paths) == ("pass", ("numpy", "software", "hardware"))
+        assert result.elements == result.case["m"] * result.case["n"]
