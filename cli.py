@@ -71,8 +71,21 @@ def _testing(options: dict[str, Any]) -> "Options":
 html_option = click.option(
     "--html", "html_path", metavar="FILE", type=Path, help="Write a page here."
 )
+sarif_option = click.option(
+    "--sarif", "sarif_path", metavar="FILE", type=Path, help="Write the findings here, as SARIF."
+)
+as_device_option = click.option(
+    "--as-device",
+    metavar="NAME_OR_FILE",
+    help="Let the interpreter stand in for this device, or for one from `devices --json`.",
+)
 device_options = _together(
-    click.option("--device", metavar="NAME_OR_INDEX", help="Default: a GPU, or else lavapipe."),
+    click.option(
+        "--device",
+        metavar="NAME_OR_INDEX",
+        help="Default: a GPU, or else lavapipe. `interpreter` needs no driver.",
+    ),
+    as_device_option,
     click.option(
         "--timeout",
         metavar="SECONDS",
@@ -89,6 +102,8 @@ checking_options = _together(
     click.option("--json", "json_path", metavar="FILE", type=Path, help="Write results here."),
     click.option("--junit", "junit_path", metavar="FILE", type=Path, help="Write JUnit XML here."),
     html_option,
+    sarif_option,
+    click.option("-v", "--verbose", is_flag=True, help="Say why each path did not run."),
     click.option("--validate", is_flag=True, help="Run under the Khronos validation layer."),
     click.option(
         "--require",
@@ -100,6 +115,35 @@ testing_options = _together(
     checking_options,
     click.option("--workers", metavar="N", type=click.IntRange(1, 256), help="Processes to use."),
     device_options,
+)
+
+
+def _subgroup_sizes(given: str) -> tuple[int, ...]:
+    sizes = [str(2**power) for power in range(2, 8)]
+    return tuple(int(click.Choice(sizes)(part.strip())) for part in given.split(","))
+
+
+def _rule(given: str) -> str:
+    from harness.model.rules import RULES
+
+    return str(click.Choice(list(RULES), case_sensitive=False)(given))
+
+
+interpreter_options = _together(
+    click.option(
+        "--subgroup-size",
+        "subgroup_sizes",
+        metavar="N,...",
+        type=_subgroup_sizes,
+        help="Interpret at each of these, unless the case states its size.",
+    ),
+    click.option(
+        "--workgroups",
+        type=click.Choice(["sample", "all"], case_sensitive=False),
+        default="sample",
+        help="Of a large dispatch, to interpret. Default: sample.",
+    ),
+    click.option("--ignore", metavar="RULE", type=_rule, multiple=True, help="Make it a note."),
 )
 DRIVER = "ICD.json|lavapipe=VERSION"
 
@@ -164,6 +208,7 @@ def devices(offline: bool) -> int:
 @click.option("--shard", metavar="I/N", type=_shard, default="1/1", help="Run one part of N.")
 @click.option("--repeat", metavar="N", type=click.IntRange(1), default=1, help="To hunt races.")
 @click.option("--resume", is_flag=True, help="Go on with the run that was writing --json FILE.")
+@interpreter_options
 @testing_options
 def run(list_only: bool, **options: Any) -> int:
     """Check cases against numpy and a software shader. Default: the built-in suite."""
@@ -279,6 +324,8 @@ source_options = _together(
     flag_value="",
     help="Also check shapes and types against this device, or the default one.",
 )
+@as_device_option
+@sarif_option
 @offline_option
 def lint(**options: Any) -> int:
     """Find misused tensor layouts in a whole GLSL or SPIR-V shader. Needs no device."""
@@ -313,6 +360,7 @@ def lint(**options: Any) -> int:
     "--skip-broken", is_flag=True, help="Exit 125 if FILE does not compile, for git bisect."
 )
 @click.option("--watch", is_flag=True, help="Check again whenever a source file is saved.")
+@interpreter_options
 @testing_options
 def decode(watch: bool, **options: Any) -> int:
     """Check your own decode callback, and name the field that it gets wrong."""

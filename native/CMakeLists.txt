@@ -32,6 +32,9 @@ if(MSVC)
 endif()
 target_link_libraries(_native PRIVATE ${CMAKE_DL_LIBS})
 
+add_subdirectory(interpreter)
+add_subdirectory(layer)
+
 install(TARGETS _native LIBRARY DESTINATION harness)
 install(FILES "${root}/cli.py" DESTINATION harness)
 install(FILES "${kompute}/../LICENSE" DESTINATION "${SKBUILD_METADATA_DIR}/licenses/kompute")

@@ -24,6 +24,7 @@ class PathName(StrEnum):
     PER_ELEMENT = "per-element"
     HARDWARE = "hardware"
     VECTOR_DECODE = "vector-decode"
+    INTERPRETER = "interpreter"
 
 
 class Phase(StrEnum):

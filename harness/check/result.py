@@ -12,9 +12,16 @@ from harness.check.evidence import Disagreement, Sighting
 from harness.check.heat_map import HeatMap
 from harness.model.capabilities import DeviceInfo
 from harness.model.case import Case
+from harness.model.finding import Finding
 from harness.model.jobs import Missing
 
 SCHEMA = 1
+
+
+class Coverage(Struct, frozen=True):
+    interpreted: int
+    total: int
+    unstable: int = 0  # elements whose value the specification leaves open
 
 
 class Result(Struct, frozen=True, kw_only=True):
@@ -37,6 +44,9 @@ class Result(Struct, frozen=True, kw_only=True):
     spirv_hashes: dict[str, str] = {}  # by job
     output_hashes: dict[str, str] = {}
     timing: Timing | None = None  # from `bench`, and only with a pass
+    findings: tuple[Finding, ...] = ()
+    workgroups: Coverage | None = None  # where the interpreter ran
+    derivation: tuple[str, ...] = ()  # how the first wrong element was computed, line by line
     case: dict[str, Any]  # as the keys of a case file
 
     @classmethod

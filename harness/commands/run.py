@@ -89,6 +89,7 @@ class RunCommand:
             options.workers or DEFAULT_WORKERS,
             options.timeout,
             starting=lambda case, alone: journal.write(Started(case.id, alone)),
+            scrutiny=options.scrutiny,
         )
         for result in journal.finished(cases):
             testing.add(result)

@@ -16,6 +16,7 @@ from harness.check.result import Result, Run
 from harness.commands import notify
 from harness.engines.vulkan.pipeline_store import PipelineStore
 from harness.engines.vulkan.survey import Target, choose, find_targets
+from harness.model.scrutiny import Scrutiny
 from harness.reports import case_view, device_view, group_view, run_view
 from harness.reports.files import as_json, check_writable, write_file
 from harness.reports.junit import as_junit
@@ -39,6 +40,20 @@ class Options:
     workers: int | None = None
     timeout: float = 60
     offline: bool = False
+    sarif_path: Path | None = None
+    verbose: bool = False
+    as_device: str | None = None
+    subgroup_sizes: tuple[int, ...] | None = None
+    workgroups: str = "sample"
+    ignore: tuple[str, ...] = ()
+
+    @property
+    def scrutiny(self) -> Scrutiny:
+        return Scrutiny(
+            subgroup_sizes=self.subgroup_sizes or (),
+            all_workgroups=self.workgroups == "all",
+            ignore=self.ignore,
+        )
 
 
 def open_target(options: Options, driver: str | None = None) -> Target:

@@ -50,7 +50,12 @@ def outcomes(
         else:
             text = rules.misaligned(what, offset, unit)
         fix = f"make the element offset {multiple}"
-        yield Finding(place, text, (fix + ", and slice to the rest" * bool(transfer.tensor),))
+        yield Finding(
+            place,
+            text,
+            (fix + ", and slice to the rest" * bool(transfer.tensor),),
+            rule="misaligned",
+        )
 
     if not transfer.stride:
         return
@@ -58,14 +63,16 @@ def outcomes(
     if stride == 0 and transfer.is_store:
         line = transfer.matrix.rows if transfer.is_column_major else transfer.matrix.columns
         fix = f"make the stride at least {-(-line * transfer.matrix.bytes // size)}"
-        yield Finding(place, "a store's stride must be greater than 0", (fix,))
+        yield Finding(
+            place, "a store's stride must be greater than 0", (fix,), rule="overlapping-store"
+        )
     elif (rest := _remainder(in_bytes, unit)) is None:
         yield "stride"
     elif rest:
         text = f"the stride is {rest} bytes past a multiple of {_modulus(in_bytes, unit)}"
         if isinstance(in_bytes, int):
             text = f"the stride is {in_bytes} bytes, not a multiple of {unit}"
-        yield Finding(place, text, (f"make the stride {multiple}",))
+        yield Finding(place, text, (f"make the stride {multiple}",), rule="misaligned")
 
 
 def _modulus(value: Value, unit: int) -> int:

@@ -1,15 +1,12 @@
-"""What the linter and the sanitizer say about one place in a shader."""
+"""A broken rule as the linter weighs it, and the `Finding` of the model that it ends as."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 
-from harness.spirv.module import Place
+from harness.model import finding
+from harness.model.finding import Level
+from harness.spirv.module import Instruction, Place
 
-
-class Severity(StrEnum):
-    ERROR = "error"
-    WARNING = "warning"  # not proved
-    NOTE = "note"
+Severity = Level  # a warning is not proved
 
 
 @dataclass(frozen=True)
@@ -21,6 +18,21 @@ class Finding:
     is_legal: bool = False  # defined by the specification, but surely not what was meant
     is_local: bool = False  # the arguments at its place are wrong, whatever other setters did
     context: tuple[str, ...] = ()  # lines such as "in the load at FILE:LINE"
+    rule: str = "tensor-layout"
+
+    def reported(self, at: Instruction | None = None) -> finding.Finding:
+        """`at` is the instruction at which it showed, which may be a later one than its place."""
+        return finding.Finding(
+            rule=self.rule,
+            level=self.severity,
+            message=self.text,
+            file=self.place.file or None,
+            line=self.place.line or None,
+            instruction=self.place.instruction or (at.number if at else None),
+            opcode=at.op if at else None,
+            context=self.context,
+            fix=self.fix,
+        )
 
     def __str__(self) -> str:
         head = f"{self.place}: {self.severity}: {self.text}"

@@ -46,6 +46,10 @@ class TensorUse:
         context = [f"in the {self.transfer.verb} at {here}"] if place not in (None, here) else []
         return Finding(place or here, text, fix, context=tuple(context))
 
+    def _stored_twice(self, text: str) -> Finding:
+        found = self._finding(self.layout.span_place, text, fixes.whole_slice(self.transfer))
+        return replace(found, rule="overlapping-store")
+
     def _divisors(self) -> Iterator[Outcome]:
         layout, view = self.layout, self.view
         if text := rules.zero_divisor("block size", shown(layout.block)):
@@ -102,7 +106,11 @@ class TensorUse:
                 f"block size {shown(layout.block)} is set after the dimensions, and no strides "
                 f"afterwards: the strides still count blocks of {shown(layout.block_at_dims)}"
             )
-            yield replace(self._finding(layout.block_place, text, fixes.ORDER), is_legal=True)
+            yield replace(
+                self._finding(layout.block_place, text, fixes.ORDER),
+                is_legal=True,
+                rule="late-block-size",
+            )
 
     def _strides(self) -> Iterator[Outcome]:
         layout, strides = self.layout, self.layout.strides or ()
@@ -113,7 +121,8 @@ class TensorUse:
                 least = inner * (1 if count is None else count)
                 if outer < least:
                     text = rules.overlap(shown(strides), axis, least)
-                    yield self._finding(layout.strides_place, text, *fixes.strides(layout))
+                    found = self._finding(layout.strides_place, text, *fixes.strides(layout))
+                    yield replace(found, rule="overlapping-strides")
             elif outer == 1 and count != 1:
                 text = (
                     f"strides {shown(strides)} overlap unless axis {axis + 1} has an extent of 1 "
@@ -171,13 +180,13 @@ class TensorUse:
             whole = {"dims": dims, "offset": tuple(signed(each, 32) for each in offset)}
             access = msgspec.structs.replace(access, strides=strides or None, **whole)
             if text := _store_conflict(access):
-                yield self._finding(self.layout.span_place, text, fixes.whole_slice(self.transfer))
+                yield self._stored_twice(text)
         elif repeats:
             text = (
                 f"span {shown(self.layout.span)} gives several elements of the "
                 f"{access.matrix[0]}x{access.matrix[1]} matrix one address: no winner is defined"
             )
-            yield self._finding(self.layout.span_place, text, fixes.whole_slice(self.transfer))
+            yield self._stored_twice(text)
 
     def _block_axis(self) -> Iterator[Outcome]:
         block = certain(self.layout.block)

@@ -32,7 +32,7 @@ def structural_findings(module: Module, entry: str) -> Iterator[Finding]:
                     f"has {tensor.rank}: the result is undefined"
                 )
                 fix = "give the view the layout's rank, or dimensions of its own"
-                yield Finding(each.place, text, (fix,))
+                yield Finding(each.place, text, (fix,), rule="tangled-callback")
 
 
 def _tangled(module: Module, callback: str, use: Instruction) -> Iterator[Finding]:

@@ -1,6 +1,7 @@
 """Holds a shader's matrix types and needs against what one device advertises."""
 
 from collections.abc import Iterator
+from functools import partial
 from math import prod
 
 from harness.lint.finding import Finding
@@ -14,6 +15,8 @@ from harness.spirv.types import pointee, size_of
 
 SHAPES_LISTED = 4
 
+_unsupported = partial(Finding, rule="unsupported")
+
 
 def unsupported(module: Module, entry: str, spirv: bytes, device: DeviceInfo) -> list[Finding]:
     """Vulkan's rules cover every declared type, also on paths that never run."""
@@ -21,14 +24,14 @@ def unsupported(module: Module, entry: str, spirv: bytes, device: DeviceInfo) ->
     has_workgroup_scope = any(matrix.scope == "workgroup" for matrix in types.values())
     features = required_features(spirv) + ["cooperativeMatrixWorkgroupScope"] * has_workgroup_scope
     if lacking := device.lacks(*features):
-        return [Finding(Place(module.file), lacking)]
+        return [_unsupported(Place(module.file), lacking)]
 
     code, size = list(module.code(entry)), workgroup_size(module, entry)
     found = list(beyond_limits(module, entry, device, has_workgroup_scope))
     if types and size[0] % device.subgroup_size:
         text = f"local size x is {size[0]}, no multiple of the subgroup size {device.subgroup_size}"
         fix = f"layout(local_size_x = {device.subgroup_size}) in"
-        found.append(Finding(Place(module.file), text, (fix,)))
+        found.append(_unsupported(Place(module.file), text, (fix,)))
     shapes = [s for s in device.shapes if s.scope == "subgroup" or s.invocations == prod(size)]
     first_uses = {each.type: each.place for each in reversed(code)}
     refused = set()
@@ -61,12 +64,12 @@ def beyond_limits(
 ) -> Iterator[Finding]:
     place, threads = Place(module.file), prod(workgroup_size(module, entry))
     if 0 < device.max_invocations < threads:
-        yield Finding(
+        yield _unsupported(
             place, f"a workgroup of {threads} exceeds the device's {device.max_invocations}"
         )
     room = device.max_shared_bytes - device.reserved_shared_bytes * has_workgroup_scope
     if 0 < room < (needed := shared_bytes(module, entry)):
-        yield Finding(place, f"{needed:,} bytes of shared memory exceed the device's {room:,}")
+        yield _unsupported(place, f"{needed:,} bytes of shared memory exceed the device's {room:,}")
 
 
 def _fits(device: DeviceInfo, shape: Shape, matrix: Matrix) -> bool:
@@ -94,4 +97,4 @@ def _no_such(what: str, place: Place, like: Matrix, threads: int, device: Device
     near.sort(key=lambda shape: shape.invocations not in (0, threads))
     fix = tuple(f"use {shape}" for shape in near[:SHAPES_LISTED])
     where = f" with {threads} invocations" * (like.scope == "workgroup")
-    return Finding(place, f"the device advertises no {what}{where}", fix)
+    return _unsupported(place, f"the device advertises no {what}{where}", fix)

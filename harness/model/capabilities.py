@@ -7,6 +7,8 @@ from msgspec import Struct
 Use = Literal["a", "b", "accumulator"]
 Scope = Literal["subgroup", "workgroup"]
 
+INTERPRETER = "interpreter"
+
 KHR = ("cooperativeMatrix",)
 TENSOR_LOADS = (*KHR, "cooperativeMatrixTensorAddressing")
 BLOCK_LOADS = (*TENSOR_LOADS, "cooperativeMatrixBlockLoads")
@@ -74,6 +76,11 @@ class DeviceInfo(Struct, frozen=True):
     @property
     def usable(self) -> bool:
         return self.api_version >= (1, 3, 0)
+
+    @property
+    def is_interpreted(self) -> bool:
+        """No driver stands behind it: the interpreter alone, or standing in for a device."""
+        return self.driver == INTERPRETER
 
     @property
     def is_gpu(self) -> bool:

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from harness.base.errors import SourceError
+from harness.base.workers.phases import on_host
 from harness.spirv.module import Function, Instruction, Module, Place
-from harness.spirv.tools import SpirvError, SpirvTools
+from harness.spirv.tools import SpirvError, SpirvTools, installed
 
 MAX_CAUSE = 600
 READING = "while SPIRV-Tools read it"  # what a worker announces
@@ -24,13 +26,28 @@ _IGNORED = ("OpSource", "OpModuleProcessed", "OpNop")
 
 
 def read(tools: SpirvTools, spirv: bytes, file: str) -> Module:
+    return parse(_text(tools, spirv, file), file)
+
+
+def _text(tools: SpirvTools, spirv: bytes, file: str) -> str:
     try:
         text = tools.disassemble(spirv)  # first, since the validator trusts more and may crash
         tools.validate(spirv)
     except SpirvError as error:
         cause = "".join(c if c.isprintable() else "?" for c in str(error)[:MAX_CAUSE])
         raise SourceError(f"{file}: not valid SPIR-V for Vulkan 1.3: {cause}") from error
-    return parse(text, file)
+    return text
+
+
+def load(spirv: bytes, file: str) -> Module:
+    """A module of the caller's own, which may be changed. Only a worker should call it."""
+    return parse(_vetted_text(spirv, file), file)
+
+
+@lru_cache(maxsize=32)
+def _vetted_text(spirv: bytes, file: str) -> str:
+    with on_host(READING):
+        return _text(installed(), spirv, file)
 
 
 def crashed_on(file: str, cause: str, when: str) -> SourceError:

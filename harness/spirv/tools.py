@@ -6,6 +6,9 @@ from ctypes import POINTER, byref, c_bool, c_char_p, c_int, c_size_t, c_uint32, 
 from functools import cache
 from typing import Any
 
+from harness.base.errors import NothingTestedError
+from harness.base.toolchain import locations
+
 _NO_HEADER = 1 << 5
 
 
@@ -89,3 +92,12 @@ def first_usable(libraries: Sequence[str]) -> SpirvTools | None:
             continue
         return tools
     return None
+
+
+@cache
+def installed() -> SpirvTools:
+    if not (tools := first_usable(locations.spirv_libraries())):
+        raise NothingTestedError(
+            "the shared library of SPIRV-Tools was not found; `coopcheck lint` installs it"
+        )
+    return tools

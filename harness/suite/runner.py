@@ -20,6 +20,7 @@ from harness.engines.vulkan.session import Announce, Executor, Setup, open_sessi
 from harness.engines.vulkan.survey import Target
 from harness.kinds.shader import WholeShader
 from harness.model.case import Case
+from harness.model.scrutiny import Scrutiny
 from harness.spirv.reader import READING, crashed_on
 from harness.spirv.tools import first_usable
 from harness.suite.sweeps.groups import sweep_of
@@ -40,6 +41,7 @@ class Runner:
     workers: int = DEFAULT_WORKERS
     timeout: float = 60
     starting: Callable[[Case, bool], None] = lambda case, alone: None
+    scrutiny: Scrutiny = Scrutiny()  # noqa: RUF009 (immutable)
 
     def run(
         self, cases: Sequence[Case], alone: bool = False, fresh: bool = False

@@ -14,6 +14,7 @@ from typing import IO, NoReturn
 
 from harness.base.errors import CoopcheckError
 from harness.base.verdict import Phase
+from harness.base.workers import phases
 
 
 def serve(libraries: list[str]) -> NoReturn:
@@ -32,6 +33,7 @@ def serve(libraries: list[str]) -> NoReturn:
     def announce(phase: Phase, label: str) -> None:
         send("phase", (phase, label))
 
+    phases.listeners.append(announce)
     tasks: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_receive, args=(incoming, tasks), daemon=True).start()
     while True:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from math import prod
 
+from harness.engines.engine import RefusalError as RefusalError
 from harness.engines.twin import record
 from harness.model.jobs import Shader
 from harness.spirv.builder import Builder
@@ -14,14 +15,6 @@ from harness.spirv.module import Instruction, Module, Place
 from harness.spirv.types import pointee, scalar_sizes, size_of
 
 MAX_LENGTH = 1024  # of a matrix in one invocation
-
-
-class RefusalError(Exception):
-    """The shader has something that a twin cannot have."""
-
-    @classmethod
-    def of(cls, each: Instruction, detail: str = "") -> "RefusalError":
-        return cls(f"{each.place}: the twin cannot rewrite {each.op} {detail}".strip())
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,15 @@ import sys
 from collections.abc import Callable
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, NoReturn, Protocol
+from typing import Any, NoReturn
 
 from msgspec import Struct
 
 from harness import _native
 from harness.base.resources import SHADERS
 from harness.base.verdict import Phase
+from harness.engines.engine import Executor as Executor
+from harness.engines.engine import ValidationError as ValidationError
 from harness.engines.vulkan.pipeline_store import PipelineStore
 from harness.model.capabilities import DeviceInfo
 from harness.model.dispatch import Dispatch
@@ -20,18 +22,6 @@ from harness.spirv.compiler import Compiler
 
 # Tells the parent what the worker is about to do, and to which job, in case it never returns.
 Announce = Callable[[Phase, str], None]
-
-
-class ValidationError(Exception):
-    """The validation layer objected; the arguments are its messages."""
-
-
-class Executor(Protocol):
-    info: DeviceInfo
-
-    def compile(self, shader: Shader) -> bytes: ...
-
-    def run(self, dispatch: Dispatch, label: str) -> bytes: ...
 
 
 class Setup(Struct, frozen=True, kw_only=True):

@@ -4,7 +4,7 @@ import json
 import platform
 import re
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -81,7 +81,7 @@ def _take_along(stated: dict[str, Any], keys: Sequence[str], bundle: Bundle) -> 
 def _host_program(bundle: Bundle, run: Run) -> str:
     dispatch = bundle.dispatch
 
-    def listed(values: tuple[int, ...]) -> str:
+    def listed(values: Iterable[object]) -> str:
         return "{" + ", ".join(f"{value}u" for value in values) + "}"
 
     return Template((_FOLDER / "host.cpp").read_text(encoding="utf-8")).substitute(
