@@ -25,7 +25,14 @@ from harness.tools.repro.shrink import shrink
 from harness.tools.repro.tasks import Tasks, expect_again
 
 
-def repro(results: Path, case_id: str, folder: Path, driver: str | None, options: Options) -> int:
+def repro(
+    results: Path,
+    case_id: str,
+    folder: Path,
+    driver: str | None,
+    options: Options,
+    seconds: float = 600,
+) -> int:
     run = read_run(results)
     recorded = _failure(run, case_id, results)
     source = _source(recorded, results)
