@@ -1,0 +1,12 @@
+"""python -m tests.faulty_driver FOLDER: builds the driver there, and lists its settings."""
+
+import sys
+from pathlib import Path
+
+from tests.faulty_driver import CHANGES, VARIABLE, build
+
+folder = Path(sys.argv[1])
+folder.mkdir(parents=True, exist_ok=True)
+print(f"--driver {build(folder)}")
+for change in CHANGES.values():
+    print(f"{VARIABLE}='{change.setting}'  # {change.old} to {change.new}, line {change.line}")
