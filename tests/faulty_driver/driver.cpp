@@ -85,6 +85,7 @@ VkResult create_shader_module(VkDevice device, const VkShaderModuleCreateInfo* g
     auto info = *given;
     const Words code = changed(info.pCode, info.codeSize);
     info.pCode = code.data();
+    info.codeSize = 4 * code.size();
     return REAL(vkCreateShaderModule)(device, &info, allocator, module);
 }
 
@@ -103,6 +104,7 @@ VkResult create_compute_pipelines(VkDevice device, VkPipelineCache cache, uint32
         modules[i] = *reinterpret_cast<const VkShaderModuleCreateInfo*>(link);
         codes[i] = changed(modules[i].pCode, modules[i].codeSize);
         modules[i].pCode = codes[i].data();
+        modules[i].codeSize = 4 * codes[i].size();
         modules[i].pNext = stage.pNext;
         stage.pNext = &modules[i];
     }
@@ -117,6 +119,7 @@ VkResult create_shaders(VkDevice device, uint32_t count, const VkShaderCreateInf
         if (infos[i].codeType != VK_SHADER_CODE_TYPE_SPIRV_EXT) continue;
         codes[i] = changed(static_cast<const uint32_t*>(infos[i].pCode), infos[i].codeSize);
         infos[i].pCode = codes[i].data();
+        infos[i].codeSize = 4 * codes[i].size();
     }
     return REAL(vkCreateShadersEXT)(device, count, infos.data(), allocator, shaders);
 }
