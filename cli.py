@@ -239,6 +239,13 @@ def diff(**options: Any) -> int:
     "-o", "--output", "folder", metavar="DIR", type=Path, required=True, help="A new folder."
 )
 @click.option("--driver", metavar=DRIVER, help="Default: the installed drivers.")
+@click.option(
+    "--seconds",
+    metavar="N",
+    type=seconds_type,
+    default=600,
+    help="For shrinking a whole shader. Default: 600.",
+)
 @device_options
 def repro(**options: Any) -> int:
     """Shrink a failure, and write it as a C++ program with a report."""
