@@ -66,6 +66,11 @@ MOVED = {
     "toolchain.survey": "engines.vulkan.survey",
     "twin": "engines.twin",
     "verdict": "base.verdict",
+    "whole": "kinds.mounting",
+    **{
+        f"whole.{name}": "kinds.mounting.released"
+        for name in ("blame", "check", "outputs", "runs", "trial")
+    },
     "whole.data": "kinds.mounting.data",
     "whole.formula": "numerics.formula",
     "whole.push": "kinds.mounting.push",

@@ -17,9 +17,9 @@ from msgspec.structs import replace
 from harness.base.workers.pool import run_tasks
 from harness.engines.vulkan.session import open_session
 from harness.engines.vulkan.survey import choose, find_targets
+from harness.kinds.mounting.released import check_shader
 from harness.model.capabilities import DeviceInfo
 from harness.suite.casefile.loader import load_cases
-from harness.whole.check import check_shader
 from tests.support import ROOT, make_case, with_tests_importable
 from tests.whole_support import SHADERS
 

@@ -37,7 +37,7 @@ class Component:
         return limits_of(self.dtype)
 
     def from_bits(self, bits: int) -> Array:
-        return np.array(bits, np.uint32).astype(self.bits).view(self.dtype)
+        return np.array(bits, np.uint64).astype(self.bits).view(self.dtype)
 
     def to_bits(self, value: float) -> int:
         return int(np.array(value, self.dtype).view(self.bits))
@@ -62,5 +62,10 @@ COMPONENTS = {
         Component("u8", np.dtype(np.uint8), "uint8_t", "u32", 0xA5),
         Component("s32", np.dtype(np.int32), "int", "s32", 0xA5A5A5A5),
         Component("u32", np.dtype(np.uint32), "uint", "u32", 0xA5A5A5A5),
+        Component("f64", np.dtype(np.float64), "double", "f32", 0x7FF8A5A5A5A5A5A5),
+        Component("s16", np.dtype(np.int16), "int16_t", "s32", 0xA5A5),
+        Component("u16", np.dtype(np.uint16), "uint16_t", "u32", 0xA5A5),
+        Component("s64", np.dtype(np.int64), "int64_t", "s32", 0xA5A5A5A5A5A5A5A5),
+        Component("u64", np.dtype(np.uint64), "uint64_t", "u32", 0xA5A5A5A5A5A5A5A5),
     )
 }

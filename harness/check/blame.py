@@ -6,9 +6,11 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from harness.base.verdict import Verdict
+from harness.base.verdict import PathName, Verdict
 from harness.check.evidence import Disagreement
+from harness.model.finding import Finding
 from harness.model.jobs import Cause, Job, Plan
+from harness.model.rules import RULES
 from harness.numerics.compare import compare
 
 
@@ -32,6 +34,17 @@ class Diagnosis(Struct, frozen=True):
     rule: str | None = None  # which cases of its sweep fail
 
 
+class Testimony(Struct, frozen=True, kw_only=True):
+    """What the interpreter says. Jobs are given by their labels."""
+
+    errors: Sequence[Finding] = ()
+    judged: Sequence[str] = ()  # failed, and were interpreted
+    departed: Sequence[str] = ()  # lie outside the interpreter's bounds
+    is_contradicted: bool = False  # one of those agrees with numpy, where the interpreter does not
+    is_unseen: bool = False  # its sample has none of the wrong elements
+    is_recorded: bool = False  # the device is not at hand for a repeat
+
+
 def reproducing_suspect(plan: Plan, wrong_outputs: Sequence[bytes]) -> str | None:
     for text, output in plan.suspects():
         if all(compare(output, buffer).agrees for buffer in wrong_outputs):
@@ -46,49 +59,85 @@ def blame(
     cause: Cause | str | None,
     excuse: str | None = None,
     whereabouts: str = "",
+    testimony: Testimony | None = None,
 ) -> tuple[Verdict, Diagnosis]:
     """`jobs` are those that ran; `unsteady` names those whose repeats differed.
 
     `whereabouts` says where the errors lie, for when there is no cause.
     """
-    failed = {disagreement.job for disagreement in disagreements}
-    witnesses = [job.label for job in jobs if job.label not in failed]
-    authored = [job for job in jobs if job.label in failed and job.is_authors]
-    agreement = f"{' and '.join(['numpy', *witnesses])} agree"
-
-    if unsteady:
-        verdict = Verdict.FLAKY
-        reason = f"Repeats of {' and '.join(unsteady)} on the same bytes differ."
-    elif excuse:
-        verdict, reason = Verdict.SHADER_FAULT, excuse
-    elif not witnesses:
-        verdict = Verdict.SHADER_FAULT
-        reason = (
-            "No shader on this device agrees with numpy, so nothing singles out the driver. "
-            "Run the case on a second device."
-        )
-    elif len(authored) == len(failed):
-        verdict = Verdict.SHADER_FAULT
-        told = ", as the case calls it," * authored[0].misinformed
-        reason = f"Only {Path(authored[0].shader.file).name}{told} differs; {agreement}."
+    testimony = testimony or Testimony()
+    counts = "; ".join(map(_counted, disagreements))
+    fix: tuple[str, ...] = ()
+    if testimony.errors:
+        verdict, diagnosis = blame_errors(testimony.errors)
+        summary, fix, whereabouts = f"{diagnosis.summary}\n{counts}.", diagnosis.fix, ""
     else:
-        verdict = Verdict.DRIVER_FAULT
-        reason = f"The use is legal, the result repeats, and {agreement}."
-
-    findings = (
-        f"{d.job}: {', '.join(f'{count:,} {symptom}' for symptom, count in d.counts.items())}"
-        for d in disagreements
-    )
-    summary = f"{'; '.join(findings)}. {reason}"
+        failed = {disagreement.job for disagreement in disagreements}
+        verdict, reason = _by_agreement(jobs, failed, unsteady, excuse, testimony)
+        summary = f"{counts}. {reason}"
     if isinstance(cause, str):
         cause = Cause(cause, cause)
     if cause:
-        fix = (cause.fix,) if cause.fix else ()
+        fix += (cause.fix,) if cause.fix else ()
         summary += f"\n{cause_line(cause.text)}"
         return verdict, Diagnosis(summary, fix=fix, cause=cause.text, mistake=cause.name)
     if whereabouts:
         summary += f"\ncause: unexplained; the errors lie {whereabouts}"
-    return verdict, Diagnosis(summary)
+    return verdict, Diagnosis(summary, fix=fix)
+
+
+def blame_errors(errors: Sequence[Finding]) -> tuple[Verdict, Diagnosis]:
+    """Undefined behaviour comes before what is legal but wrong."""
+    first = min(errors, key=lambda each: RULES[each.rule].verdict != Verdict.INVALID)
+    return RULES[first.rule].verdict, Diagnosis(str(first), fix=first.fix)
+
+
+def _by_agreement(
+    jobs: Sequence[Job],
+    failed: set[str],
+    unsteady: Sequence[str],
+    excuse: str | None,
+    said: Testimony,
+) -> tuple[Verdict, str]:
+    witnesses = [job.label for job in jobs if job.label not in failed]
+    suspects = [job for job in jobs if job.label in failed]
+    agreement = f"{' and '.join(['numpy', *witnesses])} agree"
+    is_shaders_own = failed <= {*said.judged} and not (said.departed or said.is_unseen)
+
+    if unsteady and not is_shaders_own:
+        return Verdict.FLAKY, f"Repeats of {' and '.join(unsteady)} on the same bytes differ."
+    if said.is_contradicted:
+        reason = "The device agrees with numpy, and by the specification the shader does not."
+        return Verdict.SHADER_FAULT, reason
+    if said.departed:
+        repeat = (
+            "the recording could not be repeated here" if said.is_recorded else "the result repeats"
+        )
+        reason = (
+            f"The interpreter finds the use legal, the device is outside its bounds, and {repeat}."
+        )
+        return Verdict.DRIVER_FAULT, reason
+    if excuse:
+        return Verdict.SHADER_FAULT, excuse
+    if is_shaders_own and not witnesses:
+        if all(job.path == PathName.INTERPRETER for job in suspects):
+            return Verdict.SHADER_FAULT, "No driver took part: this is what the shader computes."
+        return Verdict.SHADER_FAULT, "The interpreter agrees: this is what the shader computes."
+    if not witnesses:
+        return Verdict.SHADER_FAULT, (
+            "No shader on this device agrees with numpy, so nothing singles out the driver. "
+            "Run the case on a second device."
+        )
+    if all(job.is_authors or job.label in said.judged for job in suspects):
+        told = ", as the case calls it," * suspects[0].misinformed
+        name = Path(suspects[0].shader.file).name
+        return Verdict.SHADER_FAULT, f"Only {name}{told} differs; {agreement}."
+    return Verdict.DRIVER_FAULT, f"The use is legal, the result repeats, and {agreement}."
+
+
+def _counted(found: Disagreement) -> str:
+    counts = ", ".join(f"{count:,} {symptom}" for symptom, count in found.counts.items())
+    return f"{found.job}: {counts}" + f" in {found.output}" * bool(found.output)
 
 
 def cause_line(cause: str) -> str:

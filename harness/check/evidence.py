@@ -38,6 +38,7 @@ class Disagreement(Struct, frozen=True):
     tile_count: int  # of the tiles with a mismatch; `tiles` has only the first ones
     tiles: dict[str, int]
     first: list[Sighting]
+    output: str = ""  # its name, where a case has named ones
 
 
 def describe(
@@ -58,7 +59,9 @@ def describe(
     first += [_outside(plan.output, int(at), compared) for at in found.outside[:OUTSIDE_KEPT]]
 
     present = {symptom: count for symptom, count in counts.items() if count}
-    return Disagreement(job.label, present, *_by_tile(plan, job, found.wrong), first)
+    return Disagreement(
+        job.label, present, *_by_tile(plan, job, found.wrong), first, plan.output.name
+    )
 
 
 def sight(
@@ -70,13 +73,19 @@ def sight(
     for at in elements:
         values = {label: _value(output, matrix[at]) for label, matrix in matrices.items()}
         if output.ignored is None or not output.ignored[at]:
-            values = {"numpy": _spelt(output, output.expected[at]), **values}
+            values = {output.source: _spelt(output, output.expected[at]), **values}
         bound = None if output.tolerance is None else float(output.tolerance[at].max())
-        origin = plan.origin(*at)
+        bound = None if bound == np.inf else bound  # JSON has no such number
+        origin = _named_origin(output, *at) if output.name else plan.origin(*at)
         sightings.append(
             Sighting(row=at[0], column=at[1], origin=origin, values=values, tolerance=bound)
         )
     return sightings
+
+
+def _named_origin(output: Output, row: int, column: int) -> Origin:
+    pitch = getattr(output.placement, "pitch", 0)
+    return {"buffer": output.name, "index": output.placement.offset + row * pitch + column}
 
 
 def _outside(output: Output, position: int, compared: Mapping[str, Comparison]) -> Sighting:
@@ -85,7 +94,7 @@ def _outside(output: Output, position: int, compared: Mapping[str, Comparison]) 
     row, column = None, None
     if isinstance(output.placement, Placement):
         row, column = divmod(index, output.placement.pitch)
-    values: dict[str, Value] = {"numpy": "unwritten"}
+    values: dict[str, Value] = {output.source or "interpreter": "unwritten"}
     for label, found in compared.items():
         values[label] = _value(output, np.frombuffer(found.buffer, dtype)[position])
     origin: Origin = {"index": index}

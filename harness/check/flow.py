@@ -1,23 +1,30 @@
 """Takes one case through every stage, from legality to verdict."""
 
-import zlib
-from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from dataclasses import replace as changed
+from math import prod
 
+import numpy as np
 from msgspec.structs import replace
 
+from harness.base.errors import BadInputError, ParameterError
 from harness.base.verdict import CLEAN, PathName, Verdict
-from harness.check.blame import Diagnosis, amended
+from harness.check.blame import Diagnosis, amended, blame_errors
 from harness.check.evidence import sight
+from harness.check.hearing import Bench, Hearing, Trial
 from harness.check.investigation import REPEATS as REPEATS
-from harness.check.investigation import investigate
-from harness.check.result import Result, short_hash
-from harness.engines.vulkan.session import Executor, ValidationError
+from harness.check.investigation import inquire
+from harness.check.preparation import UNUSED_BINDING as UNUSED_BINDING
+from harness.check.preparation import dispatch_of as dispatch_of
+from harness.check.result import Coverage, Result, short_hash
+from harness.check.scoring import Score, score
+from harness.check.trials import conduct
+from harness.engines.engine import Executor, RefusalError, ValidationError
 from harness.model.case import Case
-from harness.model.dispatch import Dispatch
+from harness.model.finding import Finding
 from harness.model.jobs import Job, Missing, Plan
-from harness.numerics.compare import Comparison, compare
+from harness.model.scrutiny import Scrutiny
 
-UNUSED_BINDING = bytes(256)
 # A key, its plainest value, what it means if the case passes with that, and the verdict then.
 TWINS = (
     ("parameters", "runtime", "It passes when the same parameters come at run time.", None),
@@ -29,44 +36,100 @@ TWINS = (
         Verdict.SHADER_FAULT,
     ),
 )
+OPTIMISER_CLEARED = "It passes unoptimised, but the interpreter finds the optimised SPIR-V right."
+NOT_COMPARED = (
+    "The interpreter found nothing. With no reference and no device, nothing was compared."
+)
 
 
-def check(case: Case, seed: int, device: Executor, run_invalid: bool = False) -> Result:
+@dataclass(frozen=True)
+class Examination:
+    result: Result
+    plan: Plan | None = None  # of those before and after the case's own, where it stopped
+    trials: tuple[Trial, ...] = ()
+
+    def outputs(self) -> dict[str, bytes]:
+        """Whole buffers by name: the device's, or else the twin's or the interpreter's."""
+        if not (self.plan and self.trials):
+            return {}
+        best = min(self.trials[::-1], key=lambda trial: (trial.is_interpreted, trial.is_twin))
+        return {output.name: best.bytes_of(output) for output in self.plan.outputs}
+
+
+def check(
+    case: Case,
+    seed: int,
+    device: Executor,
+    run_invalid: bool = False,
+    scrutiny: Scrutiny | None = None,
+) -> Result:
+    return examine(case, seed, device, run_invalid, scrutiny).result
+
+
+def examine(
+    case: Case,
+    seed: int,
+    device: Executor,
+    run_invalid: bool = False,
+    scrutiny: Scrutiny | None = None,
+) -> Examination:
     objection, blank = case.parameters.objection(), Result.of(case)
+    scrutiny = scrutiny or Scrutiny()
+    ignore = (*scrutiny.ignore, *case.parameters.ignore)
+    bench = Bench(device, replace(scrutiny, ignore=ignore), seed)
     if not objection:
-        result = check_plan(blank, case.parameters.plan(case.rng(seed), device.info), device)
-        if result.verdict not in (Verdict.DRIVER_FAULT, Verdict.FLAKY):
-            return result
-        result = _with_plainer_twins(result, case, seed, device)
+        found = _examine_legal(case, bench)
+        if found.result.verdict not in (Verdict.DRIVER_FAULT, Verdict.FLAKY):
+            return found
+        result = _with_plainer_twins(found, case, bench)
         if case.is_known_fault_of(device.info):
             result = replace(result, expect=case.expect or result.verdict)
-        return result
+        return changed(found, result=result)
 
     diagnosis = Diagnosis(objection.reason, fix=objection.fix)
     legal = objection.is_legal
     if (legal or run_invalid) and (probe := case.parameters.probe(device.info, legal)):
         # What the probe saw is evidence; the verdict was settled without it.
-        seen = check_plan(blank, probe, device)
-        return (
-            seen
-            if seen.validation
-            else replace(seen, verdict=objection.verdict, diagnosis=diagnosis)
+        seen = examine_plan(blank, probe, bench)
+        if seen.result.validation:
+            return seen
+        return changed(
+            seen, result=replace(seen.result, verdict=objection.verdict, diagnosis=diagnosis)
         )
-    return Result.of(case, objection.verdict, diagnosis=diagnosis)
+    return Examination(Result.of(case, objection.verdict, diagnosis=diagnosis))
 
 
-def _with_plainer_twins(result: Result, case: Case, seed: int, device: Executor) -> Result:
+def _examine_legal(case: Case, bench: Bench) -> Examination:
+    try:
+        plan = case.parameters.prepare(case.rng(bench.seed), bench.device)
+    except ParameterError as error:
+        raise BadInputError(f"{case.source or case.id}: {error.key}: {error.cause}") from error
+    except RefusalError as error:
+        return Examination(skipped(Result.of(case), str(error)))
+    return examine_plan(Result.of(case), plan, bench)
+
+
+def _with_plainer_twins(found: Examination, case: Case, bench: Bench) -> Result:
     """Says so if only the way in which the shader was compiled sets the fault off."""
+    result = found.result
     for key, plain, sentence, verdict in TWINS:
         if getattr(case.parameters, key, plain) == plain:
             continue
         twin = replace(case, parameters=replace(case.parameters, **{key: plain}))
-        plan = twin.parameters.plan(twin.rng(seed), device.info)
-        if check_plan(Result.of(twin), plan, device).verdict == Verdict.PASS:
-            assert result.diagnosis
-            result = replace(result, diagnosis=amended(result.diagnosis, sentence))
-            if verdict and result.verdict == Verdict.DRIVER_FAULT:
+        if _examine_legal(twin, bench).result.verdict != Verdict.PASS:
+            continue
+        if verdict and result.verdict == Verdict.DRIVER_FAULT:
+            if PathName.INTERPRETER not in found.result.paths:
+                found = _examine_legal(case, changed(bench, interprets_ours=True))
+            if (
+                found.result.verdict == Verdict.DRIVER_FAULT
+                and PathName.INTERPRETER in found.result.paths
+            ):
+                sentence = OPTIMISER_CLEARED
+            else:
                 result = replace(result, verdict=verdict)
+        assert result.diagnosis
+        result = replace(result, diagnosis=amended(result.diagnosis, sentence))
     return result
 
 
@@ -77,107 +140,129 @@ def check_plan(blank: Result, plan: Plan, device: Executor) -> Result:
 
 def follow_plan(blank: Result, plan: Plan, device: Executor) -> tuple[Result, Plan]:
     """Also gives the plan, of those before and after this one, at which it stopped."""
+    found = examine_plan(blank, plan, Bench(device))
+    return found.result, found.plan or plan
+
+
+def examine_plan(blank: Result, plan: Plan, bench: Bench) -> Examination:
     for earlier in plan.before:
-        if (ended := follow_plan(blank, earlier, device))[0].verdict not in CLEAN:
+        if (ended := examine_plan(blank, earlier, bench)).result.verdict not in CLEAN:
             return ended
     try:
-        result, outputs = _check_alone(blank, plan, device)
+        hearing = conduct(plan, bench, blank.id)
+        result = _judged(blank, hearing, bench)
     except ValidationError as error:
-        return refused_by_validation(blank, error), plan
-    for later in plan.then(outputs) if plan.then and outputs else ():
-        further, last = follow_plan(blank, later, device)
-        if further.verdict not in CLEAN:
-            return further, last
+        return Examination(refused_by_validation(blank, error), plan)
+    is_right = result.verdict in (Verdict.PASS, Verdict.SOFTWARE_ONLY)
+    for later in plan.then(_by_job(hearing)) if plan.then and is_right else ():
+        further = examine_plan(blank, later, bench)
+        if further.result.verdict not in CLEAN:
+            return further
         result = replace(
             result,
-            verdict=further.verdict if result.verdict == Verdict.PASS else result.verdict,
-            missing=tuple(dict.fromkeys(result.missing + further.missing)),
-            elements=result.elements + further.elements,
+            verdict=further.result.verdict if result.verdict == Verdict.PASS else result.verdict,
+            missing=tuple(dict.fromkeys(result.missing + further.result.missing)),
+            elements=result.elements + further.result.elements,
         )
-    return result, plan
+    return Examination(result, plan, tuple(hearing.trials))
+
+
+def _by_job(hearing: Hearing) -> dict[str, bytes]:
+    """Each job's output under its own label, whichever engine gave it."""
+    jobs = {job.label: job for job in hearing.plan.jobs if isinstance(job, Job)}
+    trials = sorted(hearing.trials, key=lambda trial: not trial.is_interpreted)
+    outputs = {trial.dispatch.label: trial for trial in trials if trial.outcome.sampled is None}
+    return {
+        label: outputs[label].bytes_of(hearing.plan.output) for label in jobs if label in outputs
+    }
 
 
 def refused_by_validation(blank: Result, error: ValidationError) -> Result:
     summary = "The validation layer objects: the fault is in the case's shader or in coopcheck."
+    file = blank.case.get("shader")
     return replace(
-        blank, verdict=Verdict.INVALID, diagnosis=Diagnosis(summary), validation=error.args
-    )
-
-
-def _check_alone(blank: Result, plan: Plan, device: Executor) -> tuple[Result, dict[str, bytes]]:
-    buffers = plan.buffers()
-    runnable, missing = _prepare(plan.jobs, buffers, device)
-    if not runnable or any(entry.path == PathName.SOFTWARE for entry in missing):
-        return replace(blank, verdict=Verdict.SKIP, missing=missing), {}
-
-    outputs = {job: device.run(runnable[job], job.label) for job in _in_turn(runnable, blank.id)}
-    compared: dict[Job, Comparison] = {}
-    hashes: dict[Job, str] = {}
-    for job in runnable:
-        output = outputs.pop(job)
-        # Jobs mostly return the same bytes, and those need looking at only once.
-        alike = next((other for other in compared if compared[other].buffer == output), None)
-        compared[job] = compared[alike] if alike else compare(plan.output, output)
-        hashes[job] = hashes[alike] if alike else short_hash(output)
-    by_label = {job.label: found for job, found in compared.items()}
-    is_whole = all(entry.path == PathName.PER_ELEMENT for entry in missing)  # that one is extra
-    result = replace(
         blank,
+        verdict=Verdict.INVALID,
+        diagnosis=Diagnosis(summary),
+        validation=error.args,
+        findings=tuple(Finding(rule="validation", message=text, file=file) for text in error.args),
+    )
+
+
+def skipped(blank: Result, reason: str) -> Result:
+    missing = (Missing(PathName.SOFTWARE, reason.partition("\n")[0]),)
+    return replace(blank, verdict=Verdict.SKIP, missing=missing, diagnosis=Diagnosis(reason))
+
+
+def _judged(blank: Result, hearing: Hearing, bench: Bench) -> Result:
+    missing = tuple(dict.fromkeys(hearing.missing))
+    lacks_control = any(each.path == PathName.SOFTWARE for each in missing)
+    if not hearing.trials or (lacks_control and not hearing.errors):
+        reasons = [each.reason for each in missing if hearing.findings]
+        diagnosis = Diagnosis("\n".join(reasons)) if reasons else None
+        findings = tuple(hearing.findings)
+        return replace(
+            blank, verdict=Verdict.SKIP, missing=missing, findings=findings, diagnosis=diagnosis
+        )
+
+    scored = score(hearing)
+    result = _as_run(replace(blank, missing=missing), hearing, scored)
+    if scored.failed:
+        result = inquire(result, hearing, scored, bench)
+    elif hearing.errors:
+        verdict, diagnosis = blame_errors(hearing.errors)
+        result = replace(result, verdict=verdict, diagnosis=diagnosis)
+    return replace(result, findings=tuple(hearing.findings))
+
+
+def _as_run(result: Result, hearing: Hearing, scored: Score) -> Result:
+    """What ran, and the verdict if nothing is wrong."""
+    plan, trials = hearing.plan, hearing.trials
+    # These two are extra. A refusal of the interpreter is a warning.
+    extra = (PathName.PER_ELEMENT, PathName.INTERPRETER)
+    is_whole = all(each.path in extra for each in result.missing)
+    by_label = {trial.label: found for trial, found in scored.sheets[0].compared.items()}
+    numpy = [PathName.NUMPY] * any(output.source for output in plan.outputs)
+    hashes: dict[tuple[bytes, ...], str] = {}
+    for trial in trials:
+        if (buffers := tuple(map(trial.bytes_of, plan.outputs))) not in hashes:
+            hashes[buffers] = short_hash(*buffers)
+    elements = _elements(hearing)
+    return replace(
+        result,
         verdict=Verdict.PASS if is_whole else Verdict.SOFTWARE_ONLY,
-        paths=tuple(dict.fromkeys([PathName.NUMPY, *(job.path for job in runnable)])),
-        jobs=tuple(by_label),
-        missing=missing,
-        elements=plan.output.elements,
+        paths=tuple(dict.fromkeys([*numpy, *(trial.job.path for trial in trials)])),
+        jobs=tuple(trial.label for trial in trials),
+        elements=elements,
+        diagnosis=None if elements or is_whole else Diagnosis(NOT_COMPARED),
         watched=tuple(sight(plan, plan.watch, by_label)),
-        inputs_hash=short_hash(*buffers[:-1]),
-        spirv_hashes={job.label: short_hash(each.spirv) for job, each in runnable.items()},
-        output_hashes={job.label: digest for job, digest in hashes.items()},
-    )
-    if all(comparison.agrees for comparison in compared.values()):
-        return result, {label: found.buffer for label, found in by_label.items()}
-
-    def run(job: Job, buffers: tuple[bytes, ...]) -> bytes:
-        return device.run(dispatch_of(job, buffers, device), job.label)
-
-    return investigate(result, plan, buffers, compared, run), {}
-
-
-def _in_turn(jobs: Iterable[Job], case_id: str) -> list[Job]:
-    """Cases that share pipelines start at different ones, so that workers compile side by side."""
-    control, *others = jobs
-    first = zlib.crc32(case_id.encode(errors="replace")) % max(1, len(others))
-    return [control, *others[first:], *others[:first]]
-
-
-def dispatch_of(job: Job, buffers: tuple[bytes, ...], device: Executor) -> Dispatch:
-    info = device.info
-    size = job.subgroup_size or info.subgroup_size * job.full_subgroups
-    order = job.bindings or range(len(buffers))
-    return Dispatch(
-        spirv=device.compile(job.shader),
-        buffers=tuple(buffers[i] if i >= 0 else UNUSED_BINDING for i in order),
-        push=job.push,
-        groups=job.groups,
-        constants=job.constants,
-        addresses=job.addresses,
-        subgroup_size=size if info.can_require_subgroup_size or size != info.subgroup_size else 0,
-        outputs=(order.index(len(buffers) - 1),) if job.bindings else (),
-        constant_ids=job.constant_ids,
-        robust=job.robust,
+        workgroups=_coverage(trials),
+        inputs_hash=short_hash(*hearing.buffers[: len(plan.inputs)]),
+        spirv_hashes={t.label: short_hash(t.dispatch.spirv) for t in trials if not t.is_twin},
+        output_hashes={t.label: hashes[tuple(map(t.bytes_of, plan.outputs))] for t in trials},
     )
 
 
-def _prepare(
-    jobs: Sequence[Job | Missing], buffers: tuple[bytes, ...], device: Executor
-) -> tuple[dict[Job, Dispatch], tuple[Missing, ...]]:
-    runnable, missing = {}, []
-    for job in jobs:
-        if isinstance(job, Missing):
-            missing.append(job)
+def _elements(hearing: Hearing) -> int:
+    """Those that were compared with something."""
+    count, trials = 0, hearing.trials
+    for output in hearing.plan.outputs:
+        if output.source and any(trial.outcome.sampled is None for trial in trials):
+            count += output.elements
             continue
-        dispatch = dispatch_of(job, buffers, device)
-        if obstacle := dispatch.obstacle(device.info):
-            missing.append(Missing(job.path, obstacle))
-        else:
-            runnable[job] = dispatch
-    return runnable, tuple(dict.fromkeys(missing))
+        for trial in (t for t in trials if t.is_interpreted):
+            if output.source or hearing.witnesses_of(trial):
+                stores = trial.outcome.written.get(trial.index_of(output), ())
+                count += sum(int(np.isfinite(written.bounds).sum()) for written in stores)
+                break
+    return count
+
+
+def _coverage(trials: list[Trial]) -> Coverage | None:
+    interpreted = [trial for trial in trials if trial.is_interpreted]
+    if not interpreted:
+        return None
+    total = sum(prod(trial.dispatch.groups) for trial in interpreted)
+    ran = sum(trial.outcome.sampled or prod(trial.dispatch.groups) for trial in interpreted)
+    stores = (w for trial in interpreted for each in trial.outcome.written.values() for w in each)
+    return Coverage(ran, total, sum(int(np.isinf(written.bounds).sum()) for written in stores))

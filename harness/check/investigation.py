@@ -1,17 +1,29 @@
 """What happens after a job disagrees: repeats, a run without poison, and the search for a cause."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from dataclasses import replace as changed
 from functools import cache, partial
 
 import numpy as np
 from msgspec.structs import replace
 
 from harness.base.components import Array
-from harness.check.blame import blame, reproducing_suspect
-from harness.check.evidence import describe
+from harness.check import interpretation
+from harness.check.blame import Testimony, blame, reproducing_suspect
+from harness.check.bounds import disputed
+from harness.check.evidence import Disagreement, describe
+from harness.check.hearing import Bench, Hearing, Trial
 from harness.check.heat_map import heat_map
+from harness.check.preparation import bound
 from harness.check.result import Result
+from harness.check.rounding import rounding_cause
+from harness.check.scoring import Score, Sheet
+from harness.engines.recorded import Recorded
+from harness.model.buffers import Output
+from harness.model.dispatch import Dispatch
 from harness.model.jobs import Cause, Job, Observation, Plan
+from harness.model.outcome import Outcome
 from harness.numerics.compare import Comparison, symptoms
 from harness.numerics.mistakes.wording import whereabouts
 
@@ -20,46 +32,132 @@ REPEATS = 3  # of a job that disagreed, to tell a steady fault from a flaky one
 Buffers = tuple[bytes, ...]
 
 
-def investigate(
-    result: Result,
-    plan: Plan,
-    buffers: Buffers,
-    compared: Mapping[Job, Comparison],
-    run: Callable[[Job, Buffers], bytes],
-) -> Result:
-    by_label = {job.label: found for job, found in compared.items()}
-    failed = {job: found for job, found in compared.items() if not found.agrees}
-    unpoisoned = (*(each.contents(0) for each in plan.inputs), buffers[-1])
-    rerun = cache(lambda job: run(job, unpoisoned))
-    disagreements, unsteady = [], []
-    for job, found in failed.items():
-        again = partial(rerun, job)
-        if any(run(job, buffers) != found.buffer for _ in range(REPEATS)):
-            unsteady.append(job.label)
-            # An output that changes by itself says nothing about the padding.
-            again = partial(bytes, found.buffer)
-        disagreements.append(describe(plan, job, symptoms(plan.output, found, again), by_label))
+def inquire(result: Result, hearing: Hearing, score: Score, bench: Bench | None = None) -> Result:
+    plan, sheets = hearing.plan, [_without_echoes(sheet) for sheet in score.sheets if sheet.failed]
+    failed = list(dict.fromkeys(trial for sheet in sheets for trial in sheet.failed))
+    unsteady = [trial for trial in failed if _is_unsteady(trial)]
+    unpoisoned = plan.buffers(0)
 
-    cause: Cause | str | None = reproducing_suspect(plan, [f.buffer for f in failed.values()])
-    if plan.explain and not (cause or unsteady):
-        distinct = {found.buffer: job for job, found in failed.items()}
-        seen = {
-            job: (Observation(buffers, output), Observation(unpoisoned, rerun(job)))
-            for output, job in distinct.items()
-        }
-        cause = _joined({job: plan.explain(job, both) for job, both in seen.items()})
-    wrong = np.logical_or.reduce([found.wrong for found in failed.values()])
-    outside = np.unique(np.concatenate([found.outside for found in failed.values()]))
-    where = _where(wrong, outside) if plan.explain else ""
-    verdict, diagnosis = blame(list(compared), disagreements, unsteady, cause, plan.excuse, where)
+    @cache
+    def rerun(trial: Trial) -> Outcome:
+        # An output that changes by itself says nothing about the padding.
+        if trial in unsteady or unpoisoned == hearing.buffers:
+            return trial.outcome
+        return trial.engine.run(replace(trial.dispatch, buffers=bound(trial.job, unpoisoned)))
+
+    def unpoisoned_bytes(trial: Trial, output: Output) -> bytes:
+        return trial.bytes_of(output, rerun(trial))
+
+    disagreements: list[Disagreement] = []
+    mismatches, picture, where, cause = 0, None, "", None
+    for sheet in sheets:
+        view, output = changed(plan, output=sheet.output), sheet.output
+        by_label = {trial.label: found for trial, found in sheet.compared.items()}
+        for trial in sheet.failed:
+            masks = symptoms(
+                output, sheet.compared[trial], partial(unpoisoned_bytes, trial, output)
+            )
+            disagreements.append(describe(view, trial.job, masks, by_label))
+        wrong = np.logical_or.reduce([sheet.compared[trial].wrong for trial in sheet.failed])
+        outside = np.unique(np.concatenate([sheet.compared[t].outside for t in sheet.failed]))
+        mismatches += int(wrong.sum()) + outside.size
+        if not picture:
+            picture = heat_map(view, wrong, sheet.failed[-1].job.tile, by_label)
+            where = _where(wrong, outside) if plan.explain or output.name else ""
+            cause = _cause(hearing, sheet, bool(unsteady), unpoisoned, unpoisoned_bytes)
+
+    testimony = _testimony(hearing, score, failed, bench)
+    jobs = [t.job for t in hearing.trials if t in failed or not t.is_interpreted]
+    labels = [trial.label for trial in unsteady]
+    verdict, diagnosis = blame(jobs, disagreements, labels, cause, plan.excuse, where, testimony)
     return replace(
         result,
         verdict=verdict,
-        mismatches=int(wrong.sum()) + outside.size,
+        mismatches=mismatches,
         diagnosis=diagnosis,
         disagreements=tuple(disagreements),
-        heat_map=heat_map(plan, wrong, list(failed)[-1].tile, by_label),
+        heat_map=picture,
     )
+
+
+def _without_echoes(sheet: Sheet) -> Sheet:
+    """The interpreter and the twin add nothing to the evidence where the device fails too."""
+    failed = sheet.failed
+    repeated = {trial.reference for trial in failed if not trial.is_twin}
+    echoes = {t for t in sheet.compared if t in repeated and t in failed}
+    echoes |= {t for t in failed if t.is_twin and t.reference in repeated}
+    return Sheet(sheet.output, {t: found for t, found in sheet.compared.items() if t not in echoes})
+
+
+def _is_unsteady(trial: Trial) -> bool:
+    if trial.is_interpreted:
+        return False
+    repeats = (trial.engine.run(trial.dispatch) for _ in range(REPEATS))
+    return any(again.buffers != trial.outcome.buffers for again in repeats)
+
+
+def _testimony(
+    hearing: Hearing, score: Score, failed: list[Trial], bench: Bench | None
+) -> Testimony:
+    misses = {t for sheet in score.sheets if sheet.output.source == "numpy" for t in sheet.failed}
+    departed = [] if hearing.errors else list(score.departures)
+    departed = [t for t in departed if not (bench and _fits_another_size(t, hearing, bench))]
+    judged = [t for t in failed if t.is_interpreted or t.reference]
+    return Testimony(
+        errors=hearing.errors,
+        judged=[trial.label for trial in judged],
+        departed=[trial.label for trial in departed],
+        is_contradicted=any(t.reference in misses and t not in misses for t in departed),
+        is_unseen=any(
+            t.reference and t.reference.outcome.sampled is not None and t.reference not in misses
+            for t in judged
+        ),
+        is_recorded=any(isinstance(trial.engine, Recorded) for trial in departed),
+    )
+
+
+def _fits_another_size(trial: Trial, hearing: Hearing, bench: Bench) -> bool:
+    """Unless a size is required, a driver may compile for any that the device has."""
+    recording, reference = hearing.plan.recording, trial.reference
+    is_recorded = recording and trial.outcome is recording.outcome
+    info = recording.device if recording and is_recorded else bench.device.info
+    assert reference
+    usual = interpretation.size_of(reference)
+    for size in () if trial.dispatch.subgroup_size else info.subgroup_sizes:
+        if not interpretation.can_tell(trial.dispatch, size, usual):
+            continue
+        if not disputed(interpretation.again(reference, subgroup_size=size).outcome, trial.outcome):
+            text = f"this driver chose {size}, and the result differs from that at {usual}"
+            hearing.note(interpretation.size_finding(trial.dispatch, text, [usual]))
+            return True
+    return False
+
+
+def _cause(
+    hearing: Hearing,
+    sheet: Sheet,
+    is_unsteady: bool,
+    unpoisoned: Buffers,
+    unpoisoned_bytes: Callable[[Trial, Output], bytes],
+) -> Cause | str | None:
+    plan, output = hearing.plan, sheet.output
+    distinct = {sheet.compared[trial].buffer: trial for trial in sheet.failed}
+    cause: Cause | str | None = reproducing_suspect(plan, list(distinct))
+    if plan.explain and not (cause or is_unsteady):
+        seen = {
+            trial.job: (
+                Observation(hearing.buffers, buffer),
+                Observation(unpoisoned, unpoisoned_bytes(trial, output)),
+            )
+            for buffer, trial in distinct.items()
+        }
+        cause = _joined({job: plan.explain(job, both) for job, both in seen.items()})
+    if cause or output.source != "numpy" or hearing.errors:
+        return cause
+    trial = sheet.failed[-1]
+    if trial.reference and disputed(trial.reference.outcome, trial.outcome):
+        return None
+    return rounding_cause(output, sheet.compared[trial].wrong, trial)
 
 
 def _joined(causes: Mapping[Job, Cause | None]) -> Cause | None:
@@ -76,3 +174,34 @@ def _joined(causes: Mapping[Job, Cause | None]) -> Cause | None:
 def _where(wrong: Array, outside: Array) -> str:
     places = [f"in {whereabouts(wrong)}"] if wrong.any() else []
     return ", and ".join([*places, *["outside the matrix"] * bool(outside.size)])
+
+
+@dataclass(frozen=True)
+class _Function:
+    job: Job
+    function: Callable[[Job, Buffers], bytes]
+
+    def run(self, dispatch: Dispatch) -> Outcome:
+        return Outcome({len(dispatch.buffers) - 1: self.function(self.job, dispatch.buffers)})
+
+
+def investigate(
+    result: Result,
+    plan: Plan,
+    buffers: Buffers,
+    compared: Mapping[Job, Comparison],
+    run: Callable[[Job, Buffers], bytes],
+) -> Result:
+    """For a caller that has run and compared the jobs itself."""
+    dispatch = Dispatch(spirv=b"", buffers=buffers, push=(), groups=(1, 1, 1))
+    trials = {
+        Trial(
+            replace(job, bindings=()),
+            dispatch,
+            Outcome({len(buffers) - 1: found.buffer}),
+            _Function(job, run),
+        ): found
+        for job, found in compared.items()
+    }
+    hearing = Hearing(plan, buffers, trials=list(trials))
+    return inquire(result, hearing, Score([Sheet(plan.output, trials)]))

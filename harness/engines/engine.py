@@ -2,9 +2,8 @@
 
 from typing import Protocol
 
-from harness.model.capabilities import DeviceInfo
 from harness.model.dispatch import Dispatch
-from harness.model.jobs import Shader
+from harness.model.jobs import Executor as Executor
 from harness.model.outcome import Outcome
 from harness.spirv.module import Instruction
 
@@ -12,17 +11,6 @@ from harness.spirv.module import Instruction
 class Engine(Protocol):
     def run(self, dispatch: Dispatch) -> Outcome:
         """Raises RefusalError for a dispatch that it cannot execute."""
-
-
-class Executor(Protocol):
-    """A device with a compiler, on which the Vulkan engine and the twin stand."""
-
-    info: DeviceInfo
-
-    def compile(self, shader: Shader) -> bytes: ...
-
-    def run(self, dispatch: Dispatch, label: str) -> bytes:
-        """The buffers of `dispatch.returned`, joined."""
 
 
 class RefusalError(Exception):

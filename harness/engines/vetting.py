@@ -1,7 +1,5 @@
 """Holds the author's kernel against the way its case calls it, before a driver has to."""
 
-from functools import lru_cache
-
 from harness.base.errors import SourceError
 from harness.base.verdict import Phase
 from harness.engines.vulkan.session import Announce, Executor
@@ -26,17 +24,19 @@ class Vetting:
         spirv = self._device.compile(shader)
         if shader.file == self._file:
             self._announce(Phase.HOST, reader.READING)
-            self._modules[spirv] = _read(self._tools, spirv, self._file)
+            self._modules[spirv] = reader.read(self._tools, spirv, self._file)
             self._announce(Phase.HOST, "")
         return spirv
 
     def run(self, dispatch: Dispatch, label: str) -> bytes:
-        if (module := self._modules.get(dispatch.spirv)) and (cause := _misfit(module, dispatch)):
-            raise SourceError(f"{self._file}: {cause}")
+        if module := self._modules.get(dispatch.spirv):
+            require_fit(module, dispatch)
         return self._device.run(dispatch, label)
 
 
-_read = lru_cache(maxsize=16)(reader.read)
+def require_fit(module: Module, dispatch: Dispatch) -> None:
+    if cause := _misfit(module, dispatch):
+        raise SourceError(f"{module.file}: {cause}")
 
 
 def _misfit(module: Module, dispatch: Dispatch) -> str | None:

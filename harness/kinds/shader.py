@@ -1,4 +1,4 @@
-"""An author's whole shader with its buffers. harness/whole checks it, in place of a plan."""
+"""An author's whole shader with its buffers. kinds/mounting makes the plan of it."""
 
 import os
 import re
@@ -9,15 +9,17 @@ from typing import Annotated, Any, ClassVar, Self
 import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
+from numpy.random import RandomState
 
 from harness.base.components import COMPONENTS
 from harness.base.expression import Number, evaluated
-from harness.base.verdict import Verdict
 from harness.model.buffers import Placement
-from harness.model.kind import U32, Kind, Objection, ParameterError, limit_elements
+from harness.model.jobs import Executor, Plan
+from harness.model.kind import U32, Kind, ParameterError, limit_elements
 from harness.numerics.formats import FORMATS
 
 MAX_BINDING = 23
+MAX_SET = 7
 FILE_SUFFIXES = (".npy", ".bin")
 
 Count = int | str  # a string is an expression over the sizes
@@ -28,6 +30,7 @@ Tolerance = Annotated[float, Meta(ge=0, le=1e6)]
 
 class Buffer(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     binding: Annotated[int, Meta(ge=0, le=MAX_BINDING)] | None = None
+    set: Annotated[int, Meta(ge=0, le=MAX_SET)] = 0
     type: str  # a component or a quantized format
     shape: Annotated[tuple[Count, ...], Meta(min_length=1, max_length=8)]
     pitch: Count | None = None  # this and the offset count elements, or a format's blocks
@@ -50,9 +53,10 @@ class WholeShader(Kind, frozen=True, kw_only=True):
     kind: ClassVar[str] = "shader"
     family: ClassVar[str] = "ops"
     folder_keys: ClassVar[tuple[str, ...]] = ("include",)
+    text_keys: ClassVar[tuple[str, ...]] = ("entry",)
     not_data: ClassVar[tuple[str, ...]] = (
         *("shader", "include", "defines", "optimised", "constants", "push", "buffers"),
-        *("groups", "subgroup_size", "tolerance"),
+        *("groups", "subgroup_size", "tolerance", "entry", "robust"),
     )
 
     include: tuple[str, ...] = ()
@@ -68,6 +72,8 @@ class WholeShader(Kind, frozen=True, kw_only=True):
     subgroup_size: Annotated[int, Meta(ge=1, le=128)] | None = None
     tolerance: Tolerance | None = None
     buffers: dict[str, Buffer]
+    entry: str | None = None  # by default the only one, or else main
+    robust: bool = False
 
     def __post_init__(self) -> None:
         if not self.shader:
@@ -80,9 +86,9 @@ class WholeShader(Kind, frozen=True, kw_only=True):
             raise ParameterError("buffers", "give one of them `output = true` or a `reference`")
         if len(self.buffers) > MAX_BINDING + 1:
             raise ParameterError("buffers", f"the limit is {MAX_BINDING + 1} buffers")
-        bindings = [each.binding for each in self.buffers.values() if each.binding is not None]
-        if twice := [binding for binding in bindings if bindings.count(binding) > 1]:
-            raise ParameterError("buffers", f"two of them have binding {twice[0]}")
+        slots = [(b.set, b.binding) for b in self.buffers.values() if b.binding is not None]
+        if twice := [slot for slot in slots if slots.count(slot) > 1]:
+            raise ParameterError("buffers", f"two of them have binding {twice[0][1]}")
         self.group_counts()
         self.specialization()
         self.macros()
@@ -92,9 +98,10 @@ class WholeShader(Kind, frozen=True, kw_only=True):
     def stated(self) -> dict[str, Any]:
         return dict(msgspec.to_builtins(super().stated()))
 
-    def objection(self) -> Objection:
-        """For callers that want a plan. The runner does not ask."""
-        return Objection(Verdict.SKIP, "a whole shader has no plan; use harness.whole.check")
+    def prepare(self, rng: RandomState, device: Executor) -> Plan:
+        from harness.kinds.mounting.rig import mount_on  # most runs do without all that it loads
+
+        return mount_on(self, rng, device).plan(self.subgroup_size or 0)
 
     def located(self, folder: Path) -> Self:
         def resolved(name: str, text: Any) -> Any:

@@ -112,6 +112,16 @@ class Input:
 
 
 @dataclass(frozen=True)
+class Given:
+    """Bytes that have no padding."""
+
+    data: bytes
+
+    def contents(self, padding: int = POISON) -> bytes:
+        return self.data
+
+
+@dataclass(frozen=True)
 class Output:
     """A matrix that the shaders must write, with numpy's values for it.
 
@@ -125,6 +135,24 @@ class Output:
     ignored: Array | None = None  # a mask of the elements that have no right value
     spell: Callable[[Array], str] | None = None
     initial: bytes | None = None  # the whole buffer, if it is not all sentinels
+    slack: Array | float | None = None  # in place of equal bits, for a matrix unit
+    # The rest is for a whole shader, which may have several outputs.
+    name: str = ""
+    buffer: int | None = None  # its place among the plan's inputs; by default it follows them
+    source: str = "numpy"  # of the expected values; empty if there are none
+    takes_nan: bool = False  # where one is expected
+    is_guess: bool = False  # nobody stated the tolerance, so rounding may go beyond it
+    is_typed: bool = True  # or else only the shader's stores tell what it holds
+
+    @classmethod
+    def unreferenced(cls, component: Component, placement: Placement, **rest: Any) -> "Output":
+        nothing = np.broadcast_to(np.float64(0), placement.shape)
+        everything = np.broadcast_to(True, placement.shape)
+        return cls(component, placement, nothing, ignored=everything, source="", **rest)
+
+    @property
+    def size(self) -> int:
+        return self.placement.size * self.component.dtype.itemsize
 
     @property
     def elements(self) -> int:

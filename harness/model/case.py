@@ -10,7 +10,7 @@ from harness.base.verdict import Verdict
 from harness.model.capabilities import DeviceInfo
 from harness.model.kind import Kind
 
-FAMILIES = ("gemm", "spmm", "tensor", "decode", "ops", "reports")
+FAMILIES = ("gemm", "spmm", "tensor", "decode", "ops", "reports", "capture")
 
 
 class Case(Struct, frozen=True):
@@ -27,7 +27,7 @@ class Case(Struct, frozen=True):
     def rng(self, seed: int) -> RandomState:
         """Depends on the parameters, not the id, so a case keeps its data when it is copied."""
         stated = self.parameters.stated()
-        for key in (*self.parameters.not_data, *self.parameters.same_data):
+        for key in ("ignore", *self.parameters.not_data, *self.parameters.same_data):
             stated.pop(key, None)
         # Unlike Generator, RandomState promises the same stream in every numpy release.
         return RandomState([seed, zlib.crc32(msgspec.json.encode(stated, order="sorted"))])

@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 
 class Level(StrEnum):
@@ -34,6 +35,9 @@ class Finding(Struct, frozen=True, kw_only=True):
     related: tuple[Related, ...] = ()
     context: tuple[str, ...] = ()  # such as the invocation, or without a line the disassembly
     fix: tuple[str, ...] = ()
+
+    def at(self, file: str, line: int, instruction: int, opcode: str) -> "Finding":
+        return replace(self, file=file, line=line or None, instruction=instruction, opcode=opcode)
 
     def __str__(self) -> str:
         head = _with_place(self, f"{self.level}: {self.message} [{self.rule}]")

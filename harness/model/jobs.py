@@ -3,11 +3,16 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from harness.base.verdict import PathName
 from harness.model.buffers import POISON, Output, Source
+from harness.model.capabilities import DeviceInfo
+from harness.model.dispatch import Dispatch
+from harness.model.outcome import Outcome
 
 Pairs = tuple[tuple[str, str], ...]
 Origin = dict[str, int | list[int] | str]
@@ -15,7 +20,7 @@ Nested = int | Sequence["Nested"]
 
 
 class Shader(Struct, frozen=True):
-    """A GLSL or SPIR-V file: built in, or the author's own if its path is absolute."""
+    """A GLSL or SPIR-V file: one of shaders/, or else given by its whole path."""
 
     file: str
     defines: Pairs = ()
@@ -23,6 +28,11 @@ class Shader(Struct, frozen=True):
     folders: tuple[str, ...] = ()  # searched for the other #include names
     optimised: bool = False
     debug: bool = False  # with line information
+    authored: bool | None = None  # the user's, not ours
+
+    def __post_init__(self) -> None:
+        if self.authored is None:  # callers of release 0.2.0 do not say
+            force_setattr(self, "authored", Path(self.file).is_absolute())
 
     @property
     def is_binary(self) -> bool:
@@ -51,10 +61,16 @@ class Job(Struct, frozen=True, kw_only=True):
     constant_ids: tuple[int, ...] = ()  # in place of 0, 1, ...
     bindings: tuple[int, ...] = ()  # which of the plan's buffers each has, or -1; default 0, 1, ...
     misinformed: bool = False  # one of our shaders, told something wrong on the case's say-so
+    includes_authors: bool = False  # one of our shaders, around code of the user's
+    call: Dispatch | None = None  # a whole shader's, in place of the fields above
 
     @property
     def is_authors(self) -> bool:
-        return self.misinformed or Path(self.shader.file).is_absolute()
+        return self.misinformed or bool(self.shader.authored)
+
+    @property
+    def has_users_code(self) -> bool:
+        return self.includes_authors or bool(self.shader.authored)
 
     @property
     def label(self) -> str:
@@ -82,6 +98,14 @@ class Cause(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
+class Recording:
+    """What a dispatch did inside its application."""
+
+    device: DeviceInfo
+    outcome: Outcome | None  # None if it never ended
+
+
+@dataclass(frozen=True)
 class Plan:
     inputs: Sequence[Source]  # bindings 0, 1, ...; the output follows them
     output: Output
@@ -97,9 +121,27 @@ class Plan:
     before: Sequence["Plan"] = ()  # these must agree first
     # What to check next, given each job's output by its label.
     then: Callable[[Mapping[str, bytes]], Iterable["Plan"]] | None = None
+    further_outputs: Sequence[Output] = ()
+    recording: Recording | None = None
+
+    @property
+    def outputs(self) -> tuple[Output, ...]:
+        return self.output, *self.further_outputs
 
     def buffers(self, padding: int = POISON) -> tuple[bytes, ...]:
-        return *(each.contents(padding) for each in self.inputs), self.output.contents()
+        following = (each.contents() for each in self.outputs if each.buffer is None)
+        return *(each.contents(padding) for each in self.inputs), *following
+
+
+class Executor(Protocol):
+    """A device with a compiler, on which the Vulkan engine and the twin stand."""
+
+    info: DeviceInfo
+
+    def compile(self, shader: Shader) -> bytes: ...
+
+    def run(self, dispatch: Dispatch, label: str) -> bytes:
+        """The buffers of `dispatch.returned`, joined."""
 
 
 def groups_over(

@@ -2,7 +2,7 @@
 
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from msgspec import Meta, Struct
 from msgspec.structs import fields
@@ -11,7 +11,8 @@ from numpy.random import RandomState
 from harness.base.errors import ParameterError as ParameterError
 from harness.base.verdict import Verdict
 from harness.model.capabilities import DeviceInfo
-from harness.model.jobs import Plan, Shader
+from harness.model.jobs import Executor, Plan, Shader
+from harness.model.rules import RULES
 
 MAX_SIDE = 2**16
 # lavapipe 22 stops a shader's loops after 65,535 iterations in all, which would look like a fault.
@@ -30,6 +31,10 @@ Element = tuple[U32, U32]  # row, column
 Texts = tuple[str, ...]
 Expressions = tuple[int | float | str, ...]
 Data = Literal["exact", "random"]
+if TYPE_CHECKING:
+    RuleName = str
+else:
+    RuleName = Literal[tuple(RULES)]
 
 
 class Objection(Struct, frozen=True):
@@ -58,6 +63,7 @@ class Kind(Struct, frozen=True, kw_only=True):
 
     parameters: Literal["runtime", "constant"] = "runtime"
     shader: str | None = None
+    ignore: tuple[RuleName, ...] = ()  # rules that become notes
 
     def stated(self) -> dict[str, Any]:
         """As the keys of a case file. Defaults are left out, so that new keys change nothing."""
@@ -95,6 +101,10 @@ class Kind(Struct, frozen=True, kw_only=True):
     def plan(self, rng: RandomState, device: DeviceInfo) -> Plan:
         """The inputs and the reference must not depend on the device."""
         raise NotImplementedError
+
+    def prepare(self, rng: RandomState, device: Executor) -> Plan:
+        """What the check calls. A kind that has to read its shader first overrides this one."""
+        return self.plan(rng, device.info)
 
     def probe(self, device: DeviceInfo, legal: bool) -> Plan | None:
         """Shows what a callback would see of a case with an objection, and reads no memory."""

@@ -30,6 +30,8 @@ class Comparison:
 
 
 def compare(output: Output, buffer: bytes) -> Comparison:
+    if not output.is_typed:
+        return Comparison(buffer, np.broadcast_to(False, output.expected.shape), np.arange(0))
     matrix = output.read(buffer)
     right = np.empty(matrix.shape, bool)
 
@@ -42,6 +44,9 @@ def compare(output: Output, buffer: bytes) -> Comparison:
                 right[rows] = actual == output.expected[rows]
             else:
                 right[rows] = np.abs(actual - output.expected[rows]) <= output.tolerance[rows]
+            if output.takes_nan:
+                due = output.expected[rows]
+                right[rows] |= (actual == due) | (np.isnan(actual) & np.isnan(due))
 
     for_blocks_of_rows(judge, len(matrix), matrix.size >= LARGE)
     wrong = _anywhere(~right)

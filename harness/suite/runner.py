@@ -9,20 +9,16 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from harness.base.toolchain import locations
-from harness.base.verdict import Verdict
+from harness.base.verdict import PathName, Verdict
 from harness.base.workers.pool import Loss, run_tasks
 from harness.check.blame import Diagnosis
 from harness.check.flow import check
 from harness.check.result import Result
-from harness.engines.vetting import Vetting
-from harness.engines.vulkan.session import Announce, Executor, Setup, open_session
+from harness.engines.vulkan.session import Announce, Setup, open_session
 from harness.engines.vulkan.survey import Target
-from harness.kinds.shader import WholeShader
 from harness.model.case import Case
 from harness.model.scrutiny import Scrutiny
 from harness.spirv.reader import READING, crashed_on
-from harness.spirv.tools import first_usable
 from harness.suite.sweeps.groups import sweep_of
 
 # Most of a run is the driver's compiler, on one core for each worker.
@@ -48,7 +44,7 @@ class Runner:
     ) -> Generator[Result]:
         """`fresh` opens the device anew for each case. `alone` does too, one case at a time."""
         outcomes = run_tasks(
-            _Check(self.target.setup, self.seed, self.run_invalid, self.repeat),
+            _Check(self.target.setup, self.seed, self.run_invalid, self.repeat, self.scrutiny),
             cases,
             self.target.launch,
             1 if alone else self.workers,
@@ -69,6 +65,8 @@ class Runner:
         wrong, per_sweep = [], Counter[str]()
         for case in findings:
             result = results[case.id]
+            if _is_settled(result):
+                continue
             if result.verdict == Verdict.SHADER_FAULT:
                 sweep = sweep_of(result) or case.id
                 per_sweep[sweep] += 1
@@ -84,6 +82,11 @@ class Runner:
                     yield compared_with_repeat(results[again.id], again, "on a fresh device")
 
 
+def _is_settled(result: Result) -> bool:
+    """The interpreter has spoken, so other bits from the device would change nothing."""
+    return PathName.INTERPRETER in result.paths and result.verdict != Verdict.DRIVER_FAULT
+
+
 def lost(blank: Result, loss: Loss) -> Result:
     ending = {"verdict": loss.verdict, "phase": loss.phase, "stopped_in": loss.label or None}
     return replace(blank, diagnosis=Diagnosis(str(loss)), **ending)
@@ -91,6 +94,8 @@ def lost(blank: Result, loss: Loss) -> Result:
 
 def compared_with_repeat(first: Result, again: Result, where: str) -> Result:
     if (first.verdict, first.output_hashes) == (again.verdict, again.output_hashes):
+        return first
+    if first.verdict == again.verdict and _is_settled(first):
         return first
     shown = again if again.is_failure and not first.is_failure else first
     outcome = f"gave {again.verdict} after {first.verdict}"
@@ -107,25 +112,14 @@ class _Check:
     seed: int
     run_invalid: bool
     repeat: int
+    scrutiny: Scrutiny
 
     def __call__(self, announce: Announce, case: Case) -> Result:
         session = open_session(self.setup, announce)
-        if isinstance(case.parameters, WholeShader):
-            from harness.whole.check import check_shader  # most runs do without all that it loads
-
-            attempt = partial(check_shader, case, self.seed, session, announce)
-        else:
-            device = _vetted(session, case, announce)
-            attempt = partial(check, case, self.seed, device, self.run_invalid)
+        attempt = partial(check, case, self.seed, session, self.run_invalid, self.scrutiny)
         result = attempt()
         for _ in range(1, self.repeat):
             if result.verdict == Verdict.FLAKY:
                 break
             result = compared_with_repeat(result, attempt(), "on the same bytes")
         return result
-
-
-def _vetted(device: Executor, case: Case, announce: Announce) -> Executor:
-    if case.parameters.has_own_interface and (tools := first_usable(locations.spirv_libraries())):
-        return Vetting(device, tools, str(case.parameters.shader), announce)
-    return device

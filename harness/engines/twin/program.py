@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from math import prod
 
 import msgspec
+import numpy as np
 
 from harness.base.components import COMPONENTS
 from harness.base.errors import SourceError
@@ -17,12 +18,10 @@ from harness.model.jobs import Shader
 from harness.spirv import interface, reader
 from harness.spirv.module import Module
 from harness.spirv.specialize import Value, constants_by_id, specialize
-from harness.spirv.tidy import tidy
 from harness.spirv.tools import SpirvError, SpirvTools
-from harness.spirv.types import bits_of
+from harness.spirv.types import scalar_name
 
 MAX_SCRATCH_BYTES = 2**30
-F32 = COMPONENTS["f32"]
 
 
 @dataclass(frozen=True)
@@ -51,6 +50,9 @@ class Twin:
             addresses=(*original.addresses, *range(count + 1)),
             constants=(),
             constant_ids=(),
+            entry="main",
+            bindings=None,
+            regions=(),
         )
 
 
@@ -62,30 +64,21 @@ class Program:
         spirv: bytes,
         file: str,
         values: Mapping[int, Value],
+        entry: str = "main",
     ) -> None:
         """The SPIR-V must be valid."""
         self.spirv, self._tools, self._values = spirv, tools, values
         self._text = tools.disassemble(spirv)
         self._library = library_of(tools, compile)
         self.module = reader.parse(self._text, file)
-        self.entry = entry_point(self.module)
+        self.entry = entry_point(self.module, entry)
+        self.entry_name, self.constants = entry, _encoded(self.module, values)
         specialize(self.module, values)
         self.twin = cache(self._make_twin)
-        self.original = cache(self._make_original)
 
-    def _make_original(self, moved: interface.Moves) -> tuple[bytes, dict[int, int]]:
-        """With its constants as words. It stays as it is unless the bridge could not bind it."""
-        module, words = reader.parse(self._text, self.module.file), {}
-        for number, each in constants_by_id(module).items():
-            if number in self._values and bits_of(module, each.type) in (1, 32):
-                value = self._values[number]
-                words[number] = F32.to_bits(value) if isinstance(value, float) else value % 2**32
-        odd_sized = {n: value for n, value in self._values.items() if n not in words}
-        if not (interface.adapt(module, self.entry, moved) or odd_sized):
-            return self.spirv, words
-        specialize(module, self._values)
-        tidy(module, self.entry, {})
-        return self._tools.assemble(module.text()), {}
+    def original(self, moved: interface.Moves = ()) -> tuple[bytes, dict[int, int | bytes]]:
+        """The driver gets it unchanged."""
+        return self.spirv, self.constants
 
     def _make_twin(self, settings: Settings) -> Twin:
         module = reader.parse(self._text, self.module.file)
@@ -106,11 +99,28 @@ class Program:
         return Twin(spirv, sites, settings, made.scratch_words, made.group_words)
 
 
-def entry_point(module: Module) -> str:
-    for each in module.in_preamble("OpEntryPoint"):
-        if (each.args[0], each.args[2]) == ("GLCompute", '"main"'):
-            return each.args[1]
-    raise SourceError(f"{module.file}: no compute entry point is named main")
+def _encoded(module: Module, values: Mapping[int, Value]) -> dict[int, int | bytes]:
+    """As words, where they have 32 bits."""
+    encoded: dict[int, int | bytes] = {}
+    for number, each in constants_by_id(module).items():
+        if number in values:
+            component = COMPONENTS.get(scalar_name(module, each.type), COMPONENTS["u32"])
+            raw = np.array(values[number]).astype(component.dtype).tobytes()
+            encoded[number] = int.from_bytes(raw, "little") if len(raw) == 4 else raw
+    return encoded
+
+
+def entry_points(module: Module) -> dict[str, str]:
+    """The ids of those for compute, by name."""
+    points = (e for e in module.in_preamble("OpEntryPoint") if e.args[0] == "GLCompute")
+    return {reader.unquoted(each.args[2]): each.args[1] for each in points}
+
+
+def entry_point(module: Module, name: str = "main") -> str:
+    if name not in (points := entry_points(module)):
+        others = f"; `entry` may be {', '.join(points)}" * bool(points)
+        raise SourceError(f"{module.file}: no compute entry point is named {name}{others}")
+    return points[name]
 
 
 @lru_cache(maxsize=4)

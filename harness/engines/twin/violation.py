@@ -32,11 +32,19 @@ def explain(
         text = f"this reads a part of {site.subject} that no barrier orders after a write"
         if report.value:
             text = f"this overwrites a part of {site.subject} with no barrier since it was read"
-        return Finding(site.instruction.place, text, ("barrier()",), Severity.WARNING)
+        return Finding(
+            site.instruction.place, text, ("barrier()",), Severity.WARNING, rule="shared-race"
+        )
     if site.instruction.op not in TRANSFERS:
-        found = Finding(site.instruction.place, _ordinary(site, report, describe))
+        found = Finding(
+            site.instruction.place, _ordinary(site, report, describe), rule="out-of-bounds"
+        )
         if site.alignment > 1 and report.value % site.alignment:
-            found = replace(found, fix=("lower buffer_reference_align to what the addresses keep",))
+            found = replace(
+                found,
+                fix=("lower buffer_reference_align to what the addresses keep",),
+                rule="misaligned",
+            )
         return replace(
             found, context=(f"first in workgroup {group}, invocation {report.invocation}",)
         )
@@ -92,7 +100,11 @@ def _by_element(
     element = f"element {divmod(report.element, transfer.matrix.columns)}"
     place = transfer.instruction.place
     if violation == Violation.STORED_TWICE:
-        return Finding(place, f"{element} is stored where another one is: no winner is defined")
+        return Finding(
+            place,
+            f"{element} is stored where another one is: no winner is defined",
+            rule="overlapping-store",
+        )
     if violation != Violation.OUTSIDE:
         return Finding(place, f"{element} is outside the tensor: the result is undefined")
     name, size = describe(binding)
@@ -103,7 +115,12 @@ def _by_element(
         )
         fix = use.block_fix()
     beyond = f"{name}, which has {size:,} bytes" if size else name
-    return Finding(place, f"{element} {transfer.verb}s {what}, past the end of {beyond}", fix)
+    return Finding(
+        place,
+        f"{element} {transfer.verb}s {what}, past the end of {beyond}",
+        fix,
+        rule="out-of-bounds",
+    )
 
 
 def _values(use: TensorUse | None, report: Report) -> str:

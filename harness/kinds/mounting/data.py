@@ -4,14 +4,16 @@ import zlib
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.random import RandomState
 
 from harness.base.components import COMPONENTS, Array, Component
 from harness.base.expression import ExpressionError, evaluate
+from harness.kinds.mounting.tolerance import bound_of
 from harness.kinds.shader import WholeShader, is_file
-from harness.model.buffers import POISON, Input, Placement
+from harness.model.buffers import POISON, Input, Output, Placement
 from harness.model.kind import ParameterError
 from harness.numerics.array_files import open_array
 from harness.numerics.formats import FORMATS
@@ -24,7 +26,7 @@ DRAWN = ("exact", "random")
 @dataclass(frozen=True)
 class Contents:
     name: str
-    binding: int
+    binding: int  # its place among the dispatch's buffers; in set 0 also its binding
     placement: Placement
     initial: Array | None  # as stored; None for an output that starts unwritten
     component: Component | None  # of an output
@@ -36,6 +38,21 @@ class Contents:
         stored = self.component or self.initial
         assert stored is not None
         return self.placement.size * stored.dtype.itemsize
+
+    def contents(self, padding: int = POISON) -> bytes:
+        return self.as_bytes(padding)
+
+    def output(self, usual_tolerance: float) -> Output:
+        assert self.component
+        tolerance = usual_tolerance * self.component.is_float
+        tolerance = tolerance if self.tolerance is None else self.tolerance
+        rest: dict[str, Any] = {"name": self.name, "buffer": self.binding}
+        rest["initial"] = None if self.initial is None else self.as_bytes()
+        if self.expected is None:
+            return Output.unreferenced(self.component, self.placement, **rest)
+        bound = bound_of(self.expected, tolerance) if tolerance else None
+        rest |= {"takes_nan": True, "is_guess": self.tolerance is None}
+        return Output(self.component, self.placement, self.expected, bound, **rest)
 
     def as_bytes(self, padding: int = POISON) -> bytes:
         if not self.component:

@@ -21,8 +21,9 @@ MAX_BYTES = 4096
 @dataclass(frozen=True)
 class Push:
     words: tuple[int, ...] = ()
-    addresses: tuple[str, ...] = ()  # the buffers whose addresses follow the words
-    moved: Moves = ()
+    addresses: tuple[str, ...] = ()  # the buffers whose addresses are among the words
+    moved: Moves = ()  # unused: every member stays where the shader has it
+    places: tuple[int, ...] = ()  # of those addresses, in bytes
 
 
 @dataclass(frozen=True)
@@ -41,25 +42,22 @@ def push_of(
     block = _Member("", pointee(module, variable), 0)
     if (size := size_of(module, block.type)) > MAX_BYTES:
         raise ParameterError("push", f"the shader has {size:,} bytes; the limit is {MAX_BYTES:,}")
-    memory, pointers = bytearray(round_up(size, 8)), {}
-    end = 0
-    for index, (member, value) in enumerate(_paired(module, block, {} if given is None else given)):
-        if isinstance(value, str) and value.startswith("&"):
-            if value[1:] not in buffers or size_of(module, member.type) != 8:
-                cause = f"{value!r} must name one of {', '.join(buffers)}, for a member of 8 bytes"
-                raise ParameterError("push", f"{member.name}: {cause}")
-            pointers[index] = member.offset, value[1:]
-            continue
-        end = max(end, member.offset + size_of(module, member.type))
-        for scalar, number in _scalars(module, member, value):
-            encoded = _encoded(module, scalar, number, sizes)
-            memory[scalar.offset : scalar.offset + len(encoded)] = encoded
+    memory, pointers = bytearray(round_up(size, 4)), {}
+    for member, value in _scalars(module, block, {} if given is None else given):
+        if not _is_address(value):
+            encoded = _encoded(module, member, value, sizes)
+            memory[member.offset : member.offset + len(encoded)] = encoded
+        elif value[1:] in buffers and size_of(module, member.type) == 8:
+            pointers[member.offset] = value[1:]
+        else:
+            cause = f"{value!r} must name one of {', '.join(buffers)}, for a member of 8 bytes"
+            raise ParameterError("push", f"{member.name}: {cause}")
+    words = np.frombuffer(memory, "<u4").tolist()
+    return Push(tuple(words), tuple(pointers.values()), places=tuple(pointers))
 
-    end = round_up(end, 8 if pointers else 4)
-    offsets = {index: end + 8 * at for at, index in enumerate(pointers)}
-    moved = tuple((index, to) for index, to in offsets.items() if to != pointers[index][0])
-    words = np.frombuffer(memory[:end], "<u4").tolist()
-    return Push(tuple(words), tuple(name for _, name in pointers.values()), moved)
+
+def _is_address(value: object) -> bool:
+    return isinstance(value, str) and value.startswith("&")
 
 
 def _members(module: Module, whole: _Member) -> list[_Member]:
@@ -96,7 +94,7 @@ def _paired(module: Module, whole: _Member, given: Any) -> list[tuple[_Member, A
 
 
 def _scalars(module: Module, member: _Member, value: Any) -> Iterator[tuple[_Member, Any]]:
-    if not _members(module, member):
+    if _is_address(value) or not _members(module, member):
         yield member, value
         return
     for pair in _paired(module, member, value):

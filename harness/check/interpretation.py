@@ -1,0 +1,180 @@
+"""Runs the interpreter on one dispatch, at each subgroup size that matters."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from dataclasses import replace as changed
+
+import numpy as np
+from msgspec.structs import replace
+
+from harness.check.bounds import disputed, stored_in
+from harness.check.hearing import Bench, Hearing, Trial, place_of
+from harness.engines.engine import RefusalError
+from harness.engines.shader import module_of
+from harness.engines.twin.subgroups import can_tell_size
+from harness.lint.support import unsupported
+from harness.model.capabilities import DeviceInfo
+from harness.model.dispatch import Dispatch
+from harness.model.finding import Finding, Level
+from harness.model.jobs import Job
+from harness.model.outcome import Outcome
+from harness.numerics.compare import compare
+from harness.spirv.matrices import MATRIX
+from harness.spirv.module import Module
+from harness.spirv.specialize import workgroup_size
+
+USUAL_SUBGROUP = 32  # of the only devices with tensor addressing
+COMMON_SUBGROUPS = (8, 32, 64)
+ALL_SUBGROUPS = (4, 8, 16, 32, 64, 128)
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    subgroup_size: int
+    workgroups: str
+    seed: int
+
+    def run(self, dispatch: Dispatch) -> Outcome:
+        raise RefusalError("this build has no interpreter")
+
+
+def interpret(job: Job, dispatch: Dispatch, bench: Bench, size: int) -> Trial:
+    engine = Interpreter(
+        subgroup_size=size,
+        workgroups="all" if bench.scrutiny.all_workgroups else "sample",
+        seed=bench.seed,
+    )
+    return Trial(job, dispatch, engine.run(dispatch), engine)
+
+
+def again(trial: Trial, **settings: object) -> Trial:
+    """With other settings of the interpreter."""
+    assert isinstance(trial.engine, Interpreter)
+    engine = changed(trial.engine, **settings)  # type: ignore[arg-type]
+    return Trial(trial.job, trial.dispatch, engine.run(trial.dispatch), engine)
+
+
+def size_of(trial: Trial) -> int:
+    assert isinstance(trial.engine, Interpreter)
+    return trial.engine.subgroup_size
+
+
+def can_tell(dispatch: Dispatch, *sizes: int) -> bool:
+    return len(set(sizes)) > 1 and can_tell_size(*module_of(dispatch), min(sizes))
+
+
+def is_for_other_matrices(dispatch: Dispatch, info: DeviceInfo) -> bool:
+    """Its shapes are not this device's own, so it was written for another's subgroups too."""
+    module, entry = module_of(dispatch)
+    own = replace(info, shapes=tuple(shape for shape in info.shapes if not shape.flexible))
+    return _has_matrices(module) and bool(unsupported(module, entry, dispatch.spirv, own))
+
+
+def is_right(trial: Trial, hearing: Hearing) -> bool:
+    return not _errors(trial, hearing) and not any(_misses(trial, hearing))
+
+
+def at_other_sizes(first: Trial, hearing: Hearing, bench: Bench, info: DeviceInfo) -> None:
+    """A size that was not asked for, and that the device does not have, earns only a warning."""
+    asked, dispatch = bench.scrutiny.subgroup_sizes, first.dispatch
+    module, entry = module_of(dispatch)
+    if _has_matrices(module):  # their shapes tie a shader to one family of devices
+        legal = [n for n in ALL_SUBGROUPS if workgroup_size(module, entry)[0] % n == 0]
+        usual: tuple[int, ...] = ()
+    else:
+        legal, usual = list(ALL_SUBGROUPS), () if hearing.plan.recording else COMMON_SUBGROUPS
+    trials = {size_of(first): first}
+
+    def add(sizes: tuple[int, ...]) -> dict[int, bool]:
+        for size in (n for n in sizes if n in legal and n not in trials):
+            if can_tell(dispatch, size, size_of(first)):
+                trials[size] = again(first, subgroup_size=size)
+        return {
+            n: _is_like(trials.get(n, first), first, hearing) for n in {*trials, *sizes} & {*legal}
+        }
+
+    if all(add(asked or usual).values()):
+        return
+    alike = add(asked or ALL_SUBGROUPS) | {size_of(first): True}
+    has_reference = any(output.source for output in hearing.plan.outputs)
+    good = {
+        n: is_right(trials.get(n, first), hearing) if has_reference else alike[n] for n in alike
+    }
+    counted = {size_of(first), *(asked or info.offered_subgroups)}
+    bad = sorted(n for n in good if not good[n])
+    seen = {place_of(each) for each in first.outcome.findings}
+    for size in (n for n in bad if n in trials):
+        for each in (e for e in _errors(trials[size], hearing) if place_of(e) not in seen):
+            level = each.level if size in counted else Level.WARNING
+            context = (*each.context, f"with subgroups of {size}")
+            hearing.note(replace(each, level=level, context=context))
+    if right := sorted(n for n in good if good[n]):
+        words = "right at {}, wrong at {}" if has_reference else "one at {}, another at {}"
+        text = words.format(*(", ".join(map(str, sizes)) for sizes in (right, bad)))
+        level = Level.ERROR if counted & {*bad} else Level.WARNING
+        hearing.note(size_finding(dispatch, text, right, level))
+
+
+def size_finding(
+    dispatch: Dispatch, text: str, right: list[int], level: Level = Level.ERROR
+) -> Finding:
+    module, entry = module_of(dispatch)
+    code = list(module.code(entry))
+    uses = [each for each in code if each.op.startswith(("OpGroup", "OpSubgroup"))]
+    uses += [
+        each
+        for each in code
+        if each.op == "OpLoad" and "Subgroup" in str(module.decoration(each.args[0], "BuiltIn"))
+    ]
+    size = USUAL_SUBGROUP if USUAL_SUBGROUP in right else right[0]
+    found = Finding(
+        rule="subgroup-size",
+        level=level,
+        message=f"the result depends on the subgroup size: {text}",
+        file=dispatch.source,
+        fix=(f"if your program requires one size, state it in the case: subgroup_size = {size}",),
+    )
+    return (
+        found.at(uses[0].place.file, uses[0].place.line, uses[0].number, uses[0].op)
+        if uses
+        else found
+    )
+
+
+def _has_matrices(module: Module) -> bool:
+    return any(each.op == MATRIX for each in module.declarations)
+
+
+def _errors(trial: Trial, hearing: Hearing) -> list[Finding]:
+    found = trial.outcome.findings
+    return [each for each in found if each.level == Level.ERROR and each.rule not in hearing.ignore]
+
+
+def _misses(trial: Trial, hearing: Hearing) -> Iterator[bool]:
+    """For each output with a reference. Rounding, and what a sample left out, do not count."""
+    for output in (each for each in hearing.plan.outputs if each.source):
+        stored = stored_in(output, trial.outcome, trial.index_of(output))
+        tolerance = stored.bounds + (0 if output.tolerance is None else output.tolerance)
+        if trial.outcome.sampled is not None:
+            tolerance = np.where(stored.is_written, tolerance, np.inf)
+        found = compare(changed(output, tolerance=tolerance), trial.bytes_of(output))
+        is_known = np.isfinite(tolerance).reshape(*found.wrong.shape, -1).all(axis=2)
+        yield bool((found.wrong & is_known).any() or found.outside.size)
+
+
+def _is_like(trial: Trial, first: Trial, hearing: Hearing) -> bool:
+    if trial is first:
+        return True
+    if any(output.source for output in hearing.plan.outputs):
+        return is_right(trial, hearing) == is_right(first, hearing)
+    if bool(_errors(trial, hearing)) != bool(_errors(first, hearing)):
+        return False
+    return not _differ(first.outcome, trial.outcome)
+
+
+def _differ(one: Outcome, other: Outcome) -> bool:
+    """Each of them lies outside the other's bounds, somewhere that both have run."""
+    there, back = disputed(one, other), disputed(other, one)
+    return any(
+        np.intersect1d(there[index], back[index]).size for index in there.keys() & back.keys()
+    )

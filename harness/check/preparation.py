@@ -1,0 +1,83 @@
+"""From a job to its dispatch, and to the reason why a device must not be given it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from harness.base.components import Array
+from harness.engines.engine import Executor
+from harness.engines.shader import module_of
+from harness.lint.support import unsupported
+from harness.model.capabilities import DeviceInfo
+from harness.model.dispatch import Dispatch, Region
+from harness.model.jobs import Job, Plan
+from harness.spirv.specialize import workgroup_size
+
+UNUSED_BINDING = bytes(256)
+
+
+def dispatch_of(job: Job, buffers: tuple[bytes, ...], device: Executor) -> Dispatch:
+    info = device.info
+    if job.call:
+        return replace(job.call, buffers=buffers, label=job.label)
+    size = job.subgroup_size or info.subgroup_size * job.full_subgroups
+    return Dispatch(
+        spirv=device.compile(job.shader),
+        buffers=bound(job, buffers),
+        push=job.push,
+        groups=job.groups,
+        constants=job.constants,
+        addresses=job.addresses,
+        subgroup_size=size if info.can_require_subgroup_size or size != info.subgroup_size else 0,
+        outputs=(job.bindings.index(len(buffers) - 1),) if job.bindings else (),
+        constant_ids=job.constant_ids,
+        robust=job.robust,
+        source=job.shader.file,
+        label=job.label,
+    )
+
+
+def pinned(call: Dispatch, job: Job, info: DeviceInfo) -> Dispatch:
+    """A case's shader gets the subgroup size at which it is interpreted, where it can."""
+    size = job.subgroup_size or info.subgroup_size
+    if not info.can_require_subgroup_size:
+        return call
+    fits = size in info.subgroup_sizes and workgroup_size(*module_of(call))[0] % size == 0
+    return replace(call, subgroup_size=size) if fits else call
+
+
+def bound(job: Job, buffers: Sequence[bytes]) -> tuple[bytes, ...]:
+    """The plan's buffers in the job's order."""
+    order = job.bindings or range(len(buffers))
+    return tuple(buffers[i] if i >= 0 else UNUSED_BINDING for i in order)
+
+
+def regions_of(plan: Plan, job: Job, buffers: Sequence[bytes]) -> tuple[Region, ...]:
+    """Where the operands lie between their guard bands."""
+    regions = []
+    for binding, index in enumerate(job.bindings or range(len(buffers))):
+        name = f"at binding {binding}"
+        if index < 0:
+            regions.append(Region(name=f"{name}, for which the case has none", end=0))
+        elif index < len(plan.inputs):
+            other = np.frombuffer(plan.inputs[index].contents(0), np.uint8)
+            start, end = _span(np.frombuffer(buffers[index], np.uint8) == other)
+            regions.append(Region(name=name, start=start, end=end, is_input=True))
+        else:
+            start, end = _span(~plan.output.placement.padding_mask())
+            unit = plan.output.component.dtype.itemsize
+            regions.append(Region(name=name, start=start * unit, end=end * unit))
+    return tuple(regions)
+
+
+def _span(is_used: Array) -> tuple[int, int]:
+    return int(is_used.argmax()), len(is_used) - int(is_used[::-1].argmax())
+
+
+def obstacle_of(dispatch: Dispatch, info: DeviceInfo) -> str | None:
+    """For a shader of which nothing is known beforehand."""
+    module, entry = module_of(dispatch)
+    info = replace(info, subgroup_size=dispatch.subgroup_size or info.subgroup_size)
+    lacking = (each.text for each in unsupported(module, entry, dispatch.spirv, info))
+    return next(lacking, None) or dispatch.obstacle(info)

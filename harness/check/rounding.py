@@ -1,0 +1,75 @@
+"""Tells a miss that rounding explains from a mistake, by interpreting the shader without any."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from harness.base.components import Array
+from harness.check import interpretation
+from harness.check.bounds import Stored, stored_in
+from harness.check.hearing import Hearing, Trial
+from harness.model.buffers import Output
+from harness.model.finding import Finding, Level
+from harness.model.jobs import Cause
+from harness.numerics.compare import compare
+
+CONSTANTS = 2.0**-20  # relative; a shader's constants are rounded before it runs
+
+
+def allow_for_rounding(output: Output, failed: Sequence[Trial], hearing: Hearing) -> Output:
+    """Where the shader's arithmetic is right in itself, the specification sets the tolerance."""
+    reference = failed[0].reference or failed[0]
+    if not reference.is_interpreted or hearing.errors or output.tolerance is None:
+        return output
+    stored = stored_in(output, reference.outcome, reference.index_of(output))
+    with np.errstate(invalid="ignore"):
+        needed = stored.bounds + np.abs(stored.values - output.expected)
+    is_allowed = _right_unrounded(output, reference) & np.isfinite(needed)
+    wider = replace(
+        output, tolerance=np.where(is_allowed, np.fmax(output.tolerance, needed), output.tolerance)
+    )
+    if all(compare(wider, trial.bytes_of(output)).agrees for trial in failed):
+        text = f"{output.name} is far from its reference, but only by rounding that is allowed"
+        fix = ("state a `tolerance` to make this a failure",)
+        hearing.note(Finding(rule="precision", level=Level.WARNING, message=text, fix=fix))
+    return wider
+
+
+def rounding_cause(output: Output, wrong: Array, trial: Trial) -> Cause | None:
+    reference = trial.reference or trial
+    if not (reference.is_interpreted and output.component.is_float and wrong.any()):
+        return None
+    stored = stored_in(output, reference.outcome, reference.index_of(output))
+    known = stored.is_written[wrong] | (reference.outcome.sampled is None)
+    if not (known.any() and _right_unrounded(output, reference)[wrong][known].all()):
+        return None
+    overflow = next((each for each in reference.outcome.findings if each.rule == "overflow"), None)
+    if overflow:
+        where = f"{overflow.file}:{overflow.line}" if overflow.line else overflow.opcode
+        text = f"overflow at {where}: {overflow.message}; in float64 the shader is right"
+        return Cause("overflow", text, "compute in a wider type, or scale the data")
+    with np.errstate(invalid="ignore"):
+        actual = output.read(trial.bytes_of(output)).astype(np.float64)
+        worst = np.nanmax(np.abs(actual - output.expected)[wrong], initial=0)
+    text = (
+        f"precision: in float64 the shader is right, and rounding that the specification allows "
+        f"puts it off by up to {worst:.3g}"
+    )
+    return Cause("precision", text, "compute in a wider type, or raise the tolerance")
+
+
+def _right_unrounded(output: Output, reference: Trial) -> Array:
+    ideal: Stored = stored_in(output, _unrounded(reference).outcome, reference.index_of(output))
+    limits, size = output.component.limits, np.abs(output.expected)
+    # The reference has been rounded to the output's type.
+    least = size * max(CONSTANTS, float(limits.eps)) + float(limits.smallest_subnormal)
+    tolerance = least if output.tolerance is None else np.fmax(least, output.tolerance)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(ideal.is_written & (np.abs(ideal.values - output.expected) <= tolerance))
+
+
+@lru_cache(maxsize=1)
+def _unrounded(reference: Trial) -> Trial:
+    return interpretation.again(reference, unrounded=True)

@@ -1,0 +1,38 @@
+"""The shader of a dispatch as a module, for those who only read it."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from harness.base.components import COMPONENTS
+from harness.engines.twin.program import entry_point
+from harness.model.dispatch import Dispatch
+from harness.spirv import reader
+from harness.spirv.module import Module
+from harness.spirv.specialize import Value, constants_by_id, specialize
+from harness.spirv.types import scalar_name
+
+Constants = tuple[tuple[int, bytes], ...]
+
+
+def module_of(dispatch: Dispatch) -> tuple[Module, str]:
+    """Specialized, and with the id of its entry point."""
+    module = _specialized(dispatch.spirv, dispatch.source, tuple(dispatch.specialization.items()))
+    return module, entry_point(module, dispatch.entry)
+
+
+def constant_values(module: Module, given: dict[int, bytes]) -> dict[int, Value]:
+    """The module must not be specialized yet."""
+    values: dict[int, Value] = {}
+    for number, each in constants_by_id(module).items():
+        if number in given:
+            dtype = COMPONENTS.get(scalar_name(module, each.type), COMPONENTS["u32"]).dtype
+            values[number] = np.frombuffer(given[number].ljust(8, b"\0"), dtype, 1).item()
+    return values
+
+
+@lru_cache(maxsize=8)
+def _specialized(spirv: bytes, source: str, constants: Constants) -> Module:
+    module = reader.load(spirv, source)
+    specialize(module, constant_values(module, dict(constants)))
+    return module

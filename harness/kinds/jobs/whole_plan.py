@@ -1,0 +1,55 @@
+"""The plan of a dispatch that is given whole: by a case of the kind `shader`, or by a capture."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from harness.base.components import COMPONENTS
+from harness.base.verdict import PathName
+from harness.model.buffers import Given, Output, Placement, Source
+from harness.model.dispatch import Dispatch
+from harness.model.jobs import Job, Plan, Recording, Shader
+
+TILE = (16, 16)  # for counting mismatches; what a workgroup writes is not known
+
+
+def plan_around(
+    dispatch: Dispatch,
+    recording: Recording | None = None,
+    *,
+    sources: Sequence[Source] = (),
+    outputs: Sequence[Output] = (),
+    shader: Shader | None = None,
+    subgroup_size: int = 0,
+) -> Plan:
+    """`sources` give the dispatch's buffers with any padding."""
+    job = Job(
+        path=PathName.HARDWARE,
+        shader=shader or Shader(dispatch.source, authored=True),
+        push=(),
+        groups=dispatch.groups,
+        tile=TILE,
+        subgroup_size=subgroup_size or dispatch.subgroup_size,
+        call=replace(dispatch, buffers=()),
+    )
+    first, *further = outputs or [_untyped(dispatch, index) for index in dispatch.returned]
+    return Plan(
+        sources or list(map(Given, dispatch.buffers)),
+        first,
+        [job],
+        lambda row, column: {},
+        further_outputs=further,
+        recording=recording,
+    )
+
+
+def _untyped(dispatch: Dispatch, index: int) -> Output:
+    data = dispatch.buffers[index]
+    return Output.unreferenced(
+        COMPONENTS["u8"],
+        Placement((1, len(data)), (len(data), 1), 0, len(data)),
+        initial=data,
+        name=dispatch.regions[index].name if dispatch.regions else f"buffer {index}",
+        buffer=index,
+        is_typed=False,
+    )
