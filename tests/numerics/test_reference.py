@@ -29,10 +29,10 @@ def test_q4_k_equals_gguf_on_arbitrary_bytes():
 
 def test_the_tables_of_fields_have_ggufs_sizes():
     decoded = {kind for kind in gguf.quants._type_traits if gguf.GGML_QUANT_SIZES[kind][0] > 1}
-    for kind in decoded & {gguf.GGMLQuantizationType[f.name] for f in FORMATS.values()}:
+    for kind in decoded:
         format = FORMATS[kind.name.lower()]
         assert (format.values, format.block.itemsize) == gguf.GGML_QUANT_SIZES[kind]
-    assert len(FORMATS) == 24
+    assert len(FORMATS) == 28
 
 
 @pytest.mark.parametrize("name", FORMATS)

@@ -52,6 +52,11 @@ class Format:
         kind = gguf.GGMLQuantizationType[self.name]
         return gguf.dequantize(as_bytes(blocks), kind).reshape(-1, self.values)
 
+    @staticmethod
+    def scaled(blocks: Array, steps: Array) -> Array:
+        """For formats in which each value is `d` times a whole number."""
+        return np.asarray(blocks["d"].astype(np.float32)[:, None] * steps)
+
     def set_scales(self, blocks: Array, first: Array, second: Array) -> None:
         """Makes random blocks legal, with these values of `d` and `dmin` or their nearest match."""
         for name, values in zip(self.scale_fields, (first, second, second), strict=False):
