@@ -115,7 +115,9 @@ class Decode:
 
 def _without_reference(asked: Subject, name: str) -> Result:
     blank = blank_result(replace(asked, format_name=name), None)
-    return replace(blank, missing=(Missing(PathName.NUMPY, "gguf has no decoder for the format"),))
+    return replace(
+        blank, missing=(Missing(PathName.NUMPY, "coopcheck has no decoder for the format"),)
+    )
 
 
 def _stamps(files: Iterable[Path]) -> list[float]:

@@ -44,7 +44,13 @@ void main() {}
 #define CC_AXES(along_m, along_k) along_m, along_k
 #endif
 
-layout(binding = 1) buffer cc_Result { CC_ELEMENT cc_result[]; };
+#ifndef CC_RESULT_BINDING
+#define CC_RESULT_BINDING 1
+#endif
+layout(binding = CC_RESULT_BINDING) buffer cc_Result { CC_ELEMENT cc_result[]; };
+#ifdef CC_BY_VALUE
+layout(binding = 0, std430) readonly buffer cc_Blocks { CC_POINTER cc_blocks[]; };
+#endif
 
 #ifdef CC_HARDWARE
 layout(binding = 0) readonly buffer cc_Blocks { uint cc_words[]; };
@@ -79,12 +85,19 @@ void cc_tile(uint cc_top, uint cc_left) {
         const uint cc_block_coords[2] = {CC_AXES(cc_told.x, cc_told.y)};
         const uint cc_coord_in_block[2] = {CC_AXES(0, cc_column % CC_VALUES)};
 
+        const uint cc_number = cc_first + cc_at.x * cc_row_step + cc_at.y * cc_block_step;
+#if defined(CC_POINTER) && !defined(CC_BY_VALUE)
         uint cc_carry;
-        const uint cc_offset = (cc_first + cc_at.x * cc_row_step + cc_at.y * cc_block_step) * CC_BYTES;
-        const uint cc_low = uaddCarry(cc_address_low, cc_offset, cc_carry);
+        const uint cc_low = uaddCarry(cc_address_low, cc_number * CC_BYTES, cc_carry);
         CC_POINTER cc_block = CC_POINTER(uvec2(cc_low, cc_address_high + cc_carry));
+#endif
 
+#ifdef CC_CALL  // a plain function, in terms of cc_block or cc_number, and cc_index
+        const uint cc_index = cc_column % CC_VALUES;
+        const CC_RETURN cc_value = CC_CALL;
+#else
         const CC_RETURN cc_value = CC_FUNCTION(cc_block, cc_block_coords, cc_coord_in_block);
+#endif
         const uint cc_place = cc_result_first + cc_row * cc_result_pitch + cc_column;
 #if CC_LANES == 1
         cc_result[cc_place] = cc_value;

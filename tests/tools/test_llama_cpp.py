@@ -2,11 +2,15 @@
 
 import os
 import shutil
+from functools import partial
 
 import pytest
 from unearth import PackageFinder
 
 from harness.base.workers.pool import run_tasks
+from harness.tools.callback.examine import examine_in_worker
+from harness.tools.callback.requests import plan_requests
+from harness.tools.callback.subject import Subject
 from tests.support import ROOT, run_to_json, with_tests_importable
 from tests.whole_recording import documented_cases, play_case
 from tests.whole_support import lint, run_all
@@ -30,11 +34,34 @@ def test_every_callback_is_checked_with_no_false_alarm(shaders, tmp_path):
     file = shaders / "dequant_funcs_cm2.glsl"
     done, cases = run_to_json(tmp_path, file, "--format", "all", command="decode")
     assert done.returncode == 0, done.stdout
-    skipped = [i for i, case in cases.items() if case["verdict"] == "skip"]
-    assert skipped == ["decode/q1_0", "decode/q2_0"]
-    assert "gguf has no decoder" in done.stdout
-    assert len({i.split("/")[1] for i in cases if i not in skipped}) == 24
+    assert {case["verdict"] for case in cases.values()} == {"software-only"}
+    assert len({i.split("/")[1] for i in cases}) == 26
     assert "decode/q5_k/dequantFuncQ5_K_v/mul_mm" in cases
+
+
+@pytest.mark.parametrize(
+    ("file", "format", "old", "new", "functions", "field"),
+    [
+        ("dequant_funcs.glsl", "Q4_1", "(vui >> 8) & 0xF", "(vui >> 8) & 7", 2, "qs"),
+        ("dequant_funcs.glsl", "Q2_0", "bits >> 6u", "bits >> 7u", 2, "qs"),
+        ("dequant_q4_k.comp", "Q4_K", "0x30 : 0xC0", "0x30 : 0x40", 1, "scales"),
+        ("dequant_q1_0.comp", "Q1_0", "1u << l", "128u >> l", 1, "qs"),
+    ],
+)
+def test_plain_functions_and_whole_shaders_need_no_adapter(
+    file, format, old, new, functions, field, shaders, lavapipe, tmp_path
+):
+    (tmp_path / file).write_text((shaders / file).read_text().replace(old, new))
+    requests = [
+        plan_requests(Subject(file=at / file, format_name=format, folders=(shaders,)), 0, None, "")
+        for at in (shaders, tmp_path)
+    ]
+    task = partial(examine_in_worker, lavapipe.setup)
+    examined = run_tasks(task, [each[0][0] for each in requests], lavapipe.launch, 1, 60)
+    right, wrong = (outcome.results for _, outcome in examined)
+    assert [result.verdict for result in right] == ["pass"] * functions
+    assert [result.verdict for result in wrong] == [*["pass"] * (functions - 1), "shader-fault"]
+    assert wrong[-1].diagnosis.fields == (field,)
 
 
 def test_a_fault_in_the_scale_hook_shows_in_the_production_build_only(shaders, tmp_path):

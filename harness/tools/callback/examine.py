@@ -14,13 +14,21 @@ from harness.check.blame import Diagnosis
 from harness.check.flow import check_plan
 from harness.check.result import Result
 from harness.engines.vulkan.session import Announce, Session, Setup, open_session
+from harness.spirv.compiler import read_source
 from harness.tools.callback import llama_cpp
 from harness.tools.callback.probing.explain import explain
 from harness.tools.callback.rig import Rig
 from harness.tools.callback.samples import Samples, draw_samples
-from harness.tools.callback.signature import Callback, find_callbacks, included_files, refuse_main
+from harness.tools.callback.signature import (
+    Callback,
+    find_callbacks,
+    has_main,
+    included_files,
+    refuse_main,
+)
 from harness.tools.callback.subject import Subject
 from harness.tools.callback.weights import Weights, chunks
+from harness.tools.callback.whole import mount_whole
 
 
 @dataclass(frozen=True)
@@ -44,7 +52,15 @@ def examine_in_worker(setup: Setup, announce: Announce, request: Request) -> Exa
 
 def mount(asked: Subject, session: Session) -> tuple[list[Rig], set[Path]]:
     """A rig for the callback and one for its vector form, and the files that they come from."""
+    if asked.whole_shader().is_binary:
+        return [mount_whole(asked, asked.load_format(), session)], {asked.file}
     text = session.compiler.preprocess(asked.shader())
+    if (
+        has_main(text)
+        and asked.function in (None, "main")
+        and "#version" in read_source(asked.file)
+    ):
+        return [mount_whole(asked, asked.load_format(), session)], included_files(text)
     subject = llama_cpp.with_table_setup(asked, text)
     format = subject.load_format()
     rigs = [Rig(subject, format, each, session) for each in _callbacks(subject, text, session)]
@@ -89,6 +105,8 @@ def _all_samples(rig: Rig, request: Request) -> Iterator[tuple[str, Samples]]:
 
 def _callbacks(subject: Subject, text: str, session: Session) -> list[Callback]:
     refuse_main(text)
+    if subject.frame:
+        return llama_cpp.plain_functions(subject, text)
     try:
         return find_callbacks(text, subject.file, subject.function, subject.format_name)
     except SourceError:

@@ -22,11 +22,12 @@ def plan_requests(
         raise BadInputError(
             f"--format: unknown format {asked.format_name}; choose from {known}, or use --reference"
         )
-    source = read_source(asked.file)
+    source = "" if asked.whole_shader().is_binary else read_source(asked.file)
     is_llama_cpp = llama_cpp.recognises(source)
-    if wants_all and (not is_llama_cpp or asked.function):
+    if wants_all and (not is_llama_cpp or asked.function or not llama_cpp.format_names(source)):
         raise BadInputError(
-            "--format all needs llama.cpp's dequant_funcs_cm2.glsl, and no --function"
+            "--format all needs llama.cpp's dequant_funcs.glsl or dequant_funcs_cm2.glsl, "
+            "and no --function"
         )
 
     names = llama_cpp.format_names(source) if wants_all else [asked.format_name]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace
 
 from harness.base.components import COMPONENTS, Array
 from harness.base.verdict import PathName
@@ -17,7 +18,10 @@ from harness.model.capabilities import Use
 from harness.model.jobs import Job, Missing, Plan, Shader, groups_over
 from harness.numerics.addressing.storage import Storage
 from harness.numerics.formats import Format
+from harness.spirv import reader
+from harness.spirv.module import Module
 from harness.tools.callback import pointee
+from harness.tools.callback.own_buffers import beyond_decode, bindings_for, bound_buffers
 from harness.tools.callback.samples import Samples
 from harness.tools.callback.signature import Callback
 from harness.tools.callback.subject import Subject
@@ -25,6 +29,7 @@ from harness.tools.callback.subject import Subject
 TILE, CHUNK = 32, 512  # as in shaders/callback/check.comp
 INVOCATIONS = 128
 BLOCKS_PER_ROW = 8
+SPARE_BINDING = 999
 
 
 @dataclass(frozen=True)
@@ -40,18 +45,23 @@ class Rig:
         whole = math.lcm(TILE, self.format.values) // self.format.values
         return round_up(BLOCKS_PER_ROW, whole)
 
+    @property
+    def is_given_coordinates(self) -> bool:
+        """As a tensor load's callback is, and no plain function or whole shader."""
+        return not self.callback.call and self.callback.name != "main"
+
     @cached_property
     def size_fault(self) -> str | None:
-        size, due = (
-            pointee.struct_size(self._spirv, self.callback.pointer),
-            self.format.block.itemsize,
-        )
-        if size == due:
+        if not self.callback.pointer:
             return None
+        size = pointee.block_size(self._module, self.callback.pointer)
+        if size == (due := self.format.block.itemsize):
+            return None
+        stepper = "an array" if self.callback.call else "a tensor load"
         has = "no fixed size" if size is None else f"{size} bytes"
         return (
             f"{self.callback.pointer} has {has}, and a {self.format.name} block has {due}; "
-            "a tensor load steps through memory by the former."
+            f"{stepper} steps through memory by the former."
         )
 
     @cached_property
@@ -63,7 +73,7 @@ class Rig:
                 f"{self.callback.pointer} promises an alignment of {alignment}, but blocks lie "
                 f"{size} bytes apart; set buffer_reference_align = {size & -size}"
             )
-        if pointee.uses_subgroup_operations(self._spirv):
+        if self.is_given_coordinates and pointee.has_subgroup_operations(self._module):
             return "a decode callback must not use subgroup operations"
         return None
 
@@ -93,13 +103,12 @@ class Rig:
             0,
             0,
         )
-        jobs = [self._software(push), self._hardware(push)]
+        jobs = [self._software(push), *([] if self.callback.call else [self._hardware(push)])]
         return Plan([a], output, jobs, storage.origin, k_tile=round_up(self.format.values, TILE))
 
     def decode_in_place(self, blocks: Array) -> Array:
         """The software path's (block, value), with the blocks laid out as `plan` lays them."""
-        nothing = np.zeros((len(blocks), self.format.values), np.float32)
-        plan = self.plan(Samples(blocks, nothing, nothing))
+        plan = self.plan(Samples.unjudged(self.format, blocks))
         job = plan.jobs[0]
         assert isinstance(job, Job)
         return self._run(job, plan)[: len(blocks)]
@@ -126,15 +135,30 @@ class Rig:
         return np.resize(blocks, (round_up(-(-len(blocks) // width), TILE), width))
 
     @cached_property
-    def _spirv(self) -> bytes:
-        return self.device.compile(self._shader())
+    def _module(self) -> Module:
+        return reader.load(self.device.compile(self._shader()), str(self.subject.file))
+
+    @cached_property
+    def _blocks_binding(self) -> int:
+        """Where a function that is given a block's number expects to find the blocks."""
+        if self.callback.pointer or self.subject.frame:
+            return 0
+        shader = self._shader(RESULT_BINDING=SPARE_BINDING)
+        module = reader.load(self.device.compile(shader), str(self.subject.file))
+        own = {at: ids for at, ids in bound_buffers(module).items() if at != (0, SPARE_BINDING)}
+        if len(own) != 1 or min(own)[0]:
+            cause = f"{self.callback.name} must read one buffer of set 0, which gets the blocks"
+            raise beyond_decode(self.subject.file, cause)
+        return min(own)[1]
 
     def _shader(self, **extra: object) -> Shader:
         if self.subject.order == "k-major":
             extra["K_MAJOR"] = 1
+        plain = {"CALL": self.callback.call, "BY_VALUE": self.callback.by_value}
+        given = plain | {"POINTER": self.callback.pointer}
         return self.subject.shader(
             FUNCTION=self.callback.name,
-            POINTER=self.callback.pointer,
+            **{name: value for name, value in given.items() if value},
             RETURN=self.callback.returns,
             ELEMENT=COMPONENTS[self.callback.component].glsl,
             LANES=self.callback.lanes,
@@ -144,7 +168,10 @@ class Rig:
         )
 
     def _software(self, push: tuple[int, ...]) -> Job:
-        return self._job(PathName.SOFTWARE, self._shader(), push, INVOCATIONS)
+        if not (at := self._blocks_binding):
+            return self._job(PathName.SOFTWARE, self._shader(), push, INVOCATIONS)
+        job = self._job(PathName.SOFTWARE, self._shader(RESULT_BINDING=0), push, INVOCATIONS)
+        return replace(job, bindings=bindings_for(at, 0), addresses=(at,))
 
     def _hardware(self, push: tuple[int, ...]) -> Job | Missing:
         info = self.device.info

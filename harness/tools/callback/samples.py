@@ -23,6 +23,12 @@ class Samples:
     expected: Array  # (block, value)
     tolerance: Array
 
+    @classmethod
+    def unjudged(cls, format: Format, blocks: Array) -> "Samples":
+        """For a run whose values are only read."""
+        nothing = np.zeros((len(blocks), format.values), np.float32)
+        return cls(blocks, nothing, nothing)
+
     def wrong(self, actual: Array) -> Array:
         with np.errstate(invalid="ignore"):
             return ~(np.abs(actual - self.expected) <= self.tolerance)

@@ -1,20 +1,23 @@
 """Finds the callback in preprocessed GLSL, and holds its signature against the rules."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.base.errors import SourceError
+from harness.tools.callback.source_text import LINE, Function, functions_of, place_of
 
 DUE = "float16_t NAME(const in BUFFER_REFERENCE, const in uint[2], const in uint[2])"
+PLAIN = (
+    "float NAME(BLOCK, uint index), where BLOCK is a struct, a buffer reference or a block's "
+    "number; or float NAME(uint index). It may return a vector of consecutive values"
+)
 
-_FUNCTION = re.compile(r"\b(\w+)\s+(\w+)\s*\(([^(){};]*)\)\s*\{")
 _REFERENCE = re.compile(r"\bbuffer_reference\b[^{};]*?\bbuffer\s+(?:\w+\s+)*?(\w+)\s*\{")
 _ALIGNMENT = re.compile(r"buffer_reference_align\s*=\s*([^,)]+)")
-_LINE = re.compile(r'^#line (\d+)(?: "(.*)")?', re.MULTILINE)
 _RETURN = re.compile(r"(float16_t|float|float32_t)|(f16|f32|)vec([24])")
+_INDEX = re.compile(r"u?int(32_t)?")
 _COORDINATES = re.compile(r"uint(32_t)? ?(\w+ ?\[ ?2u? ?\]|\[ ?2u? ?\] ?\w*)")
-_QUALIFIERS = {"const", "in", "highp", "mediump", "restrict", "readonly"}
 
 
 @dataclass(frozen=True)
@@ -23,50 +26,53 @@ class Callback:
     returns: str
     component: str  # f16 or f32
     lanes: int
-    pointer: str  # the buffer-reference type
+    pointer: str  # the block's type, if the function takes one
     alignment: int | None  # as declared, if it is a literal
+    call: str = ""  # for a plain function, GLSL that gives its values; see callback/check.comp
+    by_value: bool = False  # it takes the block as a struct
 
-
-@dataclass(frozen=True)
-class _Function:
-    returns: str
-    name: str
-    parameters: list[list[str]]  # the words of each
-    body: str
-    start: int
+    @classmethod
+    def of(cls, function: Function, pointer: str = "", alignment: int | None = None) -> "Callback":
+        lanes = int(function.returns[-1]) if "vec" in function.returns else 1
+        component = "f16" if "16" in function.returns else "f32"
+        return cls(function.name, function.returns, component, lanes, pointer, alignment)
 
 
 def find_callbacks(text: str, file: Path, name: str | None, format_name: str) -> list[Callback]:
     """The named function, or the only one that fits; and then its `_v` form, if it has one."""
-    functions = _functions(text)
+    functions = functions_of(text)
     alignments = {found[1]: _alignment(text, found) for found in _REFERENCE.finditer(text)}
+    asked = [f for f in functions if name in (None, f.name)]
+    if not any(map(_resembles_callback, asked)):
+        plain = [(f, form) for f in asked if (form := _as_plain(f, alignments, text))]
+        if plain:
+            return _outermost(plain, file, format_name)
     chosen = _choose(functions, set(alignments), file, name, format_name)
     vectors = [f for f in functions if f.name == f"{chosen.name}_v"]
     return [_as_callback(function, alignments, text) for function in (chosen, *vectors[:1])]
 
 
+def has_main(text: str) -> bool:
+    """Besides the wrapper's."""
+    return sum(f.name == "main" for f in functions_of(text)) > 1
+
+
 def refuse_main(text: str) -> None:
-    """The last one is the wrapper's."""
-    if len(mains := [f for f in _functions(text) if f.name == "main"]) > 1:
-        raise SourceError(f"{_place(text, mains[0].start)}: a callback's file must not have a main")
+    if has_main(text):
+        start = next(f.start for f in functions_of(text) if f.name == "main")
+        raise SourceError(
+            f"{place_of(text, start)}: a callback's file must not have a main; "
+            "a whole shader needs a #version, and no --function"
+        )
 
 
 def included_files(text: str) -> set[Path]:
-    return {Path(name) for _, name in _LINE.findall(text) if name}
-
-
-def _functions(text: str) -> list[_Function]:
-    found = [match for match in _FUNCTION.finditer(text) if match[1] != "else"]
-    ends = [match.start() for match in found[1:]] + [len(text)]
-    return [
-        _Function(m[1], m[2], [p.split() for p in m[3].split(",")], text[m.end() : end], m.start())
-        for m, end in zip(found, ends, strict=True)
-    ]
+    return {Path(name) for _, name in LINE.findall(text) if name}
 
 
 def _choose(
-    functions: list[_Function], pointers: set[str], file: Path, name: str | None, format_name: str
-) -> _Function:
+    functions: list[Function], pointers: set[str], file: Path, name: str | None, format_name: str
+) -> Function:
     if name:
         choices = [f for f in functions if f.name == name]
         if not choices:
@@ -74,37 +80,83 @@ def _choose(
         return max(choices, key=lambda f: len(f.parameters) == 3)
 
     choices = [f for f in functions if pointers & set(f.parameters[0])]
-    choices = choices or [f for f in functions if f.name != "main"][-1:]  # to say what is wrong
+    choices = choices or list(filter(_resembles_callback, functions))[-1:]  # to say what is wrong
     if not choices:
-        raise SourceError(f"{file}: no decode callback found; expected {DUE}")
-    spelt = format_name.lower().replace("_", "")
-    bodies = "".join(function.body for function in choices if "vec" not in function.returns)
+        raise SourceError(f"{file}: no decode callback found; expected {DUE}, or {PLAIN}")
+    scalars = [function for function in choices if "vec" not in function.returns]
     for is_likelier in (
         lambda f: len(f.parameters) == 3 and all("[" in "".join(p) for p in f.parameters[1:]),
         lambda f: "vec" not in f.returns,
-        lambda f: not re.search(rf"\b{f.name}\s*\(", bodies),
-        lambda f: spelt in f.name.lower().replace("_", ""),
+        lambda f: not any(other.calls(f) for other in scalars),
+        lambda f: _is_named_after(f, format_name),
     ):
         choices = list(filter(is_likelier, choices)) or choices
     if len(choices) > 1:
-        names = ", ".join(f.name for f in choices)
-        raise SourceError(
-            f"{file}: several functions could be the callback ({names}); use --function"
-        )
+        raise _several(file, choices)
     return choices[0]
 
 
-def _as_callback(function: _Function, alignments: dict[str, int | None], text: str) -> Callback:
+def _resembles_callback(function: Function) -> bool:
+    return any(_COORDINATES.fullmatch(" ".join(words)) for words in function.unqualified)
+
+
+def _is_named_after(function: Function, format_name: str) -> bool:
+    return format_name.lower().replace("_", "") in function.name.lower().replace("_", "")
+
+
+def _several(file: Path, choices: list[Function]) -> SourceError:
+    names = ", ".join(f.name for f in choices)
+    return SourceError(f"{file}: several functions could be the callback ({names}); use --function")
+
+
+def _as_plain(function: Function, pointers: dict[str, int | None], text: str) -> Callback | None:
+    *blocks, index = ("".join(words[:1]) for words in function.unqualified)
+    if not (_RETURN.fullmatch(function.returns) and _INDEX.fullmatch(index)) or len(blocks) > 1:
+        return None
+
+    def calling(arguments: str, pointer: str = "", by_value: bool = False) -> Callback:
+        found = Callback.of(function, pointer, pointers.get(pointer))
+        return replace(found, call=f"{function.name}({arguments})", by_value=by_value)
+
+    if not blocks:
+        return calling(f"{index}(cc_number * CC_VALUES + cc_index)")
+    if _INDEX.fullmatch(block := blocks[0]):
+        return calling(f"{block}(cc_number), {index}(cc_index)")
+    if block in pointers:
+        return calling(f"cc_block, {index}(cc_index)", block)
+    if re.search(rf"\bstruct\s+{block}\b", text):
+        return calling(f"cc_blocks[cc_number], {index}(cc_index)", block, by_value=True)
+    return None
+
+
+def _outermost(
+    plain: list[tuple[Function, Callback]], file: Path, format_name: str
+) -> list[Callback]:
+    """One function and its wider forms, such as dequantize and dequantize4, but no helper."""
+    functions = [function for function, _ in plain]
+    functions = [f for f in functions if _is_named_after(f, format_name)] or functions
+    choices = [
+        f
+        for f in functions
+        if not any(other.calls(f) and not other.name.startswith(f.name) for other in functions)
+    ]
+    stem = min((f.name for f in choices), key=len, default="")
+    if not choices or not all(re.fullmatch(rf"{stem}_?(v|x|vec)?\d?", f.name) for f in choices):
+        raise _several(file, choices or functions)
+    return [callback for function, callback in plain if function in choices]
+
+
+def _as_callback(function: Function, alignments: dict[str, int | None], text: str) -> Callback:
     def wrong(cause: str) -> SourceError:
         return SourceError(
-            f"{_place(text, function.start)}: {function.name} {cause}; expected {DUE}"
+            f"{place_of(text, function.start)}: {function.name} {cause}; expected {DUE}"
         )
 
     if len(function.parameters) != 3:
         raise wrong(f"has {sum(map(bool, function.parameters))} parameters, not 3")
-    if not (returns := _RETURN.fullmatch(function.returns)):
+    if not _RETURN.fullmatch(function.returns):
         raise wrong(f"returns {function.returns}")
-    pointer, *arrays = ([w for w in words if w not in _QUALIFIERS] for words in function.parameters)
+    pointer, *arrays = function.unqualified
     if not pointer or pointer[0] not in alignments:
         raise wrong(
             f"takes '{' '.join(function.parameters[0])}' first, which is no buffer reference"
@@ -115,11 +167,7 @@ def _as_callback(function: _Function, alignments: dict[str, int | None], text: s
     for words in function.parameters:
         if "const" not in words:
             raise wrong(f"must take '{' '.join(words)}' as 'const in'")
-    component = "f16" if "16" in function.returns else "f32"
-    lanes = int(returns[3] or 1)
-    return Callback(
-        function.name, function.returns, component, lanes, pointer[0], alignments[pointer[0]]
-    )
+    return Callback.of(function, pointer[0], alignments[pointer[0]])
 
 
 def _alignment(text: str, declaration: re.Match[str]) -> int | None:
@@ -127,9 +175,3 @@ def _alignment(text: str, declaration: re.Match[str]) -> int | None:
     stated = _ALIGNMENT.search(text, start, declaration.end())
     value = stated[1].strip().rstrip("uU") if stated else "16"
     return int(value) if value.isdecimal() else None
-
-
-def _place(text: str, position: int) -> str:
-    marks = list(_LINE.finditer(text, 0, position))
-    file = next(mark[2] for mark in reversed(marks) if mark[2])
-    return f"{file}:{int(marks[-1][1]) + text.count(chr(10), marks[-1].end(), position) - 1}"

@@ -47,6 +47,7 @@ class Subject(Struct, frozen=True, kw_only=True):
     reference: Reference | None = None
     variant: str = ""  # tells apart two builds of one function
     needs_true_positions: bool = False  # it finds data of its own through blockCoords
+    frame: str = ""  # one of our shaders, which includes the file and declares what it expects
 
     def stated(self) -> dict[str, Any]:
         """For a result file, with paths that hold in any working directory."""
@@ -64,9 +65,14 @@ class Subject(Struct, frozen=True, kw_only=True):
     def shader(self, **wrapper: object) -> Shader:
         defines = dict.fromkeys(HOOKS, "") | dict(self.defines)
         defines |= {f"CC_{name}": str(value) for name, value in wrapper.items()}
-        return Shader(
-            "callback/check.comp",
-            tuple(defines.items()),
-            (("cc_callback", str(self.file.absolute())),),
-            tuple(str(folder.absolute()) for folder in self.folders),
-        )
+        file = str(self.file.absolute())
+        includes = (("cc_callback", self.frame or file), ("cc_author", file))
+        nearby = (self.file.parent,) if self.frame else ()
+        folders = tuple(str(folder.absolute()) for folder in (*nearby, *self.folders))
+        return Shader("callback/check.comp", tuple(defines.items()), includes, folders)
+
+    def whole_shader(self, defines: Pairs = ()) -> Shader:
+        """For a file with a main of its own."""
+        folders = tuple(str(folder.absolute()) for folder in self.folders)
+        given = dict(defines) | dict(self.defines)
+        return Shader(str(self.file.absolute()), tuple(given.items()), (), folders, debug=True)

@@ -42,7 +42,7 @@ def misplaced_values(oracle: Oracle, blocks: Array) -> str | None:
     wrong = np.flatnonzero(~equals.diagonal())  # equals is (shader's index, reference's index)
     if not wrong.size or not equals.any(axis=1).all():
         return None
-    if equals[:, 0].all():
+    if equals[:, 0].all() and oracle.rig.is_given_coordinates:
         return "Every index returns value 0: is it the wrong axis of coordInBlock?"
     return f"The values are misplaced: index {wrong[0]} returns value {equals[wrong[0]].argmax()}."
 

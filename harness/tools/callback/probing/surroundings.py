@@ -40,6 +40,9 @@ def position_rule(
         fails = ~(np.abs(actual - expected) <= tolerance).all(axis=1).reshape(rows, rig.width)
     in_row, in_column = fails.any(axis=1), fails.any(axis=0)
     row_axis, block_axis = (1, 0) if rig.subject.order == "k-major" else (0, 1)
+    if not rig.is_given_coordinates:
+        where = f": it fails for block {runs(np.flatnonzero(fails))}" * bool(fails.any())
+        return f"The result depends on the block's position{where}."
     conditions = [
         f"blockCoords[{axis}] is {runs(np.flatnonzero(where))}"
         for axis, where in ((row_axis, in_row), (block_axis, in_column))
