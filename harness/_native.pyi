@@ -1,10 +1,18 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
+_FeatureBits = dict[int, list[int]]  # by structure type
+_Texels = tuple[int, int, tuple[int, int, int]]  # format, view type and extent
+
 class VulkanError(RuntimeError): ...
 
 class PhysicalDevice:
-    def describe(self) -> dict[str, Any]: ...
+    name: str
+    is_usable: bool
+    def extensions(self) -> list[str]: ...
+    def features(self, structures: _FeatureBits, /) -> _FeatureBits: ...
+    def supports(self, descriptor_type: int, texels: _Texels, /) -> bool: ...
+    def describe(self, features: dict[str, bool], /) -> dict[str, Any]: ...
 
 class Instance:
     def __init__(self, loader: str, validate: bool, /) -> None: ...
@@ -16,9 +24,41 @@ class Device:
         self,
         physical: PhysicalDevice,
         on_failure: Callable[[str], NoReturn],
-        robust: bool = False,
+        extensions: Sequence[str],
+        features: _FeatureBits,
         /,
     ) -> None: ...
+
+class DirectPipeline:
+    cache: bytes
+    seconds: list[float]
+    def __init__(
+        self,
+        device: Device,
+        spirv: bytes,
+        entry: str,
+        constants: Sequence[tuple[int, bytes]],
+        layout: Sequence[tuple[int, int, int, int]],  # set, binding, type and count
+        push_bytes: int,
+        subgroup_size: int,
+        full_subgroups: bool,
+        has_base: bool,
+        cached: bytes,
+        /,
+    ) -> None: ...
+    def dispatch(
+        self,
+        buffers: Sequence[bytes],
+        # Set, binding, element, type, buffer, offset, size and texels.
+        descriptors: Sequence[tuple[int, int, int, int, int, int, int, _Texels]],
+        push: bytes,
+        addresses: Sequence[tuple[int, int, int, int]],  # holder, at, target and offset
+        base: tuple[int, int, int],
+        groups: tuple[int, int, int],
+        outputs: Sequence[int],
+        timed_repeats: int,
+        /,
+    ) -> bytes: ...
 
 class Pipeline:
     cache: bytes

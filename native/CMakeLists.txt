@@ -14,8 +14,15 @@ execute_process(
 list(GET folders 0 vulkan_headers)
 list(GET folders 1 kompute)
 
+set(generated "${CMAKE_CURRENT_BINARY_DIR}/generated")
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -B -m native.registry "${generated}"
+  WORKING_DIRECTORY "${root}"
+  COMMAND_ERROR_IS_FATAL ANY)
+
 nanobind_add_module(_native
-  describe.cpp device.cpp hooks.cpp instance.cpp module.cpp pipeline.cpp
+  describe.cpp device.cpp direct.cpp hooks.cpp instance.cpp module.cpp pipeline.cpp resources.cpp
+  round_trip.cpp
   "${kompute}/Algorithm.cpp" "${kompute}/Sequence.cpp" "${kompute}/Tensor.cpp")
 # vulkan.hpp dominates the compile time, so parse it once.
 set_target_properties(_native PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
@@ -36,8 +43,9 @@ add_subdirectory(interpreter)
 add_subdirectory(layer)
 
 install(TARGETS _native LIBRARY DESTINATION harness)
-install(FILES "${root}/cli.py" DESTINATION harness)
+install(FILES "${root}/cli.py" "${generated}/_registry.py" DESTINATION harness)
 install(FILES "${kompute}/../LICENSE" DESTINATION "${SKBUILD_METADATA_DIR}/licenses/kompute")
+install(DIRECTORY "${generated}/licenses" DESTINATION "${SKBUILD_METADATA_DIR}")
 if(NOT SKBUILD_STATE STREQUAL "editable")
   install(DIRECTORY "${root}/cases" "${root}/shaders" DESTINATION harness)
 endif()

@@ -3,8 +3,6 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 
-#include "features.hpp"
-
 namespace nb = nanobind;
 
 namespace {
@@ -57,6 +55,52 @@ Structure query(vk::PhysicalDevice physical) {
         .template get<Structure>();
 }
 
+// By their names in the specification, with an axis appended where there are three.
+nb::dict limits(vk::PhysicalDevice physical, const std::map<std::string, bool>& features) {
+    const auto core = physical.getProperties().limits;
+    const auto v13 = query<vk::PhysicalDeviceVulkan13Properties>(physical);
+    nb::dict result;
+#define LIMIT(structure, name) result[#name] = structure.name
+    LIMIT(core, maxBoundDescriptorSets);
+    LIMIT(core, maxPerStageDescriptorSamplers);
+    LIMIT(core, maxPerStageDescriptorUniformBuffers);
+    LIMIT(core, maxPerStageDescriptorStorageBuffers);
+    LIMIT(core, maxPerStageDescriptorSampledImages);
+    LIMIT(core, maxPerStageDescriptorStorageImages);
+    LIMIT(core, maxPerStageResources);
+    LIMIT(core, maxUniformBufferRange);
+    LIMIT(core, maxTexelBufferElements);
+    LIMIT(core, minStorageBufferOffsetAlignment);
+    LIMIT(core, minUniformBufferOffsetAlignment);
+    LIMIT(core, minTexelBufferOffsetAlignment);
+    LIMIT(v13, maxComputeWorkgroupSubgroups);
+    if (features.at("cooperativeMatrixWorkgroupScope"))
+        LIMIT(query<vk::PhysicalDeviceCooperativeMatrix2PropertiesNV>(physical),
+              cooperativeMatrixWorkgroupScopeMaxWorkgroupSize);
+#undef LIMIT
+    // Readers of JSON hold numbers as doubles.
+    result["maxBufferSize"] = std::min(v13.maxBufferSize, vk::DeviceSize(1) << 53);
+    result["maxComputeWorkGroupSizeX"] = core.maxComputeWorkGroupSize[0];
+    result["maxComputeWorkGroupSizeY"] = core.maxComputeWorkGroupSize[1];
+    result["maxComputeWorkGroupSizeZ"] = core.maxComputeWorkGroupSize[2];
+    return result;
+}
+
+nb::list float_controls(vk::PhysicalDevice physical) {
+    const auto controls = query<vk::PhysicalDeviceFloatControlsProperties>(physical);
+    nb::list result;
+#define WIDTH(name) if (controls.name) result.append(#name);
+#define CONTROL(name) WIDTH(name##16) WIDTH(name##32) WIDTH(name##64)
+    CONTROL(shaderSignedZeroInfNanPreserveFloat)
+    CONTROL(shaderDenormPreserveFloat)
+    CONTROL(shaderDenormFlushToZeroFloat)
+    CONTROL(shaderRoundingModeRTEFloat)
+    CONTROL(shaderRoundingModeRTZFloat)
+#undef CONTROL
+#undef WIDTH
+    return result;
+}
+
 // Each vendor packs its version differently.
 std::string driver_version(const vk::PhysicalDeviceDriverProperties& properties, uint32_t packed) {
     const std::string info = properties.driverInfo.data();
@@ -77,9 +121,8 @@ std::string driver_version(const vk::PhysicalDeviceDriverProperties& properties,
 
 }  // namespace
 
-nb::dict describe(vk::PhysicalDevice physical) {
+nb::dict describe(vk::PhysicalDevice physical, const std::map<std::string, bool>& features) {
     const auto properties = physical.getProperties();
-    const auto features = Features::supported(physical);
     const auto api = properties.apiVersion;
     nb::dict result;
     result["name"] = properties.deviceName.data();
@@ -92,9 +135,12 @@ nb::dict describe(vk::PhysicalDevice physical) {
     result["driver"] = driver.driverName.data();
     result["driver_info"] = driver.driverInfo.data();
     result["driver_version"] = driver_version(driver, properties.driverVersion);
-    result["features"] = features;
     result["shapes"] = shapes(physical, features);
 
+    result["limits"] = limits(physical, features);
+    result["properties"] = float_controls(physical);
+    result["subgroup_operations"] =
+        uint32_t(query<vk::PhysicalDeviceSubgroupProperties>(physical).supportedOperations);
     result["subgroup_size"] = query<vk::PhysicalDeviceSubgroupProperties>(physical).subgroupSize;
     const auto v13 = query<vk::PhysicalDeviceVulkan13Properties>(physical);
     result["can_require_subgroup_size"] =

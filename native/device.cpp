@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
-#include "features.hpp"
-
 // Allocating takes a GPU longer than a small case does, so tensors are used again. Small ones
 // come in powers of two and stay; a large one has its exact size, and stays while that is wanted.
 constexpr size_t SMALLEST = 1 << 14, LARGEST_SMALL = 1 << 22;
 
-Device::Device(vk::PhysicalDevice physical, hooks::FailureHandler on_failure, bool robust)
+Device::Device(vk::PhysicalDevice physical, hooks::FailureHandler on_failure,
+               const std::vector<std::string>& extensions, const FeatureBits& features)
     : physical_(std::make_shared<vk::PhysicalDevice>(physical)) {
     const auto families = physical.getQueueFamilyProperties();
     uint32_t family = 0;
@@ -16,19 +15,17 @@ Device::Device(vk::PhysicalDevice physical, hooks::FailureHandler on_failure, bo
     timestamp_bits = families[family].timestampValidBits;
     tick_seconds = 1e-9 * physical.getProperties().limits.timestampPeriod;
 
-    const auto supported = Features::supported(physical);
-    Features enabled(physical);
-    for (const auto& [name, bit] : enabled.bits()) *bit = supported.at(name);
-    for (const auto name : {"robustBufferAccess", "cooperativeMatrixRobustBufferAccess"})
-        *enabled.bits().at(name) &= vk::Bool32(robust);
+    FeatureChain enabled(features);
+    std::vector<const char*> names;
+    for (const auto& extension : extensions) names.push_back(extension.c_str());
 
     const float priority = 1;
     const vk::DeviceQueueCreateInfo queue({}, family, 1, &priority);
     vk::DeviceCreateInfo info({}, queue);
-    info.setPEnabledExtensionNames(enabled.extensions).setPNext(&enabled.chain);
+    info.setPEnabledExtensionNames(names).setPNext(enabled.head());
     handle = std::make_shared<vk::Device>(physical.createDevice(info));
 
-    hooks::install(supported.at("bufferDeviceAddress"), std::move(on_failure));
+    hooks::install(std::move(on_failure));
     const auto compute = std::make_shared<vk::Queue>(handle->getQueue(family, 0));
     sequence = std::make_shared<kp::Sequence>(physical_, handle, compute, family);
     placeholder = tensor("none");

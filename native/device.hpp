@@ -6,12 +6,16 @@
 #include <memory>
 #include <string_view>
 
+#include "features.hpp"
 #include "hooks.hpp"
 
 // Never destroyed, like the instance.
 class Device {
   public:
-    Device(vk::PhysicalDevice physical, hooks::FailureHandler on_failure, bool robust);
+    Device(vk::PhysicalDevice physical, hooks::FailureHandler on_failure,
+           const std::vector<std::string>& extensions, const FeatureBits& features);
+
+    vk::PhysicalDevice physical() const { return *physical_; }
 
     // Starts with the contents, and may be longer.
     std::shared_ptr<kp::Tensor> tensor(std::string_view contents);

@@ -1,96 +1,43 @@
-// The features that coopcheck reports and enables. One list serves both, so a feature that
-// Python sees as present is always enabled. Robust buffer access is the exception: it hides
-// overruns, so only a device that is opened for it has it.
+// A chain of feature structures, given as data. Python has their types and names from vk.xml, so
+// they may be newer than the headers that this is compiled with.
 #pragma once
 
+#include <cstring>
 #include <map>
-#include <set>
-#include <string>
 #include <vector>
 #include <vulkan/vulkan.hpp>
 
-class Features {
+using FeatureBits = std::map<uint32_t, std::vector<vk::Bool32>>;  // by structure type
+
+class FeatureChain {
   public:
-    // Chains the structures of the extensions that the device has, with every bit clear.
-    explicit Features(vk::PhysicalDevice physical) {
-        for (const auto& extension : physical.enumerateDeviceExtensionProperties())
-            offered_.insert(extension.extensionName.data());
-        if (physical.getProperties().apiVersion < VK_API_VERSION_1_3) return;
-        link(v11_);
-        link(v12_);
-        link(v13_);
-        link(khr_, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME);
-        link(nv2_, VK_NV_COOPERATIVE_MATRIX_2_EXTENSION_NAME);
-        link(bf16_, VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME);
-        link(fp8_, VK_EXT_SHADER_FLOAT8_EXTENSION_NAME);
+    // One of the structures must be VkPhysicalDeviceFeatures2.
+    explicit FeatureChain(const FeatureBits& bits) : bits_(bits) {
+        for (const auto& [type, members] : bits) {
+            auto& block = blocks_[type];
+            block.resize(2 + members.size() * sizeof(vk::Bool32) / sizeof(VkBaseOutStructure));
+            block[0].sType = VkStructureType(type);
+            std::memcpy(&block[1], members.data(), members.size() * sizeof(vk::Bool32));
+        }
+        auto* first = reinterpret_cast<VkBaseOutStructure*>(head());
+        for (auto& [type, block] : blocks_)
+            if (block.data() != first) block[0].pNext = std::exchange(first->pNext, block.data());
     }
-    Features(const Features&) = delete;
+    FeatureChain(const FeatureChain&) = delete;
 
-    static std::map<std::string, bool> supported(vk::PhysicalDevice physical) {
-        Features features(physical);
-        physical.getFeatures2(&features.chain);
-        std::map<std::string, bool> result;
-        for (const auto& [name, bit] : features.bits()) result[name] = *bit;
-        return result;
+    vk::PhysicalDeviceFeatures2* head() {
+        auto& block = blocks_.at(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2);
+        return reinterpret_cast<vk::PhysicalDeviceFeatures2*>(block.data());
     }
 
-    std::map<std::string, vk::Bool32*> bits() {
-#define BIT(structure, name) {#name, &structure.name}
-        return {
-            BIT(chain.features, robustBufferAccess),
-            BIT(chain.features, shaderInt16),
-            BIT(chain.features, shaderInt64),
-            BIT(chain.features, shaderFloat64),
-            BIT(v11_, storageBuffer16BitAccess),
-            BIT(v11_, uniformAndStorageBuffer16BitAccess),
-            BIT(v12_, storageBuffer8BitAccess),
-            BIT(v12_, uniformAndStorageBuffer8BitAccess),
-            BIT(v12_, shaderFloat16),
-            BIT(v12_, shaderInt8),
-            BIT(v12_, scalarBlockLayout),
-            BIT(v12_, shaderSubgroupExtendedTypes),
-            BIT(v12_, bufferDeviceAddress),
-            BIT(v12_, vulkanMemoryModel),
-            BIT(v12_, vulkanMemoryModelDeviceScope),
-            BIT(v13_, subgroupSizeControl),
-            BIT(v13_, computeFullSubgroups),
-            BIT(v13_, shaderIntegerDotProduct),
-            BIT(v13_, maintenance4),
-            BIT(khr_, cooperativeMatrix),
-            BIT(khr_, cooperativeMatrixRobustBufferAccess),
-            BIT(nv2_, cooperativeMatrixWorkgroupScope),
-            BIT(nv2_, cooperativeMatrixFlexibleDimensions),
-            BIT(nv2_, cooperativeMatrixReductions),
-            BIT(nv2_, cooperativeMatrixConversions),
-            BIT(nv2_, cooperativeMatrixPerElementOperations),
-            BIT(nv2_, cooperativeMatrixTensorAddressing),
-            BIT(nv2_, cooperativeMatrixBlockLoads),
-            BIT(bf16_, shaderBFloat16Type),
-            BIT(bf16_, shaderBFloat16CooperativeMatrix),
-            BIT(fp8_, shaderFloat8),
-            BIT(fp8_, shaderFloat8CooperativeMatrix),
-        };
-#undef BIT
+    FeatureBits supported_by(vk::PhysicalDevice physical) {
+        physical.getFeatures2(head());
+        for (auto& [type, members] : bits_)
+            std::memcpy(members.data(), &blocks_[type][1], members.size() * sizeof(vk::Bool32));
+        return bits_;
     }
-
-    vk::PhysicalDeviceFeatures2 chain;
-    std::vector<const char*> extensions;
 
   private:
-    template <typename Structure>
-    void link(Structure& structure, const char* extension = nullptr) {
-        if (extension && !offered_.count(extension)) return;
-        if (extension) extensions.push_back(extension);
-        structure.pNext = chain.pNext;
-        chain.pNext = &structure;
-    }
-
-    std::set<std::string> offered_;
-    vk::PhysicalDeviceVulkan11Features v11_;
-    vk::PhysicalDeviceVulkan12Features v12_;
-    vk::PhysicalDeviceVulkan13Features v13_;
-    vk::PhysicalDeviceCooperativeMatrixFeaturesKHR khr_;
-    vk::PhysicalDeviceCooperativeMatrix2FeaturesNV nv2_;
-    vk::PhysicalDeviceShaderBfloat16FeaturesKHR bf16_;
-    vk::PhysicalDeviceShaderFloat8FeaturesEXT fp8_;
+    FeatureBits bits_;
+    std::map<uint32_t, std::vector<VkBaseOutStructure>> blocks_;  // a header, then the bits
 };

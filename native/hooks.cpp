@@ -9,7 +9,6 @@ namespace {
 using Table = vk::detail::DispatchLoaderDynamic;
 
 Table driver;  // the entries as they were before wrapping
-bool with_addresses = false;
 FailureHandler* fail = nullptr;  // never freed: it may hold a Python object
 
 VkResult check(VkResult result) {
@@ -29,12 +28,13 @@ void check_results(Table& table) {
     ((table.*Entries = checked<Entries>), ...);
 }
 
-// A decode callback receives a buffer reference, which needs these two flags.
+// A decode callback receives a buffer reference, which needs these two flags. Every Vulkan 1.3
+// device has bufferDeviceAddress.
 VKAPI_ATTR VkResult VKAPI_CALL create_buffer(VkDevice device, const VkBufferCreateInfo* given,
                                              const VkAllocationCallbacks* allocator,
                                              VkBuffer* buffer) {
     auto info = *given;
-    if (with_addresses) info.usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
+    info.usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
     return check(driver.vkCreateBuffer(device, &info, allocator, buffer));
 }
 
@@ -43,7 +43,7 @@ VKAPI_ATTR VkResult VKAPI_CALL allocate_memory(VkDevice device, const VkMemoryAl
                                                VkDeviceMemory* memory) {
     auto info = *given;
     const vk::MemoryAllocateFlagsInfo flags(vk::MemoryAllocateFlagBits::eDeviceAddress);
-    if (with_addresses) info.pNext = &flags;
+    info.pNext = &flags;
     return check(driver.vkAllocateMemory(device, &info, allocator, memory));
 }
 
@@ -124,11 +124,10 @@ VKAPI_ATTR VkResult VKAPI_CALL create_pipeline(VkDevice device, VkPipelineCache 
 
 }  // namespace
 
-void install(bool device_addresses, FailureHandler on_failure) {
+void install(FailureHandler on_failure) {
     if (fail) return;
     Table& table = VULKAN_HPP_DEFAULT_DISPATCHER;
     driver = table;
-    with_addresses = device_addresses;
     fail = new FailureHandler(std::move(on_failure));
     check_results<&Table::vkAllocateCommandBuffers, &Table::vkCreateDescriptorPool,
                   &Table::vkCreateDescriptorSetLayout,

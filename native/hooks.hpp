@@ -14,7 +14,7 @@ namespace hooks {
 using FailureHandler = std::function<void(const std::string&)>;
 
 // Later calls change nothing: the table serves every device.
-void install(bool device_addresses, FailureHandler on_failure);
+void install(FailureHandler on_failure);
 
 // Applied to the next pipeline that Kompute creates; 0 leaves the size to the driver.
 inline uint32_t required_subgroup_size = 0;

@@ -3,12 +3,15 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/function.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <cstring>
 
 #include "describe.hpp"
+#include "direct.hpp"
 #include "instance.hpp"
 #include "pipeline.hpp"
 
@@ -16,13 +19,67 @@ namespace nb = nanobind;
 
 namespace {
 
+using TexelsRow = std::tuple<uint32_t, uint32_t, std::array<uint32_t, 3>>;
+using DescriptorRow = std::tuple<uint32_t, uint32_t, uint32_t, uint32_t, int, uint64_t, uint64_t, TexelsRow>;
+using AddressRow = std::tuple<int, uint64_t, size_t, int64_t>;
+
+std::string string_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+nb::bytes bytes_of(const std::string& text) { return nb::bytes(text.data(), text.size()); }
+
+std::vector<uint32_t> words_of(const nb::bytes& spirv) {
+    std::vector<uint32_t> words(spirv.size() / sizeof(uint32_t));
+    std::memcpy(words.data(), spirv.data(), words.size() * sizeof(uint32_t));
+    return words;
+}
+
+Texels texels_of(const TexelsRow& row) {
+    return {vk::Format(std::get<0>(row)), vk::ImageViewType(std::get<1>(row)), std::get<2>(row)};
+}
+
+std::vector<std::string> extensions_of(vk::PhysicalDevice physical) {
+    std::vector<std::string> names;
+    for (const auto& each : physical.enumerateDeviceExtensionProperties())
+        names.emplace_back(each.extensionName.data());
+    return names;
+}
+
+void create_direct(DirectPipeline* self, Device& device, const nb::bytes& spirv, std::string entry,
+                   const std::vector<std::tuple<uint32_t, nb::bytes>>& constants,
+                   decltype(DirectPipeline::Settings::layout) layout, uint32_t push_bytes,
+                   uint32_t subgroup_size, bool full_subgroups, bool has_base, const nb::bytes& cached) {
+    DirectPipeline::Settings settings{words_of(spirv), std::move(entry), {}, std::move(layout),
+                                      push_bytes, subgroup_size, full_subgroups, has_base};
+    for (const auto& [id, value] : constants) settings.constants[id] = string_of(value);
+    auto cache = string_of(cached);
+    const nb::gil_scoped_release release;
+    new (self) DirectPipeline(device, settings, std::move(cache));
+}
+
+nb::bytes dispatch_direct(DirectPipeline& pipeline, const std::vector<nb::bytes>& buffers,
+                          const std::vector<DescriptorRow>& descriptors, const nb::bytes& push,
+                          const std::vector<AddressRow>& addresses, std::array<uint32_t, 3> base,
+                          std::array<uint32_t, 3> groups, std::vector<size_t> outputs, uint32_t timed_repeats) {
+    Work work{{}, {}, string_of(push), {}, base, groups, std::move(outputs), timed_repeats};
+    for (const auto& buffer : buffers) work.buffers.emplace_back(buffer.c_str(), buffer.size());
+    for (const auto& [set, binding, element, type, buffer, offset, size, texels] : descriptors)
+        work.descriptors.push_back(
+            {set, binding, element, vk::DescriptorType(type), buffer, offset, size, texels_of(texels)});
+    for (const auto& [holder, at, target, offset] : addresses)
+        work.addresses.push_back({holder, at, target, offset});
+    std::string joined;
+    {
+        const nb::gil_scoped_release release;
+        joined = pipeline.dispatch(std::move(work));
+    }
+    return bytes_of(joined);
+}
+
 void create_pipeline_from_bytes(Pipeline* self, Device& device, const nb::bytes& spirv,
                                 const std::vector<uint32_t>& constants, size_t buffer_count,
                                 size_t push_words, uint32_t subgroup_size,
                                 const std::vector<uint32_t>& constant_ids, const nb::bytes& cached) {
-    std::vector<uint32_t> words(spirv.size() / sizeof(uint32_t));
-    std::memcpy(words.data(), spirv.data(), words.size() * sizeof(uint32_t));
-    std::string cache(cached.c_str(), cached.size());
+    const auto words = words_of(spirv);
+    auto cache = string_of(cached);
     const nb::gil_scoped_release release;
     new (self) Pipeline(device, words, constants, buffer_count, push_words, subgroup_size,
                         constant_ids, std::move(cache));
@@ -54,7 +111,16 @@ NB_MODULE(_native, module) {
     nb::set_leak_warnings(false);  // the instance and the device outlive Python on purpose
     nb::exception<vk::SystemError>(module, "VulkanError", PyExc_RuntimeError);
 
-    nb::class_<vk::PhysicalDevice>(module, "PhysicalDevice").def("describe", describe);
+    using Physical = vk::PhysicalDevice;
+    nb::class_<Physical>(module, "PhysicalDevice")
+        .def_prop_ro("name", [](Physical self) { return std::string(self.getProperties().deviceName.data()); })
+        .def_prop_ro("is_usable", [](Physical self) { return self.getProperties().apiVersion >= VK_API_VERSION_1_3; })
+        .def("extensions", extensions_of)
+        .def("features", [](Physical self, const FeatureBits& bits) { return FeatureChain(bits).supported_by(self); })
+        .def("supports", [](Physical self, uint32_t type, const TexelsRow& texels) {
+            return supports(self, vk::DescriptorType(type), texels_of(texels));
+        })
+        .def("describe", describe);
 
     nb::class_<Instance>(module, "Instance")
         .def(nb::init<const std::string&, bool>(), Unlocked())
@@ -62,8 +128,15 @@ NB_MODULE(_native, module) {
         .def("take_messages", &Instance::take_messages);
 
     nb::class_<Device>(module, "Device")
-        .def(nb::init<vk::PhysicalDevice, hooks::FailureHandler, bool>(), nb::arg(), nb::arg(),
-             nb::arg() = false, Unlocked());
+        .def(nb::init<vk::PhysicalDevice, hooks::FailureHandler, const std::vector<std::string>&,
+                      const FeatureBits&>(),
+             Unlocked());
+
+    nb::class_<DirectPipeline>(module, "DirectPipeline")
+        .def("__init__", create_direct, nb::keep_alive<1, 2>())
+        .def("dispatch", dispatch_direct)
+        .def_prop_ro("cache", [](DirectPipeline& self) { return bytes_of(self.cache); })
+        .def_ro("seconds", &DirectPipeline::seconds);
 
     nb::class_<Pipeline>(module, "Pipeline")
         .def("__init__", create_pipeline_from_bytes, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
@@ -71,6 +144,6 @@ NB_MODULE(_native, module) {
              nb::keep_alive<1, 2>())
         .def("dispatch", dispatch_bytes, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
              nb::arg() = nb::tuple(), nb::arg() = 0)
-        .def_prop_ro("cache", [](Pipeline& self) { return nb::bytes(self.cache.data(), self.cache.size()); })
+        .def_prop_ro("cache", [](Pipeline& self) { return bytes_of(self.cache); })
         .def_ro("seconds", &Pipeline::seconds);
 }

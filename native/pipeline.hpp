@@ -16,8 +16,7 @@ class Pipeline {
              std::string cached);
 
     // Binds the buffers in order, and reads back `outputs`. The device address of each buffer in
-    // `addresses` follows the push constants, low word first. Waits without a limit: Kompute's
-    // own timeout destroys the fence in flight, so the parent process keeps the clock instead.
+    // `addresses` follows the push constants, low word first.
     Tensors dispatch(const std::vector<std::string_view>& buffers, std::vector<uint32_t> push,
                      const std::vector<size_t>& addresses, const kp::Workgroup& groups,
                      const std::vector<size_t>& outputs, uint32_t timed_repeats);
@@ -26,8 +25,6 @@ class Pipeline {
     std::vector<double> seconds;  // of each of the latest dispatch's timed repeats
 
   private:
-    std::vector<double> read_clock(vk::QueryPool clock, uint32_t repeats) const;
-
     Device& device_;
     std::shared_ptr<kp::Algorithm> algorithm_;
     vk::DescriptorSet descriptors_;

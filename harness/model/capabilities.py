@@ -1,8 +1,11 @@
 """What a device says it can do, and which matrix types follow from that."""
 
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct
+
+from harness.model.needs import EXTENSIONS_OF
 
 Use = Literal["a", "b", "accumulator"]
 Scope = Literal["subgroup", "workgroup"]
@@ -72,6 +75,10 @@ class DeviceInfo(Struct, frozen=True):
     max_invocations: int = 0
     max_push_bytes: int = 0
     has_timestamps: bool = False
+    # Files of release 0.2.0 have none of these three, and only some of the features.
+    extensions: tuple[str, ...] = ()  # those that a compute shader can need
+    properties: tuple[str, ...] = ()  # subgroup operations and float controls
+    limits: dict[str, int] = {}  # the others, by their names in the specification
 
     @property
     def usable(self) -> bool:
@@ -89,6 +96,19 @@ class DeviceInfo(Struct, frozen=True):
     def lacks(self, *features: str) -> str | None:
         missing = [name for name in features if not self.features.get(name)]
         return f"the device lacks {', '.join(missing)}" if missing else None
+
+    def offers(self, name: str) -> bool:
+        """A feature, an extension or a property."""
+        return self.features.get(name, name in self.extensions or name in self.properties)
+
+    def unmet(self, needs: Iterable[Sequence[str]]) -> str | None:
+        """Each need lists alternatives. What an old file does not mention is taken as met."""
+        known = (need for need in needs if self.limits or need[0] in self.features)
+        missing = [need for need in known if not any(map(self.offers, need))]
+        # Where a feature is missing, its extension need not be named too.
+        implied = {e for need in missing for name in need for e in EXTENSIONS_OF.get(name, ())}
+        named = (" or ".join(need) for need in missing if implied.isdisjoint(need))
+        return f"the device lacks {', '.join(dict.fromkeys(named))}" if missing else None
 
     @property
     def offered_subgroups(self) -> list[int]:

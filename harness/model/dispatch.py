@@ -1,40 +1,12 @@
 """Everything that the device is given for one run of one shader."""
 
-import struct
 from typing import Literal
 
 from msgspec import Struct
 
 from harness.model.capabilities import DeviceInfo
-
-_OP_CAPABILITY = 17
-_FEATURE_OF_CAPABILITY = {
-    9: "shaderFloat16",
-    10: "shaderFloat64",
-    11: "shaderInt64",
-    22: "shaderInt16",
-    39: "shaderInt8",
-    4212: "shaderFloat8",
-    4213: "shaderFloat8CooperativeMatrix",
-    4433: "storageBuffer16BitAccess",
-    4434: "uniformAndStorageBuffer16BitAccess",
-    4448: "storageBuffer8BitAccess",
-    4449: "uniformAndStorageBuffer8BitAccess",
-    5116: "shaderBFloat16Type",
-    5118: "shaderBFloat16CooperativeMatrix",
-    5345: "vulkanMemoryModel",
-    5346: "vulkanMemoryModelDeviceScope",
-    5347: "bufferDeviceAddress",
-    5430: "cooperativeMatrixReductions",
-    5431: "cooperativeMatrixConversions",
-    5432: "cooperativeMatrixPerElementOperations",
-    5433: "cooperativeMatrixTensorAddressing",
-    5434: "cooperativeMatrixBlockLoads",
-    5439: "cooperativeMatrixTensorAddressing",
-    5447: "cooperativeMatrixDecodeVector",
-    6022: "cooperativeMatrix",
-}
-
+from harness.model.limits import first_obstacle
+from harness.model.needs import EXTENSIONS_OF, Need, declared, needs_of
 
 PUSH = -1  # in place of a buffer's index: the push constants
 NULL = -1  # likewise: a null descriptor
@@ -126,6 +98,12 @@ class Dispatch(Struct, frozen=True, kw_only=True):
         return tuple(Binding(binding=i, buffer=i) for i in range(len(self.buffers)))
 
     @property
+    def layout(self) -> dict[tuple[int, int, Descriptor], int]:
+        """How many descriptors there are at each set and binding, with their kind."""
+        ascending = sorted(self.descriptors, key=lambda each: each.element)
+        return {(each.set, each.binding, each.kind): each.element + 1 for each in ascending}
+
+    @property
     def push_bytes(self) -> bytes:
         """With room for the addresses that follow."""
         given = self.push if isinstance(self.push, bytes) else b"".join(map(_bytes, self.push))
@@ -154,31 +132,34 @@ class Dispatch(Struct, frozen=True, kw_only=True):
         rest = len(self.buffers[binding.buffer]) - binding.offset
         return rest if binding.size is None else binding.size
 
+    @property
+    def robustness(self) -> int:
+        """0 without robust buffer access, 2 with robustBufferAccess2, otherwise 1."""
+        return self.robust * (1 + ("robustBufferAccess2" in (self.features or ())))
+
+    @property
+    def wants_full_subgroups(self) -> bool:
+        return bool(self.subgroup_size) if self.full_subgroups is None else self.full_subgroups
+
+    @property
+    def needs(self) -> list[Need]:
+        """Of a device, by the module's declarations and by the settings here."""
+        has_null = any(b.buffer == NULL and b.kind != "sampler" for b in self.bindings or ())
+        settings = {
+            "robustBufferAccess": self.robust,
+            "robustBufferAccess2": self.robustness == 2,
+            "nullDescriptor": has_null,
+        }
+        return needs_of(declared(self.spirv)) + [(name,) for name, on in settings.items() if on]
+
     def obstacle(self, device: DeviceInfo) -> str | None:
         """Why giving this to the device would be invalid use."""
-        largest = max(map(len, self.buffers))
-        if largest > device.max_buffer_bytes:
-            return f"a buffer of {largest:,} bytes exceeds the device's maxStorageBufferRange"
-        if any(count > most for count, most in zip(self.groups, device.max_groups, strict=True)):
-            return f"{self.groups} workgroups exceed the device's maxComputeWorkGroupCount"
-        if 0 < device.max_push_bytes < 4 * self.push_words:
-            return f"{4 * self.push_words} bytes exceed the device's maxPushConstantsSize"
-        if self.subgroup_size and self.subgroup_size not in device.offered_subgroups:
-            return f"the device offers no subgroup size of {self.subgroup_size}"
-        robustness = ["robustBufferAccess"] * self.robust
-        return device.lacks(*required_features(self.spirv), *robustness)
+        return first_obstacle(self, device) or device.unmet(self.needs)
 
 
 def required_features(spirv: bytes) -> list[str]:
-    """Capabilities come first in a module, two words each, after five words of header."""
-    features = set()
-    for offset in range(20, len(spirv) - 7, 8):
-        opcode, _, capability = struct.unpack_from("<HHI", spirv, offset)
-        if opcode != _OP_CAPABILITY:
-            break
-        if capability in _FEATURE_OF_CAPABILITY:
-            features.add(_FEATURE_OF_CAPABILITY[capability])
-    return sorted(features)
+    """Where one of several is enough, the first."""
+    return sorted({need[0] for need in needs_of(declared(spirv)) if need[0] in EXTENSIONS_OF})
 
 
 def _bytes(value: int | bytes) -> bytes:

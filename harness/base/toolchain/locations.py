@@ -40,9 +40,13 @@ def lavapipe_manifests(where: list[Path]) -> list[str]:
     return _find(("share/vulkan/icd.d", "Library/bin"), ("lvp_icd*.json",), where)
 
 
+def spirv_program(name: str) -> str | None:
+    found = _find(("bin", "Bin", "Library/bin"), (name, f"{name}.exe"))
+    return found[0] if found else shutil.which(name)
+
+
 def spirv_validator() -> str | None:
-    found = _find(("bin", "Bin", "Library/bin"), ("spirv-val", "spirv-val.exe"))
-    return found[0] if found else shutil.which("spirv-val")
+    return spirv_program("spirv-val")
 
 
 def validation_folders() -> list[str]:

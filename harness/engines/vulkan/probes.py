@@ -8,6 +8,7 @@ from harness import _native
 from harness.base.errors import SourceError
 from harness.base.resources import SHADERS
 from harness.base.verdict import Phase
+from harness.engines.vulkan.features import describe
 from harness.spirv.shaderc import VULKAN_1_3, Shaderc
 
 
@@ -39,7 +40,7 @@ def list_devices(
     """None if validation was asked for and the layer is missing or too old."""
     announce(Phase.DEVICE_QUERY, "")
     try:
-        return [device.describe() for device in _native.Instance(*request).physical_devices()]
+        return [describe(device) for device in _native.Instance(*request).physical_devices()]
     except _native.VulkanError as error:
         # The loader reports "no driver" and "no device" as errors too.
         return None if request[1] and "NotPresent" in str(error) else []

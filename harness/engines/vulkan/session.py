@@ -14,6 +14,7 @@ from harness.base.resources import SHADERS
 from harness.base.verdict import Phase
 from harness.engines.engine import Executor as Executor
 from harness.engines.engine import ValidationError as ValidationError
+from harness.engines.vulkan import features, routes
 from harness.engines.vulkan.pipeline_store import PipelineStore
 from harness.model.capabilities import DeviceInfo
 from harness.model.dispatch import Dispatch
@@ -50,10 +51,10 @@ class Session:
         try:
             self._instance = _native.Instance(setup.loader, setup.validate)
             devices = self._instance.physical_devices()[setup.index :]
-            if not devices or devices[0].describe()["name"] != setup.info.name:
+            if not devices or devices[0].name != setup.info.name:
                 self._fail(f"{setup.info.name} is no longer there")
             self._physical = devices[0]
-            self._device(False)
+            self._device(features.usual(setup.info))
         except _native.VulkanError as error:
             self._fail(str(error))
         announce(Phase.HOST, "")
@@ -71,45 +72,33 @@ class Session:
     def time(self, dispatch: Dispatch, label: str, repeats: int) -> tuple[bytes, list[float]]:
         """The output after the last repeat, and the seconds of each by the device's clock."""
         self._label = label
+        route = routes.route(dispatch, self._physical)
+        enabled = features.for_dispatch(dispatch, self.info)
         try:
-            pipeline = self._pipeline(
-                dispatch.robust,
-                dispatch.spirv,
-                dispatch.constants,
-                len(dispatch.buffers),
-                dispatch.push_words,
-                dispatch.subgroup_size,
-                dispatch.constant_ids,
-            )
+            pipeline = self._pipeline(route.pipeline, enabled, *route.settings)
             self._announce(Phase.DISPATCH, label)
-            output = pipeline.dispatch(
-                dispatch.buffers,
-                dispatch.push,
-                dispatch.addresses,
-                dispatch.groups,
-                dispatch.outputs,
-                repeats,
-            )
+            output = pipeline.dispatch(*route.arguments, repeats)
         except _native.VulkanError as error:
             self._fail(str(error))
         self._announce(Phase.HOST, "")
         self._raise_messages()
         return output, pipeline.seconds[:repeats]
 
-    def _open_device(self, robust: bool) -> _native.Device:
-        return _native.Device(self._physical, self._fail, robust)
+    def _open_device(self, enabled: features.Enabled) -> _native.Device:
+        return _native.Device(self._physical, self._fail, enabled.extensions, enabled.bits())
 
-    def _create_pipeline(self, robust: bool, *settings: Any) -> _native.Pipeline:
-        with self._store.entry(robust, *settings) as entry:
+    def _create_pipeline(self, kind: type, enabled: features.Enabled, *settings: Any) -> Any:
+        with self._store.entry(enabled, *settings) as entry:
             self._announce(Phase.PIPELINE_CREATION, self._label)
-            pipeline = _native.Pipeline(self._device(robust), *settings, entry.data)  # type: ignore[call-arg]
+            pipeline = kind(self._device(enabled), *settings, entry.data)
             entry.data = pipeline.cache
         # Raising here keeps an invalid pipeline out of the cache, so each case hears of it.
         self._raise_messages()
         return pipeline
 
     def _raise_messages(self) -> None:
-        if messages := self._instance.take_messages():
+        said = self._instance.take_messages()
+        if messages := [each for each in said if not features.is_about_the_layers_age(each)]:
             raise ValidationError(*messages)
 
     def _fail(self, result: str) -> NoReturn:
