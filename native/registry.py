@@ -166,7 +166,7 @@ def cpp_table(types: dict[str, int], names: dict[tuple[str, str], str], kept: se
     return (
         "// Generated from vk.xml by native/registry.py.\n#pragma once\n\n#include <cstdint>\n\n"
         "// `index` counts the VkBool32 that follow sType and pNext in a structure of that type.\n"
-        "struct VulkanFeature {\n    uint32_t type;\n    uint32_t index;\n    const char* name;\n};\n\n"
+        "struct VulkanFeature { uint32_t type, index; const char* name; };\n\n"
         f"inline constexpr VulkanFeature VULKAN_FEATURES[] = {{\n{''.join(rows)}}};\n"
     )
 

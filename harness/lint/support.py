@@ -6,7 +6,7 @@ from math import prod
 
 from harness.lint.finding import Finding
 from harness.model.capabilities import DeviceInfo, Shape
-from harness.model.dispatch import required_features
+from harness.model.dispatch import Dispatch, required_features
 from harness.spirv.interface import used_variables
 from harness.spirv.matrices import MATRIX, MULTIPLY, Matrix, matrix_of
 from harness.spirv.module import Instruction, Module, Place
@@ -18,7 +18,9 @@ SHAPES_LISTED = 4
 _unsupported = partial(Finding, rule="unsupported")
 
 
-def unsupported(module: Module, entry: str, spirv: bytes, device: DeviceInfo) -> list[Finding]:
+def unsupported(
+    module: Module, entry: str, spirv: bytes, device: DeviceInfo, dispatch: Dispatch | None = None
+) -> list[Finding]:
     """Vulkan's rules cover every declared type, also on paths that never run."""
     types = {e.result: matrix_of(module, e.result) for e in module.declarations if e.op == MATRIX}
     has_workgroup_scope = any(matrix.scope == "workgroup" for matrix in types.values())
@@ -28,9 +30,10 @@ def unsupported(module: Module, entry: str, spirv: bytes, device: DeviceInfo) ->
 
     code, size = list(module.code(entry)), workgroup_size(module, entry)
     found = list(beyond_limits(module, entry, device, has_workgroup_scope))
-    if types and size[0] % device.subgroup_size:
-        text = f"local size x is {size[0]}, no multiple of the subgroup size {device.subgroup_size}"
-        fix = f"layout(local_size_x = {device.subgroup_size}) in"
+    subgroup = (dispatch and dispatch.subgroup_size) or device.subgroup_size
+    if (types or (dispatch and dispatch.wants_full_subgroups)) and size[0] % subgroup:
+        text = f"local size x is {size[0]}, no multiple of the subgroup size {subgroup}"
+        fix = f"layout(local_size_x = {subgroup}) in"
         found.append(_unsupported(Place(module.file), text, (fix,)))
     shapes = [s for s in device.shapes if s.scope == "subgroup" or s.invocations == prod(size)]
     first_uses = {each.type: each.place for each in reversed(code)}
