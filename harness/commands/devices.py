@@ -1,17 +1,33 @@
 """coopcheck devices"""
 
+from pathlib import Path
+
+import msgspec
 from rich.text import Text
 
 from harness.commands import notify
+from harness.engines.stand_ins import NAMES, stand_ins
 from harness.engines.vulkan.survey import find_targets
+from harness.model.capabilities import INTERPRETER
 from harness.reports import device_view
+from harness.reports.files import check_writable, write_file
 from harness.reports.terminal import show
 
 
-def devices(*, offline: bool) -> int:
-    for index, target in enumerate(find_targets(notify, offline=offline)):
-        info = target.setup.info
+def devices(*, offline: bool, json_path: Path | None = None, as_device: str | None = None) -> int:
+    if json_path:
+        check_writable(json_path)
+    if as_device:
+        infos = stand_ins(as_device)
+    else:
+        infos = [target.setup.info for target in find_targets(notify, offline=offline)]
+    for index, info in enumerate(infos):
         default = " (default)" if index == 0 and info.usable else ""
         show([Text(f"{index}: {device_view.title(info)}{default}", "bold")])
         show([*device_view.details(info), ""])
+    if json_path:
+        write_file(json_path, msgspec.json.format(msgspec.json.encode({"devices": infos})))
+    if not as_device:
+        names = ", ".join(name for name in NAMES if name != INTERPRETER)
+        show([f"With no driver: --device {INTERPRETER}, or a stand-in by --as-device: {names}."])
     return 0

@@ -17,6 +17,8 @@ PATHS = {
 
 
 def title(info: DeviceInfo) -> str:
+    if info.is_interpreted:
+        return f"{info.name}, with no driver"
     return f"{info.name}, driver {info.driver} {info.driver_version}" if info.usable else info.name
 
 
@@ -37,4 +39,19 @@ def details(info: DeviceInfo) -> Iterator[str]:
     yield from table(shapes, indent=4, left=3)
 
     yield "  Features"
-    yield from table([(n, "yes" if on else "no") for n, on in info.features.items()], 4, left=2)
+    rows = [(name, "yes" if on else "no") for name, on in sorted(info.features.items())]
+    yield from table([r for r in rows if r[1] == "yes" or _is_about_matrices(r[0])], 4, left=2)
+
+    yield "  Limits"
+    limits = {
+        "maxComputeSharedMemorySize": info.max_shared_bytes,
+        "maxComputeWorkGroupInvocations": info.max_invocations,
+        "maxPushConstantsSize": info.max_push_bytes,
+        "maxStorageBufferRange": info.max_buffer_bytes,
+    }
+    yield from table([(n, f"{v:,}") for n, v in sorted((limits | info.limits).items())], 4, left=1)
+
+
+def _is_about_matrices(feature: str) -> bool:
+    """Of the features that a device lacks, only these are worth a line."""
+    return "cooperativematrix" in feature.lower()

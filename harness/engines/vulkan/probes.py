@@ -10,6 +10,7 @@ from harness.base.resources import SHADERS
 from harness.base.verdict import Phase
 from harness.engines.vulkan.features import describe
 from harness.spirv.shaderc import VULKAN_1_3, Shaderc
+from harness.spirv.tools import first_usable
 
 
 def compiler_version(announce: Callable[[Phase, str], None], library: str) -> str | None:
@@ -21,6 +22,10 @@ def compiler_version(announce: Callable[[Phase, str], None], library: str) -> st
     except (OSError, AttributeError, SourceError):
         return None
     return shaderc.version()
+
+
+def has_spirv_tools(announce: Callable[[Phase, str], None], libraries: tuple[str, ...]) -> bool:
+    return first_usable(libraries) is not None
 
 
 def loader_version(announce: Callable[[Phase, str], None], library: str) -> str | None:

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from msgspec import Struct
 
 from harness import _native
+from harness.base.errors import NothingTestedError
 from harness.base.resources import SHADERS
 from harness.base.verdict import Phase
 from harness.engines.engine import Executor as Executor
@@ -43,11 +44,14 @@ class Session:
         self.info = setup.info
         self._announce = announce
         self.compiler = Compiler(setup.compiler, setup.shaders)
+        self._open(setup)
+
+    def _open(self, setup: Setup) -> None:
         self._pipeline = lru_cache(maxsize=512)(self._create_pipeline)
         self._store = PipelineStore(setup.info)
         self._device = cache(self._open_device)
         self._label = ""
-        announce(Phase.DEVICE_QUERY, "")
+        self._announce(Phase.DEVICE_QUERY, "")
         try:
             self._instance = _native.Instance(setup.loader, setup.validate)
             devices = self._instance.physical_devices()[setup.index :]
@@ -57,7 +61,7 @@ class Session:
             self._device(features.usual(setup.info))
         except _native.VulkanError as error:
             self._fail(str(error))
-        announce(Phase.HOST, "")
+        self._announce(Phase.HOST, "")
 
     def compile(self, shader: Shader) -> bytes:
         # glslang can crash too, and the driver must not get the blame.
@@ -109,6 +113,16 @@ class Session:
         os._exit(1)
 
 
+class InterpretedSession(Session):
+    """For callers that want only the bytes. The check calls the interpreter for its findings."""
+
+    def _open(self, setup: Setup) -> None:
+        pass
+
+    def time(self, dispatch: Dispatch, label: str, repeats: int) -> tuple[bytes, list[float]]:
+        raise NothingTestedError("this command needs a Vulkan device")
+
+
 @cache
 def open_session(setup: Setup, announce: Announce) -> Session:
-    return Session(setup, announce)
+    return (InterpretedSession if setup.info.is_interpreted else Session)(setup, announce)

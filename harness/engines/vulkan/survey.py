@@ -4,22 +4,25 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import msgspec
 
-from harness.base.errors import NothingTestedError
+from harness.base.errors import BadInputError, NothingTestedError
 from harness.base.toolchain import cache, conda, locations
 from harness.base.workers.pool import Loss, Task, run_task
 from harness.base.workers.process import Launch
+from harness.engines.stand_ins import stand_ins
 from harness.engines.vulkan import probes
 from harness.engines.vulkan.session import Setup
-from harness.model.capabilities import DeviceInfo
+from harness.model.capabilities import INTERPRETER, DeviceInfo
 
 DRIVER_VARIABLES = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES")  # the second is for older loaders
 QUERY_SECONDS = 60
 
 COMPILER = "a shader compiler (libshaderc, with glslang 15.1 or later)"
+TOOLS = "the shared library of SPIRV-Tools"
 LOADER = "a Vulkan 1.3 loader"
 LAYER = "a recent Khronos validation layer"
 DRIVER = "a Vulkan 1.3 driver"
@@ -53,20 +56,27 @@ def find_targets(
     offline: bool = False,
     selector: str | None = None,
     manifest: str | None = None,
+    as_device: str | None = None,
 ) -> list[Target]:
     """Every device, best first. `selector` only says whether lavapipe will be needed.
 
     To a `manifest`, or to the drivers that the user's environment names, coopcheck adds nothing.
+    For the interpreter, or with `as_device`, there are only stand-ins, and Vulkan is not touched.
     """
     chosen = manifest or next(filter(None, map(os.getenv, DRIVER_VARIABLES)), None)
-    survey = _survey(validate, chosen)
-    wants_lavapipe = not chosen and _lacks_good_device(survey.targets, selector)
+    look = partial(_survey, validate, chosen)
+    if played := as_device or (selector if (selector or "").lower() == INTERPRETER else None):
+        if validate:
+            raise BadInputError("--validate needs a Vulkan driver, and the interpreter has none")
+        look = partial(_without_vulkan, stand_ins(played))
+    survey = look()
+    wants_lavapipe = not (chosen or played) and _lacks_good_device(survey.targets, selector)
     wanted = survey.absent or ([LAVAPIPE] if wants_lavapipe else [])
     if wanted and not offline and not cache.is_installed() and (client := conda.find_client()):
         notify(f"Not found: {'; '.join(wanted)}. Installing from conda-forge into {cache.prefix()}")
         try:
             cache.install(client)
-            survey = _survey(validate, chosen)
+            survey = look()
         except NothingTestedError as error:
             survey.warnings.append(str(error))
     for warning in survey.warnings:
@@ -92,6 +102,16 @@ def choose(targets: list[Target], selector: str | None) -> Target:
     if not matches[0].setup.info.usable:
         raise NothingTestedError(f"{matches[0].setup.info.name} does not support Vulkan 1.3")
     return matches[0]
+
+
+def _without_vulkan(devices: list[DeviceInfo]) -> _Survey:
+    launch = Launch({}, locations.preloads(False))
+    compiler, version = _first_that_works(probes.compiler_version, locations.compilers(), launch)
+    tools = run_task(probes.has_spirv_tools, locations.spirv_libraries(), launch, QUERY_SECONDS)
+    if absent := [part for part, has in ((COMPILER, compiler), (TOOLS, tools is True)) if not has]:
+        return _Survey(absent=absent)
+    setup = partial(Setup, compiler=compiler, compiler_version=version, loader="")
+    return _Survey([Target(setup(index=i, info=each), launch) for i, each in enumerate(devices)])
 
 
 def _survey(validate: bool, chosen: str | None) -> _Survey:
