@@ -12,6 +12,7 @@ from harness.base.verdict import PathName
 from harness.model.buffers import POISON, Output, Source
 from harness.model.capabilities import DeviceInfo
 from harness.model.dispatch import Dispatch
+from harness.model.meaning import Meaning
 from harness.model.outcome import Outcome
 
 Pairs = tuple[tuple[str, str], ...]
@@ -123,6 +124,7 @@ class Plan:
     then: Callable[[Mapping[str, bytes]], Iterable["Plan"]] | None = None
     further_outputs: Sequence[Output] = ()
     recording: Recording | None = None
+    meaning: Meaning | None = None
 
     @property
     def outputs(self) -> tuple[Output, ...]:

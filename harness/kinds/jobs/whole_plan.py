@@ -9,6 +9,7 @@ from harness.base.verdict import PathName
 from harness.model.buffers import Given, Output, Placement, Source
 from harness.model.dispatch import Dispatch
 from harness.model.jobs import Job, Plan, Recording, Shader
+from harness.model.meaning import Meaning
 
 TILE = (16, 16)  # for counting mismatches; what a workgroup writes is not known
 
@@ -21,6 +22,7 @@ def plan_around(
     outputs: Sequence[Output] = (),
     shader: Shader | None = None,
     subgroup_size: int = 0,
+    meaning: Meaning | None = None,
 ) -> Plan:
     """`sources` give the dispatch's buffers with any padding."""
     job = Job(
@@ -40,6 +42,7 @@ def plan_around(
         lambda row, column: {},
         further_outputs=further,
         recording=recording,
+        meaning=meaning,
     )
 
 
