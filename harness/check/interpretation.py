@@ -67,7 +67,7 @@ def is_for_other_matrices(dispatch: Dispatch, info: DeviceInfo) -> bool:
     """Its shapes are not this device's own, so it was written for another's subgroups too."""
     module, entry = module_of(dispatch)
     own = replace(info, shapes=tuple(shape for shape in info.shapes if not shape.flexible))
-    return _has_matrices(module) and bool(unsupported(module, entry, dispatch.spirv, own))
+    return _has_matrices(module) and bool(unsupported(module, entry, dispatch.spirv, own, dispatch))
 
 
 def is_right(trial: Trial, hearing: Hearing) -> bool:

@@ -47,12 +47,14 @@ class Tensor:
 
     def values(self, buffers: Sequence[bytes]) -> Array:
         """As formulas see them."""
-        return self.decoded(self.placement.view(buffers[self.buffer], self.dtype)).reshape(self.shape)
+        return self.decoded(self.placement.view(buffers[self.buffer], self.dtype)).reshape(
+            self.shape
+        )
 
     def positions(self) -> Array:
         """Of each value in the buffer, if that were decoded from its start."""
         items = self.placement.view(np.arange(self.placement.size).tobytes(), np.dtype(int))
-        return (items[..., None] * self.per_item + np.arange(self.per_item)).reshape(self.shape)
+        return np.reshape(items[..., None] * self.per_item + np.arange(self.per_item), self.shape)
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,8 @@ def compare(output: Output, buffer: bytes) -> Comparison:
             # Between numbers, equality is equality of bits, except for the sign of zero, which
             # Vulkan does not preserve. A NaN fails both tests.
             if output.tolerance is None:
-                right[rows] = actual == output.expected[rows]
+                is_wide = matrix.dtype == output.expected.dtype  # as 64-bit integers need
+                right[rows] = (matrix[rows] if is_wide else actual) == output.expected[rows]
             else:
                 right[rows] = np.abs(actual - output.expected[rows]) <= output.tolerance[rows]
             if output.takes_nan:
