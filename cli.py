@@ -171,12 +171,14 @@ def coopcheck(offline: bool) -> None:
 
 
 @coopcheck.command()
+@click.option("--json", "json_path", metavar="FILE", type=Path, help="Save the devices here, for --as-device.")
+@as_device_option
 @offline_option
-def devices(offline: bool) -> int:
+def devices(**options: Any) -> int:
     """Show each device's driver, shapes and features, and the paths it can run."""
     from harness.commands.devices import devices
 
-    return devices(offline=offline)
+    return devices(**options)
 
 
 @coopcheck.command()

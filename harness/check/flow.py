@@ -20,6 +20,7 @@ from harness.check.result import Coverage, Result, short_hash
 from harness.check.scoring import Score, score
 from harness.check.trials import conduct
 from harness.engines.engine import Executor, RefusalError, ValidationError
+from harness.engines.stand_ins import stand_in
 from harness.model.case import Case
 from harness.model.finding import Finding
 from harness.model.jobs import Job, Missing, Plan
@@ -106,7 +107,19 @@ def _examine_legal(case: Case, bench: Bench) -> Examination:
         raise BadInputError(f"{case.source or case.id}: {error.key}: {error.cause}") from error
     except RefusalError as error:
         return Examination(skipped(Result.of(case), str(error)))
+    jobs = [job for job in plan.jobs if isinstance(job, Job)]
+    if case.parameters.shader and not any(job.shader.authored for job in jobs):
+        plan = changed(plan, jobs=[*plan.jobs, *_for_the_interpreter(case, bench.seed)])
     return examine_plan(Result.of(case), plan, bench)
+
+
+def _for_the_interpreter(case: Case, seed: int) -> list[Job]:
+    """The user's shader is checked even where this device could not run it."""
+    info = stand_in()
+    jobs = case.parameters.plan(case.rng(seed), info).jobs
+    own = [job for job in jobs if isinstance(job, Job) and job.shader.authored]
+    size = info.subgroup_size
+    return [replace(j, path=PathName.INTERPRETER, subgroup_size=j.subgroup_size or size) for j in own]
 
 
 def _with_plainer_twins(found: Examination, case: Case, bench: Bench) -> Result:

@@ -78,6 +78,5 @@ def _span(is_used: Array) -> tuple[int, int]:
 def obstacle_of(dispatch: Dispatch, info: DeviceInfo) -> str | None:
     """For a shader of which nothing is known beforehand."""
     module, entry = module_of(dispatch)
-    info = replace(info, subgroup_size=dispatch.subgroup_size or info.subgroup_size)
     lacking = (each.text for each in unsupported(module, entry, dispatch.spirv, info, dispatch))
     return next(lacking, None) or dispatch.obstacle(info)

@@ -40,7 +40,7 @@ def conduct(plan: Plan, bench: Bench, case_id: str) -> Hearing:
 
     trials = {}
     for entry in _in_turn(entries, case_id):
-        name = entry.job.label if len(watched) > 1 else ""
+        name = entry.job.label.removeprefix(PathName.INTERPRETER).strip() * (len(watched) > 1)
         trials[entry.job] = entry.scrutinised(name) if entry.job in watched else entry.plain()
     hearing.trials += [trial for entry in entries for trial in trials[entry.job]]
     return hearing

@@ -48,7 +48,9 @@ class Structure:
         mask.flat[elements] = True
         found: dict[str, Array] = {}
         root = self._value(self._root)
-        mask = mask.reshape(root.shape) if root.size == mask.size else _unbroadcast(mask, root.shape)
+        mask = (
+            mask.reshape(root.shape) if root.size == mask.size else _unbroadcast(mask, root.shape)
+        )
         for name, needed in self._needs(self._root, mask):
             found[name] = found.get(name, False) | needed
         return found
@@ -63,15 +65,19 @@ class Structure:
             return None
         a, b = (a[None] if a.ndim == 1 else a), (b[:, None] if b.ndim == 1 else b)
         batches = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
-        a, b = (np.broadcast_to(x, batches + x.shape[-2:]).reshape(-1, *x.shape[-2:]) for x in (a, b))
+        a, b = (
+            np.broadcast_to(x, batches + x.shape[-2:]).reshape(-1, *x.shape[-2:]) for x in (a, b)
+        )
         places = np.argsort(outer, axis=None)
-        if min(a.min(), b.min()) < 0 or not np.array_equal(outer.flat[places], np.arange(outer.size)):
+        if min(a.min(), b.min()) < 0 or not np.array_equal(
+            outer.flat[places], np.arange(outer.size)
+        ):
             return None
         if places.size != len(a) * a.shape[1] * b.shape[2]:
             return None
         texts = ast.unparse(operands[0]), ast.unparse(operands[1])
-        places = places.reshape(len(a), a.shape[1], b.shape[2])
-        return Product(View(left.id, a), View(right.id, b), places, texts)
+        shape = len(a), a.shape[1], b.shape[2]
+        return Product(View(left.id, a), View(right.id, b), places.reshape(shape), texts)
 
     def _chain(self, node: ast.expr) -> tuple[ast.expr, Array]:
         """What lies under the rearrangements and roundings, and where each element is in it."""
@@ -104,7 +110,7 @@ class Structure:
         if name in (*_REDUCING.split(), *_ALONG.split()):
             axis = self._axis(node, -1 if name == "softmax" else None)
             if name in _ALONG.split():
-                mask = mask.any(axis, keepdims=True) if axis is not None else mask.any()
+                mask = np.asarray(mask.any(axis, keepdims=True))
             kept = np.zeros(shape).sum(axis, keepdims=True).shape
             return np.broadcast_to(np.reshape(mask, kept), shape)
         if isinstance(node, ast.Subscript) and self._parts(node)[at] is not node.value:
@@ -119,11 +125,16 @@ class Structure:
         """For each element, its flat index in that operand, or -1."""
         node = copy.deepcopy(node)
         holes = {}
-        for number, part in enumerate(self._parts(node)[: 1 if isinstance(node, ast.Subscript) else None]):
+        for number, part in enumerate(
+            self._parts(node)[: 1 if isinstance(node, ast.Subscript) else None]
+        ):
             value = self._value(part)
-            holes[f"{_HOLE}{number}"] = np.arange(1, value.size + 1).reshape(value.shape) * (number == at)
-            node = _Replace(part, ast.Name(f"{_HOLE}{number}")).visit(node)
-        return compute(ast.unparse(node), {**self._arrays, **holes}, self._sizes).astype(int) - 1
+            holes[f"{_HOLE}{number}"] = np.arange(1, value.size + 1).reshape(value.shape) * (
+                number == at
+            )
+            _Replace(part, ast.Name(f"{_HOLE}{number}")).visit(node)
+        moved = compute(ast.unparse(node), {**self._arrays, **holes}, self._sizes)
+        return np.asarray(moved - 1, int)
 
     def _parts(self, node: ast.AST) -> list[ast.expr]:
         """The operands that hold an input."""
@@ -163,7 +174,10 @@ def guess_formula(expected: Array, arrays: Mapping[str, Array]) -> str | None:
     """For a reference that is given as numbers: a copy, a decode or a product that gives them."""
     forms = {name: [name, *[f"{name}.mT"] * (array.ndim > 1)] for name, array in arrays.items()}
     pairs = (product(forms[a], forms[b]) for a, b in permutations(forms, 2))
-    for text in (*(t for each in forms.values() for t in each), *(f"{a} @ {b}" for p in pairs for a, b in p)):
+    for text in (
+        *(t for each in forms.values() for t in each),
+        *(f"{a} @ {b}" for p in pairs for a, b in p),
+    ):
         with suppress(ExpressionError):
             values = compute(text, arrays, {}).ravel()
             slack = 2.0**-8 * np.abs(expected).max()
@@ -186,12 +200,20 @@ def _factors(node: ast.expr) -> tuple[ast.expr, ast.expr] | None:
     if isinstance(node, ast.BinOp) and isinstance(node.op, ast.MatMult):
         return node.left, node.right
     if isinstance(node, ast.Call) and _function(node) == "matmul":
-        first = node.func.value if len(node.args) == 1 and isinstance(node.func, ast.Attribute) else node.args[0]
+        first = (
+            node.func.value
+            if len(node.args) == 1 and isinstance(node.func, ast.Attribute)
+            else node.args[0]
+        )
         return first, node.args[-1]
     return None
 
 
 def _unbroadcast(mask: Array, shape: tuple[int, ...]) -> Array:
     mask = mask.any(axis=tuple(range(mask.ndim - len(shape))))
-    axes = tuple(axis - len(shape) for axis, n in enumerate(shape) if n == 1 and len(shape) - axis <= mask.ndim)
+    axes = tuple(
+        axis - len(shape)
+        for axis, n in enumerate(shape)
+        if n == 1 and len(shape) - axis <= mask.ndim
+    )
     return np.asarray(mask.any(axis=axes, keepdims=True))
