@@ -1,5 +1,7 @@
 """The author's own inputs, from .npy files."""
 
+import warnings
+
 import numpy as np
 
 from harness.base.components import Array, Component
@@ -9,8 +11,9 @@ from harness.base.errors import BadInputError
 def open_array(path: str) -> Array:
     """Reads only the header, so that a wrong shape is refused at once."""
     try:
-        array: Array = np.lib.format.open_memmap(path, mode="r")
-    except (OSError, ValueError, EOFError, SyntaxError) as error:
+        with warnings.catch_warnings(action="ignore"):
+            array: Array = np.lib.format.open_memmap(path, mode="r")
+    except Exception as error:  # the header goes through Python's own parser, which raises anything
         raise BadInputError(f"{path}: not a .npy file of numbers: {error}") from error
     if array.dtype.kind not in "biufc":
         raise BadInputError(

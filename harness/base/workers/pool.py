@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from harness.base.verdict import Phase, Verdict
+from harness.base.workers import phases
 from harness.base.workers.backlog import Backlog
 from harness.base.workers.process import Events, Launch, Worker
 
@@ -40,6 +41,7 @@ class _Assignment(Generic[Item]):
     phase: Phase = Phase.HOST
     label: str = ""
     deadline: float = math.inf
+    fraction: float = 0
 
 
 def run_tasks(
@@ -94,6 +96,9 @@ def run_tasks(
                 work.phase, work.label = payload
                 limit = math.inf if work.phase == Phase.HOST else timeout
                 work.deadline = time.monotonic() + limit
+            elif kind == "advanced":
+                work.fraction = payload
+                phases.advance(sum(each.fraction for each in busy.values()))
             elif kind == "raised":
                 raise payload
             elif kind == "done":

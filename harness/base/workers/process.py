@@ -12,7 +12,8 @@ import threading
 from dataclasses import dataclass, field
 from typing import Any
 
-Message = tuple[str, Any]  # "phase", "done" or "raised" from the worker; "ended" once it has gone
+# "phase", "advanced", "done" or "raised" from the worker; "ended" once it has gone.
+Message = tuple[str, Any]
 Events = queue.SimpleQueue[tuple["Worker", Message]]
 
 LAST_WORDS_BYTES = 600

@@ -9,12 +9,15 @@ import pickle
 import queue
 import sys
 import threading
+import time
 import traceback
 from typing import IO, NoReturn
 
 from harness.base.errors import CoopcheckError
 from harness.base.verdict import Phase
 from harness.base.workers import phases
+
+PROGRESS_SECONDS = 0.25
 
 
 def serve(libraries: list[str]) -> NoReturn:
@@ -33,7 +36,16 @@ def serve(libraries: list[str]) -> NoReturn:
     def announce(phase: Phase, label: str) -> None:
         send("phase", (phase, label))
 
+    due = 0.0
+
+    def advance(fraction: float) -> None:
+        nonlocal due
+        if (now := time.monotonic()) >= due:
+            due = now + PROGRESS_SECONDS
+            send("advanced", fraction)
+
     phases.listeners.append(announce)
+    phases.followers.append(advance)
     tasks: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_receive, args=(incoming, tasks), daemon=True).start()
     while True:

@@ -1,15 +1,19 @@
 """Reads a case file into tables of settings that know their line."""
 
 import re
+import shlex
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from harness.base.errors import BadInputError
+from harness.base.text import require_utf8_name
 
 MAX_FILE_BYTES = 2**20
 VERSION = 1
+SHADER_SUFFIXES = (".comp", ".glsl", ".spv", ".hlsl", ".slang")
+BACKSLASHES = "Put a path with backslashes in 'single quotes', where TOML leaves them alone"
 
 _CASE_HEADER = re.compile(r"\s*\[\[\s*case\s*\]\]", re.IGNORECASE)
 _KEY = re.compile(r"""\s*\[*\s*["']?([\w-]+)["']?\s*[=.\]]""")
@@ -32,9 +36,12 @@ class Table:
 
 
 def read_tables(path: Path) -> list[Table]:
+    require_utf8_name(path.name)  # it becomes part of the ids
     try:
         with path.open("rb") as file:
             raw = file.read(MAX_FILE_BYTES + 1)
+        if path.suffix.lower() in SHADER_SUFFIXES:
+            raise _is_a_shader(path)
         if len(raw) > MAX_FILE_BYTES:
             raise BadInputError(f"{path}: a case file may have at most {MAX_FILE_BYTES:,} bytes")
         text = raw.decode("utf-8-sig")
@@ -45,7 +52,10 @@ def read_tables(path: Path) -> list[Table]:
         line = raw.count(b"\n", 0, error.start) + 1
         raise BadInputError(f"{path}:{line}: not UTF-8 text; save it as UTF-8") from error
     except (ValueError, RecursionError) as error:
-        raise BadInputError(f"{path}: not valid TOML: {error}") from error
+        if re.search(rb"^\s*#\s*version\s+\d{3}", raw, re.MULTILINE):
+            raise _is_a_shader(path) from error
+        hint = f". {BACKSLASHES}" * bool(re.search(r"Unescaped '\\'|hex value", str(error)))
+        raise BadInputError(f"{path}: not valid TOML: {error}{hint}") from error
 
     (_, top_lines), *sections = _key_lines(text)
     top = _table(path, 1, parsed, top_lines)
@@ -61,6 +71,13 @@ def read_tables(path: Path) -> list[Table]:
         _table(path, line, e, lines) for e, (line, lines) in zip(entries, sections, strict=False)
     ]
     return [Table(path, t.line, top.values | t.values, top.lines | t.lines) for t in own]
+
+
+def _is_a_shader(path: Path) -> BadInputError:
+    command = shlex.join(["coopcheck", "init", path.as_posix()])
+    return BadInputError(
+        f"{path}: this is a shader, and `run` takes case files. `{command}` prints one for it."
+    )
 
 
 def _table(path: Path, line: int, values: dict[str, Any], lines: dict[str, int]) -> Table:

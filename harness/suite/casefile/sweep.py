@@ -11,11 +11,19 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
+from harness.base.text import as_path, require_utf8_name
 from harness.base.verdict import Verdict
 from harness.kinds import KINDS
 from harness.model.case import FAMILIES, Case
 from harness.model.kind import ParameterError, spelt
-from harness.suite.casefile.document import Table
+from harness.suite.casefile.document import BACKSLASHES, Table
+from harness.suite.casefile.inner_sweep import (
+    Axes,
+    is_list_of_tables,
+    sweepable,
+    variants,
+    with_types,
+)
 
 COMMON_KEYS = ("kind", "id", "name", "expect", "known_fault", "suite")
 SUITES = ("default", "full")
@@ -44,6 +52,7 @@ class Sweep:
         self.suite = self._choice("suite", SUITES) if "suite" in table.values else "default"
         self._id = self._base_id()
         self._swept: list[str] = []
+        self._spellings: dict[str, list[str]] = {}  # of the keys that are swept inside a table
         # In the kind's order, so that ids survive a reordering of the file.
         self._options = {
             key: self._read(key, field.type) for key, field in fields.items() if key in table.values
@@ -55,18 +64,23 @@ class Sweep:
 
     def __iter__(self) -> Iterator[Case]:
         known_fault = self._table.values.get("known_fault")
-        for point in itertools.product(*self._options.values()):
-            values = dict(zip(self._options, point, strict=True))
-            suffix = ",".join(f"{key}={spelt(values[key])}" for key in self._swept)
+        for point in itertools.product(*(range(len(each)) for each in self._options.values())):
+            chosen = dict(zip(self._options, point, strict=True))
+            values = {key: self._options[key][at] for key, at in chosen.items()}
+            suffix = ",".join(self._spelling(key, chosen[key]) for key in self._swept)
             for key in values.keys() & self._path_keys:
                 values[key] = self._path(key, values[key])
             try:
-                parameters = self._kind(**values).located(self._table.path.parent)
+                parameters = self._kind(**with_types(values)).located(self._table.path.parent)
             except ParameterError as error:
                 cause = f"{error.cause} (at {suffix})" if suffix else error.cause
                 raise self._table.error(error.key, cause) from error
             case_id = f"{self._id}/{suffix}" if suffix else self._id
             yield Case(case_id, parameters, self._expect, self._table.place(), known_fault)
+
+    def _spelling(self, key: str, at: int) -> str:
+        inner = self._spellings.get(key)
+        return inner[at] if inner else f"{key}={spelt(self._options[key][at])}"
 
     def _check_keys(self, parameters: Collection[str]) -> None:
         known = [*COMMON_KEYS, *sorted(parameters)]
@@ -104,16 +118,29 @@ class Sweep:
         # A parameter that is itself a list is swept by a list of lists.
         is_vector = isinstance(expected, inspect.TupleType | inspect.VarTupleType)
         given = self._with_ranges_spelt_out(key, given)
-        if given == []:
-            raise self._table.error(key, "the list is empty")
-        if isinstance(given, list) and (not is_vector or isinstance(given[0], list)):
+        is_nested = isinstance(given, list) and isinstance(given[0], list)
+        if isinstance(given, list) and (
+            not is_vector or is_nested or is_list_of_tables(key, given)
+        ):
             self._swept.append(key)
+        elif axes := self._inner_axes(key, given):
+            self._swept.append(key)
+            self._spellings[key], given = variants(key, given, axes)
         else:
             given = [given]
         return [self._convert(key, value, annotation, expected) for value in given]
 
+    def _inner_axes(self, key: str, given: Any) -> Axes:
+        entries = ((at, self._with_ranges_spelt_out(key, v)) for at, v in sweepable(key, given))
+        axes = {at: values for at, values in entries if isinstance(values, list)}
+        if math.prod(map(len, axes.values())) > MAX_CASES:
+            raise self._table.error(key, f"more than {MAX_CASES:,} values, the limit for a run")
+        return axes
+
     def _with_ranges_spelt_out(self, key: str, given: Any) -> Any:
         """A range such as "1..40" may stand alone or in a list."""
+        if given == []:
+            raise self._table.error(key, "the list is empty")
         values = given if isinstance(given, list) else [given]
         ranges = [isinstance(value, str) and _RANGE.fullmatch(value) for value in values]
         if not any(ranges):
@@ -144,8 +171,11 @@ class Sweep:
     def _path(self, key: str, name: str | tuple[str, ...]) -> object:
         if isinstance(name, tuple):
             return tuple(self._path(key, each) for each in name)
-        path, is_folder = self._table.path.parent / name, key in self._kind.folder_keys
+        path, is_folder = as_path(self._table.path.parent, name), key in self._kind.folder_keys
         # Not Path's methods, which raise on an over-long name.
         if not (os.path.isdir if is_folder else os.path.isfile)(path):
-            raise self._table.error(key, f"no such {'folder' if is_folder else 'file'}: {path}")
+            hint = f". {BACKSLASHES}" * (not name.isprintable())  # "a\new" has a newline
+            what = "folder" if is_folder else "file"
+            raise self._table.error(key, f"no such {what}: {path}{hint}")
+        require_utf8_name(path.resolve())
         return str(path.resolve())

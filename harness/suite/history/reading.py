@@ -1,5 +1,7 @@
 """Reads result files, and puts the shards of a run back together."""
 
+import re
+from codecs import BOM_UTF8
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from harness.base.errors import BadInputError
 from harness.check.result import SCHEMA, Run
 
 MAX_FILE_BYTES = 2**30
+CHUNK_BYTES = 2**20
 
 
 class _Header(msgspec.Struct):
@@ -18,9 +21,7 @@ class _Header(msgspec.Struct):
 
 def read_run(path: Path) -> Run:
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise BadInputError(f"{path}: a result file may have at most {MAX_FILE_BYTES:,} bytes")
-        text = path.read_text(encoding="utf-8-sig")
+        text = _contents(path).decode("utf-8-sig")
         if (schema := msgspec.json.decode(text, type=_Header).schema) != SCHEMA:
             raise BadInputError(f"{path}: has schema {schema}, and this release reads {SCHEMA}")
         return msgspec.json.decode(text, type=Run)
@@ -30,6 +31,21 @@ def read_run(path: Path) -> Run:
         raise BadInputError(f"{path}: not a result file of coopcheck: {error}") from error
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise BadInputError(f"{path}: truncated, or not JSON: {error}") from error
+
+
+def _contents(path: Path) -> bytearray:
+    """It may be a pipe, whose size is not known and which need not end."""
+    too_large = BadInputError(f"{path}: a result file may have at most {MAX_FILE_BYTES:,} bytes")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise too_large
+    with path.open("rb") as file:
+        contents = bytearray(file.read(CHUNK_BYTES))
+        is_object = re.match(rb'\s*{\s*"', contents.removeprefix(BOM_UTF8))
+        while is_object and (chunk := file.read(CHUNK_BYTES)):
+            contents += chunk
+            if len(contents) > MAX_FILE_BYTES:
+                raise too_large
+    return contents
 
 
 def read_runs(paths: Sequence[Path]) -> list[Run]:

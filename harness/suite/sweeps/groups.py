@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
@@ -21,7 +21,7 @@ from harness.suite.sweeps.rule import Columns, Rule, Test, find_rule
 class Group:
     sweep: str  # what its ids start with
     failures: list[Result]  # all with one verdict
-    tried: int
+    tried: int  # the same for each group of a sweep, so that they add up
     rule: str | None
     working: list[str]
 
@@ -30,7 +30,7 @@ def sweep_of(result: Result) -> str | None:
     """Tables with one name are one sweep, so that some of its points can be expected to fail."""
     if not (kind := KINDS.get(result.case.get("kind", ""))):
         return None
-    found = re.search(f"/(?:{'|'.join(kind.__struct_fields__)})=", result.id)
+    found = re.search(rf"/(?:{'|'.join(kind.__struct_fields__)})(?:\.[^=/]+)?=", result.id)
     return result.id[: found.start()] if found else None
 
 
@@ -97,10 +97,19 @@ def _group(sweep: str, failures: list[Result], cases: list[Result]) -> Group:
     return Group(
         sweep,
         failures,
-        len(failures) + len(passes),
+        len(passes) + sum(result.verdict not in CLEAN for result in cases),
         _text(rule, phrases) if rule else None,
         working,
     )
+
+
+def flattened(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """The entries of nested tables under names such as buffers.w.type."""
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        name = prefix + key
+        flat |= flattened(value, f"{name}.") if isinstance(value, dict) else {name: value}
+    return flat
 
 
 def _columns(results: Sequence[Result]) -> Columns:
@@ -113,10 +122,9 @@ def _columns(results: Sequence[Result]) -> Columns:
             return PurePath(value).name
         return value if value is None or isinstance(value, str | int | float) else repr(value)
 
-    columns = {
-        key: [plain(key, r.case.get(key, default)) for r in results]
-        for key, default in defaults_of(kind).items()
-    }
+    rows = [flattened(defaults_of(kind) | result.case) for result in results]
+    keys = dict.fromkeys(key for row in rows for key in row)
+    columns = {key: [plain(key, row.get(key)) for row in rows] for key in keys}
     return {key: column for key, column in columns.items() if len(set(column)) > 1}
 
 
