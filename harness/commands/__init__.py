@@ -2,6 +2,8 @@
 
 import sys
 
+from harness.base.text import printable
+
 
 def notify(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(printable(message), file=sys.stderr, flush=True)

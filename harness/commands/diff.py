@@ -1,15 +1,16 @@
 """coopcheck diff"""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.base.errors import BadInputError
+from harness.base.errors import BadInputError, NothingTestedError
 from harness.check.result import Run
 from harness.reports import diff_view
 from harness.reports.files import check_writable, write_file
 from harness.reports.page import as_html
 from harness.reports.terminal import show
-from harness.suite.history.changes import regressions
+from harness.suite.history.changes import gaps, regressions
 from harness.suite.history.reading import read_runs
 
 
@@ -17,7 +18,7 @@ def diff(paths: Sequence[Path], html_path: Path | None, all_ids: bool) -> int:
     runs = read_runs(paths)
     if len(runs) < 2 and not html_path:
         raise BadInputError("these files are one run: give a second, or --html to look at it")
-    if html_path and html_path.resolve() in {path.resolve() for path in paths}:
+    if html_path and os.path.realpath(html_path) in map(os.path.realpath, paths):
         raise BadInputError(f"{html_path}: the page would overwrite a result file")
     return compare_runs(runs, html_path, all_ids)
 
@@ -27,4 +28,8 @@ def compare_runs(runs: Sequence[Run], html_path: Path | None, all_ids: bool = Fa
         check_writable(html_path)
         write_file(html_path, as_html(runs))
     show(diff_view.lines(runs, all_ids))
-    return 1 if regressions(runs) else 0
+    if regressions(runs):
+        return 1
+    if len(runs) > 1 and (missing := gaps(runs)):
+        raise NothingTestedError(f"the comparison is incomplete: {'; '.join(missing)}")
+    return 0

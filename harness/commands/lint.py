@@ -16,6 +16,8 @@ from harness.lint.analysis import Analysis
 from harness.lint.finding import Severity
 from harness.model.jobs import Shader
 from harness.reports import lint_view
+from harness.reports.files import check_distinct, check_writable, write_file
+from harness.reports.sarif import as_sarif
 from harness.reports.terminal import show
 from harness.spirv.reader import crashed_on
 from harness.spirv.specialize import Value
@@ -34,10 +36,14 @@ def lint(
     for folder in folders:
         if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises on an over-long name)
             raise BadInputError(f"-I {folder}: no such folder")
+    if options.sarif_path:
+        check_writable(options.sarif_path)
+        check_distinct({"the shader": file, "--sarif": options.sarif_path})
     searched = tuple(map(str, (*folders, SHADERS)))
     shader = Shader(str(file), tuple(defines), folders=searched, debug=True)
     values = tuple((key, _value(key, text)) for key, text in constants)
-    device = None if options.device is None else open_target(options).setup.info
+    has_device = options.device is not None or options.as_device
+    device = open_target(options).setup.info if has_device else None
     task = Lint(shader, values, device)
 
     analysis = _analyse(task)
@@ -48,6 +54,8 @@ def lint(
         analysis = _analyse(task)
     if not analysis:
         raise NothingTestedError(f"lint needs {NEEDS}. The Vulkan SDK and conda-forge have both.")
+    if options.sarif_path:
+        write_file(options.sarif_path, as_sarif(lint_view.findings(analysis)))
     show(lint_view.report(analysis))
     return int(any(finding.severity == Severity.ERROR for finding in analysis.findings))
 

@@ -2,36 +2,31 @@
 
 import dataclasses
 from collections.abc import Generator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from rich.text import Text
 
 from harness.base.errors import BadInputError
-from harness.base.verdict import Phase, Verdict
-from harness.base.workers.pool import Loss
 from harness.check.result import Result, Run
 from harness.commands import notify
 from harness.commands.diff import compare_runs
 from harness.commands.testing import Options, Testing
+from harness.commands.watching import watch
 from harness.model.case import Case
+from harness.model.scrutiny import Scrutiny
 from harness.reports import device_view
-from harness.reports.files import check_writable
-from harness.reports.run_view import counted
+from harness.reports.files import check_distinct
 from harness.reports.terminal import progress, show
+from harness.reports.wording import counted
 from harness.suite.casefile.loader import in_shard, load_cases
+from harness.suite.execution import results_of
 from harness.suite.history.changes import new_since
-from harness.suite.history.journal import Finished, Journal, Opened, Started
+from harness.suite.history.inputs import Inputs
+from harness.suite.history.journal import Journal, Opened
 from harness.suite.history.reading import read_runs
-from harness.suite.runner import DEFAULT_WORKERS, Runner, lost
-
-TOOK_THE_RUN_DOWN = Loss(
-    Verdict.CRASH,
-    Phase.DISPATCH,
-    "",
-    "the whole run ended twice during this case, once with it alone",
-)
+from harness.suite.runner import DEFAULT_WORKERS, Runner
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,15 +40,36 @@ class RunCommand:
     repeat: int = 1
     resume: bool = False
     suite: str = "default"
+    watch: bool = False
+    cluster: str | None = None
 
     def list_ids(self) -> int:
         show(["\n".join(case.id for case in self._cases())])
         return 0
 
     def run(self, options: Options) -> int:
-        cases, baselines = self._cases(), read_runs(self.baselines)
+        if not self.watch:
+            return self._once(self._cases(), options)
+        files: set[Path] = set()
+
+        def again() -> None:
+            for path in self.paths:  # so that a file that does not load is watched too
+                files.update(path.rglob("*.[tT][oO][mM][lL]") if path.is_dir() else [path])
+            cases, inputs = self._cases(), Inputs()
+            files.update(file for case in cases for file in inputs.files(case))
+            self._once(cases, options)
+
+        if not self.paths:
+            raise BadInputError("--watch needs case files of your own")
+        reports = {path.resolve() for path in options.reports.values()}
+        return watch(again, lambda: files - reports)
+
+    def _once(self, cases: list[Case], options: Options) -> int:
+        baselines = read_runs(self.baselines)
         if len(baselines) > 1:
             raise BadInputError("--baseline: these files are not the shards of one run")
+        for path in self.baselines:  # --json may renew it
+            check_distinct({**options.reports, "--json": None, "--baseline": path})
         if self.resume and not options.json_path:
             raise BadInputError("--resume needs --json FILE, beside which the journal is kept")
         if len(self.drivers) < 2:
@@ -61,11 +77,11 @@ class RunCommand:
             self._check(cases, testing, options)
             return _exit_code(testing, baselines)
 
-        if options.html_path:
-            check_writable(options.html_path)
+        owns = [_numbered(options, number) for number in range(1, len(self.drivers) + 1)]
+        for own in owns:
+            dataclasses.replace(own, html_path=options.html_path).check_reports()
         finished = []
-        for number, driver in enumerate(self.drivers, 1):
-            own = _numbered(options, number)
+        for own, driver in zip(owns, self.drivers, strict=True):
             finished.append(Testing(own, driver))
             self._check(cases, finished[-1], own)
             show([""])
@@ -76,57 +92,58 @@ class RunCommand:
         return in_shard(load_cases(self.paths, self.patterns, self.suite), *self.shard)
 
     def _check(self, cases: list[Case], testing: Testing, options: Options) -> None:
+        sources = {case.id: case.source for case in cases}
+        # The journal is opened once the files are claimed, and outlasts their writing.
+        with ExitStack() as outer, testing.reporting(list(sources), self.shard, sources):
+            journal = self._journal(testing, options)
+            outer.enter_context(journal)
+            for result in journal.finished(cases):
+                testing.add_pending_repeat(result)
+            if self.resume:
+                changed = f" {journal.outdated:,} more have changed since, and run again."
+                done = counted(len(testing.results), "case")
+                notify(f"Resuming with {done} done.{changed * bool(journal.outdated)}")
+            runner = Runner(
+                testing.target,
+                options.seed,
+                self.run_invalid,
+                self.repeat,
+                options.workers or DEFAULT_WORKERS,
+                options.timeout,
+                starting=journal.starting,
+                scrutiny=options.scrutiny,
+            )
+            _follow(
+                results_of(runner, cases, testing.results, journal.in_flight),
+                len(cases),
+                testing,
+                journal,
+            )
+
+    def _journal(self, testing: Testing, options: Options) -> Journal:
         setup = testing.target.setup
-        opened = Opened(
-            device_view.title(setup.info), setup.compiler_version, options.seed, options.validate
+        title = device_view.title(setup.info)
+        opened = Opened(title, setup.compiler_version, options.seed, options.validate)
+        stand_in = options.as_device and setup.info  # its file may have been edited
+        settings = (options.scrutiny, self.run_invalid, stand_in)
+        is_default = settings == (Scrutiny(), False, None)
+        return Journal(
+            options.json_path, opened, self.resume, None if is_default else settings, self.repeat
         )
-        journal = Journal(options.json_path, opened, self.resume)
-        runner = Runner(
-            testing.target,
-            options.seed,
-            self.run_invalid,
-            self.repeat,
-            options.workers or DEFAULT_WORKERS,
-            options.timeout,
-            starting=lambda case, alone: journal.write(Started(case.id, alone)),
-            scrutiny=options.scrutiny,
-        )
-        for result in journal.finished(cases):
-            testing.add(result)
-        if self.resume:
-            notify(f"Resuming with {counted(len(testing.results), 'case')} done.")
-
-        results = _remaining(cases, testing, runner, journal.in_flight)
-        order = [case.id for case in cases]
-        with (
-            journal,
-            testing.reporting(order, self.shard),
-            closing(results),
-            progress(len(cases)) as show_done,
-        ):
-            for result in results:
-                journal.write(Finished(result))
-                if result is not testing.results.get(result.id):
-                    testing.add(result)
-                show_done(len(testing.results))
 
 
-def _remaining(
-    cases: list[Case], testing: Testing, runner: Runner, in_flight: dict[str, bool]
-) -> Generator[Result]:
-    """`in_flight` has the cases that a killed run had begun, and whether each ran alone."""
+def _follow(results: Generator[Result], total: int, testing: Testing, journal: Journal) -> None:
+    failing = {result.id for result in testing.results.values() if not result.as_expected}
 
-    def left() -> list[Case]:
-        return [case for case in cases if case.id not in testing.results]
+    def remark() -> str:
+        return f"{len(failing):,} failing" * bool(failing)
 
-    for case in left():
-        if in_flight.get(case.id):
-            yield lost(Result.of(case), TOOK_THE_RUN_DOWN)
-    yield from runner.run([case for case in left() if case.id in in_flight], alone=True)
-    yield from runner.run(left())
-    yield from runner.confirm(
-        [case for case in cases if not in_flight.get(case.id)], testing.results
-    )
+    with closing(results), progress(total, remark, len(testing.results)) as show_done:
+        for result in results:
+            journal.finishing(result)
+            testing.add_pending_repeat(result)
+            failing.update([] if result.as_expected else [result.id])
+            show_done(len(testing.results))
 
 
 def _exit_code(testing: Testing, baselines: list[Run]) -> int:
@@ -148,5 +165,6 @@ def _numbered(options: Options, number: int) -> Options:
         options,
         json_path=own(options.json_path),
         junit_path=own(options.junit_path),
+        sarif_path=own(options.sarif_path),
         html_path=None,
     )

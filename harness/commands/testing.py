@@ -1,10 +1,9 @@
 """What the commands that test a device share: choosing it, following results, and reporting."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -17,14 +16,18 @@ from harness.commands import notify
 from harness.engines.vulkan.pipeline_store import PipelineStore
 from harness.engines.vulkan.survey import Target, choose, find_targets
 from harness.model.scrutiny import Scrutiny
-from harness.reports import case_view, device_view, group_view, run_view
-from harness.reports.files import as_json, check_writable, write_file
+from harness.reports import capture_view, device_view, group_view, run_view
+from harness.reports.commentary import Commentary
+from harness.reports.files import as_json, check_distinct, check_writable, claimed, write_file
 from harness.reports.junit import as_junit
 from harness.reports.page import as_html
+from harness.reports.sarif import run_as_sarif
 from harness.reports.terminal import show
-from harness.suite.sweeps.groups import failure_groups, sweep_of, with_rules
+from harness.reports.wording import counted, misses_hardware, noun_for
+from harness.suite.execution import as_run
+from harness.suite.history.journal import journal_path
+from harness.suite.sweeps.groups import failure_groups
 
-CASES_SHOWN_IN_FULL = 10
 HEAT_MAPS_KEPT = 300  # each takes about 40 kB
 
 
@@ -46,6 +49,7 @@ class Options:
     subgroup_sizes: tuple[int, ...] | None = None
     workgroups: str = "sample"
     ignore: tuple[str, ...] = ()
+    replay: bool = True
 
     @property
     def scrutiny(self) -> Scrutiny:
@@ -53,7 +57,24 @@ class Options:
             subgroup_sizes=self.subgroup_sizes or (),
             all_workgroups=self.workgroups == "all",
             ignore=self.ignore,
+            replay=self.replay,
         )
+
+    @property
+    def reports(self) -> dict[str, Path]:
+        asked = {
+            "--json": self.json_path,
+            "--junit": self.junit_path,
+            "--html": self.html_path,
+            "--sarif": self.sarif_path,
+        }
+        return {flag: path for flag, path in asked.items() if path}
+
+    def check_reports(self) -> None:
+        for path in self.reports.values():
+            check_writable(path)
+        journal = self.json_path and journal_path(self.json_path)
+        check_distinct({**self.reports, "the journal of --json": journal})
 
 
 def open_target(options: Options, driver: str | None = None) -> Target:
@@ -74,70 +95,54 @@ class Testing:
     run: Run  # once `reporting` has ended
 
     def __init__(self, options: Options, driver: str | None = None) -> None:
-        for path in filter(None, (options.json_path, options.junit_path, options.html_path)):
-            check_writable(path)
+        options.check_reports()
         self.target = open_target(options, driver)
         self.results: dict[str, Result] = {}
         self._options = options
-        self._shown_in_full = self._heat_maps = 0
-        self._shown_of_sweeps: set[tuple[object, ...]] = set()
+        self._commentary = Commentary()
+        self._heat_maps = 0
 
     def keep(self, result: Result) -> None:
         """Replaces an earlier result of the same case."""
-        self._heat_maps += bool(result.heat_map) and result.id not in self.results
-        if result.heat_map and result.id not in self.results and self._heat_maps > HEAT_MAPS_KEPT:
-            result = replace(result, heat_map=None)
-        self.results[result.id] = result
+        earlier = self.results.get(result.id)
+        self._heat_maps += bool(result.heat_map) and not earlier
+        has_room = earlier.heat_map if earlier else self._heat_maps <= HEAT_MAPS_KEPT
+        self.results[result.id] = result if has_room else replace(result, heat_map=None)
 
     def add(self, result: Result, always: bool = False) -> None:
         """Keeps it. Shows it if there is something to say, and with `always` its verdict."""
         self.keep(result)
-        if result.as_expected and not (result.watched or result.diagnosis):
-            show([case_view.headline(result)] if always else [])
-            return
-        if (sweep := sweep_of(result)) and not result.watched:
-            # One case stands for its like; the summary has a line for them all.
-            like = (sweep, result.verdict, result.diagnosis and result.diagnosis.mistake)
-            if like in self._shown_of_sweeps:
-                return
-            self._shown_of_sweeps.add(like)
-        show([case_view.headline(result), *case_view.explanation(result)])
-        if (result.disagreements or result.watched) and self._shown_in_full < CASES_SHOWN_IN_FULL:
-            self._shown_in_full += not result.as_expected
-            show(case_view.evidence(result, brief=result.as_expected))
-        show([""])
+        show(self._commentary.on(result, always))
+
+    def add_pending_repeat(self, result: Result) -> None:
+        """A repeat may yet show wrong values to be flaky, so they are told at the end."""
+        self.keep(result)
+        show(self._commentary.pending_repeat(result))
 
     @contextmanager
     def reporting(
-        self, order: Sequence[str] | None = None, shard: tuple[int, int] = (1, 1)
+        self,
+        order: Sequence[str] | None = None,
+        shard: tuple[int, int] = (1, 1),
+        sources: Mapping[str, str] | None = None,
     ) -> Iterator[None]:
         """Reports what there is at the end, also after Ctrl-C or a shader that does not compile.
 
-        `order` has the ids of all the cases, where they are known beforehand.
+        `order` has the ids of all the cases, where they are known beforehand, and `sources`
+        the file and line of each.
         """
         started = time.monotonic()
-        try:
-            yield
-        finally:
-            ids = sorted(self.results) if order is None else order
-            cases = [self.results[case_id] for case_id in ids if case_id in self.results]
-            groups = failure_groups(cases)
-            self.run = Run(
-                coopcheck=version("coopcheck"),
-                compiler=self.target.setup.compiler_version,
-                device=self.target.setup.info,
-                seed=self._options.seed,
-                validated=self._options.validate,
-                shards=(shard[0],),
-                shard_count=shard[1],
-                selected=len(ids),
-                seconds=round(time.monotonic() - started, 2),
-                cases=with_rules(cases, groups),
-            )
-            if self.results or order == []:  # an empty shard still has to be accounted for
-                self._write_files()
-                show(group_view.lines(groups))
-                show(run_view.summary(self.run))
+        with claimed(self._options.reports.values()):
+            try:
+                yield
+            finally:
+                ids = sorted(self.results) if order is None else order
+                cases = [self.results[case_id] for case_id in ids if case_id in self.results]
+                seconds = time.monotonic() - started
+                self.run = as_run(self.target, self._options.seed, cases, len(ids), seconds, shard)
+                if self.results or order == []:  # an empty shard still has to be accounted for
+                    self._write_files(sources or {})
+                    self._sum_up(cases)
 
     def exit_code(self, has_findings: bool | None = None) -> int:
         """By default, a finding is a case that did not end as expected."""
@@ -146,17 +151,26 @@ class Testing:
             return 1
         if cases and all(result.verdict == Verdict.SKIP for result in cases):
             raise NothingTestedError("this device could run none of the cases")
-        if self._options.require and (unmet := sum(result.lacks_hardware for result in cases)):
-            count = run_view.counted(unmet, "case")
+        if self._options.require and (unmet := sum(map(misses_hardware, cases))):
+            count = counted(unmet, noun_for(cases))
             raise NothingTestedError(
                 f"--require hardware: the hardware path of {count} did not run"
             )
         return 0
 
-    def _write_files(self) -> None:
-        if self._options.json_path:
-            write_file(self._options.json_path, as_json(self.run))
-        if self._options.junit_path:
-            write_file(self._options.junit_path, as_junit(self.run))
-        if self._options.html_path:
-            write_file(self._options.html_path, as_html([self.run]))
+    def _sum_up(self, cases: list[Result]) -> None:
+        show(self._commentary.held_back(cases))
+        show(group_view.lines(failure_groups(cases)))
+        show(capture_view.by_shader(cases, self._options.verbose))
+        show(run_view.summary(self.run, self._options.verbose))
+        show(capture_view.ending(cases))
+
+    def _write_files(self, sources: Mapping[str, str]) -> None:
+        writers: dict[str, Callable[[Run], bytes]] = {
+            "--json": as_json,
+            "--junit": as_junit,
+            "--html": lambda run: as_html([run]),
+            "--sarif": lambda run: run_as_sarif(run, sources),
+        }
+        for flag, path in self._options.reports.items():
+            write_file(path, writers[flag](self.run))

@@ -1,18 +1,20 @@
 """One case's result as lines of text."""
 
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterator
 from textwrap import indent
 
 from rich.text import Text
 
 from harness.base.verdict import Verdict
-from harness.check.blame import cause_line
-from harness.check.evidence import Disagreement, Sighting
+from harness.check.blame import Example, cause_line
 from harness.check.result import Result
+from harness.model.finding import Finding, Level
+from harness.reports.evidence_view import evidence as evidence
+from harness.reports.places import by_level
 from harness.reports.terminal import table
+from harness.reports.wording import counted, is_sampled
 
-TILES_SHOWN = 8
+LEVEL_STYLES = {Level.ERROR: "bold red", Level.WARNING: "yellow", Level.NOTE: ""}
 
 
 def headline(result: Result) -> Text:
@@ -27,69 +29,81 @@ def headline(result: Result) -> Text:
     return Text.assemble((result.verdict, style), f"{note}  {result.id}")
 
 
+def report(result: Result) -> str:
+    """All that there is to say of it."""
+    lines = [headline(result).plain, *explanation(result), *evidence(result, brief=False)]
+    return "\n".join([*lines, *remarks(result), *absent_paths(result)])
+
+
+def gist(result: Result) -> str:
+    """Why it ended as it did, in one line."""
+    errors = (str(each) for each in result.findings if each.level == Level.ERROR)
+    said = next(errors, result.diagnosis.summary if result.diagnosis else "")
+    if not said and result.expect not in (None, result.verdict):
+        said = f"expected {result.expect}"
+    reasons = "; ".join(missing.reason for missing in result.missing)
+    return (said or reasons or result.verdict).partition("\n")[0]
+
+
+def finding_lines(finding: Finding) -> list[str]:
+    return [*str(finding).split("\n"), *(f"  fix: {line}" for line in finding.fix)]
+
+
+def summary_beside_errors(result: Result) -> str:
+    """The diagnosis, without the lines that only repeat a finding."""
+    said = {line.strip() for finding in result.findings for line in str(finding).split("\n")}
+    lines = result.diagnosis.summary.split("\n") if result.diagnosis else []
+    return "\n".join(line for line in lines if line.strip() not in said)
+
+
+def fixes_beside_errors(result: Result) -> list[str]:
+    said = {line for each in result.findings if each.level == Level.ERROR for line in each.fix}
+    return [line for line in (result.diagnosis.fix if result.diagnosis else ()) if line not in said]
+
+
+def coverage(result: Result) -> list[str]:
+    said = []
+    if result.workgroups and is_sampled(result):
+        seen, total = result.workgroups.interpreted, result.workgroups.total
+        said.append(f"Only a sample was interpreted: {seen:,} of {total:,} workgroups.")
+    if result.workgroups and result.workgroups.unstable:
+        count = counted(result.workgroups.unstable, "element")
+        said.append(f"Not judged, as the specification leaves them open: {count}.")
+    return said
+
+
+def remarks(result: Result) -> list[str]:
+    """Its warnings and notes, a line each."""
+    minor = (each for each in by_level(result.findings) if each.level != Level.ERROR)
+    return [f"  {finding_lines(each)[0]}" for each in minor]
+
+
+def absent_paths(result: Result) -> list[str]:
+    return [f"  The {each.path} path did not run: {each.reason}" for each in result.missing]
+
+
 def explanation(result: Result) -> Iterator[str]:
+    for finding in (each for each in result.findings if each.level == Level.ERROR):
+        yield indent("\n".join(finding_lines(finding)), "  ")
     if result.diagnosis:
-        yield indent(result.diagnosis.summary, "  ")
+        if summary := summary_beside_errors(result):
+            yield indent(summary, "  ")
         if (cause := result.diagnosis.cause) and cause not in result.diagnosis.summary:
             yield f"  {cause_line(cause)}"
-        yield from (f"  fix: {line}" for line in result.diagnosis.fix)
+        yield from (f"  fix: {line}" for line in fixes_beside_errors(result))
         if result.diagnosis.rule:
             yield f"  its sweep {result.diagnosis.rule}"
-        if example := result.diagnosis.example:
-            yield f"  smallest failing block: {example.hex}"
-            yield from table(list(example.fields.items()), indent=4, left=2)
-            due = f"{example.expected:.6g}"
-            yield f"    value {example.index} should be {due}, and is {example.actual}"
-    yield from (indent(message, "  ") for message in result.validation)
+        yield from smallest_block(result.diagnosis.example) if result.diagnosis.example else ()
+    yield from (indent(message, "  ") for message in validation_beside_errors(result))
+    yield from (f"  {line}" for line in coverage(result))
 
 
-def evidence(result: Result, brief: bool) -> Iterator[str]:
-    """The brief form has the counts and the probed elements, but no list of mismatches."""
-    shown: list[Disagreement] = []
-    for disagreement in result.disagreements:
-        # Each table has every job's values, so jobs that fail alike need only one.
-        if all(disagreement.first != earlier.first for earlier in shown):
-            shown.append(disagreement)
-            yield from _counts(disagreement, result.elements)
-            yield from [] if brief else _sightings(disagreement.first)
-    if len(result.watched) > 1:
-        yield from _whole_matrices(result.watched)
-    elif result.watched:
-        yield "  probed:"
-        yield from _sightings(result.watched)
+def validation_beside_errors(result: Result) -> list[str]:
+    said = {finding.message for finding in result.findings}
+    return [message for message in result.validation if message not in said]
 
 
-def _whole_matrices(sightings: Sequence[Sighting]) -> list[str]:
-    rows = [list(row) for _, row in groupby(sightings, lambda seen: seen.row)]
-
-    def spelt(job: str) -> str:
-        return " / ".join(" ".join(str(_cells(seen)[job]) for seen in row) for row in rows)
-
-    return table([(job, spelt(job)) for job in sightings[0].values], indent=4, left=2)
-
-
-def _counts(found: Disagreement, elements: int) -> Iterator[str]:
-    yield f"  {found.job}: mismatches {sum(found.counts.values()):,}, elements {elements:,}"
-    if found.tiles:
-        listed = [f"{tile}: {count:,}" for tile, count in found.tiles.items()][:TILES_SHOWN]
-        if found.tile_count > len(listed):
-            listed.append(f"and {found.tile_count - len(listed):,} more tiles")
-        yield f"    per {found.tile_unit}: {', '.join(listed)}"
-
-
-def _sightings(sightings: Sequence[Sighting]) -> list[str]:
-    rows = [_cells(sighting) for sighting in sightings]
-    origins = (key for sighting in sightings for key in sighting.origin)
-    jobs = (job for sighting in sightings for job in sighting.values)
-    keys = dict.fromkeys(["symptom", "row", "column", *origins, *jobs, "bound"])
-    header = [key for key in keys if any(key in row for row in rows)]
-    return table([header, *([row.get(key, "") for key in header] for row in rows)], indent=4)
-
-
-def _cells(seen: Sighting) -> dict[str, object]:
-    cells: dict[str, object] = {"symptom": seen.symptom, "row": seen.row, "column": seen.column}
-    cells |= seen.origin
-    for job, value in seen.values.items():
-        cells[job] = f"{value:.9g}" if isinstance(value, float) else value
-    cells["bound"] = None if seen.tolerance is None else f"{seen.tolerance:.2g}"
-    return {key: cell for key, cell in cells.items() if cell is not None}
+def smallest_block(example: Example) -> Iterator[str]:
+    yield f"  smallest failing block: {example.hex}"
+    yield from table(list(example.fields.items()), indent=4, left=2)
+    yield f"    value {example.index} should be {example.expected:.6g}, and is {example.actual}"

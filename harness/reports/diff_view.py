@@ -8,8 +8,9 @@ from rich.text import Text
 
 from harness.check.result import Run
 from harness.reports import bench_view, device_view
-from harness.reports.run_view import counted
-from harness.suite.history.changes import REGRESSIONS, Change, Step, regressions, steps
+from harness.reports.run_view import STYLES
+from harness.reports.wording import Sentence, counted
+from harness.suite.history.changes import REGRESSIONS, Change, Step, gaps, regressions, steps
 
 IDS_SHOWN = 10
 
@@ -44,7 +45,15 @@ def lines(runs: Sequence[Run], all_ids: bool = False) -> Iterator[str | Text]:
             )
             yield from _listed(ids, shown)
     yield ""
-    yield Text(f"{counted(len(found), 'regression')}.", "bold red" if found else "bold green")
+    closing = conclusion(runs, len(found))
+    yield Text(closing.text, STYLES[closing.tone])
+
+
+def conclusion(runs: Sequence[Run], regressed: int) -> Sentence:
+    text = counted(regressed, "regression")
+    if missing := gaps(runs):
+        text += f" in what could be compared, but {' and '.join(missing)}"
+    return Sentence(f"{text}.", "bad" if regressed else "doubt" if missing else "good")
 
 
 def _step(step: Step, shown: int | None) -> Iterator[str | Text]:

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 from harness.base.verdict import Verdict
 from harness.check.result import Run
 from harness.reports import case_view, device_view
+from harness.reports.wording import stopped_early
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -18,16 +19,22 @@ def as_junit(run: Run) -> bytes:
         case = ElementTree.SubElement(suite, "testcase", classname=family, name=name or family)
         if not result.as_expected:
             tag = "error" if result.verdict in (Verdict.CRASH, Verdict.TIMEOUT) else "failure"
-            said = result.diagnosis.summary if result.diagnosis else f"expected {result.expect}"
+            said = case_view.gist(result)
             element = ElementTree.SubElement(case, tag, type=str(result.verdict), message=said)
             element.text = "\n".join(
                 [*case_view.explanation(result), *case_view.evidence(result, brief=False)]
             )
         elif result.verdict in (Verdict.SOFTWARE_ONLY, Verdict.SKIP) or result.is_failure:
-            reasons = "; ".join(missing.reason for missing in result.missing) or "known"
+            reasons = "; ".join(missing.reason for missing in result.missing)
+            reasons = reasons or ("known" if result.is_failure else case_view.gist(result))
             ElementTree.SubElement(case, "skipped", message=f"{result.verdict}: {reasons}")
+        if told := [*case_view.coverage(result), *map(str.strip, case_view.remarks(result))]:
+            ElementTree.SubElement(case, "system-out").text = "\n".join(told)
+    if stopped := stopped_early(run):
+        case = ElementTree.SubElement(suite, "testcase", classname="coopcheck", name="whole run")
+        ElementTree.SubElement(case, "error", type="incomplete", message=stopped)
     for element in (root, suite):
-        element.attrib |= {"tests": str(len(run.cases)), "time": str(run.seconds)}
+        element.attrib |= {"tests": str(len(suite)), "time": str(run.seconds)}
         for attribute, tag in (
             ("failures", "failure"),
             ("errors", "error"),

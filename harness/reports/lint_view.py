@@ -5,24 +5,37 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from harness.lint.analysis import Analysis
-from harness.lint.finding import Severity
-from harness.reports.run_view import counted
+from harness.model.finding import Finding, Level
+from harness.reports.case_view import LEVEL_STYLES, finding_lines
+from harness.reports.wording import counted
 
-_STYLES = {Severity.ERROR: "bold red", Severity.WARNING: "yellow"}
+
+def findings(analysis: Analysis) -> list[Finding]:
+    """With a note for each place that could not be decided."""
+    found = [each.reported() for each in sorted(analysis.findings, key=lambda each: each.place)]
+    return found + [
+        Finding(
+            rule="undecided",
+            level=Level.NOTE,
+            message=f"could not decide: {', '.join(names)}",
+            file=place.file or None,
+            line=place.line or None,
+            instruction=place.instruction or None,
+        )
+        for place, names in sorted(analysis.undecided.items())
+    ]
 
 
 def report(analysis: Analysis) -> Iterator[str | Text]:
-    for finding in sorted(analysis.findings, key=lambda finding: finding.place):
-        head, *context = str(finding).split("\n")
-        yield Text(head, _STYLES[finding.severity])
-        yield from context
-        yield from (f"  fix: {line}" for line in finding.fix)
-    for place, names in sorted(analysis.undecided.items()):
-        yield f"{place}: note: could not decide: {', '.join(names)}"
+    found = findings(analysis)
+    for finding in found:
+        head, *rest = finding_lines(finding)
+        yield Text(head, LEVEL_STYLES[finding.level])
+        yield from rest
     if analysis.defaults:
         yield f"Specialization constants at their defaults: {', '.join(analysis.defaults)}."
-    severities = [finding.severity for finding in analysis.findings]
-    counts = ", ".join(counted(severities.count(each), each) for each in _STYLES)
+    levels = [finding.level for finding in found]
+    counts = ", ".join(counted(levels.count(each), each) for each in (Level.ERROR, Level.WARNING))
     yield f"Matrix loads and stores followed: {analysis.transfers}. {counts}."
     if analysis.undecided:
         yield 'The rest depends on run-time values; a case of kind "shader" checks it as it runs.'

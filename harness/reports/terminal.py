@@ -1,11 +1,19 @@
 """The terminal: colour and a progress bar where there is one, plain text in a pipe."""
 
+import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.text import Text
+
+from harness.base.text import printable
+from harness.base.workers import phases
+
+LOG_SECONDS = 30  # between the lines that stand for the bar in a log
 
 # No markup, emoji or highlighting: ids and compiler messages are the user's text.
 console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -13,18 +21,46 @@ console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 def show(lines: Iterable[str | Text]) -> None:
     for line in lines:
-        console.print(line)
+        text = Text(line) if isinstance(line, str) else line
+        text.plain = printable(text.plain)
+        console.print(text)
 
 
 @contextmanager
-def progress(total: int) -> Iterator[Callable[[int], None]]:
-    """Yields the function that says how many steps are done."""
-    columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task("", total=total)
-        yield lambda done: bar.update(task, completed=done)
+def progress(
+    total: int, remark: Callable[[], str] = str, already: int = 0
+) -> Iterator[Callable[[int], None]]:
+    """Yields the function that says how many steps are done. `already` took no time."""
+    words = TextColumn("{task.description}", markup=False)
+    columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), words
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    task = bar.add_task("", total=total, completed=already)
+    started = logged = time.monotonic()
+    done = already
+
+    def advance(in_hand: float) -> None:
+        nonlocal logged
+        reached, now = min(total, done + in_hand), time.monotonic()
+        bar.update(task, completed=reached, description=remark())
+        if bar.disable and now - logged >= LOG_SECONDS and already < reached < total:
+            logged = now
+            left = timedelta(
+                seconds=round((now - started) * (total - reached) / (reached - already))
+            )
+            parts = f"{done:,} of {total:,} done", f"about {left} left", remark()
+            print(", ".join(filter(None, parts)), file=sys.stderr, flush=True)
+
+    def show_done(count: int) -> None:
+        nonlocal done
+        done = count
+        advance(0)
+
+    phases.followers.append(advance)
+    try:
+        with bar:
+            yield show_done
+    finally:
+        phases.followers.remove(advance)
 
 
 def table(rows: Sequence[Sequence[object]], indent: int = 0, left: int = 1) -> list[str]:

@@ -72,6 +72,18 @@ def regressions(runs: Sequence[Run]) -> list[Regression]:
     return found
 
 
+def gaps(runs: Sequence[Run]) -> list[str]:
+    """Why a comparison of these runs may have missed a regression. Equal shards leave no gap."""
+    are_alike = len({(run.shard_count, run.shards) for run in runs}) == 1
+    found = []
+    for number, run in enumerate(runs, 1):
+        if len(run.cases) < run.selected:
+            found.append(f"run {number} stopped after {len(run.cases):,} of {run.selected:,} cases")
+        if len(run.shards) < run.shard_count and not are_alike:
+            found.append(f"run {number} has {len(run.shards)} of its {run.shard_count} shards")
+    return found
+
+
 def new_since(baseline: Run, run: Run) -> list[CaseChange]:
     """Findings that the baseline does not have, and paths that it does."""
     before = {result.id: result for result in baseline.cases}
@@ -156,7 +168,7 @@ def _step(old: Run, new: Run) -> Step:
         caveats += _timing_caveats(old, new)
     if any(change.change in (Change.EDITED, Change.ADDED, Change.REMOVED) for change in changes):
         caveats.append("The cases changed too.")
-    if recompiled := sum(_has_other_spirv(*pair) for pair in pairs):
+    if recompiled := sum(has_other_spirv(*pair) for pair in pairs):
         caveats.append(f"The SPIR-V changed too, in {recompiled:,} of the cases.")
     caveats += [
         f"The {name} run is incomplete."
@@ -174,7 +186,7 @@ def _timing_caveats(old: Run, new: Run) -> Iterator[str]:
         yield "Only one of the runs was timed under the validation layer."
 
 
-def _has_other_spirv(old: Result, new: Result) -> bool:
+def has_other_spirv(old: Result, new: Result) -> bool:
     return any(old.spirv_hashes.get(job, now) != now for job, now in new.spirv_hashes.items())
 
 

@@ -1,0 +1,78 @@
+"""The files that a case reads, and a key that changes whenever its result might."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from functools import cache, cached_property
+from importlib.metadata import version
+from pathlib import Path
+
+import msgspec
+
+from harness.base.resources import SHADERS
+from harness.model.case import Case
+from harness.spirv.sources import reachable_sources
+
+_SELECTOR = re.compile(r"(.+?\.\w+)[:#].*")  # such as model.gguf:token_embd.weight
+
+
+class Inputs:
+    """Looks at each file once, so make a new one whenever files may have changed."""
+
+    def __init__(self, settings: object = None) -> None:
+        """`settings` are the options that change results."""
+        self._settings = settings
+        self._sources = cache(reachable_sources)
+        self._digest = cache(_digest)
+        self._listing = cache(_listing)
+
+    def files(self, case: Case) -> list[Path]:
+        """The user's own, and places where a new file would be found before one of these."""
+        stated = case.parameters.stated()
+        searched = tuple(stated.pop("include", ()))
+        shader = stated.pop("shader", None)
+        found = list(self._sources(Path(shader), searched)) if shader else []
+        for text in filter(os.path.isabs, _texts(stated)):
+            selected = _SELECTOR.fullmatch(text)
+            found += self._listing(text) or [Path(text)]
+            found += [Path(selected[1])] if selected else []
+        return list(dict.fromkeys(found))
+
+    def key(self, case: Case) -> str:
+        contents = [self._digest(file) for file in self.files(case)]
+        asked = case.parameters.stated(), case.expect, case.known_fault
+        everything = msgspec.json.encode([self._ours, self._settings, asked, contents])
+        return hashlib.sha256(everything).hexdigest()[:16]
+
+    @cached_property
+    def _ours(self) -> str:
+        parts = [version("coopcheck"), *map(_digest, sorted(SHADERS.rglob("*")))]
+        return hashlib.sha256(" ".join(parts).encode()).hexdigest()
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _texts(each)
+
+
+def _listing(folder: str) -> list[Path]:
+    """A capture's index lies at its top, and names all that lies deeper by its hash."""
+    try:
+        files = [Path(entry) for entry in os.scandir(folder) if entry.is_file()]
+    except (OSError, ValueError):
+        return []
+    return sorted(files)
+
+
+def _digest(file: Path) -> str:
+    if not os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises on an over-long name)
+        return "absent"
+    try:
+        with file.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError:  # checking the case says why
+        return "unreadable"
