@@ -171,7 +171,9 @@ def coopcheck(offline: bool) -> None:
 
 
 @coopcheck.command()
-@click.option("--json", "json_path", metavar="FILE", type=Path, help="Save the devices here, for --as-device.")
+@click.option(
+    "--json", "json_path", metavar="FILE", type=Path, help="Save the devices here, for --as-device."
+)
 @as_device_option
 @offline_option
 def devices(**options: Any) -> int:

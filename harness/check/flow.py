@@ -119,7 +119,9 @@ def _for_the_interpreter(case: Case, seed: int) -> list[Job]:
     jobs = case.parameters.plan(case.rng(seed), info).jobs
     own = [job for job in jobs if isinstance(job, Job) and job.shader.authored]
     size = info.subgroup_size
-    return [replace(j, path=PathName.INTERPRETER, subgroup_size=j.subgroup_size or size) for j in own]
+    return [
+        replace(j, path=PathName.INTERPRETER, subgroup_size=j.subgroup_size or size) for j in own
+    ]
 
 
 def _with_plainer_twins(found: Examination, case: Case, bench: Bench) -> Result:

@@ -83,6 +83,7 @@ def open_target(options: Options, driver: str | None = None) -> Target:
         validate=options.validate,
         offline=options.offline,
         selector=options.device,
+        as_device=options.as_device,
         manifest=driver_manifest(driver, notify, options.offline) if driver else None,
     )
     target = choose(targets, options.device)

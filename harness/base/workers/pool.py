@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from harness.base.errors import CoopcheckError
 from harness.base.verdict import Phase, Verdict
 from harness.base.workers import phases
 from harness.base.workers.backlog import Backlog
@@ -53,11 +54,13 @@ def run_tasks(
     fresh: bool = False,
     starting: Callable[[Item], None] = lambda item: None,
     is_slow: Callable[[Item], bool] = lambda item: False,
+    spare: list[Worker] | None = None,
 ) -> Generator[tuple[Item, Value | Loss]]:
     """Yields in order of completion. Closing the generator ends every worker.
 
     The timeout applies to each phase that a task announces, except work on the host. With
-    `fresh`, no worker takes a second item.
+    `fresh`, no worker takes a second item. Otherwise workers of this `launch` are taken from
+    `spare`, and left there for the next call.
     """
     waiting = Backlog(items, workers, is_slow)
     events: Events = queue.SimpleQueue()
@@ -76,10 +79,26 @@ def run_tasks(
         worker.stop()
         del busy[worker]
 
+    def hire() -> Worker:
+        while spare and not fresh:
+            worker = spare.pop()
+            worker.events = events
+            if not worker.has_ended:
+                return worker
+            worker.stop()
+        return Worker(launch, events)
+
+    def release(worker: Worker) -> None:
+        if spare is None or fresh:
+            worker.stop()
+        else:
+            spare.append(worker)
+        del busy[worker]
+
     try:
         while waiting or busy:
             while waiting and len(busy) < workers:
-                assign(Worker(launch, events))
+                assign(hire())
             try:
                 overdue = min(busy, key=lambda worker: busy[worker].deadline)
                 is_late = busy[overdue].deadline < time.monotonic()
@@ -100,9 +119,10 @@ def run_tasks(
                 work.fraction = payload
                 phases.advance(sum(each.fraction for each in busy.values()))
             elif kind == "raised":
+                (release if isinstance(payload, CoopcheckError) else dismiss)(worker)
                 raise payload
             elif kind == "done":
-                (assign if waiting and not fresh else dismiss)(worker)
+                (assign if waiting and not fresh else release)(worker)
                 yield work.item, payload
             else:
                 if kind == "late":
@@ -116,6 +136,12 @@ def run_tasks(
             worker.stop()
 
 
-def run_task(task: Task[Item, Value], item: Item, launch: Launch, timeout: float) -> Value | Loss:
-    with closing(run_tasks(task, [item], launch, 1, timeout)) as outcomes:
+def run_task(
+    task: Task[Item, Value],
+    item: Item,
+    launch: Launch,
+    timeout: float,
+    spare: list[Worker] | None = None,
+) -> Value | Loss:
+    with closing(run_tasks(task, [item], launch, 1, timeout, spare=spare)) as outcomes:
         return next(outcomes)[1]

@@ -40,7 +40,12 @@ class Worker:
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         self._log_start = 0
-        threading.Thread(target=self._relay, args=(events,), daemon=True).start()
+        self.events = events  # those of whoever has it now
+        threading.Thread(target=self._relay, daemon=True).start()
+
+    @property
+    def has_ended(self) -> bool:
+        return self._process.poll() is not None
 
     def send(self, task: object, item: object) -> None:
         assert self._process.stdin
@@ -71,11 +76,12 @@ class Worker:
             self._process.stdin.close()
         self._log.close()
 
-    def _relay(self, events: Events) -> None:
+    def _relay(self) -> None:
         assert self._process.stdout
         with self._process.stdout as pipe:
             try:
                 while True:
-                    events.put((self, pickle.load(pipe)))
+                    message = pickle.load(pipe)
+                    self.events.put((self, message))
             except (EOFError, pickle.UnpicklingError):
-                events.put((self, ("ended", None)))
+                self.events.put((self, ("ended", None)))

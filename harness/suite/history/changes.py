@@ -175,7 +175,8 @@ def _step(old: Run, new: Run) -> Step:
         for name, run in (("old", old), ("new", new))
         if not run.is_complete
     ]
-    had, has = _abilities(old.device), _abilities(new.device)
+    asked = old.device.features.keys() & new.device.features.keys()  # releases ask for more
+    had, has = _abilities(old.device, asked), _abilities(new.device, asked)
     return Step(changes, sorted(had - has), sorted(has - had), caveats)
 
 
@@ -190,5 +191,5 @@ def has_other_spirv(old: Result, new: Result) -> bool:
     return any(old.spirv_hashes.get(job, now) != now for job, now in new.spirv_hashes.items())
 
 
-def _abilities(device: DeviceInfo) -> set[str]:
-    return {name for name, has in device.features.items() if has} | set(map(str, device.shapes))
+def _abilities(device: DeviceInfo, asked: set[str]) -> set[str]:
+    return {name for name in asked if device.features[name]} | set(map(str, device.shapes))
