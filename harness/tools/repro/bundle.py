@@ -46,7 +46,7 @@ def bundle(result: Result, plan: Plan | None, session: Session) -> Bundle:
             f"{result.id} is {result.verdict} without a shader that fails on this device, "
             "so there is nothing to run"
         )
-    glsl = "" if job.shader.is_binary else _as_one_file(job.shader, session)
+    glsl = "" if job.shader.is_binary else as_one_file(job.shader, session)
     with tempfile.TemporaryDirectory() as folder:  # so that the SPIR-V comes from this very text
         (path := Path(folder, "shader.comp")).write_text(glsl, encoding="utf-8")
         flat = Shader(str(path), optimised=job.shader.optimised) if glsl else job.shader
@@ -58,18 +58,18 @@ def bundle(result: Result, plan: Plan | None, session: Session) -> Bundle:
         glsl,
         dispatch,
         output.component.name,
-        *_expectation(output),
+        *expectation(output),
         output.placement.offset,
         getattr(output.placement, "pitch", 0),
     )
 
 
-def _as_one_file(shader: Shader, session: Session) -> str:
+def as_one_file(shader: Shader, session: Session) -> str:
     text = _INCLUDE_LINES.sub("", session.compiler.preprocess(shader))
     return re.sub(r"\n\s*\n\s*\n", "\n\n", text).strip() + "\n"
 
 
-def _expectation(output: Output) -> tuple[bytes, bytes]:
+def expectation(output: Output) -> tuple[bytes, bytes]:
     size, dtype = output.placement.size, output.component.dtype
     positions = output.placement.view(np.arange(size, dtype=np.int64).tobytes(), np.dtype(np.int64))
     expected = np.frombuffer(output.contents(), dtype).copy()

@@ -1,10 +1,9 @@
 """Writes a bundle as files: the data, a host program, and a report that is ready to post."""
 
-import json
 import platform
 import re
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -19,6 +18,7 @@ from harness.model.dispatch import required_features
 from harness.reports import case_view
 from harness.suite.casefile.writer import as_toml
 from harness.tools.repro.bundle import Bundle
+from harness.tools.repro.host import Check, program_files
 
 _FOLDER = Path(__file__).parent
 
@@ -41,19 +41,21 @@ def check_is_empty(folder: Path) -> None:
 
 
 def write_folder(folder: Path, bundle: Bundle, case: Case | None, run: Run) -> None:
+    shape = bundle.component, bundle.expected, bundle.tolerance, bundle.offset, bundle.pitch
+    check = Check(bundle.dispatch.returned[0], *shape)
     files: dict[str, str | bytes] = {
         **({"shader.comp": bundle.glsl} if bundle.glsl else {}),
-        "shader.spv": bundle.dispatch.spirv,
-        **{f"buffer{i}.bin": contents for i, contents in enumerate(bundle.dispatch.buffers)},
-        "expected.bin": bundle.expected,
-        "tolerance.bin": bundle.tolerance,
-        "repro.cpp": _host_program(bundle, run),
+        **program_files(bundle.dispatch, [check], run.device),
     }
     if case:
         stated = case.parameters.stated()
         files |= _take_along(stated, case.parameters.file_keys, bundle)
         files["case.toml"] = as_toml(case.id, stated, f"Run with --seed {run.seed}")
     files["README.md"] = _report(bundle, run, files.get("case.toml", ""))
+    write_files(folder, files)
+
+
+def write_files(folder: Path, files: Mapping[str, str | bytes]) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name, contents in files.items():
@@ -78,66 +80,59 @@ def _take_along(stated: dict[str, Any], keys: Sequence[str], bundle: Bundle) -> 
     return files
 
 
-def _host_program(bundle: Bundle, run: Run) -> str:
-    dispatch = bundle.dispatch
-
-    def listed(values: Iterable[object]) -> str:
-        return "{" + ", ".join(f"{value}u" for value in values) + "}"
-
-    return Template((_FOLDER / "host.cpp").read_text(encoding="utf-8")).substitute(
-        device=json.dumps(run.device.name),
-        buffers=len(dispatch.buffers),
-        output=(*dispatch.outputs, len(dispatch.buffers) - 1)[0],
-        constants=listed(dispatch.constants),
-        constant_ids=listed(dispatch.constant_ids or tuple(range(len(dispatch.constants)))),
-        robust=str(dispatch.robust).lower(),
-        push=listed(dispatch.push),
-        addresses=listed(dispatch.addresses),
-        groups=listed(dispatch.groups),
-        subgroup_size=dispatch.subgroup_size,
-        component=json.dumps(bundle.component),
-        offset=bundle.offset,
-        pitch=bundle.pitch,
-    )
-
-
 def _report(bundle: Bundle, run: Run, case_file: str | bytes) -> str:
-    result, device = bundle.result, run.device
-    is_optimised = result.case.get("optimised", False)
-    environment = [
-        f"Device:   {device.name}",
-        f"Driver:   {device.driver} {device.driver_version}",
-        f"Vulkan:   {'.'.join(map(str, device.api_version))}",
-        f"System:   {platform.system()} {platform.machine()}",
-        f"Compiler: {run.compiler}, Vulkan 1.3 target, {'not ' * (not is_optimised)}optimised",
-        f"Features: {', '.join(required_features(bundle.dispatch.spirv)) or 'none'}",
-        f"Found by: coopcheck {run.coopcheck}, seed {run.seed}",
-    ]
+    result = bundle.result
     actual = [f"{result.verdict}  {result.id}", *case_view.explanation(result)]
     actual += case_view.evidence(result, brief=False)
     return Template((_FOLDER / "report.md").read_text(encoding="utf-8")).substitute(
         verdict=result.verdict,
-        environment=_fenced("\n".join(environment)),
-        case=_fenced(str(case_file).strip() or f"The decode callback of {result.id}"),
+        environment=environment(run, bundle.dispatch.spirv, bool(result.case.get("optimised"))),
+        case=fenced(str(case_file).strip() or f"The decode callback of {result.id}"),
         job=bundle.job,
-        actual=_fenced("\n".join(actual)),
+        actual=fenced("\n".join(actual)),
         legality=_LEGALITY.get(result.verdict, _NO_ACCUSATION),
-        validity=_validity(bundle.dispatch.spirv),
+        validity=validity(bundle.dispatch.spirv),
+        building=building(),
     )
 
 
-def _validity(spirv: bytes) -> str:
+def environment(run: Run, spirv: bytes, is_optimised: bool | None) -> str:
+    """`is_optimised` is None for SPIR-V that came ready made."""
+    device = run.device
+    compiler = (
+        f"Compiler: {run.compiler}, Vulkan 1.3 target, {'not ' * (not is_optimised)}optimised"
+    )
+    lines = [
+        f"Device:   {device.name}",
+        f"Driver:   {device.driver} {device.driver_version}",
+        f"Vulkan:   {'.'.join(map(str, device.api_version))}",
+        f"System:   {platform.system()} {platform.machine()}",
+        *[compiler] * (is_optimised is not None),
+        f"Features: {', '.join(required_features(spirv)) or 'none'}",
+        f"Found by: coopcheck {run.coopcheck}, seed {run.seed}",
+    ]
+    return fenced("\n".join(lines))
+
+
+def building(is_glsl: bool = True) -> str:
+    glslc = "glslc --target-env=vulkan1.3 shader.comp"
+    command = glslc if is_glsl else "spirv-as --target-env vulkan1.3 shader.spvasm"
+    text = (_FOLDER / "building.md").read_text(encoding="utf-8")
+    return Template(text).substitute(compile=command).rstrip()
+
+
+def validity(spirv: bytes) -> str:
     if not (program := locations.spirv_validator()):
         return "spirv-val was not at hand to check `shader.spv`."
     command = [program, "--target-env", "vulkan1.3", "--scalar-block-layout", "-"]
     done = subprocess.run(command, input=spirv, capture_output=True)
     if done.returncode:
-        said = _fenced(done.stderr.decode(errors="replace"))
+        said = fenced(done.stderr.decode(errors="replace"))
         return f"**spirv-val rejects `shader.spv`:**\n\n{said}"
     return "`spirv-val --target-env vulkan1.3` accepts `shader.spv`."
 
 
-def _fenced(text: str) -> str:
+def fenced(text: str) -> str:
     """Also takes out the home folder, which a driver's last words may name."""
     fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
     return f"{fence}\n{text.replace(str(Path.home()), '~')}\n{fence}"
