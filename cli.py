@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from harness.base.errors import CoopcheckError
+from harness.base.text import printable
 
 if TYPE_CHECKING:
     from harness.commands.testing import Options
@@ -25,7 +26,7 @@ class _Commands(click.Group):
         try:
             ctx.exit(super().invoke(ctx))
         except CoopcheckError as error:
-            click.echo(f"coopcheck: {error}", err=True)
+            click.echo(printable(f"coopcheck: {error}"), err=True)
             ctx.exit(error.exit_code)
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)
@@ -212,6 +213,12 @@ def devices(**options: Any) -> int:
 @click.option("--shard", metavar="I/N", type=_shard, default="1/1", help="Run one part of N.")
 @click.option("--repeat", metavar="N", type=click.IntRange(1), default=1, help="To hunt races.")
 @click.option("--resume", is_flag=True, help="Go on with the run that was writing --json FILE.")
+@click.option(
+    "--watch", is_flag=True, help="Check again whenever a file that a case reads is saved."
+)
+@click.option(
+    "--cluster", metavar="ADDRESS", help="Send the interpreter's work to this Dask scheduler."
+)
 @interpreter_options
 @testing_options
 def run(list_only: bool, **options: Any) -> int:
@@ -374,7 +381,7 @@ def lint(**options: Any) -> int:
 @interpreter_options
 @testing_options
 def decode(watch: bool, **options: Any) -> int:
-    """Check your own decode callback, and name the field that it gets wrong."""
+    """Check your own dequantizing code, and name the field that it gets wrong."""
     from harness.commands.decode import Decode
     from harness.tools.callback.subject import Reference, Subject
 
