@@ -5,13 +5,16 @@ from functools import partial
 from math import prod
 
 from harness.lint.finding import Finding
-from harness.model.capabilities import DeviceInfo, Shape
-from harness.model.dispatch import Dispatch, required_features
+from harness.lint.instruction_needs import instruction_needs
+from harness.model.capabilities import WORKGROUP_SCOPE, DeviceInfo, Shape
+from harness.model.dispatch import Dispatch
+from harness.model.limits import exceeds
+from harness.model.needs import declared, needs_of
 from harness.spirv.interface import used_variables
 from harness.spirv.matrices import MATRIX, MULTIPLY, Matrix, matrix_of
 from harness.spirv.module import Instruction, Module, Place
 from harness.spirv.specialize import workgroup_size
-from harness.spirv.types import pointee, size_of
+from harness.spirv.types import integer, pointee, size_of
 
 SHAPES_LISTED = 4
 
@@ -24,17 +27,13 @@ def unsupported(
     """Vulkan's rules cover every declared type, also on paths that never run."""
     types = {e.result: matrix_of(module, e.result) for e in module.declarations if e.op == MATRIX}
     has_workgroup_scope = any(matrix.scope == "workgroup" for matrix in types.values())
-    features = required_features(spirv) + ["cooperativeMatrixWorkgroupScope"] * has_workgroup_scope
-    if lacking := device.lacks(*features):
-        return [_unsupported(Place(module.file), lacking)]
+    if lacking := list(_lacking(module, entry, spirv, device, has_workgroup_scope)):
+        return lacking
 
     code, size = list(module.code(entry)), workgroup_size(module, entry)
     found = list(beyond_limits(module, entry, device, has_workgroup_scope))
-    subgroup = (dispatch and dispatch.subgroup_size) or device.subgroup_size
-    if (types or (dispatch and dispatch.wants_full_subgroups)) and size[0] % subgroup:
-        text = f"local size x is {size[0]}, no multiple of the subgroup size {subgroup}"
-        fix = f"layout(local_size_x = {subgroup}) in"
-        found.append(_unsupported(Place(module.file), text, (fix,)))
+    found += _against_subgroups(module, size, device, dispatch, bool(types))
+    found += _unbound(module, entry, dispatch) if dispatch else ()
     shapes = [s for s in device.shapes if s.scope == "subgroup" or s.invocations == prod(size)]
     first_uses = {each.type: each.place for each in reversed(code)}
     refused = set()
@@ -54,6 +53,53 @@ def unsupported(
     return found
 
 
+def _lacking(
+    module: Module, entry: str, spirv: bytes, device: DeviceInfo, has_workgroup_scope: bool
+) -> Iterator[Finding]:
+    # SPIRV-Tools may know capabilities that are newer than the grammar behind `declared`.
+    names = {*declared(spirv), *(each.args[0] for each in module.in_preamble("OpCapability"))}
+    needs = needs_of(names) + [WORKGROUP_SCOPE] * has_workgroup_scope
+    if text := device.unmet(needs):
+        yield _unsupported(Place(module.file), text)
+        return
+    first_uses = {need: place for place, need in reversed([*instruction_needs(module, entry)])}
+    for need, place in reversed(first_uses.items()):
+        if text := device.unmet([(need,)]):
+            yield _unsupported(place, text)
+
+
+def _against_subgroups(
+    module: Module,
+    size: tuple[int, ...],
+    device: DeviceInfo,
+    dispatch: Dispatch | None,
+    has_matrices: bool,
+) -> Iterator[Finding]:
+    place, required = Place(module.file), dispatch.subgroup_size if dispatch else 0
+    subgroup = required or device.subgroup_size
+    if (has_matrices or (dispatch and dispatch.wants_full_subgroups)) and size[0] % subgroup:
+        text = f"local size x is {size[0]}, no multiple of the subgroup size {subgroup}"
+        yield _unsupported(place, text, (f"layout(local_size_x = {subgroup}) in",))
+    if required:
+        count, what = -(-prod(size) // required), f"subgroups of {required}"
+        for text in exceeds(device, "maxComputeWorkgroupSubgroups", count, what):
+            yield _unsupported(place, text)
+
+
+def _unbound(module: Module, entry: str, dispatch: Dispatch) -> Iterator[Finding]:
+    """A pipeline's layout must hold every descriptor that its shader declares and uses."""
+    counts = {(set, binding): count for (set, binding, _), count in dispatch.layout.items()}
+    for id in used_variables(module, entry, "StorageBuffer", "Uniform", "UniformConstant"):
+        set, binding = (module.number(id, name) or 0 for name in ("DescriptorSet", "Binding"))
+        type = module[pointee(module, id)]
+        needed = integer(module, type.args[1]) or 1 if type.op == "OpTypeArray" else 1
+        if (given := counts.get((set, binding), 0)) < needed:
+            text = (
+                f"binding {binding} of set {set} has {given} of the shader's {needed} descriptors"
+            )
+            yield _unsupported(Place(module.file), text)
+
+
 def shared_bytes(module: Module, entry: str) -> int:
     """At least this much, since the driver may pad."""
     types = [pointee(module, id) for id in used_variables(module, entry, "Workgroup")]
@@ -65,11 +111,22 @@ def shared_bytes(module: Module, entry: str) -> int:
 def beyond_limits(
     module: Module, entry: str, device: DeviceInfo, has_workgroup_scope: bool = False
 ) -> Iterator[Finding]:
-    place, threads = Place(module.file), prod(workgroup_size(module, entry))
+    place, threads = Place(module.file), prod(size := workgroup_size(module, entry))
     if 0 < device.max_invocations < threads:
         yield _unsupported(
             place, f"a workgroup of {threads} exceeds the device's {device.max_invocations}"
         )
+    else:
+        limits = [
+            (f"maxComputeWorkGroupSize{axis}", n) for axis, n in zip("XYZ", size, strict=True)
+        ]
+        limits += [
+            ("cooperativeMatrixWorkgroupScopeMaxWorkgroupSize", threads * has_workgroup_scope)
+        ]
+        for limit, count in limits:
+            yield from (
+                _unsupported(place, t) for t in exceeds(device, limit, count, "invocations")
+            )
     room = device.max_shared_bytes - device.reserved_shared_bytes * has_workgroup_scope
     if 0 < room < (needed := shared_bytes(module, entry)):
         yield _unsupported(place, f"{needed:,} bytes of shared memory exceed the device's {room:,}")

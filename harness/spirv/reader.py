@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from harness._registry import WITHOUT_TYPE
 from harness.base.errors import SourceError
 from harness.base.workers.phases import on_host
 from harness.spirv.module import Function, Instruction, Module, Place
@@ -13,7 +14,6 @@ MAX_CAUSE = 600
 READING = "while SPIRV-Tools read it"  # what a worker announces
 
 _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|\S+|\n', re.DOTALL)
-_WITHOUT_TYPE = ("OpType", "OpLabel", "OpString", "OpExtInstImport", "OpDecorationGroup")
 _PREAMBLE = ("OpCapability", "OpExtension", "OpMemoryModel", "OpEntryPoint", "OpExecutionMode")
 _ANNOTATIONS = ("OpDecorate", "OpMemberDecorate")
 # Newer grammars spell these opcodes as their cross-vendor successors.
@@ -94,7 +94,7 @@ def _instructions(text: str) -> Iterator[Instruction]:
         elif words:
             if not words[0].startswith("%"):
                 yield Instruction(words[0], words[1:])
-            elif words[2].startswith(_WITHOUT_TYPE):
+            elif words[2] in WITHOUT_TYPE or words[2].startswith("OpType"):  # also a newer type
                 yield Instruction(words[2], words[3:], words[0])
             else:
                 op = _NV_NAMES.get(words[2], words[2])

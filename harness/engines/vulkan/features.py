@@ -1,6 +1,6 @@
 """Which features a device has, and which are switched on for a dispatch.
 
-A logical device gets the core features and the matrix extensions. Any other extension is added
+A logical device gets the core features, matrices and float atomics. Any other extension is added
 only for a dispatch that needs it, so that it cannot change how the other shaders are compiled.
 """
 
@@ -18,6 +18,9 @@ _USUAL_EXTENSIONS = (
     "VK_NV_cooperative_matrix2",
     "VK_KHR_shader_bfloat16",
     "VK_EXT_shader_float8",
+    # Atomic loads, stores and exchanges of floats need these, and declare no capability.
+    "VK_EXT_shader_atomic_float",
+    "VK_EXT_shader_atomic_float2",
 )
 # These hide overruns, so they are on only where a dispatch asks.
 _ROBUSTNESS = {name for name in EXTENSIONS_OF if "robust" in name.lower()}
