@@ -14,12 +14,14 @@ from harness.base.components import COMPONENTS, Array
 from harness.base.verdict import Verdict
 from harness.kinds.jobs.gemm_jobs import GemmJobs, parameters
 from harness.kinds.jobs.load_jobs import LoadJobs
+from harness.kinds.jobs.room import require_room
 from harness.kinds.jobs.tensor_batch import TensorBatch
 from harness.kinds.jobs.tensor_plans import probe_plan
+from harness.kinds.jobs.vector_decode import VECTOR_WIDTH, with_vector_decode
 from harness.model import capabilities
 from harness.model.buffers import Input, Output, Placement, round_up
 from harness.model.capabilities import DeviceInfo
-from harness.model.jobs import Nested, Plan, initializer, words
+from harness.model.jobs import Executor, Nested, Plan, initializer, words
 from harness.model.kind import (
     U32,
     Data,
@@ -37,7 +39,13 @@ from harness.numerics.addressing.storage import Order, Storage, misreading, sugg
 from harness.numerics.formats import FORMATS, Format
 from harness.numerics.formats.base import QUANTUM
 from harness.numerics.mistakes.quantized import explain_quantized
-from harness.numerics.product import decoded_product_bound, draw_right, f16_rounding_bound, product
+from harness.numerics.product import (
+    decoded_product_bound,
+    draw_right,
+    f16_rounding_bound,
+    product,
+    slack,
+)
 
 TileSide = Annotated[int, Meta(ge=8, le=256, multiple_of=8)]
 Pair = tuple[U32, U32]
@@ -127,6 +135,17 @@ class Decode(Kind, frozen=True, kw_only=True):
         watch = [self.probe_at] if self.probe_at else []
         return dataclasses.replace(plan, k_tile=self.tile[1], watch=watch)
 
+    def prepare(self, rng: RandomState, device: Executor) -> Plan:
+        shapes = [(self.k, self.n, 2), (self.m, self.n, 4)] if self.n else [(self.m, self.k, 2)]
+        require_room(
+            device.info, *(Placement.matrix(*s[:2], "aligned").size * s[2] for s in shapes)
+        )
+        plan = self.plan(rng, device.info)
+        # The values of one call are neighbours on the layout's last axis, within one block.
+        if self.shader or self.probe_at or self._layout.block_size[-1] % VECTOR_WIDTH:
+            return plan
+        return with_vector_decode(plan, device)
+
     def plan(self, rng: RandomState, device: DeviceInfo) -> Plan:
         if self.probe_at:
             return self._probe_plan(device, legal=True)
@@ -151,12 +170,13 @@ class Decode(Kind, frozen=True, kw_only=True):
             defines=self._defines(),
             includes={"source": "decode/source.glsl", "callback": str(self._format.callback)},
             addresses=(0,),
+            authored=self.shader,
         )
         defines = {
             "CLAMP": int(self._layout.clamp == "constant"),
             "CONSTANT_PARAMETERS": self.parameters == "constant" and initializer(values),
         }
-        file = self.shader or "decode/load.comp"
+        file = "decode/load.comp"
         jobs = [
             loads.software(),
             *loads.per_element("a"),
@@ -189,7 +209,9 @@ class Decode(Kind, frozen=True, kw_only=True):
         )
         tile = (self.tile[0], TILE_N, self.tile[1])
         jobs = [gemm.control(), *gemm.per_element(), *gemm.nv2(tile, capabilities.BLOCK_LOADS)]
-        output = Output(F32, c, product(decoded, right), bound)
+        output = Output(
+            F32, c, product(decoded, right), bound, slack=slack(QUANTUM) if exact else None
+        )
         explain = partial(explain_quantized, self._format, self._storage, a.placement, b, c, exact)
         return Plan([a, Input(right, b)], output, jobs, gemm.origin, explain=explain)
 

@@ -19,9 +19,10 @@ from harness.kinds.dense.problem import Problem
 from harness.kinds.dense.sequels import Operands, chained, with_packed_twin
 from harness.kinds.dense.values import Draw, check_file, read_file
 from harness.kinds.jobs.interface import Interface
+from harness.kinds.jobs.room import require_room
 from harness.model.buffers import Padding
 from harness.model.capabilities import DeviceInfo
-from harness.model.jobs import Job, Missing, Plan
+from harness.model.jobs import Executor, Job, Missing, Plan
 from harness.model.kind import (
     U32,
     Depth,
@@ -163,6 +164,10 @@ class Gemm(Kind, frozen=True, kw_only=True):
     def objection(self) -> Objection | None:
         reason = rules.overlapping_output(self._operands()[2])
         return Objection(Verdict.INVALID, *reason) if reason else None
+
+    def prepare(self, rng: RandomState, device: Executor) -> Plan:
+        require_room(device.info, *(each.size * each.unit for each in self._operands()))
+        return self.plan(rng, device.info)
 
     def plan(self, rng: RandomState, device: DeviceInfo) -> Plan:
         def jobs(operands: Operands) -> list[Job | Missing]:

@@ -11,6 +11,7 @@ from harness.base.components import COMPONENTS, Array
 from harness.base.errors import require
 from harness.base.verdict import PathName
 from harness.kinds.jobs.load_jobs import SOFTWARE_TILE, glsl_use
+from harness.kinds.jobs.under_test import under_test
 from harness.model import capabilities
 from harness.model.buffers import Input, Output, Placement
 from harness.model.capabilities import DeviceInfo, Scope, Use
@@ -144,7 +145,7 @@ class Ops(Kind, frozen=True, kw_only=True):
             "USE": glsl_use(use),
             "SCOPE": f"gl_Scope{self.scope.title()}",
         }
-        shader = Shader.of(self.shader or "ops/hardware.comp", defines)
+        shader = under_test(self.shader, "ops/hardware.comp", defines)
         yield Job(
             path=PathName.HARDWARE,
             shader=structs.replace(shader, optimised=self.optimised),

@@ -11,9 +11,11 @@ from harness.base.errors import BadInputError
 from harness.base.verdict import PathName, Verdict
 from harness.kinds.dense.arrange import Order
 from harness.kinds.jobs.interface import Interface
+from harness.kinds.jobs.room import require_room
+from harness.kinds.jobs.under_test import under_test
 from harness.model.buffers import GUARD_UNIT, Input, Output, Placement, padded_pitch
 from harness.model.capabilities import DeviceInfo
-from harness.model.jobs import Job, Plan, Shader, groups_over
+from harness.model.jobs import Executor, Job, Plan, groups_over
 from harness.model.kind import (
     Data,
     Depth,
@@ -121,6 +123,11 @@ class Spmm(Kind, frozen=True, kw_only=True):
         )
         return Objection(Verdict.INVALID, reason)
 
+    def prepare(self, rng: RandomState, device: Executor) -> Plan:
+        b, c = self._placement("b"), self._placement("c")
+        require_room(device.info, b.size * COMPONENTS[self.type].dtype.itemsize, c.size * 4)
+        return self.plan(rng, device.info)
+
     def plan(self, rng: RandomState, device: DeviceInfo) -> Plan:
         places = self._stated_places()
         if places is None:
@@ -223,7 +230,7 @@ class Spmm(Kind, frozen=True, kw_only=True):
         return Job(
             path=PathName.SOFTWARE,
             variant="authored" if authored else kernel,
-            shader=Shader.of(authored or f"spmm/{kernel}.comp", defines),
+            shader=under_test(authored, f"spmm/{kernel}.comp", defines),
             push=(self.m, self.n, self.k, count, b.offset, *b.strides, c.offset, *c.strides),
             groups=groups_over(self.m, self.n, tile),
             tile=tile,

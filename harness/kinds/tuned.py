@@ -6,10 +6,11 @@ from msgspec import Meta
 from numpy.random import RandomState
 
 from harness.base.components import COMPONENTS
+from harness.kinds.jobs.room import require_room
 from harness.kinds.jobs.tuned_jobs import CHUNK_BYTES, Kernel, TunedJobs
 from harness.model.buffers import Input, Output, Placement
 from harness.model.capabilities import DeviceInfo
-from harness.model.jobs import Job, Missing, Plan
+from harness.model.jobs import Executor, Job, Missing, Plan
 from harness.model.kind import (
     Data,
     Depth,
@@ -28,6 +29,7 @@ from harness.numerics.product import (
     draw_right,
     product,
     product_bound,
+    slack,
 )
 
 F16, F32, Q4_K = COMPONENTS["f16"], COMPONENTS["f32"], FORMATS["q4_k"]
@@ -87,6 +89,11 @@ class Tuned(Kind, frozen=True, kw_only=True):
         stated = self.stated()
         return ",".join(f"{key}={spelt(stated[key])}" for key in TILING_KEYS if key in stated)
 
+    def prepare(self, rng: RandomState, device: Executor) -> Plan:
+        sizes = zip(self._placements(), self._item_bytes, strict=True)
+        require_room(device.info, *(placement.size * item for placement, item in sizes))
+        return self.plan(rng, device.info)
+
     def plan(self, rng: RandomState, device: DeviceInfo) -> Plan:
         exact, (a, b, c) = self.data == "exact", self._placements()
         if self._is_quantized:
@@ -97,7 +104,13 @@ class Tuned(Kind, frozen=True, kw_only=True):
         quantum = QUANTUM if self._is_quantized else 1
         right = draw_right(rng, left, self.n, F16, F32, quantum if exact else None)
         bound = decoded_product_bound if self._is_quantized else product_bound
-        output = Output(F32, c, product(left, right), None if exact else bound(left, right, F32))
+        output = Output(
+            F32,
+            c,
+            product(left, right),
+            None if exact else bound(left, right, F32),
+            slack=slack(quantum) if exact else None,
+        )
         jobs = self._jobs(device)
         return Plan(
             [Input(stored, a), Input(right.T, b)],
@@ -118,11 +131,14 @@ class Tuned(Kind, frozen=True, kw_only=True):
         b = Placement.matrix(self.n, self.k, self.padding)
         return a, b, Placement.matrix(self.m, self.n, self.padding)
 
+    @property
+    def _item_bytes(self) -> tuple[int, int, int]:
+        return Q4_K.block.itemsize if self._is_quantized else 2, 2, 4
+
     def _jobs(self, device: DeviceInfo) -> TunedJobs:
-        item_bytes = (Q4_K.block.itemsize if self._is_quantized else 2, 2, 4)
         chunks = [
             count * size // CHUNK_BYTES
-            for placement, size in zip(self._placements(), item_bytes, strict=True)
+            for placement, size in zip(self._placements(), self._item_bytes, strict=True)
             for count in (placement.offset, placement.pitch)
         ]
         return TunedJobs(

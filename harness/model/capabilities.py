@@ -15,6 +15,7 @@ INTERPRETER = "interpreter"
 KHR = ("cooperativeMatrix",)
 TENSOR_LOADS = (*KHR, "cooperativeMatrixTensorAddressing")
 BLOCK_LOADS = (*TENSOR_LOADS, "cooperativeMatrixBlockLoads")
+VECTOR_DECODE = (*BLOCK_LOADS, "cooperativeMatrixDecodeVector")
 WORKGROUP_SCOPE = ("cooperativeMatrixWorkgroupScope",)
 PER_ELEMENT = (*KHR, "cooperativeMatrixPerElementOperations")
 

@@ -8,7 +8,7 @@ from itertools import product as pairs
 import numpy as np
 
 from harness.base.components import Array, Component, limits_of
-from harness.numerics.product import EXACT_SUM, converted, product, product_bound
+from harness.numerics.product import EXACT_SUM, converted, product, product_bound, slack
 
 ROUNDINGS_AFTER_THE_SUM = 4  # joining two parts, alpha itself, its product, and adding C
 
@@ -48,6 +48,12 @@ class Arithmetic:
         by_rows = a.sum(axis=(2, 3), dtype=np.float64).max() * b.max()
         by_columns = b.sum(axis=(1, 3), dtype=np.float64).max() * a.max()
         return bool(min(by_rows, by_columns) <= room or complex_product(a, b, 1).max() <= room)
+
+    @property
+    def slack(self) -> float | None:
+        """For exact data. Integer sums have none."""
+        steps = [abs(factor) for factor in (self.alpha, self.beta) if factor]
+        return slack(min(steps)) if self.accumulator.is_float and self.alpha else None
 
     def bound(self, a: Array, b: Array, c: Array) -> Array:
         parts, limits = a.shape[3], self.precision.limits

@@ -63,6 +63,15 @@ def product(left: Array, right: Array) -> Array:
     return result
 
 
+def slack(step: float) -> float:
+    """How far a matrix unit may be from an exact sum whose terms are multiples of `step`.
+
+    Vulkan leaves a unit's precision open, and AMD's RDNA3 is off in the last bits even on small
+    integers. With this much, a term that is dropped or doubled is still three times too far.
+    """
+    return step / 4
+
+
 def converted(values: Array, dtype: DTypeLike, how: Callable[[Array], Array] = np.asarray) -> Array:
     result = np.empty(values.shape, dtype)
 

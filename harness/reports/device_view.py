@@ -13,6 +13,7 @@ PATHS = {
     "hardware: NV2 GEMM": capabilities.TENSOR_LOADS + capabilities.WORKGROUP_SCOPE,
     "hardware: tensor loads": capabilities.TENSOR_LOADS,
     "hardware: decode callbacks": capabilities.BLOCK_LOADS + capabilities.WORKGROUP_SCOPE,
+    "hardware: vector decode": capabilities.VECTOR_DECODE + capabilities.WORKGROUP_SCOPE,
 }
 
 

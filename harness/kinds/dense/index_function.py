@@ -54,6 +54,7 @@ def probe_plan(glsl: str, operand: Operand) -> Plan:
         push=(*shape, seen.offset),
         groups=groups_over(*shape, TILE),
         tile=TILE,
+        includes_authors=True,
     )
     output = Output(COMPONENTS["u32"], seen, _table(twin_of(glsl), shape))
     excuse = f"{Path(glsl).name} and {twin_of(glsl).name} return different indices."

@@ -41,6 +41,7 @@ class Problem:
         if not self.is_exact and arithmetic.may_overflow(*self._values):
             excuse = f"Sums of this data can pass the largest {arithmetic.accumulator.name}."
         output = self.output(c.stack(arithmetic.result(*self._values)), bound)
+        output = replace(output, slack=arithmetic.slack if self.is_exact else None)
         return Plan(
             [self.a, self.b], output, jobs, self._origin, explain=self._explain, excuse=excuse
         )

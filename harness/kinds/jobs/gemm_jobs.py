@@ -35,6 +35,7 @@ class GemmJobs:
     authored: str | None  # the author's replacement for the shader under test
     defines: Mapping[str, object] = field(default_factory=dict)
     includes: Mapping[str, str] = field(default_factory=dict)
+    includes_authors: bool = False  # one of those is the user's
     addresses: tuple[int, ...] = ()
     b_element: Component | None = None  # where it is not A's
     batches: int = 1
@@ -156,7 +157,8 @@ class GemmJobs:
         return Missing(PathName.HARDWARE, f"no {size}{types} shape is advertised at {where}")
 
     def _under_test(self, file: str, **defines: object) -> Shader:
-        return self._shader(self.authored or file, constant=self.constant, **defines)
+        shader = self._shader(self.authored or file, constant=self.constant, **defines)
+        return replace(shader, authored=bool(self.authored))
 
     def _shader(self, file: str, constant: object = False, **defines: object) -> Shader:
         types = {self.element.name, (self.b_element or self.element).name}
@@ -199,4 +201,5 @@ class GemmJobs:
             constants=constants,
             addresses=self.addresses,
             full_subgroups=bool(constants),
+            includes_authors=self.includes_authors,
         )

@@ -52,7 +52,7 @@ class Interface:
             raise ParameterError("push", f"at most {MAX_WORDS} words")
         bindings = self._bindings()
         return Job(
-            shader=Shader(self.shader, defines, folders=tuple(self.include)),
+            shader=Shader(self.shader, defines, folders=tuple(self.include), authored=True),
             push=tuple(_word("push", each, names) for each in self.push),
             groups=self._groups(names),
             constants=tuple(constants.values()),

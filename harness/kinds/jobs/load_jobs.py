@@ -6,9 +6,10 @@ from typing import get_args
 
 from harness.base.components import Component
 from harness.base.verdict import PathName
+from harness.kinds.jobs.under_test import under_test
 from harness.model import capabilities
 from harness.model.capabilities import DeviceInfo, Scope, Use
-from harness.model.jobs import Job, Missing, Shader, groups_over
+from harness.model.jobs import Job, Missing, groups_over
 
 SOFTWARE_TILE = (8, 8)  # the workgroup of load/software.comp
 
@@ -23,6 +24,7 @@ class LoadJobs:
     defines: Mapping[str, object]
     includes: Mapping[str, str]  # with "source", the file that addresses an element by hand
     addresses: tuple[int, ...] = ()
+    authored: str | None = None  # the author's replacement for the hardware shader
 
     def software(self, file: str = "load/software.comp") -> Job:
         return self._job(PathName.SOFTWARE, file, {}, SOFTWARE_TILE)
@@ -70,9 +72,10 @@ class LoadJobs:
         invocations: int = 0,
     ) -> Job:
         defines = {**self.component.defines(), **self.defines, **defines}
+        own = self.authored if path == PathName.HARDWARE else None
         return Job(
             path=path,
-            shader=Shader.of(file, defines, **self.includes),
+            shader=under_test(own, file, defines, **self.includes),
             push=self.push,
             groups=groups_over(*self.size, tile, self.count),
             tile=tile,

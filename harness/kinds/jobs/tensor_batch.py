@@ -86,13 +86,14 @@ class TensorBatch:
             defines=self._common_defines(),
             includes={"source": "tensor/source.glsl"},
             addresses=(1,) if self.has_callback else (),
+            authored=self.authored,
         )
         defines = _setter_defines(first)
         if self.constant:
             defines["CONSTANT_PARAMETERS"] = initializer(self._struct(first, start))
         has_blocks = first.block or self.has_callback
         features = capabilities.BLOCK_LOADS if has_blocks else capabilities.TENSOR_LOADS
-        file = self.authored or ("tensor/store.comp" if first.store else "tensor/load.comp")
+        file = "tensor/store.comp" if first.store else "tensor/load.comp"
         hardware = loads.hardware(file, defines, features, first.matrix, self.use, self.scope)
         if first.store:
             return [loads.software("tensor/store_software.comp"), hardware]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from harness.base.verdict import PathName
+from harness.kinds.jobs.under_test import under_test
 from harness.model import capabilities
 from harness.model.capabilities import DeviceInfo, Shape
 from harness.model.jobs import Job, Missing, Shader, groups_over, initializer
@@ -59,7 +60,7 @@ class TunedJobs:
             return Missing(path_of(self.kernel), str(error))
         defines["QUANTIZED"] = self.quantized
         defines["CONSTANT_PARAMETERS"] = self.constant and initializer(self.parameters)
-        shader = Shader.of(self.authored or f"tuned/{self.kernel}.comp", defines)
+        shader = under_test(self.authored, f"tuned/{self.kernel}.comp", defines)
         return self._job(
             path_of(self.kernel), "authored" if self.authored else "tuned", shader, self.tile[:2]
         )
