@@ -1,1 +1,25 @@
-# The capture layer.
+# The capture layer. harness/tools/capture/ writes its manifest, and reads what it spools.
+find_package(Threads REQUIRED)
+
+add_library(coopcheck_layer MODULE
+  commands.cpp describe.cpp descriptors.cpp entry.cpp flight.cpp gather.cpp lifetime.cpp
+  pipelines.cpp queue.cpp reflect.cpp resources.cpp selection.cpp snapshot.cpp spool.cpp
+  staging.cpp watcher.cpp)
+set_target_properties(coopcheck_layer PROPERTIES
+  PREFIX "" OUTPUT_NAME "VkLayer_coopcheck"
+  CXX_VISIBILITY_PRESET hidden UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
+  MSVC_RUNTIME_LIBRARY MultiThreaded)
+target_compile_features(coopcheck_layer PRIVATE cxx_std_17)
+target_compile_definitions(coopcheck_layer PRIVATE NOMINMAX VK_NO_PROTOTYPES)
+target_include_directories(coopcheck_layer SYSTEM PRIVATE "${vulkan_headers}" "${generated}")
+target_link_libraries(coopcheck_layer PRIVATE Threads::Threads)
+if(NOT MSVC)
+  target_compile_options(coopcheck_layer PRIVATE -O1)
+endif()
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  # The program has a C++ runtime of its own; and our thread outlives the program's instance.
+  target_link_options(coopcheck_layer PRIVATE -static-libstdc++ -static-libgcc
+    "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,--gc-sections,-z,nodelete")
+endif()
+
+install(TARGETS coopcheck_layer LIBRARY DESTINATION harness)

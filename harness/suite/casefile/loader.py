@@ -1,13 +1,17 @@
-"""Finds case files, and selects among their cases."""
+"""Finds case files and captures, and selects among their cases."""
 
 import os
 import zlib
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
 
 from harness.base.errors import BadInputError
 from harness.base.resources import CASES
+from harness.kinds.capture import captured_cases
+from harness.kinds.captured.index import is_capture
+from harness.kinds.captured.records import CONTENTS, INDEX
 from harness.model.case import Case
 from harness.suite.casefile.document import read_tables
 from harness.suite.casefile.sweep import MAX_CASES as MAX_CASES
@@ -20,7 +24,11 @@ def load_cases(
     """With no paths, the built-in suite. A pattern is any part of an id, and may have wildcards."""
     files = {os.path.realpath(file): file for path in paths or [CASES] for file in _files(path)}
     sweeps, total, left_out = [], 0, False
-    for table in (table for file in files.values() for table in read_tables(file)):
+    captures = [file.parent for file in files.values() if file.name == INDEX]
+    if len(captures) > 1:
+        raise BadInputError(f"{captures[0]} and {captures[1]}: a run takes one capture at most")
+    case_files = (file for file in files.values() if file.name != INDEX)
+    for table in (table for file in case_files for table in read_tables(file)):
         sweep = Sweep(table)
         if sweep.suite not in ("default", suite):
             left_out = True
@@ -34,7 +42,7 @@ def load_cases(
             )
 
     cases: dict[str, Case] = {}
-    for case in (case for sweep in sweeps for case in sweep):
+    for case in chain(*sweeps, *map(captured_cases, captures)):
         if (earlier := cases.setdefault(case.id, case)) is not case:
             remedy = f"{earlier.source} has it too; give one of them its own name or id"
             if earlier.source == case.source:
@@ -61,7 +69,17 @@ def _files(path: Path) -> Iterator[Path]:
     if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on an over-long name)
         yield path
         return
-    found = [file for file in path.rglob("*.[tT][oO][mM][lL]") if not file.is_dir()]
+    # A case file can run code, and a capture may be a stranger's: none is read inside one.
+    if is_capture(path) or any((path / CONTENTS).glob("*.zst")):
+        yield path / INDEX
+        return
+    found = [
+        file
+        for file in path.rglob("*.[tT][oO][mM][lL]")
+        if not (
+            file.is_dir() or any(is_capture(path / up) for up in file.relative_to(path).parents)
+        )
+    ]
     if not found:
         raise BadInputError(f"{path}: no .toml case files in this folder")
     yield from sorted(found, key=Path.as_posix)

@@ -1,0 +1,76 @@
+"""One dispatch of an application, as `coopcheck capture` recorded it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import ClassVar
+
+from numpy.random import RandomState
+
+from harness.base.errors import BadInputError, NothingTestedError, SourceError
+from harness.base.verdict import Verdict
+from harness.engines.engine import RefusalError
+from harness.engines.shader import module_of
+from harness.kinds.captured.assemble import assemble, read_record
+from harness.kinds.captured.index import read_index
+from harness.kinds.captured.records import INDEX, Count, Entry
+from harness.kinds.captured.store import Store
+from harness.kinds.jobs.whole_plan import plan_around
+from harness.model.case import Case
+from harness.model.jobs import Executor, Plan
+from harness.model.kind import Kind, Objection
+
+
+class Captured(Kind, frozen=True, kw_only=True):
+    kind: ClassVar[str] = "capture"
+    folder_keys: ClassVar[tuple[str, ...]] = ("folder",)
+    text_keys: ClassVar[tuple[str, ...]] = ("pipeline", "label")
+    not_data: ClassVar[tuple[str, ...]] = ("folder", "pipeline", "label")
+
+    folder: str
+    dispatch: Count
+    process: Count = 0
+    pipeline: str = ""  # these two are for reports
+    label: str = ""
+
+    @property
+    def entry(self) -> Entry:
+        if found := read_index(Path(self.folder)).entries.get((self.process, self.dispatch)):
+            return found
+        raise BadInputError(f"{self.folder}: dispatch {self.dispatch} is not in this capture")
+
+    def files(self) -> list[Path]:
+        """Those that checking it opens."""
+        store, record = Store(Path(self.folder)), self.entry.record
+        digests = [record, *read_record(store, record).contents] if record else []
+        return [Path(self.folder, INDEX), *map(store.path, digests)]
+
+    def objection(self) -> Objection | None:
+        if self.entry.record:
+            return None
+        return Objection(Verdict.SKIP, f"Not recorded: {self.entry.obstacle}.")
+
+    def prepare(self, rng: RandomState, device: Executor) -> Plan:
+        entry = self.entry
+        assert entry.record
+        dispatch, recording = assemble(Store(Path(self.folder)), entry.record, entry.pipeline)
+        try:
+            module_of(dispatch)
+        except SourceError as error:  # the application's other shaders are still worth checking
+            raise RefusalError(str(error)) from error
+        return plan_around(dispatch, recording)
+
+
+def captured_cases(folder: Path) -> Iterator[Case]:
+    """In the order of dispatch."""
+    place = str(folder.resolve())
+    if not (entries := read_index(folder).entries):
+        raise NothingTestedError(f"{folder}: this capture holds no dispatch")
+    for entry in entries.values():
+        parameters = Captured(
+            folder=place,
+            dispatch=entry.number,
+            process=entry.process,
+            pipeline=entry.pipeline,
+            label=entry.label,
+        )
+        yield Case(entry.id, parameters, source=str(folder / INDEX))

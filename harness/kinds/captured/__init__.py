@@ -1,0 +1,1 @@
+"""A capture folder: its records, its contents, and the dispatch that they make up."""

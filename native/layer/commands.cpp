@@ -1,0 +1,168 @@
+// The state that a command buffer sets up for its dispatches.
+#include <algorithm>
+
+#include "descriptors.hpp"
+#include "device.hpp"
+
+namespace {
+
+struct Command : Lock {
+    explicit Command(VkCommandBuffer commands)
+        : device(device_of(commands)), next(device.next), recording(recording_of(device, commands)) {}
+
+    void bind_sets(uint32_t first, uint32_t count, const VkDescriptorSet* sets, uint32_t offset_count,
+                   const uint32_t* offsets) {
+        uint32_t used = 0;
+        for (uint32_t i = 0; i < count; ++i) {
+            auto& bound = recording.sets[first + i] = {lookup(device.sets, sets[i])};
+            if (!bound.set || !bound.set->layout || !offset_count) continue;
+            for (const auto& [binding, layout] : *bound.set->layout)
+                for (uint32_t j = 0; is_dynamic(layout.type) && j < layout.count && used < offset_count; ++j)
+                    bound.dynamic_offsets[binding].push_back(offsets[used++]);
+        }
+    }
+
+    // Pushes add up, for as long as the layout stays.
+    Set& pushed_set(VkPipelineLayout handle, uint32_t number) {
+        const auto layout = lookup(device.pipeline_layouts, handle);
+        auto& bound = recording.sets[number];
+        if (!bound.is_pushed) bound = {std::make_shared<Set>(), {}, true};
+        if (layout && number < layout->sets.size()) bound.set->layout = layout->sets[number];
+        return *bound.set;
+    }
+
+    void push_writes(VkPipelineLayout layout, uint32_t number, uint32_t count,
+                     const VkWriteDescriptorSet* writes) {
+        for (uint32_t i = 0; i < count; ++i) apply_write(device, pushed_set(layout, number), writes[i]);
+    }
+
+    void push_template(VkDescriptorUpdateTemplate handle, VkPipelineLayout layout, uint32_t number,
+                       const void* data) {
+        const auto update = lookup(device.templates, handle);
+        if (update && update->bind_point == VK_PIPELINE_BIND_POINT_COMPUTE)
+            apply_template(device, pushed_set(layout, number), handle, data);
+    }
+
+    void push_constants(VkShaderStageFlags stages, uint32_t offset, uint32_t size, const void* values) {
+        if (!(stages & VK_SHADER_STAGE_COMPUTE_BIT)) return;
+        recording.push.resize(std::max<size_t>(recording.push.size(), offset + size));
+        std::copy_n(static_cast<const char*>(values), size, recording.push.begin() + offset);
+    }
+
+    Device& device;
+    const NextFunctions& next;
+    Recording& recording;
+};
+
+HOOK(void, CmdBindPipeline, VkCommandBuffer commands, VkPipelineBindPoint point, VkPipeline pipeline) {
+    Command command(commands);
+    if (point == VK_PIPELINE_BIND_POINT_COMPUTE)
+        command.recording.pipeline = lookup(command.device.pipelines, pipeline);
+    command.next.CmdBindPipeline(commands, point, pipeline);
+}
+
+HOOK(void, CmdBindShadersEXT, VkCommandBuffer commands, uint32_t count,
+     const VkShaderStageFlagBits* stages, const VkShaderEXT* shaders) {
+    Command command(commands);
+    if (std::count(stages, stages + count, VK_SHADER_STAGE_COMPUTE_BIT)) command.recording.pipeline.reset();
+    command.next.CmdBindShadersEXT(commands, count, stages, shaders);
+}
+
+HOOK(void, CmdBindDescriptorSets, VkCommandBuffer commands, VkPipelineBindPoint point,
+     VkPipelineLayout layout, uint32_t first, uint32_t count, const VkDescriptorSet* sets,
+     uint32_t offset_count, const uint32_t* offsets) {
+    Command command(commands);
+    if (point == VK_PIPELINE_BIND_POINT_COMPUTE) command.bind_sets(first, count, sets, offset_count, offsets);
+    command.next.CmdBindDescriptorSets(commands, point, layout, first, count, sets, offset_count, offsets);
+}
+
+HOOK(void, CmdBindDescriptorSets2, VkCommandBuffer commands, const VkBindDescriptorSetsInfo* info) {
+    Command command(commands);
+    if (info->stageFlags & VK_SHADER_STAGE_COMPUTE_BIT)
+        command.bind_sets(info->firstSet, info->descriptorSetCount, info->pDescriptorSets,
+                          info->dynamicOffsetCount, info->pDynamicOffsets);
+    command.next.CmdBindDescriptorSets2(commands, info);
+}
+
+HOOK(void, CmdPushDescriptorSet, VkCommandBuffer commands, VkPipelineBindPoint point,
+     VkPipelineLayout layout, uint32_t set, uint32_t count, const VkWriteDescriptorSet* writes) {
+    Command command(commands);
+    if (point == VK_PIPELINE_BIND_POINT_COMPUTE) command.push_writes(layout, set, count, writes);
+    command.next.CmdPushDescriptorSet(commands, point, layout, set, count, writes);
+}
+
+HOOK(void, CmdPushDescriptorSet2, VkCommandBuffer commands, const VkPushDescriptorSetInfo* info) {
+    Command command(commands);
+    if (info->stageFlags & VK_SHADER_STAGE_COMPUTE_BIT)
+        command.push_writes(info->layout, info->set, info->descriptorWriteCount, info->pDescriptorWrites);
+    command.next.CmdPushDescriptorSet2(commands, info);
+}
+
+HOOK(void, CmdPushDescriptorSetWithTemplate, VkCommandBuffer commands, VkDescriptorUpdateTemplate update,
+     VkPipelineLayout layout, uint32_t set, const void* data) {
+    Command command(commands);
+    command.push_template(update, layout, set, data);
+    command.next.CmdPushDescriptorSetWithTemplate(commands, update, layout, set, data);
+}
+
+HOOK(void, CmdPushDescriptorSetWithTemplate2, VkCommandBuffer commands,
+     const VkPushDescriptorSetWithTemplateInfo* info) {
+    Command command(commands);
+    command.push_template(info->descriptorUpdateTemplate, info->layout, info->set, info->pData);
+    command.next.CmdPushDescriptorSetWithTemplate2(commands, info);
+}
+
+HOOK(void, CmdPushConstants, VkCommandBuffer commands, VkPipelineLayout layout,
+     VkShaderStageFlags stages, uint32_t offset, uint32_t size, const void* values) {
+    Command command(commands);
+    command.push_constants(stages, offset, size, values);
+    command.next.CmdPushConstants(commands, layout, stages, offset, size, values);
+}
+
+HOOK(void, CmdPushConstants2, VkCommandBuffer commands, const VkPushConstantsInfo* info) {
+    Command command(commands);
+    command.push_constants(info->stageFlags, info->offset, info->size, info->pValues);
+    command.next.CmdPushConstants2(commands, info);
+}
+
+HOOK(void, CmdBeginDebugUtilsLabelEXT, VkCommandBuffer commands, const VkDebugUtilsLabelEXT* label) {
+    Command command(commands);
+    command.recording.labels.push_back(label->pLabelName ? label->pLabelName : "");
+    command.recording.inserted_label.clear();
+    command.next.CmdBeginDebugUtilsLabelEXT(commands, label);
+}
+
+HOOK(void, CmdInsertDebugUtilsLabelEXT, VkCommandBuffer commands, const VkDebugUtilsLabelEXT* label) {
+    Command command(commands);
+    command.recording.inserted_label = label->pLabelName ? label->pLabelName : "";
+    command.next.CmdInsertDebugUtilsLabelEXT(commands, label);
+}
+
+HOOK(void, CmdEndDebugUtilsLabelEXT, VkCommandBuffer commands) {
+    Command command(commands);
+    if (!command.recording.labels.empty()) command.recording.labels.pop_back();
+    command.recording.inserted_label.clear();
+    command.next.CmdEndDebugUtilsLabelEXT(commands);
+}
+
+HOOK(void, CmdBeginConditionalRenderingEXT, VkCommandBuffer commands,
+     const VkConditionalRenderingBeginInfoEXT* info) {
+    Command command(commands);
+    command.recording.is_conditional = true;
+    command.next.CmdBeginConditionalRenderingEXT(commands, info);
+}
+
+HOOK(void, CmdEndConditionalRenderingEXT, VkCommandBuffer commands) {
+    Command command(commands);
+    command.recording.is_conditional = false;
+    command.next.CmdEndConditionalRenderingEXT(commands);
+}
+
+// Nothing may stand between a suspended render pass and the command buffer that resumes it.
+HOOK(void, CmdBeginRendering, VkCommandBuffer commands, const VkRenderingInfo* info) {
+    Command command(commands);
+    command.recording.is_suspended = info->flags & VK_RENDERING_SUSPENDING_BIT;
+    command.next.CmdBeginRendering(commands, info);
+}
+
+}  // namespace

@@ -1,0 +1,69 @@
+// One VkDevice of the program's, with all that it owns.
+#pragma once
+
+#include <list>
+#include <set>
+#include <unordered_map>
+
+#include "flight.hpp"
+#include "recording.hpp"
+
+// Commands of the layer's own, which stay until their fence is signalled.
+struct Errand {
+    VkCommandPool pool = VK_NULL_HANDLE;
+    VkFence fence = VK_NULL_HANDLE;
+    std::vector<Slot> slots;
+};
+
+struct Device {
+    VkDevice handle = VK_NULL_HANDLE;
+    NextFunctions next;
+    PFN_vkGetDeviceProcAddr next_address = nullptr;
+    PFN_vkSetDeviceLoaderData adopt = nullptr;
+    uint64_t number = 0;
+    bool is_group = false, is_lost = false;
+    VkPhysicalDeviceMemoryProperties memory_types{};
+    VkDeviceSize staging_bytes = 0;
+
+    template <typename Handle, typename Object>
+    using Owned = std::unordered_map<Handle, std::shared_ptr<Object>>;
+    Owned<VkDeviceMemory, Memory> memories;
+    Owned<VkBuffer, Buffer> buffers;
+    std::unordered_map<VkBufferView, Descriptor> buffer_views;
+    Owned<VkImage, Image> images;
+    Owned<VkImageView, ImageView> image_views;
+    Owned<VkDescriptorSetLayout, const SetLayout> set_layouts;
+    Owned<VkDescriptorSet, Set> sets;
+    std::unordered_map<VkDescriptorPool, std::set<VkDescriptorSet>> descriptor_pools;
+    Owned<VkDescriptorUpdateTemplate, UpdateTemplate> templates;
+    Owned<VkPipelineLayout, PipelineLayout> pipeline_layouts;
+    Owned<VkShaderModule, ShaderModule> modules;
+    Owned<VkPipeline, Pipeline> pipelines;
+    std::unordered_map<VkCommandPool, CommandPool> command_pools;
+    std::unordered_map<VkCommandBuffer, CommandBuffer> command_buffers;
+
+    Staging markers;
+    std::list<Flight> flights;
+    std::list<Errand> errands;
+};
+
+// Of a VkDevice, a VkQueue or a VkCommandBuffer.
+Device& device_of(void* dispatchable);
+std::map<void*, std::unique_ptr<Device>>& all_devices();
+
+// For the log: the physical device, and what the program has enabled on it.
+Json describe(VkPhysicalDevice physical, PFN_vkGetPhysicalDeviceProperties properties,
+              PFN_vkGetPhysicalDeviceProperties2 more_properties, const VkDeviceCreateInfo& info);
+
+void end_errands(Device& device, bool wait);
+
+// The hook of a vkDestroy function. It forgets first, since the handle may be reused at once.
+#define FORGETS(name, Handle, objects)                                      \
+    HOOK(void, name, VkDevice handle, Handle object, Allocator allocator) { \
+        auto& device = device_of(handle);                                   \
+        {                                                                   \
+            const Lock lock;                                                \
+            device.objects.erase(object);                                   \
+        }                                                                   \
+        device.next.name(handle, object, allocator);                        \
+    }

@@ -1,0 +1,34 @@
+// Command buffers that have been submitted, until their dispatches are in the spool.
+//
+// The layer never waits for the device, which may itself be waiting for the program. It looks at
+// the progress marks instead: whenever the program could learn of progress, and from a thread.
+#pragma once
+
+#include <chrono>
+#include <deque>
+
+#include "recording.hpp"
+
+struct Run {
+    Step step;
+    uint64_t number = 0;
+    bool is_taken = false;
+    std::vector<Json> uncopied;  // addresses that the shader could follow, and that have no copy
+};
+
+struct Flight {
+    VkQueue queue = VK_NULL_HANDLE;
+    std::vector<std::shared_ptr<Recording>> recordings;  // whose slots it writes
+    std::deque<Run> runs;                                // those that may not have finished
+    Slot end;
+    std::optional<std::chrono::steady_clock::time_point> stuck_since;
+    bool are_inputs_saved = false;  // of the first run
+};
+
+enum class Urgency {
+    FINISHED,  // saves what has finished
+    WATCHING,  // also says what is in flight, and saves the inputs of a dispatch that takes long
+    AT_ONCE,   // the process or the device is about to end
+};
+
+void collect(Urgency urgency);

@@ -1,0 +1,93 @@
+// What the layer remembers of the program's Vulkan objects.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hooks.hpp"
+#include "json.hpp"
+#include "reflect.hpp"
+
+struct Device;
+
+// A buffer and its memory are destroyed with their last reference. That is the program's own,
+// unless the layer has added a copy from them to a command buffer that would not otherwise mind.
+struct Memory {
+    Device* device;
+    VkDeviceMemory handle;
+    bool is_hosts = false;  // imported, so it cannot be kept past the program's release
+    std::optional<VkAllocationCallbacks> allocator;
+    ~Memory();
+};
+
+struct Buffer {
+    Device* device;
+    VkBuffer handle;
+    VkDeviceSize size = 0, memory_offset = 0;
+    VkDeviceAddress address = 0;     // once the program has asked for it
+    std::shared_ptr<Memory> memory;  // none if it is sparse
+    bool is_copyable = true;
+    std::string name;
+    std::optional<VkAllocationCallbacks> allocator;
+    ~Buffer();
+};
+
+struct Image {
+    VkImage handle;
+    VkImageCreateInfo info;
+    std::string name;
+};
+
+struct ImageView {
+    std::weak_ptr<Image> image;
+    VkImageViewCreateInfo info{};
+};
+
+struct Descriptor {
+    VkDescriptorType type{};
+    bool is_null = false;
+    std::weak_ptr<Buffer> buffer;
+    VkDeviceSize offset = 0, size = 0;
+    VkFormat format{};  // of a texel buffer
+    std::weak_ptr<ImageView> view;
+};
+
+struct BindingLayout {
+    VkDescriptorType type{};
+    uint32_t count = 0;
+    VkDescriptorBindingFlags flags = 0;
+};
+
+using SetLayout = std::map<uint32_t, BindingLayout>;
+
+struct Set {
+    std::shared_ptr<const SetLayout> layout;
+    std::map<uint32_t, std::map<uint32_t, Descriptor>> descriptors;  // by binding, then element
+    std::map<uint32_t, uint64_t> updates;                            // counted by binding
+};
+
+struct PipelineLayout {
+    std::vector<std::shared_ptr<const SetLayout>> sets;
+    uint32_t push_bytes = 0;
+};
+
+struct UpdateTemplate {
+    std::vector<VkDescriptorUpdateTemplateEntry> entries;
+    VkPipelineBindPoint bind_point{};
+};
+
+struct ShaderModule {
+    std::vector<uint32_t> spirv;
+    std::string name;
+};
+
+struct Pipeline {
+    uint64_t number = 0;
+    uint64_t identity = 0;  // the same if the program creates it again
+    std::string name, obstacle;
+    Interface uses;
+    uint32_t push_bytes = 0;
+};

@@ -1,0 +1,150 @@
+#include "reflect.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+#include <unordered_map>
+
+namespace {
+
+enum Opcode : uint32_t {
+    OpEntryPoint = 15, OpTypeVoid = 19, OpTypeFloat = 22, OpTypeVector = 23,
+    OpTypeMatrix = 24, OpTypeArray = 28, OpTypeRuntimeArray = 29,
+    OpTypeStruct = 30, OpTypePointer = 32, OpTypeForwardPointer = 39, OpFunction = 54,
+    OpFunctionCall = 57, OpVariable = 59, OpImageTexelPointer = 60, OpLoad = 61, OpStore = 62,
+    OpCopyMemory = 63, OpCopyMemorySized = 64, OpAccessChain = 65, OpInBoundsPtrAccessChain = 70,
+    OpDecorate = 71, OpMemberDecorate = 72, OpCopyObject = 83, OpConvertUToPtr = 120,
+    OpBitcast = 124, OpSelect = 169, OpPhi = 245, OpTypeUntypedPointerKHR = 4417,
+    FIRST_OF_EXTENSIONS = 4096,
+};
+enum Decoration : uint32_t { NonWritable = 24, NonReadable = 25, Binding = 33, DescriptorSet = 34 };
+enum StorageClass : uint32_t { Private = 6, Function = 7, PhysicalStorageBuffer = 5349 };
+constexpr uint32_t GL_COMPUTE = 5, HEADER_WORDS = 5;
+
+// Reads 0 past its end, since the module may be malformed.
+struct Words {
+    const uint32_t* words;
+    uint32_t count;
+    uint32_t operator[](uint32_t i) const { return i < count ? words[i] : 0; }
+    uint32_t opcode() const { return words[0] & 0xFFFF; }
+};
+
+struct Id {
+    uint32_t type = 0, inner = 0, storage = 0, members = 0, set = 0;
+    int64_t binding = -1;
+    bool is_type = false, holds_address = false, makes_address = false;
+    std::set<uint32_t> decorations, uses;
+    std::map<uint32_t, uint32_t> decorated_members;  // how many have each decoration
+    std::set<std::string> scalars{"other"};
+};
+
+// The operands that can be a variable or a function, as opposed to a literal that looks like one.
+std::pair<uint32_t, uint32_t> operands_of_interest(const Words& each) {
+    const uint32_t op = each.opcode();
+    if (op == OpStore || op == OpCopyMemory || op == OpCopyMemorySized) return {1, 3};
+    if (op == OpLoad || op == OpImageTexelPointer || op == OpCopyObject) return {3, 4};
+    if (op >= OpAccessChain && op <= OpInBoundsPtrAccessChain) return {3, 4};
+    if (op == OpFunctionCall || op == OpSelect || op == OpPhi) return {3, each.count};
+    return {1, op >= FIRST_OF_EXTENSIONS ? each.count : 1};
+}
+
+class Reflection {
+  public:
+    Reflection(const std::vector<uint32_t>& spirv, const std::string& entry) {
+        for (size_t at = HEADER_WORDS; at < spirv.size();) {
+            const Words each{&spirv[at], spirv[at] >> 16};
+            if (!each.count || at + each.count > spirv.size()) break;
+            at += each.count;
+            if (each.opcode() == OpFunction) function_ = each[2];
+            if (each.opcode() == OpEntryPoint && each.count > 3 && each[1] == GL_COMPUTE &&
+                !std::strncmp(reinterpret_cast<const char*>(each.words + 3), entry.c_str(),
+                              4 * (each.count - 3)))
+                entry_ = each[2];
+            function_ ? read_code(each) : read_declaration(each);
+        }
+    }
+
+    Interface result() {
+        Interface found;
+        std::set<uint32_t> seen{entry_};
+        for (std::vector<uint32_t> waiting{entry_}; !waiting.empty();) {
+            const Id& id = ids_[waiting.back()];
+            waiting.pop_back();
+            found.follows_addresses |= id.makes_address;
+            if (id.binding >= 0) add_use(id, found.bindings[{id.set, uint32_t(id.binding)}]);
+            for (const uint32_t used : id.uses)
+                if (seen.insert(used).second) waiting.push_back(used);
+        }
+        return found;
+    }
+
+  private:
+    void read_declaration(const Words& each) {
+        const uint32_t op = each.opcode();
+        if (op == OpVariable) ids_[each[2]].type = each[1];
+        Id& id = ids_[each[1]];
+        id.is_type |= (op >= OpTypeVoid && op <= OpTypeForwardPointer);
+        if (op == OpDecorate) {
+            if (each[2] == Binding) id.binding = each[3];
+            if (each[2] == DescriptorSet) id.set = each[3];
+            id.decorations.insert(each[2]);
+        } else if (op == OpMemberDecorate) {
+            ++id.decorated_members[each[3]];
+        } else if (op == OpTypeFloat && each[2] >= 16) {
+            id.scalars = {(each.count > 3 ? "bf" : "f") + std::to_string(each[2])};
+        } else if (op == OpTypeVector || op == OpTypeMatrix) {
+            id.scalars = ids_[each[2]].scalars;
+        } else if (op == OpTypePointer || op == OpTypeForwardPointer ||
+                   op == OpTypeUntypedPointerKHR) {
+            id.is_type = true, id.storage = each[2], id.inner = each[3];
+            id.holds_address = id.storage == PhysicalStorageBuffer;
+        } else if (op == OpTypeArray || op == OpTypeRuntimeArray) {
+            id.inner = each[2], id.holds_address = ids_[each[2]].holds_address;
+            id.scalars = ids_[each[2]].scalars;
+        } else if (op == OpTypeStruct) {
+            id.members = each.count - 2;
+            std::set<std::string> scalars;
+            for (uint32_t i = 2; i < each.count; ++i) {
+                id.holds_address |= ids_[each[i]].holds_address;
+                scalars.insert(ids_[each[i]].scalars.begin(), ids_[each[i]].scalars.end());
+            }
+            id.scalars = scalars;
+        }
+    }
+
+    void read_code(const Words& each) {
+        const uint32_t op = each.opcode();
+        Id& function = ids_[function_];
+        const auto [begin, end] = operands_of_interest(each);
+        for (uint32_t i = begin; i < end; ++i) function.uses.insert(each[i]);
+        const Id& type = ids_[each[1]];
+        if (!type.is_type) return;
+        ids_[each[2]].type = each[1];
+        if (!type.holds_address) return;
+        // A decode callback is handed a pointer, and casts it: that reaches no other memory.
+        const Id& source = ids_[ids_[each[3]].type];
+        function.makes_address |=
+            op == OpConvertUToPtr || (op == OpBitcast && !source.holds_address) ||
+            (op == OpLoad && source.storage != Function && source.storage != Private);
+    }
+
+    void add_use(const Id& variable, Use& use) {
+        Id* block = &ids_[variable.type];
+        for (int depth = 0; block->inner && depth < 8; ++depth) block = &ids_[block->inner];
+        const auto is = [&](uint32_t decoration) {
+            return variable.decorations.count(decoration) ||
+                   (block->members && block->decorated_members[decoration] == block->members);
+        };
+        use.may_read |= !is(NonReadable), use.may_write |= !is(NonWritable);
+        use.scalars.insert(block->scalars.begin(), block->scalars.end());
+    }
+
+    std::unordered_map<uint32_t, Id> ids_;
+    uint32_t entry_ = 0, function_ = 0;
+};
+
+}  // namespace
+
+Interface reflect(const std::vector<uint32_t>& spirv, const std::string& entry) {
+    return Reflection(spirv, entry).result();
+}

@@ -1,0 +1,188 @@
+// Memory, buffers, images and their views. All that a shader can reach is made copyable.
+#include "device.hpp"
+
+namespace {
+
+constexpr VkBufferUsageFlags REACHABLE =
+    VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
+    VK_BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT |
+    VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
+
+struct CopyableBuffer {
+    explicit CopyableBuffer(const VkBufferCreateInfo& given) : info(given) {
+        if (info.usage & REACHABLE) info.usage |= VK_BUFFER_USAGE_TRANSFER_SRC_BIT;
+        usage = info.usage;
+        const auto* wide = in_chain<VkBufferUsageFlags2CreateInfo>(
+            info.pNext, VK_STRUCTURE_TYPE_BUFFER_USAGE_FLAGS_2_CREATE_INFO);
+        if (!wide) return;
+        wide_usage = *wide;
+        // Further down the chain it cannot be replaced without writing to the program's memory.
+        if (wide == info.pNext && wide->usage & REACHABLE) {
+            wide_usage.usage |= VK_BUFFER_USAGE_2_TRANSFER_SRC_BIT;
+            info.pNext = &wide_usage;
+        }
+        usage = wide_usage.usage;
+    }
+    CopyableBuffer(const CopyableBuffer&) = delete;
+
+    VkBufferCreateInfo info;
+    VkBufferUsageFlags2CreateInfo wide_usage{};
+    VkBufferUsageFlags2 usage;
+};
+
+VkImageCreateInfo copyable_image(VkImageCreateInfo info) {
+    if (info.usage & VK_IMAGE_USAGE_STORAGE_BIT) info.usage |= VK_IMAGE_USAGE_TRANSFER_SRC_BIT;
+    return info;
+}
+
+template <typename Objects, typename Handle>
+bool let_go(Objects& objects, Handle handle, Allocator allocator) {
+    const Lock lock;
+    const auto object = lookup(objects, handle);
+    if (object && allocator) object->allocator = *allocator;
+    return objects.erase(handle);
+}
+
+void note_binding(Device& device, VkBuffer handle, VkDeviceMemory memory, VkDeviceSize offset) {
+    const Lock lock;
+    if (const auto buffer = lookup(device.buffers, handle))
+        buffer->memory = lookup(device.memories, memory), buffer->memory_offset = offset;
+}
+
+HOOK(VkResult, AllocateMemory, VkDevice handle, const VkMemoryAllocateInfo* info, Allocator allocator,
+     VkDeviceMemory* made) {
+    auto& device = device_of(handle);
+    const auto result = device.next.AllocateMemory(handle, info, allocator, made);
+    const bool is_hosts = in_chain<VkImportMemoryHostPointerInfoEXT>(
+        info->pNext, VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT);
+    const Lock lock;
+    if (!result) device.memories[*made].reset(new Memory{&device, *made, is_hosts});
+    return result;
+}
+
+HOOK(void, FreeMemory, VkDevice handle, VkDeviceMemory memory, Allocator allocator) {
+    auto& device = device_of(handle);
+    const Lock lock;
+    // Buffers may outlive their memory. Only those that the layer keeps hold on to it.
+    const auto freed = lookup(device.memories, memory);
+    if (freed.use_count() > 2)
+        for (const auto& [_, buffer] : device.buffers) {
+            if (buffer->memory != freed) continue;
+            buffer->is_copyable = false, buffer->address = 0;
+            if (buffer.use_count() == 1) buffer->memory.reset();
+        }
+    if (!let_go(device.memories, memory, allocator)) device.next.FreeMemory(handle, memory, allocator);
+}
+
+HOOK(VkResult, CreateBuffer, VkDevice handle, const VkBufferCreateInfo* info, Allocator allocator,
+     VkBuffer* made) {
+    auto& device = device_of(handle);
+    const CopyableBuffer copyable(*info);
+    const auto result = device.next.CreateBuffer(handle, &copyable.info, allocator, made);
+    if (result) return result;
+    const Lock lock;
+    auto& buffer = device.buffers[*made];
+    buffer.reset(new Buffer{&device, *made, info->size});
+    buffer->is_copyable = copyable.usage & VK_BUFFER_USAGE_TRANSFER_SRC_BIT &&
+                          !(info->flags & (VK_BUFFER_CREATE_PROTECTED_BIT | VK_BUFFER_CREATE_SPARSE_BINDING_BIT));
+    return result;
+}
+
+HOOK(void, DestroyBuffer, VkDevice handle, VkBuffer buffer, Allocator allocator) {
+    auto& device = device_of(handle);
+    if (!let_go(device.buffers, buffer, allocator)) device.next.DestroyBuffer(handle, buffer, allocator);
+}
+
+HOOK(void, GetDeviceBufferMemoryRequirements, VkDevice handle,
+     const VkDeviceBufferMemoryRequirements* info, VkMemoryRequirements2* needs) {
+    const CopyableBuffer copyable(*info->pCreateInfo);
+    const VkDeviceBufferMemoryRequirements changed{info->sType, info->pNext, &copyable.info};
+    device_of(handle).next.GetDeviceBufferMemoryRequirements(handle, &changed, needs);
+}
+
+HOOK(VkResult, BindBufferMemory, VkDevice handle, VkBuffer buffer, VkDeviceMemory memory,
+     VkDeviceSize offset) {
+    auto& device = device_of(handle);
+    note_binding(device, buffer, memory, offset);
+    return device.next.BindBufferMemory(handle, buffer, memory, offset);
+}
+
+HOOK(VkResult, BindBufferMemory2, VkDevice handle, uint32_t count, const VkBindBufferMemoryInfo* infos) {
+    auto& device = device_of(handle);
+    for (uint32_t i = 0; i < count; ++i)
+        note_binding(device, infos[i].buffer, infos[i].memory, infos[i].memoryOffset);
+    return device.next.BindBufferMemory2(handle, count, infos);
+}
+
+HOOK(VkDeviceAddress, GetBufferDeviceAddress, VkDevice handle, const VkBufferDeviceAddressInfo* info) {
+    auto& device = device_of(handle);
+    const auto address = device.next.GetBufferDeviceAddress(handle, info);
+    const Lock lock;
+    if (const auto buffer = lookup(device.buffers, info->buffer)) buffer->address = address;
+    return address;
+}
+
+HOOK(VkResult, CreateBufferView, VkDevice handle, const VkBufferViewCreateInfo* info,
+     Allocator allocator, VkBufferView* made) {
+    auto& device = device_of(handle);
+    const auto result = device.next.CreateBufferView(handle, info, allocator, made);
+    const Lock lock;
+    if (!result)
+        device.buffer_views[*made] = {{}, false, lookup(device.buffers, info->buffer), info->offset,
+                                      info->range, info->format};
+    return result;
+}
+
+HOOK(VkResult, CreateImage, VkDevice handle, const VkImageCreateInfo* info, Allocator allocator,
+     VkImage* made) {
+    auto& device = device_of(handle);
+    const auto changed = copyable_image(*info);
+    const auto result = device.next.CreateImage(handle, &changed, allocator, made);
+    const Lock lock;
+    if (!result) device.images[*made].reset(new Image{*made, changed});
+    return result;
+}
+
+HOOK(void, GetDeviceImageMemoryRequirements, VkDevice handle,
+     const VkDeviceImageMemoryRequirements* info, VkMemoryRequirements2* needs) {
+    const auto image = copyable_image(*info->pCreateInfo);
+    auto changed = *info;
+    changed.pCreateInfo = &image;
+    device_of(handle).next.GetDeviceImageMemoryRequirements(handle, &changed, needs);
+}
+
+HOOK(VkResult, CreateImageView, VkDevice handle, const VkImageViewCreateInfo* info,
+     Allocator allocator, VkImageView* made) {
+    auto& device = device_of(handle);
+    const auto result = device.next.CreateImageView(handle, info, allocator, made);
+    const Lock lock;
+    if (!result) device.image_views[*made].reset(new ImageView{lookup(device.images, info->image), *info});
+    return result;
+}
+
+FORGETS(DestroyBufferView, VkBufferView, buffer_views)
+FORGETS(DestroyImage, VkImage, images)
+FORGETS(DestroyImageView, VkImageView, image_views)
+
+template <typename Handle, typename Objects>
+void rename(Objects& objects, const VkDebugUtilsObjectNameInfoEXT& info) {
+    if (const auto object = lookup(objects, (Handle)info.objectHandle)) object->name = info.pObjectName;
+}
+
+HOOK(VkResult, SetDebugUtilsObjectNameEXT, VkDevice handle, const VkDebugUtilsObjectNameInfoEXT* info) {
+    auto& device = device_of(handle);
+    if (info->pObjectName && *info->pObjectName) {
+        const Lock lock;
+        if (info->objectType == VK_OBJECT_TYPE_BUFFER) rename<VkBuffer>(device.buffers, *info);
+        if (info->objectType == VK_OBJECT_TYPE_IMAGE) rename<VkImage>(device.images, *info);
+        if (info->objectType == VK_OBJECT_TYPE_PIPELINE) rename<VkPipeline>(device.pipelines, *info);
+        if (info->objectType == VK_OBJECT_TYPE_SHADER_MODULE) rename<VkShaderModule>(device.modules, *info);
+    }
+    return device.next.SetDebugUtilsObjectNameEXT(handle, info);
+}
+
+}  // namespace
+
+Memory::~Memory() { device->next.FreeMemory(device->handle, handle, allocator ? &*allocator : nullptr); }
+
+Buffer::~Buffer() { device->next.DestroyBuffer(device->handle, handle, allocator ? &*allocator : nullptr); }
