@@ -47,11 +47,12 @@ def interpret(job: Job, dispatch: Dispatch, bench: Bench, size: int) -> Trial:
     return Trial(job, dispatch, engine.run(dispatch), engine)
 
 
-def again(trial: Trial, **settings: object) -> Trial:
+def again(trial: Trial, dispatch: Dispatch | None = None, **settings: object) -> Trial:
     """With other settings of the interpreter."""
     assert isinstance(trial.engine, Interpreter)
     engine = changed(trial.engine, **settings)  # type: ignore[arg-type]
-    return Trial(trial.job, trial.dispatch, engine.run(trial.dispatch), engine)
+    dispatch = dispatch or trial.dispatch
+    return Trial(trial.job, dispatch, engine.run(dispatch), engine)
 
 
 def size_of(trial: Trial) -> int:

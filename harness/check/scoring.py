@@ -80,7 +80,7 @@ def _adjusted(output: Output, trial: Trial, found: Comparison, hearing: Hearing)
         return found
     if trial.is_interpreted:
         return replace(found, wrong=found.wrong & _surely_wrong(output, trial, hearing))
-    if output.slack is None or trial.job.path != PathName.HARDWARE:
+    if output.slack is None or trial.job.path not in (PathName.HARDWARE, PathName.PER_ELEMENT):
         return found
     slack = np.broadcast_to(output.slack, output.expected.shape)
     loosely = compare(replace(output, tolerance=slack), found.buffer)
