@@ -1,52 +1,29 @@
 """An author's whole shader with its buffers. kinds/mounting makes the plan of it."""
 
-import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from math import prod
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta
 from msgspec.structs import replace
 from numpy.random import RandomState
 
-from harness.base.components import COMPONENTS
-from harness.base.expression import Number, evaluated
+from harness.base.expression import ExpressionError, Number, evaluated
+from harness.kinds.shader_buffer import Buffer as Buffer
+from harness.kinds.shader_buffer import Count, Tolerance
+from harness.kinds.shader_buffer import is_file as is_file
 from harness.model.buffers import Placement
 from harness.model.jobs import Executor, Plan
 from harness.model.kind import U32, Kind, ParameterError, limit_elements
-from harness.numerics.formats import FORMATS
 
-MAX_BINDING = 23
-MAX_SET = 7
-FILE_SUFFIXES = (".npy", ".bin")
+MAX_BUFFERS = 256
 
-Count = int | str  # a string is an expression over the sizes
 # A table, or a list of "NAME = VALUE" as the other kinds take it.
 Settings = tuple[str, ...] | dict[str, bool | int | float | str]
-Tolerance = Annotated[float, Meta(ge=0, le=1e6)]
-
-
-class Buffer(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
-    binding: Annotated[int, Meta(ge=0, le=MAX_BINDING)] | None = None
-    set: Annotated[int, Meta(ge=0, le=MAX_SET)] = 0
-    type: str  # a component or a quantized format
-    shape: Annotated[tuple[Count, ...], Meta(min_length=1, max_length=8)]
-    pitch: Count | None = None  # this and the offset count elements, or a format's blocks
-    offset: Count = 0
-    data: str | tuple[int | float | str, ...] | None = None
-    output: bool = False
-    reference: str | None = None
-    tolerance: Tolerance | None = None
-
-    @property
-    def is_output(self) -> bool:
-        return self.output or self.reference is not None
-
-
-def is_file(text: object) -> bool:
-    return isinstance(text, str) and text.lower().endswith(FILE_SUFFIXES)
 
 
 class WholeShader(Kind, frozen=True, kw_only=True):
@@ -57,6 +34,7 @@ class WholeShader(Kind, frozen=True, kw_only=True):
     not_data: ClassVar[tuple[str, ...]] = (
         *("shader", "include", "defines", "optimised", "constants", "push", "buffers"),
         *("groups", "subgroup_size", "tolerance", "entry", "robust"),
+        *("first_group", "full_subgroups", "features"),
     )
 
     include: tuple[str, ...] = ()
@@ -74,6 +52,9 @@ class WholeShader(Kind, frozen=True, kw_only=True):
     buffers: dict[str, Buffer]
     entry: str | None = None  # by default the only one, or else main
     robust: bool = False
+    first_group: tuple[U32, U32, U32] = (0, 0, 0)  # as vkCmdDispatchBase takes it
+    full_subgroups: bool | None = None  # by default, if a size is required
+    features: tuple[str, ...] | None = None  # that the device has on; by default all
 
     def __post_init__(self) -> None:
         if not self.shader:
@@ -84,19 +65,24 @@ class WholeShader(Kind, frozen=True, kw_only=True):
             raise ParameterError("subgroup_size", f"{self.subgroup_size} is not a power of two")
         if not any(buffer.is_output for buffer in self.buffers.values()):
             raise ParameterError("buffers", "give one of them `output = true` or a `reference`")
-        if len(self.buffers) > MAX_BINDING + 1:
-            raise ParameterError("buffers", f"the limit is {MAX_BINDING + 1} buffers")
-        slots = [(b.set, b.binding) for b in self.buffers.values() if b.binding is not None]
-        if twice := [slot for slot in slots if slots.count(slot) > 1]:
-            raise ParameterError("buffers", f"two of them have binding {twice[0][1]}")
+        if len(self.buffers) > MAX_BUFFERS:
+            raise ParameterError("buffers", f"the limit is {MAX_BUFFERS} buffers")
         self.group_counts()
         self.specialization()
         self.macros()
-        for name in self.buffers:
-            self.placement(name)
+        bound: dict[tuple[int, int | None, int], str] = {}
+        for name, buffer in self.buffers.items():
+            other = bound.setdefault((buffer.set, buffer.binding, buffer.element), name)
+            if buffer.binding is not None and other != name:
+                cause = f"two of them have binding {buffer.binding}: {other} and {name}"
+                raise ParameterError("buffers", cause)
+            if buffer.type and buffer.shape:
+                self.placement(name)
+            self._check_range(name)
 
     def stated(self) -> dict[str, Any]:
-        return dict(msgspec.to_builtins(super().stated()))
+        stated = super().stated()
+        return dict(msgspec.to_builtins(stated, enc_hook=lambda array: f"array of {array.dtype}"))
 
     def prepare(self, rng: RandomState, device: Executor) -> Plan:
         from harness.kinds.mounting.rig import mount_on  # most runs do without all that it loads
@@ -104,15 +90,10 @@ class WholeShader(Kind, frozen=True, kw_only=True):
         return mount_on(self, rng, device).plan(self.subgroup_size or 0)
 
     def located(self, folder: Path) -> Self:
-        def resolved(name: str, text: Any) -> Any:
-            if is_file(text) and not os.path.isfile(folder / text):  # noqa: PTH113 (long names)
-                raise ParameterError("buffers", f"{name}: no such file: {folder / text}")
-            return str((folder / text).resolve()) if is_file(text) else text
-
-        buffers = {
-            name: replace(b, data=resolved(name, b.data), reference=resolved(name, b.reference))
-            for name, b in self.buffers.items()
-        }
+        buffers = {}
+        for name, buffer in self.buffers.items():
+            with blaming(name):
+                buffers[name] = buffer.located(folder)
         return replace(self, buffers=buffers)
 
     def names(self) -> dict[str, Number]:
@@ -149,28 +130,38 @@ class WholeShader(Kind, frozen=True, kw_only=True):
         return x, y, z
 
     def shape(self, name: str) -> tuple[int, ...]:
+        if not self.buffers[name].shape:
+            raise ParameterError("buffers", f"{name}: give its `shape`")
         return tuple(self._count("buffers", name, text) for text in self.buffers[name].shape)
 
     def placement(self, name: str) -> Placement:
         """As a matrix whose rows are the last axis, in elements or in blocks."""
         buffer, (*outer, columns) = self.buffers[name], self.shape(name)
         limit_elements("buffers", name, prod(outer) * columns)
-        if (type := buffer.type.lower()) not in COMPONENTS:
-            if type not in FORMATS:
-                known = ", ".join([*COMPONENTS, *(format.name for format in FORMATS.values())])
-                raise ParameterError(
-                    "buffers", f"{name}: no type {buffer.type!r}; choose from {known}"
-                )
-            if buffer.is_output:
-                raise ParameterError("buffers", f"{name}: give an output of blocks as u8")
-            if columns % (values := FORMATS[type].values):
-                cause = f"{name}: {columns} is not a whole number of blocks of {values}"
-                raise ParameterError("buffers", cause)
-            columns //= values
+        with blaming(name):
+            values = buffer.unit()[0]
+            if buffer.has_blocks and buffer.is_output:
+                raise ExpressionError("give an output of blocks as u8")
+            if columns % values:
+                raise ExpressionError(f"{columns} is not a whole number of blocks of {values}")
+        columns //= values
         pitch = self._count("buffers", name, buffer.pitch or columns, least=columns)
         offset = self._count("buffers", name, buffer.offset, least=0)
         limit_elements("buffers", name, size := offset + prod(outer) * pitch)
         return Placement((prod(outer), columns), (pitch, 1), offset, size)
+
+    def start(self, name: str) -> int:
+        """In bytes, within the buffer that it lies inside."""
+        return self._count("buffers", name, self.buffers[name].at, least=0)
+
+    def _check_range(self, name: str) -> None:
+        inside, names = self.buffers[name].inside, list(self.buffers)
+        if self.start(name) and not inside:
+            raise ParameterError("buffers", f"{name}: `at` needs `inside`; or use `offset`")
+        hosts = [each for each in names[: names.index(name)] if not self.buffers[each].inside]
+        if inside and inside not in hosts:
+            cause = f"`inside` must name an earlier buffer with memory of its own, not {inside}"
+            raise ParameterError("buffers", f"{name}: {cause}")
 
     def _count(self, key: str, name: str, text: Count, least: int = 1) -> int:
         value = evaluated(key, name, text, self.names())
@@ -178,6 +169,15 @@ class WholeShader(Kind, frozen=True, kw_only=True):
             cause = f"{name}: {text!r} must be a whole number of at least {least}"
             raise ParameterError(key, cause.removeprefix(": "))
         return value
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """For work on one buffer."""
+    try:
+        yield
+    except ExpressionError as error:
+        raise ParameterError("buffers", f"{name}: {error}") from error
 
 
 def _table(settings: Settings) -> dict[str, bool | int | float | str]:

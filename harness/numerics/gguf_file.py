@@ -1,5 +1,6 @@
 """Where the tensors of a GGUF file lie. `gguf` is slow to import, so import this late."""
 
+import difflib
 import struct
 from math import prod
 from pathlib import Path
@@ -68,6 +69,14 @@ def read_tensors(file: Path) -> list[Tensor]:
         raise BadInputError(f"{file}: {error.strerror}") from error
     except Exception as error:  # the reader lets numpy's complaints through, of several types
         raise BadInputError(f"{file}: truncated, or not a GGUF file: {error}") from error
+
+
+def find_tensor(file: Path, name: str) -> Tensor:
+    tensors = {tensor.name: tensor for tensor in read_tensors(file)}
+    if name not in tensors:
+        close = difflib.get_close_matches(name, tensors, 3) or list(tensors)[:3]
+        raise BadInputError(f"{file}: no tensor is named {name!r}; it has {', '.join(close)}, ...")
+    return tensors[name]
 
 
 def _size(type: str, values: int) -> int:

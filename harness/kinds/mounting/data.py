@@ -1,26 +1,20 @@
 """The contents of a whole shader's buffers, and numpy's values for its outputs."""
 
 import zlib
-from dataclasses import dataclass
-from math import prod
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.random import RandomState
 
 from harness.base.components import COMPONENTS, Array, Component
-from harness.base.expression import ExpressionError, evaluate
+from harness.base.expression import ExpressionError
 from harness.kinds.mounting.tolerance import bound_of
-from harness.kinds.shader import WholeShader, is_file
+from harness.kinds.mounting.values import as_stored, given, seen
+from harness.kinds.shader import WholeShader, blaming
 from harness.model.buffers import POISON, Input, Output, Placement
-from harness.model.kind import ParameterError
-from harness.numerics.array_files import open_array
-from harness.numerics.formats import FORMATS
 from harness.numerics.formula import compute
-
-EXACT_LIMIT = 4  # of whole numbers, so that sums of their products need no rounding
-DRAWN = ("exact", "random")
 
 
 @dataclass(frozen=True)
@@ -32,6 +26,9 @@ class Contents:
     component: Component | None  # of an output
     expected: Array | None
     tolerance: float | None
+    start: int | None = None  # in bytes, if it is a range of another's memory
+    has_own_data: bool = True  # or else such a range starts with what the other has there
+    shape: tuple[int, ...] = ()  # in values
 
     @property
     def size(self) -> int:
@@ -68,94 +65,59 @@ class Contents:
 
 def contents_of(case: WholeShader, rng: RandomState, bindings: dict[str, int]) -> list[Contents]:
     """A formula for data may use the buffers before it, and a reference may use them all."""
-    seed, arrays, stored, found = rng.randint(2**31), dict[str, Array](), {}, []
-    name = ""
-    try:
-        for name, buffer in case.buffers.items():
-            if buffer.data is not None or not buffer.is_output:
-                own = RandomState([seed, zlib.crc32(name.encode())])
-                stored[name], arrays[name] = _initial(case, name, own, arrays)
-        for name, buffer in case.buffers.items():
-            placement, expected = case.placement(name), None
-            component = COMPONENTS[buffer.type.lower()] if buffer.is_output else None
-            if component and buffer.reference is not None:
-                values = _given(case, name, buffer.reference, component.dtype, arrays)
-                expected = values.astype(np.float64).reshape(placement.shape)
-            initial = stored[name].reshape(placement.shape) if name in stored else None
-            tolerance = case.tolerance if buffer.tolerance is None else buffer.tolerance
-            found.append(
-                Contents(name, bindings[name], placement, initial, component, expected, tolerance)
-            )
-    except ExpressionError as error:
-        raise ParameterError("buffers", f"{name}: {error}") from error
-    return found
+    seed, arrays, found = rng.randint(2**31), dict[str, Array](), dict[str, Contents]()
+
+    def add(name: str, stored: Array | None) -> None:
+        buffer, placement = case.buffers[name], case.placement(name)
+        found[name] = Contents(
+            name,
+            bindings[name],
+            placement,
+            None if stored is None else stored.reshape(placement.shape),
+            COMPONENTS[buffer.type.lower()] if buffer.is_output else None,
+            None,
+            case.tolerance if buffer.tolerance is None else buffer.tolerance,
+            case.start(name) if buffer.inside else None,
+            has_own_data=not buffer.inside or buffer.data is not None,
+            shape=case.shape(name),
+        )
+
+    for name, buffer in case.buffers.items():
+        with blaming(name):
+            stored = _part_of(found.get(buffer.inside), case, name) if buffer.inside else None
+            if buffer.data is not None or not (buffer.is_output or buffer.inside):
+                stored = as_stored(
+                    case, name, RandomState([seed, zlib.crc32(name.encode())]), arrays
+                )
+            if stored is not None:
+                arrays[name] = seen(buffer, stored).reshape(case.shape(name))
+            if buffer.shape:
+                add(name, stored)
+
+    for name, buffer in case.buffers.items():
+        if (reference := buffer.reference) is None:
+            continue
+        with blaming(name):
+            if not buffer.shape:
+                reference = np.atleast_1d(compute(str(reference), arrays, case.names()))
+                shaped = msgspec.structs.replace(buffer, shape=reference.shape)
+                case = msgspec.structs.replace(case, buffers=case.buffers | {name: shaped})
+                add(name, None)
+            values = given(case, name, reference, arrays).reshape(found[name].placement.shape)
+            is_wide = values.dtype.kind in "iu" and values.itemsize == 8  # beyond float64
+            with np.errstate(invalid="ignore"):
+                expected = values if is_wide else values.astype(np.float64)
+            found[name] = replace(found[name], expected=expected)
+    return [found[name] for name in case.buffers]
 
 
-def _initial(
-    case: WholeShader, name: str, rng: RandomState, arrays: dict[str, Array]
-) -> tuple[Array, Array]:
-    """As stored, and as formulas see it."""
-    buffer, shape = case.buffers[name], case.shape(name)
-    data = "exact" if buffer.data is None else buffer.data
-    drawn = data.lower() if isinstance(data, str) and data.lower() in DRAWN else None
-    if buffer.type.lower() not in COMPONENTS:
-        format = FORMATS[buffer.type.lower()]
-        count = prod(shape) // format.values
-        if drawn:
-            blocks = format.draw(rng, count, exact=drawn == "exact")
-        elif is_file(data):
-            raw = _read(Path(str(data)), np.dtype(np.uint8), count * format.block.itemsize)
-            blocks = np.ascontiguousarray(raw, np.uint8).ravel().view(format.block)
-        else:
-            raise ExpressionError('blocks are "exact", "random", or a file of their bytes')
-        return blocks, format.decode(blocks).astype(np.float64).reshape(shape)
-
-    component = COMPONENTS[buffer.type.lower()]
-    if drawn:
-        values = _draw(rng, component, shape, drawn == "exact").astype(component.dtype)
-    else:
-        values = _given(case, name, data, component.dtype, arrays)
-    return values, values.astype(np.float64 if component.is_float else np.int64)
-
-
-def _draw(rng: RandomState, component: Component, shape: tuple[int, ...], is_exact: bool) -> Array:
-    if component.is_float and not is_exact:
-        return rng.uniform(-1, 1, shape)
-    most = EXACT_LIMIT if is_exact else 127
-    return rng.randint(0 if component.dtype.kind == "u" else -most, most + 1, shape)
-
-
-def _given(
-    case: WholeShader,
-    name: str,
-    source: str | tuple[int | float | str, ...],
-    dtype: np.dtype[np.generic],
-    arrays: dict[str, Array],
-) -> Array:
-    shape, sizes = case.shape(name), case.names()
-    if isinstance(source, tuple):
-        values = np.array([evaluate(each, sizes) for each in source], np.float64)
-    elif is_file(source):
-        values = _read(Path(source), dtype, prod(shape))
-    else:
-        values = compute(source, arrays, sizes)
-    if values.ndim == 1 and values.size == prod(shape):
-        values = values.reshape(shape)
-    try:
-        with np.errstate(all="ignore"):
-            return np.broadcast_to(values, shape).astype(dtype)
-    except ValueError as error:
-        raise ExpressionError(f"{source!r:.80} has shape {values.shape}, not {shape}") from error
-
-
-def _read(path: Path, dtype: np.dtype[np.generic], count: int) -> Array:
-    try:
-        is_raw = path.suffix.lower() == ".bin"
-        values: Array = np.memmap(path, dtype, "r") if is_raw else open_array(str(path))
-    except (OSError, ValueError) as error:
-        raise ExpressionError(f"cannot read {path}: {error}") from error
-    if values.dtype.kind == "c":
-        raise ExpressionError(f"{path} holds complex numbers; give their parts an axis")
-    if values.size != count:
-        raise ExpressionError(f"{path} has {values.size:,} values, and {count:,} are needed")
-    return np.array(values)
+def _part_of(host: Contents | None, case: WholeShader, name: str) -> Array:
+    buffer, placement, start = case.buffers[name], case.placement(name), case.start(name)
+    if not host:
+        raise ExpressionError(f"give {buffer.inside} its `shape`")
+    dtype = buffer.format().block if buffer.has_blocks else COMPONENTS[buffer.type.lower()].dtype
+    if (end := start + placement.size * dtype.itemsize) > host.size:
+        raise ExpressionError(f"it ends at byte {end:,} of {host.name}, which has {host.size:,}")
+    if buffer.is_output and start % dtype.itemsize:
+        raise ExpressionError(f"`at` must be a multiple of {dtype.itemsize}")
+    return placement.view(host.as_bytes()[start:end], dtype)

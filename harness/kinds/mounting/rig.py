@@ -1,31 +1,33 @@
 """Joins a case to its shader: the program, the buffers by binding, and the dispatches."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
 from msgspec.structs import replace
 from numpy.random import RandomState
 
-from harness.engines.engine import Executor, RefusalError
+from harness.base.components import COMPONENTS
+from harness.base.expression import ExpressionError, evaluate
+from harness.engines.engine import Executor
 from harness.engines.twin.program import Program, entry_points
 from harness.kinds.jobs.whole_plan import plan_around
+from harness.kinds.mounting.binding import bind
+from harness.kinds.mounting.completion import completed
 from harness.kinds.mounting.data import Contents, contents_of
+from harness.kinds.mounting.declarations import declarations_of
+from harness.kinds.mounting.layout import Address
+from harness.kinds.mounting.memory import Memory
 from harness.kinds.mounting.push import Push, push_of
 from harness.kinds.mounting.tolerance import default_tolerance
-from harness.kinds.shader import MAX_BINDING, MAX_SET, WholeShader
-from harness.model.buffers import POISON, Given, Source, round_up
-from harness.model.dispatch import PUSH, Binding, Descriptor, Dispatch, Pointer, Region
+from harness.kinds.shader import WholeShader, blaming
+from harness.model.buffers import POISON, Placement
+from harness.model.dispatch import PUSH, Binding, Dispatch, Pointer, Region
 from harness.model.jobs import Plan, Shader
-from harness.model.kind import ParameterError
+from harness.model.meaning import Meaning, Tensor
 from harness.spirv import reader
-from harness.spirv.interface import used_variables
-from harness.spirv.module import Module
 from harness.spirv.specialize import Value, resolve, workgroup_size
 from harness.spirv.tools import SpirvTools, installed
-from harness.spirv.types import pointee, size_of, stride_of
-
-Slot = tuple[int, int]  # a set and a binding
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Rig:
     least_bytes: list[int]  # for each buffer: room for the first element of its arrays
     bindings: tuple[Binding, ...] | None = None
     robust: bool = False
+    case: WholeShader | None = None  # with all that it left to the shader filled in
 
     @property
     def outputs(self) -> list[Contents]:
@@ -47,41 +50,44 @@ class Rig:
 
     def sizes(self) -> tuple[int, ...]:
         """As the case states them. What is bound may be larger."""
-        stated = {each.binding: each.size for each in self.contents}
-        return tuple(stated.get(binding, 0) for binding in range(len(self.least_bytes)))
+        return tuple(each.owner.size if each.owner else 0 for each in self._memories())
 
     def plan(self, subgroup_size: int = 0) -> Plan:
         tolerance = default_tolerance(self.program.module, self.program.entry)
+        memories = self._memories()
         return plan_around(
             self.dispatch(0),
-            sources=self._sources(),
-            outputs=[each.output(tolerance) for each in self.outputs],
+            sources=memories,
+            outputs=[memories[each.binding].output(each, tolerance) for each in self.outputs],
             subgroup_size=subgroup_size,
+            meaning=self._meaning(self.case) if self.case else None,
         )
 
     def dispatch(self, required_subgroup: int, padding: int = POISON) -> Dispatch:
         program, constants = self.program, self.program.constants
-        indices = {each.name: each.binding for each in self.contents}
-        pointers = zip(self.push.places, self.push.addresses, strict=True)
+        case = self.case
         width = workgroup_size(program.module, program.entry)[0]
         return Dispatch(
             spirv=program.spirv,
             entry=program.entry_name,
             source=program.module.file,
-            buffers=tuple(each.contents(padding) for each in self._sources()),
+            buffers=tuple(each.contents(padding) for each in self._memories()),
             bindings=self.bindings,
             regions=tuple(
-                Region(name=self.name_of(i) or f"at binding {i}, which the case lacks", end=size)
+                Region(name=self.name_of(i) or self._lacking(i), end=size)
                 for i, size in enumerate(self.sizes())
             ),
-            outputs=tuple(each.binding for each in self.outputs),
+            outputs=tuple(dict.fromkeys(each.binding for each in self.outputs)),
             push=self.push.words,
-            pointers=tuple(Pointer(holder=PUSH, at=at, target=indices[n]) for at, n in pointers),
+            pointers=tuple(self._pointers()),
             groups=self.groups,
             constants=tuple(constants.values()),
             constant_ids=tuple(constants),
             subgroup_size=0 if width % (required_subgroup or 1) else required_subgroup,
             robust=self.robust,
+            base_group=case.first_group if case else (0, 0, 0),
+            full_subgroups=case.full_subgroups if case else None,
+            features=case.features if case else None,
         )
 
     def split(self, dispatch: Dispatch, returned: bytes) -> tuple[list[bytes], bytes]:
@@ -92,19 +98,44 @@ class Rig:
             at += len(dispatch.buffers[each.binding])
         return parts, returned[at:]
 
-    def _sources(self) -> list["_Padded"]:
-        filled: dict[int, Source] = {each.binding: each for each in self.contents}
-        return [_Padded(filled.get(i, Given(b"")), n) for i, n in enumerate(self.least_bytes)]
+    def _memories(self) -> list[Memory]:
+        memories = []
+        for index, least in enumerate(self.least_bytes):
+            held = [each for each in self.contents if each.binding == index]
+            memories.append(Memory(held[0] if held else None, held[1:], least))
+        return memories
 
+    def _meaning(self, case: WholeShader) -> Meaning:
+        def tensor(each: Contents) -> Tensor:
+            buffer, own = case.buffers[each.name], each.placement
+            type = buffer.format() if buffer.has_blocks else COMPONENTS[buffer.type.lower()]
+            skipped = (each.start or 0) // buffer.unit()[1]
+            placement = Placement(own.shape, own.strides, own.offset + skipped, own.size + skipped)
+            formula = str(buffer.reference) if buffer.has_formula else ""
+            return Tensor(each.name, each.binding, type, each.shape, placement, formula)
 
-@dataclass(frozen=True)
-class _Padded:
-    source: Source
-    least: int
+        # A placement counts whole elements from the buffer's start.
+        aligned = (c for c in self.contents if not (c.start or 0) % case.buffers[c.name].unit()[1])
+        return Meaning(list(map(tensor, aligned)), case.names())
 
-    def contents(self, padding: int = POISON) -> bytes:
-        data = self.source.contents(padding)
-        return data.ljust(round_up(max(4, self.least, len(data)), 4), b"\0")
+    def _lacking(self, index: int) -> str:
+        shown = (each for each in self.bindings or () if each.buffer == index)
+        at = next(shown, Binding(binding=index, buffer=index))
+        where = f"{at.binding}" + f"[{at.element}]" * bool(at.element)
+        return f"at binding {where}{f' of set {at.set}' * bool(at.set)}, which the case lacks"
+
+    def _pointers(self) -> Iterator[Pointer]:
+        by_name, push = {each.name: each for each in self.contents}, self.push
+
+        def pointer(holder: int, at: int, to: Address) -> Pointer:
+            target = by_name[to.buffer]
+            offset = to.offset + (target.start or 0)
+            return Pointer(holder=holder, at=at, target=target.binding, offset=offset)
+
+        for at, name, offset in zip(push.places, push.addresses, push.offsets, strict=True):
+            yield pointer(PUSH, at, Address(name, offset))
+        for name, at, to in _stored_addresses(self.case) if self.case else ():
+            yield pointer(by_name[name].binding, at + (by_name[name].start or 0), to)
 
 
 def mount_on(case: WholeShader, rng: RandomState, device: Executor) -> Rig:
@@ -125,28 +156,26 @@ def load_program(
 
 def mount(case: WholeShader, rng: RandomState, program: Program) -> Rig:
     module = program.module
-    declared = _declared(module, program.entry)
+    declared = declarations_of(module, program.entry)
+    case = completed(case, module, declared)
     push = push_of(module, program.entry, case.push, case.names(), case.buffers)
-    slots = {name: (b.set, b.binding) for name, b in case.buffers.items() if b.binding is not None}
-    # Set 0 comes first and has no gaps, so that most cases need no more than Kompute can bind.
-    count = 1 + max((b for set, b in (*slots.values(), *declared) if set == 0), default=-1)
-    order = [(0, binding) for binding in range(count)]
-    order += sorted({*slots.values(), *declared} - {*order})
-    indices = {name: order.index(slot) for name, slot in slots.items()}
-    for at, name in enumerate((name for name in case.buffers if name not in slots), len(order)):
-        if name not in push.addresses:
-            raise ParameterError("buffers", f'{name} needs a `binding`, or "&{name}" in `push`')
-        indices[name] = at
-
-    needs = [declared.get(slot, _Declared("storage", 0)) for slot in order]
-    bindings = tuple(
-        Binding(set=set, binding=binding, kind=need.kind, buffer=index)
-        for index, ((set, binding), need) in enumerate(zip(order, needs, strict=True))
+    addressed = {*push.addresses, *(to.buffer for *_, to in _stored_addresses(case))}
+    bound = bind(case, declared, addressed)
+    contents, groups = contents_of(case, rng, bound.indices), case.group_counts()
+    return Rig(
+        program, contents, push, groups, bound.least_bytes, bound.bindings, case.robust, case
     )
-    is_plain = all(each.set == 0 and each.kind == "storage" for each in bindings)
-    least = [need.least_bytes for need in needs] + [0] * (len(indices) - len(slots))
-    contents, groups = contents_of(case, rng, indices), case.group_counts()
-    return Rig(program, contents, push, groups, least, None if is_plain else bindings, case.robust)
+
+
+def _stored_addresses(case: WholeShader) -> Iterator[tuple[str, int, Address]]:
+    """The buffer that holds each, and its place there."""
+    for name, buffer in case.buffers.items():
+        for place, text in (buffer.addresses or {}).items():
+            with blaming(name):
+                at, size = evaluate(place, case.names()), case.placement(name).size
+                if not isinstance(at, int) or not 0 <= at <= size * buffer.unit()[1] - 8:
+                    raise ExpressionError(f"there is no room for an address at byte {place}")
+                yield name, at, Address.parse(text, case.names(), case.buffers)
 
 
 @lru_cache(maxsize=16)
@@ -162,30 +191,3 @@ def _program(
     first, *others = entry_points(module) or ["main"]
     entry = entry or ("main" if others else first)
     return Program(tools, compile, spirv, file, resolve(module, constants), entry)
-
-
-@dataclass(frozen=True)
-class _Declared:
-    kind: Descriptor
-    least_bytes: int
-
-
-def _declared(module: Module, entry: str) -> dict[Slot, _Declared]:
-    found: dict[Slot, _Declared] = {}
-    for id in used_variables(module, entry, "StorageBuffer", "Uniform", "UniformConstant"):
-        block = module[pointee(module, id)]
-        slot = module.number(id, "DescriptorSet") or 0, module.number(id, "Binding") or 0
-        if block.op != "OpTypeStruct" or slot[0] > MAX_SET or slot[1] > MAX_BINDING:
-            raise RefusalError(
-                f"{module.file}: cannot bind {module.names.get(id) or module.name(block.result)}: "
-                f"a case has single buffers, up to set {MAX_SET} and binding {MAX_BINDING}"
-            )
-        last = module[block.args[-1]] if block.args else block
-        element = stride_of(module, last.result) if last.op == "OpTypeRuntimeArray" else 0
-        least = size_of(module, block.result) + element
-        is_block = module.decoration(block.result, "Block") is not None
-        found[slot] = _Declared(
-            "uniform" if module[id].args[0] == "Uniform" and is_block else "storage",
-            max(least, found[slot].least_bytes if slot in found else 0),
-        )
-    return found
