@@ -4,6 +4,7 @@
 
 // Allocating takes a GPU longer than a small case does, so tensors are used again. Small ones
 // come in powers of two and stay; a large one has its exact size, and stays while that is wanted.
+// On a CPU allocating is cheap and memory is scarce: a large one has no staging copy, and goes.
 constexpr size_t SMALLEST = 1 << 14, LARGEST_SMALL = 1 << 22;
 
 Device::Device(vk::PhysicalDevice physical, hooks::FailureHandler on_failure,
@@ -18,6 +19,8 @@ Device::Device(vk::PhysicalDevice physical, hooks::FailureHandler on_failure,
     FeatureChain enabled(features);
     std::vector<const char*> names;
     for (const auto& extension : extensions) names.push_back(extension.c_str());
+
+    is_cpu_ = physical.getProperties().deviceType == vk::PhysicalDeviceType::eCpu;
 
     const float priority = 1;
     const vk::DeviceQueueCreateInfo queue({}, family, 1, &priority);
@@ -34,6 +37,7 @@ Device::Device(vk::PhysicalDevice physical, hooks::FailureHandler on_failure,
 std::shared_ptr<kp::Tensor> Device::tensor(std::string_view contents) {
     if (contents.empty() || contents.size() > UINT32_MAX)
         throw std::invalid_argument("a buffer must hold at least one byte, and less than 4 GiB");
+    if (is_cpu_ && contents.size() > LARGEST_SMALL) return allocate(contents, kp::Tensor::TensorTypes::eHost);
     size_t size = contents.size() > LARGEST_SMALL ? contents.size() : SMALLEST;
     while (size < contents.size()) size *= 2;
     auto& alike = kept_[size];
@@ -53,8 +57,8 @@ void Device::make_room_for(const std::vector<std::string_view>& buffers) {
     }
 }
 
-std::shared_ptr<kp::Tensor> Device::allocate(std::string_view contents) const {
+std::shared_ptr<kp::Tensor> Device::allocate(std::string_view contents, kp::Tensor::TensorTypes type) const {
     return std::make_shared<kp::Tensor>(physical_, handle, const_cast<char*>(contents.data()),
                                         uint32_t(contents.size()), 1,
-                                        kp::Tensor::TensorDataTypes::eUnsignedInt);
+                                        kp::Tensor::TensorDataTypes::eUnsignedInt, type);
 }

@@ -28,8 +28,10 @@ class Device {
     double tick_seconds;
 
   private:
-    std::shared_ptr<kp::Tensor> allocate(std::string_view contents) const;
+    std::shared_ptr<kp::Tensor> allocate(
+        std::string_view contents, kp::Tensor::TensorTypes type = kp::Tensor::TensorTypes::eDevice) const;
 
+    bool is_cpu_;
     std::shared_ptr<vk::PhysicalDevice> physical_;
     std::map<size_t, std::vector<std::shared_ptr<kp::Tensor>>> kept_;  // by size
 };

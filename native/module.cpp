@@ -98,8 +98,8 @@ nb::bytes dispatch_bytes(Pipeline& pipeline, const std::vector<nb::bytes>& buffe
         tensors = pipeline.dispatch(contents, push, addresses, groups, outputs, timed_repeats);
     }
     nb::list parts;
-    for (const auto binding : outputs)
-        parts.append(nb::bytes(tensors[binding]->rawData(), contents[binding].size()));
+    for (size_t i = 0; i < outputs.size(); ++i)
+        parts.append(nb::bytes(tensors[i]->rawData(), contents[outputs[i]].size()));
     return nb::cast<nb::bytes>(nb::bytes("").attr("join")(parts));
 }
 

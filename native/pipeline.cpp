@@ -42,9 +42,11 @@ Tensors Pipeline::dispatch(const std::vector<std::string_view>& buffers, std::ve
     if (!push.empty()) algorithm_->setPushConstants(push.data(), uint32_t(push.size()), 4);
     algorithm_->setWorkgroup(groups);
 
+    const auto is_staged = [](kp::Tensor& each) { return each.tensorType() == kp::Tensor::TensorTypes::eDevice; };
     RoundTrip trip;
     trip.upload = [&](vk::CommandBuffer commands) {
-        for (const auto& tensor : tensors) tensor->recordCopyFromStagingToDevice(commands);
+        for (const auto& tensor : tensors)
+            if (is_staged(*tensor)) tensor->recordCopyFromStagingToDevice(commands);
     };
     trip.bind = [&](vk::CommandBuffer commands) {
         algorithm_->recordBindCore(commands);
@@ -52,8 +54,9 @@ Tensors Pipeline::dispatch(const std::vector<std::string_view>& buffers, std::ve
     };
     trip.dispatch = [&](vk::CommandBuffer commands) { algorithm_->recordDispatch(commands); };
     trip.download = [&](vk::CommandBuffer commands) {
-        for (const auto& tensor : wanted) tensor->recordCopyFromDeviceToStaging(commands);
+        for (const auto& tensor : wanted)
+            if (is_staged(*tensor)) tensor->recordCopyFromDeviceToStaging(commands);
     };
     seconds = trip.run(device_, timed_repeats);
-    return tensors;
+    return wanted;
 }

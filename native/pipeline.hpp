@@ -15,7 +15,7 @@ class Pipeline {
              uint32_t subgroup_size, const std::vector<uint32_t>& constant_ids,
              std::string cached);
 
-    // Binds the buffers in order, and reads back `outputs`. The device address of each buffer in
+    // Binds the buffers in order, and returns those of `outputs`. The device address of each buffer in
     // `addresses` follows the push constants, low word first.
     Tensors dispatch(const std::vector<std::string_view>& buffers, std::vector<uint32_t> push,
                      const std::vector<size_t>& addresses, const kp::Workgroup& groups,

@@ -30,6 +30,7 @@ class Recording : public kp::OpBase {
         barrier(commands, Stage::eComputeShader, Access::eShaderWrite, Stage::eTransfer,
                 Access::eTransferRead | Access::eTransferWrite);
         trip_.download(commands);
+        barrier(commands, Stage::eComputeShader, Access::eShaderWrite, Stage::eHost, Access::eHostRead);
         barrier(commands, Stage::eTransfer, Access::eTransferWrite, Stage::eHost, Access::eHostRead);
     }
     void preEval(const vk::CommandBuffer&) override {}

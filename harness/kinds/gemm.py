@@ -42,6 +42,7 @@ Type = Literal["f16", "bf16", "f32", "e4m3", "e5m2", "s8", "u8"]
 Factor = Annotated[float, Meta(ge=-(2**14), le=2**14)]
 Pair = tuple[U32, U32]
 SLOW_ELEMENTS = 2**22
+HEAVY_ELEMENTS = 2**25
 NAMES = ("a", "b", "c")
 PLACES = tuple(f"{x}_{key}" for x in NAMES for key in STORAGE_KEYS if key not in ("order", "index"))
 FILES = tuple(f"{x}_{key}" for x in NAMES for key in ("index", "file"))
@@ -156,9 +157,17 @@ class Gemm(Kind, frozen=True, kw_only=True):
             kernels.own_job(kernels.interface, self.tile or NV2_TILE, 32, path="software")
 
     @property
-    def is_slow(self) -> bool:
+    def _largest(self) -> int:
         shapes = filter(None, (self.a_within, self.b_within, self.c_within, (self.m, self.n)))
-        is_large = max(rows * columns for rows, columns in shapes) >= SLOW_ELEMENTS
+        return max(rows * columns for rows, columns in shapes)
+
+    @property
+    def is_heavy(self) -> bool:
+        return self._largest >= HEAVY_ELEMENTS
+
+    @property
+    def is_slow(self) -> bool:
+        is_large = self._largest >= SLOW_ELEMENTS
         return is_large or (self.kernel == "nv2" and max(self.tile or NV2_TILE) > max(NV2_TILE))
 
     def objection(self) -> Objection | None:

@@ -15,6 +15,7 @@ CASES = {
     "f32": make_case("gemm", kernel="khr", **SIZES),
     "f16": make_case("gemm", kernel="khr", accumulator="f16", **SIZES),
     "scaled": make_case("gemm", kernel="khr", alpha=0.25, beta=-2, **SIZES),
+    "quantized": make_case("decode", format="q8_0", m=8, n=8, k=64),
 }
 
 
@@ -60,7 +61,7 @@ def results(lavapipe):
 def test_it_is_noted_and_a_dropped_term_still_shows(results):
     for name in CASES:
         result = results[name, False]
-        assert result.verdict == "pass", name
+        assert result.verdict == ("software-only" if name == "quantized" else "pass"), name
         assert [(each.rule, each.level) for each in result.findings] == [
             ("inexact-matrix-unit", "note")
         ], name
