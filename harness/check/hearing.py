@@ -13,6 +13,8 @@ from harness.model.jobs import Job, Missing, Plan
 from harness.model.outcome import Outcome
 from harness.model.scrutiny import Scrutiny
 
+RECORDED = "recorded"  # the variant of a job whose outcome a capture holds
+
 
 @dataclass(frozen=True)
 class Bench:
@@ -54,6 +56,7 @@ class Hearing:
     trials: list[Trial] = field(default_factory=list)
     missing: list[Missing] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    _outcomes: list[Outcome] = field(default_factory=list)
 
     @property
     def errors(self) -> list[Finding]:
@@ -65,6 +68,12 @@ class Hearing:
             if all(place_of(each) != place_of(earlier) for earlier in self.findings):
                 is_ignored = each.rule in self.ignore
                 self.findings.append(replace(each, level=Level.NOTE) if is_ignored else each)
+
+    def kept_once(self, outcome: Outcome) -> Outcome:
+        """Jobs mostly return the same bytes, which may be large."""
+        earlier = next((each for each in self._outcomes if each == outcome), None)
+        self._outcomes += [] if earlier else [outcome]
+        return earlier or outcome
 
     def witnesses_of(self, reference: Trial) -> list[Trial]:
         """The trials in which a device ran the very shader that this one interpreted."""

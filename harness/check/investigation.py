@@ -13,7 +13,7 @@ from harness.check import interpretation
 from harness.check.blame import Testimony, blame, reproducing_suspect
 from harness.check.bounds import disputed
 from harness.check.evidence import Disagreement, describe
-from harness.check.hearing import Bench, Hearing, Trial
+from harness.check.hearing import RECORDED, Bench, Hearing, Trial
 from harness.check.heat_map import heat_map
 from harness.check.preparation import bound
 from harness.check.result import Result
@@ -36,7 +36,9 @@ def inquire(result: Result, hearing: Hearing, score: Score, bench: Bench | None 
     plan, sheets = hearing.plan, [_without_echoes(sheet) for sheet in score.sheets if sheet.failed]
     failed = list(dict.fromkeys(trial for sheet in sheets for trial in sheet.failed))
     unsteady = [trial for trial in failed if _is_unsteady(trial)]
-    unpoisoned = plan.buffers(0)
+    inputs = (each.contents(0) for each in plan.inputs)
+    unpoisoned = tuple(a if a == b else b for a, b in zip(hearing.buffers, inputs, strict=False))
+    unpoisoned += hearing.buffers[len(unpoisoned) :]
 
     @cache
     def rerun(trial: Trial) -> Outcome:
@@ -119,7 +121,7 @@ def _testimony(
 def _fits_another_size(trial: Trial, hearing: Hearing, bench: Bench) -> bool:
     """Unless a size is required, a driver may compile for any that the device has."""
     recording, reference = hearing.plan.recording, trial.reference
-    is_recorded = recording and trial.outcome is recording.outcome
+    is_recorded = trial.job.variant == RECORDED
     info = recording.device if recording and is_recorded else bench.device.info
     assert reference
     usual = interpretation.size_of(reference)

@@ -15,6 +15,7 @@ from harness.model.jobs import Job, Plan
 from harness.spirv.specialize import workgroup_size
 
 UNUSED_BINDING = bytes(256)
+CHUNK = 2**20
 
 
 def dispatch_of(job: Job, buffers: tuple[bytes, ...], device: Executor) -> Dispatch:
@@ -61,18 +62,27 @@ def regions_of(plan: Plan, job: Job, buffers: Sequence[bytes]) -> tuple[Region, 
         if index < 0:
             regions.append(Region(name=f"{name}, for which the case has none", end=0))
         elif index < len(plan.inputs):
-            other = np.frombuffer(plan.inputs[index].contents(0), np.uint8)
-            start, end = _span(np.frombuffer(buffers[index], np.uint8) == other)
+            start, end = _common_span(buffers[index], plan.inputs[index].contents(0))
             regions.append(Region(name=name, start=start, end=end, is_input=True))
         else:
-            start, end = _span(~plan.output.placement.padding_mask())
+            is_padding = plan.output.placement.padding_mask()
+            start, end = int(is_padding.argmin()), len(is_padding) - int(is_padding[::-1].argmin())
             unit = plan.output.component.dtype.itemsize
             regions.append(Region(name=name, start=start * unit, end=end * unit))
     return tuple(regions)
 
 
-def _span(is_used: Array) -> tuple[int, int]:
-    return int(is_used.argmax()), len(is_used) - int(is_used[::-1].argmax())
+def _common_span(one: bytes, other: bytes) -> tuple[int, int]:
+    """From the first to the last byte that is no padding, given two different paddings."""
+    a, b = np.frombuffer(one, np.uint8), np.frombuffer(other, np.uint8)
+    return _first_equal(a, b), len(a) - _first_equal(a[::-1], b[::-1])
+
+
+def _first_equal(a: Array, b: Array) -> int:
+    for start in range(0, len(a), CHUNK):
+        if (is_equal := a[start : start + CHUNK] == b[start : start + CHUNK]).any():
+            return start + int(is_equal.argmax())
+    return 0
 
 
 def obstacle_of(dispatch: Dispatch, info: DeviceInfo) -> str | None:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from harness.base.verdict import PathName
 from harness.check import interpretation
-from harness.check.hearing import Bench, Hearing, Trial
+from harness.check.hearing import RECORDED, Bench, Hearing, Trial
 from harness.check.interpretation import USUAL_SUBGROUP, can_tell, interpret, is_right
 from harness.check.preparation import dispatch_of, obstacle_of, pinned, regions_of
 from harness.engines.engine import Engine, RefusalError
@@ -171,7 +171,7 @@ class _Entry:
         ):
             self.hearing.missing[:] = [m for m in self.hearing.missing if m.path != self.job.path]
             trial = self._trial(
-                replace(self.job, variant="recorded"), Recorded(self.dispatch, recording.outcome)
+                replace(self.job, variant=RECORDED), Recorded(self.dispatch, recording.outcome)
             )
             is_same = (info.name, info.driver_version) == (
                 recording.device.name,
@@ -194,7 +194,7 @@ class _Entry:
 
     def _trial(self, job: Job, engine: Engine) -> Trial:
         dispatch = self.dispatch if job is self.job else replace(self.dispatch, label=job.label)
-        return Trial(job, dispatch, engine.run(dispatch), engine)
+        return Trial(job, dispatch, self.hearing.kept_once(engine.run(dispatch)), engine)
 
 
 def _in_turn(entries: Sequence[_Entry], case_id: str) -> list[_Entry]:

@@ -81,6 +81,11 @@ class Kind(Struct, frozen=True, kw_only=True):
         return False
 
     @property
+    def is_heavy(self) -> bool:
+        """Takes so much memory that no second such case should run beside it."""
+        return False
+
+    @property
     def is_binary(self) -> bool:
         return Shader(self.shader or "").is_binary
 
