@@ -11,13 +11,17 @@ from msgspec.structs import replace
 from numpy.random import RandomState
 
 from harness.base.components import COMPONENTS, Array
-from harness.base.verdict import Verdict
+from harness.base.verdict import PathName, Verdict
 from harness.kinds.jobs.gemm_jobs import GemmJobs, parameters
 from harness.kinds.jobs.load_jobs import LoadJobs
+from harness.kinds.jobs.newer_extensions import (
+    VECTOR_WIDTH,
+    through_maintenance1,
+    with_vector_decode,
+)
 from harness.kinds.jobs.room import require_room
 from harness.kinds.jobs.tensor_batch import TensorBatch
 from harness.kinds.jobs.tensor_plans import probe_plan
-from harness.kinds.jobs.vector_decode import VECTOR_WIDTH, with_vector_decode
 from harness.model import capabilities
 from harness.model.buffers import Input, Output, Placement, round_up
 from harness.model.capabilities import DeviceInfo
@@ -140,7 +144,7 @@ class Decode(Kind, frozen=True, kw_only=True):
         require_room(
             device.info, *(Placement.matrix(*s[:2], "aligned").size * s[2] for s in shapes)
         )
-        plan = self.plan(rng, device.info)
+        plan = through_maintenance1(partial(self.plan, rng), device, PathName.PER_ELEMENT)
         # The values of one call are neighbours on the layout's last axis, within one block.
         if self.shader or self.probe_at or self._layout.block_size[-1] % VECTOR_WIDTH:
             return plan

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import fields, replace
+from functools import partial
 from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, structs
@@ -11,11 +12,12 @@ from harness.base.components import COMPONENTS, Array
 from harness.base.errors import require
 from harness.base.verdict import PathName
 from harness.kinds.jobs.load_jobs import SOFTWARE_TILE, glsl_use
+from harness.kinds.jobs.newer_extensions import through_maintenance1
 from harness.kinds.jobs.under_test import under_test
 from harness.model import capabilities
 from harness.model.buffers import Input, Output, Placement
 from harness.model.capabilities import DeviceInfo, Scope, Use
-from harness.model.jobs import Job, Missing, Plan, Shader, groups_over
+from harness.model.jobs import Executor, Job, Missing, Plan, Shader, groups_over
 from harness.model.kind import Kind
 from harness.numerics.ops_model import SCALAR, OpsModel
 
@@ -63,6 +65,9 @@ class Ops(Kind, frozen=True, kw_only=True):
             not self.result_type or self.operation == "convert", "result_type", "is for convert"
         )
         require(self.parameters == "runtime", "parameters", "these sizes are always literals")
+
+    def prepare(self, rng: RandomState, device: Executor) -> Plan:
+        return through_maintenance1(partial(self.plan, rng), device, PathName.HARDWARE)
 
     def plan(self, rng: RandomState, device: DeviceInfo) -> Plan:
         x, y = self._model.draw(rng), self._model.draw(rng)

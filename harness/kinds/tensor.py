@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from functools import partial
 from math import prod
 from typing import Annotated, ClassVar
 
@@ -10,11 +11,12 @@ from msgspec import Meta
 from numpy.random import RandomState
 
 from harness.base.components import COMPONENTS, ComponentName
-from harness.base.verdict import Verdict
+from harness.base.verdict import PathName, Verdict
+from harness.kinds.jobs.newer_extensions import through_maintenance1
 from harness.kinds.jobs.tensor_batch import Operation, TensorBatch
 from harness.kinds.jobs.tensor_plans import probe_plan, tensor_plan
 from harness.model.capabilities import DeviceInfo, Scope, Use
-from harness.model.jobs import Plan
+from harness.model.jobs import Executor, Plan
 from harness.model.kind import (
     U32,
     Element,
@@ -108,6 +110,9 @@ class Tensor(Kind, frozen=True, kw_only=True):
         if operation == "probe":
             return batch
         return dataclasses.replace(batch, component=COMPONENTS[self.type], use=self.use)
+
+    def prepare(self, rng: RandomState, device: Executor) -> Plan:
+        return through_maintenance1(partial(self.plan, rng), device, PathName.PER_ELEMENT)
 
     def plan(self, rng: RandomState, device: DeviceInfo) -> Plan:
         accesses = [self.access]

@@ -20,7 +20,7 @@ bool in_place(MatrixStorage s, uvec2 corner, uvec2 tile, uvec2 whole, uint bytes
 }
 
 #ifdef QUANTIZED
-#extension GL_NV_cooperative_matrix2 : require
+#include "common/operations.glsl"
 
 ELEMENT a_at(const in uint r, const in uint s, const in ELEMENT old, const in uint row,
              const in uint k0) {

@@ -1,7 +1,7 @@
 #version 460
 // The same addresses as the software path, called from coopMatPerElementNV: one subgroup per
 // fragment of the output.
-#extension GL_NV_cooperative_matrix2 : require
+#include "common/operations.glsl"
 #include "common/types.glsl"
 #include "common/matrices.glsl"
 #include "common/bits.glsl"

@@ -1,7 +1,7 @@
 #version 460
 // VK_NV_cooperative_matrix2's operations on one matrix, between a KHR load and a KHR store.
 // Sizes are literals, since the compiler and the validator check those of the two types.
-#extension GL_NV_cooperative_matrix2 : require
+#include "common/operations.glsl"
 #include "ops/operands.glsl"
 #include "common/matrices.glsl"
 
