@@ -23,7 +23,8 @@ from harness.tools.capture.session import Recorded, Session, require_new
 PRIVATE = "It holds the program's shaders, and your weights and data: mind whom you give it to."
 NOT_LOADED = (
     "the layer was never loaded. Either the program did not open Vulkan, or it cleared its "
-    "environment, runs with raised privileges, or has a Vulkan loader older than 1.3.234"
+    "environment, runs with raised privileges, opens the driver without Vulkan's loader, or has "
+    "a loader older than 1.3.234"
 )
 
 

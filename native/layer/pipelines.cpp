@@ -71,10 +71,11 @@ std::shared_ptr<Pipeline> announce(Device& device, const VkComputePipelineCreate
     for (const uint32_t word : module.spirv) pipeline->identity = mixed(pipeline->identity, word);
     char digits[9];
     std::snprintf(digits, sizeof digits, "%08x", unsigned(pipeline->identity & 0xFFFFFFFF));
-    pipeline->name = !module.name.empty() ? module.name
-                                          : (entry == "main" ? "shader" : entry) + "-" + digits;
-    for (const char c : details.text()) pipeline->identity = mixed(pipeline->identity, uint64_t(c));
     pipeline->uses = reflect(module.spirv, entry);
+    auto title = entry == "main" ? pipeline->uses.title : entry;
+    if (title.empty()) title = "shader";
+    pipeline->name = module.name.empty() ? title + "-" + digits : module.name;
+    for (const char c : details.text()) pipeline->identity = mixed(pipeline->identity, uint64_t(c));
     pipeline->push_bytes = layout ? layout->push_bytes : 0;
     if (module.spirv.empty()) pipeline->obstacle = "its pipeline was made without SPIR-V";
     if (!layout) pipeline->obstacle = "it uses descriptor heaps";

@@ -1,13 +1,13 @@
 #include "reflect.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <set>
 #include <unordered_map>
 
 namespace {
 
 enum Opcode : uint32_t {
+    OpSource = 3, OpName = 5, OpString = 7,
     OpEntryPoint = 15, OpTypeVoid = 19, OpTypeFloat = 22, OpTypeVector = 23,
     OpTypeMatrix = 24, OpTypeArray = 28, OpTypeRuntimeArray = 29,
     OpTypeStruct = 30, OpTypePointer = 32, OpTypeForwardPointer = 39, OpFunction = 54,
@@ -27,11 +27,16 @@ struct Words {
     uint32_t count;
     uint32_t operator[](uint32_t i) const { return i < count ? words[i] : 0; }
     uint32_t opcode() const { return words[0] & 0xFFFF; }
+    std::string text(uint32_t from) const {
+        const auto* begin = reinterpret_cast<const char*>(words + std::min(from, count));
+        return {begin, std::find(begin, reinterpret_cast<const char*>(words + count), 0)};
+    }
 };
 
 struct Id {
     uint32_t type = 0, inner = 0, storage = 0, members = 0, set = 0;
     int64_t binding = -1;
+    std::string text;
     bool is_type = false, holds_address = false, makes_address = false;
     std::set<uint32_t> decorations, uses;
     std::map<uint32_t, uint32_t> decorated_members;  // how many have each decoration
@@ -56,9 +61,7 @@ class Reflection {
             if (!each.count || at + each.count > spirv.size()) break;
             at += each.count;
             if (each.opcode() == OpFunction) function_ = each[2];
-            if (each.opcode() == OpEntryPoint && each.count > 3 && each[1] == GL_COMPUTE &&
-                !std::strncmp(reinterpret_cast<const char*>(each.words + 3), entry.c_str(),
-                              4 * (each.count - 3)))
+            if (each.opcode() == OpEntryPoint && each[1] == GL_COMPUTE && each.text(3) == entry)
                 entry_ = each[2];
             function_ ? read_code(each) : read_declaration(each);
         }
@@ -66,6 +69,9 @@ class Reflection {
 
     Interface result() {
         Interface found;
+        found.title = ids_[entry_].text;
+        if (found.title.empty() || found.title == "main")
+            found.title = source_.substr(source_.find_last_of("/\\") + 1);
         std::set<uint32_t> seen{entry_};
         for (std::vector<uint32_t> waiting{entry_}; !waiting.empty();) {
             const Id& id = ids_[waiting.back()];
@@ -82,7 +88,9 @@ class Reflection {
     void read_declaration(const Words& each) {
         const uint32_t op = each.opcode();
         if (op == OpVariable) ids_[each[2]].type = each[1];
+        if (op == OpSource && source_.empty()) source_ = ids_[each[3]].text;
         Id& id = ids_[each[1]];
+        if (op == OpName || op == OpString) id.text = each.text(2);
         id.is_type |= (op >= OpTypeVoid && op <= OpTypeForwardPointer);
         if (op == OpDecorate) {
             if (each[2] == Binding) id.binding = each[3];
@@ -141,6 +149,7 @@ class Reflection {
 
     std::unordered_map<uint32_t, Id> ids_;
     uint32_t entry_ = 0, function_ = 0;
+    std::string source_;
 };
 
 }  // namespace

@@ -16,6 +16,7 @@ struct Use {
 struct Interface {
     std::map<std::pair<uint32_t, uint32_t>, Use> bindings;  // by set and binding, those in use
     bool follows_addresses = false;
+    std::string title;  // the name of its function, or else of its source file, if it has kept them
 };
 
 Interface reflect(const std::vector<uint32_t>& spirv, const std::string& entry);

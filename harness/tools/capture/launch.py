@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -68,7 +69,9 @@ def write_settings(spool: Path, selection: Selection) -> None:
     (spool / "settings").write_bytes("".join(f"{line}\n" for line in lines).encode())
 
 
-def environment(spool: Path, manifests: Path, validate: bool) -> dict[str, str]:
+def environment(
+    spool: Path, manifests: Path, validate: bool, extra: Mapping[str, str]
+) -> dict[str, str]:
     """`manifests` is an empty folder. The validation layer goes below ours."""
     library = Path(_native.__file__).with_name(LIBRARY)
     if not library.is_file():
@@ -88,9 +91,12 @@ def environment(spool: Path, manifests: Path, validate: bool) -> dict[str, str]:
         _copy_validation_manifest(manifests)
     # The loader ignores the second of these if the first is set.
     search = "VK_LAYER_PATH" if os.getenv("VK_LAYER_PATH") else "VK_ADD_LAYER_PATH"
+    inherited = {**NAMING, **os.environ, **extra}
+    # Given the older variable, ncnn opens that driver itself, past the loader and its layers.
+    if drivers := inherited.pop("VK_ICD_FILENAMES", None):
+        inherited.setdefault("VK_DRIVER_FILES", drivers)
     return {
-        **NAMING,
-        **os.environ,
+        **inherited,
         "COOPCHECK_SPOOL": str(spool.absolute()),
         **ahead(search, str(manifests)),
         **ahead("VK_INSTANCE_LAYERS", LAYER, VALIDATION * validate),

@@ -65,7 +65,7 @@ class Session:
 
     def _run(self, command: Sequence[str], spool: Path, manifests: Path) -> Recorded:
         launch.write_settings(spool, self.selection)
-        environment = {**launch.environment(spool, manifests, self.validate), **self.environment}
+        environment = launch.environment(spool, manifests, self.validate, self.environment)
         header = Header(
             version=VERSION,
             coopcheck=version("coopcheck"),
