@@ -12,6 +12,7 @@ from harness import _native
 from harness._registry import FORMATS
 from harness.base.errors import BadInputError, NothingTestedError
 from harness.base.toolchain import locations
+from harness.engines.vulkan.survey import DRIVER_VARIABLES
 from harness.kinds.captured.records import MAX_DISPATCH_BYTES, MAX_NAME
 
 LAYER = "VK_LAYER_COOPCHECK_capture"
@@ -87,14 +88,18 @@ def environment(
     }
     manifest = json.dumps({"file_format_version": "1.1.2", "layer": layer}, ensure_ascii=False)
     (manifests / "VkLayer_coopcheck.json").write_text(manifest, "utf-8")
-    if validate:
-        _copy_validation_manifest(manifests)
+    for folder in map(Path, locations.validation_folders()[:1] if validate else ()):
+        source = folder / "VkLayer_khronos_validation.json"
+        _copy_manifest(source, "layer", manifests / source.name, folder / "../../../lib")
     # The loader ignores the second of these if the first is set.
     search = "VK_LAYER_PATH" if os.getenv("VK_LAYER_PATH") else "VK_ADD_LAYER_PATH"
     inherited = {**NAMING, **os.environ, **extra}
-    # Given the older variable, ncnn opens that driver itself, past the loader and its layers.
-    if drivers := inherited.pop("VK_ICD_FILENAMES", None):
-        inherited.setdefault("VK_DRIVER_FILES", drivers)
+    # Given one of these variables, ncnn opens the driver itself, past the loader and its layers.
+    if drivers := next(filter(None, map(inherited.get, DRIVER_VARIABLES)), None):
+        inherited = {
+            name: value for name, value in inherited.items() if name not in DRIVER_VARIABLES
+        }
+        inherited |= _selecting(drivers, manifests / "drivers")
     return {
         **inherited,
         "COOPCHECK_SPOOL": str(spool.absolute()),
@@ -103,16 +108,29 @@ def environment(
     }
 
 
-def _copy_validation_manifest(manifests: Path) -> None:
-    """With the whole path of its library, which may lie where the program does not search."""
-    for folder in map(Path, locations.validation_folders()[:1]):
-        described = json.loads((folder / "VkLayer_khronos_validation.json").read_bytes())
-        name = described["layer"]["library_path"]
-        places = (folder / name, folder.parent.parent.parent / "lib" / name)
-        described["layer"]["library_path"] = str(next(filter(Path.is_file, places), name))
-        (manifests / "validation.json").write_text(
-            json.dumps(described, ensure_ascii=False), "utf-8"
-        )
+def _selecting(drivers: str, folder: Path) -> dict[str, str]:
+    """The loader's other way to choose drivers: add them under names of ours, and select those."""
+    folder.mkdir()
+    listed = map(Path, filter(None, drivers.split(os.pathsep)))
+    files = [file for each in listed for file in (sorted(each.glob("*.json")) or [each])]
+    for number, file in enumerate(filter(Path.is_file, files)):
+        _copy_manifest(file, "ICD", folder / f"coopcheck_{number}.json")
+    copies = os.pathsep.join(map(str, sorted(folder.iterdir())))
+    return {"VK_ADD_DRIVER_FILES": copies, "VK_LOADER_DRIVERS_SELECT": "coopcheck_*"}
+
+
+def _copy_manifest(file: Path, key: str, copy: Path, libraries: Path | None = None) -> None:
+    """A library's bare name is left to the system's search, unless it is among `libraries`."""
+    try:
+        described = json.loads(file.read_bytes())
+        name = described[key]["library_path"]
+        if Path(name).name != name:
+            name = str(file.absolute().parent / name)
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise BadInputError(f"{file}: not a Vulkan manifest: {error}") from error
+    is_there = libraries and (libraries / name).is_file()
+    described[key]["library_path"] = str(libraries / name) if libraries and is_there else name
+    copy.write_text(json.dumps(described, ensure_ascii=False), "utf-8")
 
 
 def ahead(variable: str, *values: str) -> dict[str, str]:
