@@ -13,6 +13,7 @@ MOVED = {
     "addressing": "numerics.addressing",
     "bench": "tools.bench",
     "callback": "tools.callback",
+    "callback.probing.wording": "numerics.formats.wording",
     "capabilities": "model.capabilities",
     "casefile": "suite.casefile",
     "casefile.case": "model.case",

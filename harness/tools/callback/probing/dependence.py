@@ -8,8 +8,8 @@ import numpy as np
 from harness.base.components import Array
 from harness.numerics.formats import Format
 from harness.numerics.formats.base import as_bytes
+from harness.numerics.formats.wording import bits_named, field_bits, values_named
 from harness.tools.callback.probing.oracle import Oracle, differs, differs_noticeably
-from harness.tools.callback.probing.wording import bits_named, field_bits, values_named
 
 WITNESSES = 3  # blocks that must agree on a dependence, since any one may mask it with a zero
 

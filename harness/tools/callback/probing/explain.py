@@ -5,10 +5,10 @@ from numpy.random import RandomState
 
 from harness.base.components import Array
 from harness.check.blame import Diagnosis
+from harness.numerics.formats.wording import values_named
 from harness.tools.callback.probing import dependence, rarity, response, surroundings
 from harness.tools.callback.probing.oracle import Oracle, differs_noticeably
 from harness.tools.callback.probing.smallest import smallest_failing
-from harness.tools.callback.probing.wording import values_named
 from harness.tools.callback.rig import Rig
 from harness.tools.callback.samples import Samples, ordinary_blocks
 

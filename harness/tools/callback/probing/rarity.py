@@ -5,7 +5,7 @@ import numpy as np
 from harness.base.components import Array
 from harness.numerics.formats import Format
 from harness.numerics.formats.base import as_bytes
-from harness.tools.callback.probing.wording import bits_named, field_bits
+from harness.numerics.formats.wording import bits_named, field_bits
 from harness.tools.callback.samples import is_subnormal
 
 ENOUGH = 6  # failures, so that what they share is no accident

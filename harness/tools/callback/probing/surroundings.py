@@ -4,8 +4,8 @@ import numpy as np
 
 from harness.base.components import Array
 from harness.numerics.formats.base import as_bytes
+from harness.numerics.formats.wording import runs
 from harness.tools.callback.probing.oracle import Oracle, differs
-from harness.tools.callback.probing.wording import runs
 from harness.tools.callback.rig import Rig
 
 

@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from harness.base.components import Array
-from harness.numerics.formats import Format
+from harness.numerics.formats.base import Format
 
 RUNS_SHOWN = 4
 
