@@ -84,7 +84,6 @@ def _has_packed_strides(layout: Layout, block: tuple[int, ...]) -> bool:
 
 
 def _values_per_block(module: Module, decode: str) -> int:
-    """Of the known formats with blocks of this many bytes, if they agree."""
+    """Of the commonest format with blocks of this many bytes."""
     size = size_of(module, block_type(module, decode))
-    counts = {format.values for format in FORMATS.values() if format.block.itemsize == size}
-    return counts.pop() if len(counts) == 1 else 0
+    return next((f.values for f in FORMATS.values() if f.block.itemsize == size), 0)

@@ -28,6 +28,9 @@ class Outcome:
     findings: Sequence[Finding] = ()
     written: Mapping[int, Sequence[Written]] = field(default_factory=dict)  # interpreter only
     sampled: int | None = None  # how many workgroups ran, if not all
+    # Buffers in which a correct device may also store at places that the interpreter did not,
+    # because a branch or an address is open.
+    unsettled: frozenset[int] = frozenset()
 
     def joined(self) -> bytes:
         return b"".join(self.buffers.values())

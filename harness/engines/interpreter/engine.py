@@ -1,0 +1,89 @@
+"""The interpreter as an engine."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Literal
+
+import numpy as np
+
+from harness.base.components import Array
+from harness.base.workers.phases import on_host
+from harness.engines.interpreter import sampling
+from harness.engines.interpreter.run import Run
+from harness.engines.interpreter.trace import Trace, traced
+from harness.engines.interpreter.wording.findings import findings_of, layout_finding
+from harness.model.dispatch import Dispatch
+from harness.model.finding import Finding, Level
+from harness.model.outcome import Outcome, Written
+
+SUBGROUP_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
+INTERPRETING = "while the interpreter ran it"  # what a worker announces
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    subgroup_size: int = 32
+    workgroups: Literal["sample", "all"] | Sequence[int] = "sample"  # numbered along x first
+    seed: int = 0
+    # By buffer, byte offsets. A sample goes on until it has run the workgroups that store there.
+    seeking: Mapping[int, Array] = field(default_factory=dict)
+    unrounded: bool = False  # floats are computed and kept in float64; only Written.values matter
+
+    def __post_init__(self) -> None:
+        if self.subgroup_size not in SUBGROUP_SIZES:
+            raise ValueError(
+                f"a subgroup size is a power of two up to 128, not {self.subgroup_size}"
+            )
+
+    def run(self, dispatch: Dispatch) -> Outcome:
+        """Raises RefusalError, which names what it cannot execute."""
+        run = Run(dispatch, self.subgroup_size, self.unrounded)
+        with on_host(INTERPRETING):
+            if self.workgroups == "sample":
+                sampling.run_sample(run, self.seed)
+                sampling.seek(run, self.seeking, self.seed)
+            else:
+                is_all = isinstance(self.workgroups, str)
+                groups = range(run.total) if is_all else list(map(int, self.workgroups))
+                sampling.run_all(run, groups)
+            written = {buffer: own for buffer in run.stored_to if (own := run.written(buffer))}
+            findings = findings_of(run)
+            if not (self.unrounded or any(each.level == Level.ERROR for each in findings)):
+                findings += islice(_by_another_layout(run, written), 1)
+        return Outcome(
+            {buffer: run.contents(buffer) for buffer in dispatch.returned},
+            findings,
+            written,
+            None if len(run.done) == run.total else len(run.done),
+            frozenset(buffer for buffer in run.stored_to if run.machine.is_unsettled(buffer)),
+        )
+
+    def trace(self, dispatch: Dispatch, group: int) -> Trace:
+        """Of one workgroup, which runs alone."""
+        run = Run(dispatch, self.subgroup_size, self.unrounded)
+        with on_host(INTERPRETING):
+            return traced(run, group)
+
+
+def _by_another_layout(run: Run, written: Mapping[int, Sequence[Written]]) -> Iterator[Finding]:
+    """Runs the first workgroup again, with the elements of matrices in other invocations."""
+    if not run.program.facts.element_access or not run.done:
+        return
+    other, group = Run(run.dispatch, run.subgroup_size, layout=1), next(iter(run.done))
+    other.execute(group)
+    for buffer in sorted(other.stored_to):
+        by_type = {each.type: each for each in written.get(buffer, ())}
+        for second in other.written(buffer):
+            if not (first := by_type.get(second.type)):
+                continue
+            at = np.minimum(np.searchsorted(first.offsets, second.offsets), first.offsets.size - 1)
+            bounds = first.bounds[at] + second.bounds
+            is_shared = (first.offsets[at] == second.offsets) & np.isfinite(bounds)
+            ours = first.values[at]
+            with np.errstate(invalid="ignore"):
+                gap = np.maximum(ours, second.values) - np.minimum(ours, second.values)
+            for index in np.flatnonzero(is_shared & (first.groups[at] == group) & (gap > bounds)):
+                values = ours[index].item(), second.values[index].item()
+                store = int(second.instructions[index])
+                yield layout_finding(run, buffer, int(second.offsets[index]), values, store)

@@ -1,0 +1,89 @@
+"""The program of a dispatch, lowered once for each shader and its constants."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from importlib import import_module
+from math import prod
+
+from harness import _interpreter
+from harness.engines.engine import RefusalError
+from harness.engines.interpreter.lowering.context import Context, Described, Facts
+from harness.engines.interpreter.lowering.control import Walker
+from harness.engines.interpreter.lowering.shapes import Shapes
+from harness.engines.shader import constant_values, module_of
+from harness.model.dispatch import Dispatch
+from harness.spirv import reader
+from harness.spirv.matrices import MATRIX, matrix_of
+from harness.spirv.module import Instruction, Module
+from harness.spirv.specialize import specialize, workgroup_size
+
+MAX_INVOCATIONS = 4096
+
+# Each registers its handlers. That for matrices wraps some of the earlier ones.
+for _name in ("composites", "integers", "floats", "geometry", "subgroups", "images", "tensors"):
+    import_module(f"harness.engines.interpreter.lowering.{_name}")
+import_module("harness.engines.interpreter.lowering.matrices")
+
+
+@dataclass(frozen=True)
+class Lowered:
+    module: Module
+    entry: str
+    lanes: int
+    facts: Facts
+    native: Callable[[bool], _interpreter.Program]  # by whether it is unrounded
+
+    @cached_property
+    def instructions(self) -> dict[int, Instruction]:
+        code = (each for f in self.module.functions.values() for each in f.instructions())
+        return {each.number: each for each in (*self.module.declarations, *code)}
+
+
+def lowered(dispatch: Dispatch, subgroup_size: int) -> Lowered:
+    module, entry = module_of(dispatch)
+    lanes = prod(workgroup_size(module, entry))
+    if lanes > MAX_INVOCATIONS:
+        limit = f"more than {MAX_INVOCATIONS:,} invocations in a workgroup"
+        raise RefusalError(f"{module.file}: the interpreter cannot execute {limit}")
+    if not any(each.op == MATRIX for each in module.declarations):
+        subgroup_size = 0  # then the program is the same for all
+    if any(each.args[:1] == ["CooperativeMatrixLengthKHR"] for each in module.declarations):
+        constants = tuple(dispatch.specialization.items())
+        module = _with_lengths(dispatch.spirv, dispatch.source, constants, lanes, subgroup_size)
+    descriptors = tuple(
+        Described(each.set, each.binding, each.element, each.image)
+        for each in dispatch.descriptors
+        if each.element or each.image
+    )
+    has_signed_remainders = "maintenance8" in (dispatch.features or ())
+    return _lower(module, entry, lanes, subgroup_size, descriptors, has_signed_remainders)
+
+
+@lru_cache(maxsize=4)
+def _with_lengths(
+    spirv: bytes, file: str, constants: tuple[tuple[int, bytes], ...], lanes: int, size: int
+) -> Module:
+    """Specialized again, now that the length of each matrix is known."""
+    module = reader.load(spirv, file)
+    shapes, values = Shapes(module, lanes, size), constant_values(module, dict(constants))
+    specialize(module, values, lambda type: shapes.length(matrix_of(module, type)))
+    return module
+
+
+@lru_cache(maxsize=8)
+def _lower(
+    module: Module,
+    entry: str,
+    lanes: int,
+    subgroup_size: int,
+    descriptors: tuple[Described, ...],
+    has_signed_remainders: bool,
+) -> Lowered:
+    shapes = Shapes(module, lanes, subgroup_size)
+    context = Context(module, shapes, descriptors, has_signed_remainders)
+    try:
+        Walker(context).lower(entry)
+    except RecursionError as error:
+        raise RefusalError(f"{module.file}: calls or types nest too deep to interpret") from error
+    return Lowered(module, entry, lanes, context.facts, cache(context.out.program))

@@ -1,0 +1,1 @@
+"""Puts what the native checks report into words, as findings."""

@@ -1,0 +1,121 @@
+"""Loads and stores of matrices, through the linter's rules with the operands that they had."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from msgspec import structs
+
+from harness.engines.interpreter.lowering.tensors import layout_fields, view_fields
+from harness.engines.interpreter.wording.scene import Scene, shown
+from harness.lint import alignment
+from harness.lint.blocks import block_type
+from harness.lint.finding import Finding as Broken
+from harness.lint.judge import TensorUse
+from harness.lint.layouts import Layout, View
+from harness.model.finding import Finding, Level
+from harness.spirv.integers import signed
+from harness.spirv.matrices import Transfer, transfer_of
+from harness.spirv.module import Place
+from harness.spirv.types import size_of
+
+
+def transfer(scene: Scene) -> Iterator[Finding]:
+    module, kind = scene.run.program.module, scene.event.kind
+    _, _, start, _, number, _, _, *operands = scene.event.values
+    found = transfer_of(module, scene.instruction)
+    use = _use(scene, found, operands)
+    outcomes = list(use.outcomes()) if use else []
+    if kind == "BrokenTransfer":
+        outcomes += alignment.outcomes(module, found, start, operands[0])
+    broken = [each for each in outcomes if isinstance(each, Broken)]
+    # With strides that overlap the meaning is plain, so they explain nothing else.
+    is_explained = any(
+        e.severity == Level.ERROR and e.rule != "overlapping-strides" for e in broken
+    )
+    if kind in ("TensorRange", "StoredTwice", "MatrixOutside") and not is_explained:
+        broken.append(_by_element(scene, found, use))
+    element = divmod(number, found.matrix.columns)
+    group = scene.run.group_id(scene.event.group)
+    seen = f"first in workgroup {group}, element {element}: {_values(use, operands)}"
+    for each in broken:
+        made = each.reported(scene.instruction)
+        context = (*made.context, seen, *scene.disassembly(scene.instruction))
+        yield structs.replace(made, context=context)
+
+
+def _use(scene: Scene, found: Transfer, operands: list[int]) -> TensorUse | None:
+    if not (tensor := found.tensor):
+        return None
+
+    def place(site: int) -> Place | None:
+        known = scene.run.program.instructions
+        return known[site].place if site in known else None
+
+    own = layout_fields(operands, tensor.rank)
+    block, dims, span, offset, at_dims, strides = map(tuple, list(own.values())[:6])
+    places = [place(own[f"{name}_site"][0]) for name in ("block", "dims", "span", "strides")]
+    given = strides if places[3] else None
+    setters = places[0], places[1], places[2], places[3]
+    layout = Layout(block, dims, span, offset, at_dims, given, *setters, bool(own["is_late"][0]))
+    view = None
+    if tensor.view:
+        own = view_fields(operands[6 * tensor.rank + 6 :], len(tensor.permute))
+        dims, strides, clip, site = map(tuple, own.values())
+        view = View(dims, strides, clip, place(site[0]))
+    return TensorUse(scene.run.program.module, found, tensor, layout, view)
+
+
+def _by_element(scene: Scene, found: Transfer, use: TensorUse | None) -> Broken:
+    object, memory, _, size, number, offset, is_robust, *_ = scene.event.values
+    module, place = scene.run.program.module, scene.instruction.place
+    element = f"element {divmod(number, found.matrix.columns)}"
+    if scene.event.kind == "StoredTwice":
+        text = f"{element} is stored where another one is: no winner is defined"
+        return Broken(place, text, rule="overlapping-store")
+    if scene.event.kind == "TensorRange":
+        return Broken(place, f"{element} is outside the tensor: the result is undefined")
+    what, fix = f"byte {offset:,}", tuple[str, ...]()
+    if use and use.tensor.decode:
+        block = size_of(module, block_type(module, use.tensor.decode))
+        what, fix = f"the block of {block} bytes at {what}", use.block_fix()
+    side = "before the start" if offset < 0 else "past the end"
+    where = f"{side} of {scene.memory(object, memory)}" + f", which has {size:,} bytes" * bool(size)
+    if memory < 0:
+        where = "in no buffer of the case"
+    broken = Broken(place, f"{element} {found.verb}s {what}, {where}", fix, rule="out-of-bounds")
+    if is_robust:
+        text = f"{broken.text}; robust access makes that safe"
+        return replace(broken, text=text, severity=Level.NOTE)
+    return broken
+
+
+def _values(use: TensorUse | None, operands: list[int]) -> str:
+    if not use:
+        return f"stride {operands[0]}"
+    layout = use.layout
+    named = {
+        "block size": layout.block,
+        "dimensions": layout.dims,
+        "strides": tuple(layout_fields(operands, use.tensor.rank)["strides"]),
+        "offset": tuple(signed(each or 0, 32) for each in layout.offset),
+        "span": layout.span,
+        "view dimensions": use.view and use.tensor.view_has_dims and use.view.dims,
+    }
+    return ", ".join(f"{name} {values}" for name, values in named.items() if values)
+
+
+def vector_decode(scene: Scene) -> Finding:
+    number, type, scalar, vector, lane = scene.event.values
+    module = scene.run.program.module
+    found = transfer_of(module, scene.instruction)
+    assert found.tensor and found.tensor.decode and found.tensor.vector_decode
+    one, several = found.tensor.decode, found.tensor.vector_decode
+    message = (
+        f"for element {divmod(number, found.matrix.columns)}, {module.name(one)} gives "
+        f"{shown(type, scalar)}, and {module.name(several)} gives {shown(type, vector)} in "
+        f"component {lane}: a driver may call either"
+    )
+    heads = [
+        scene.related(module[id].number, f"{module.name(id)} is here") for id in (several, one)
+    ]
+    return scene.finding("vector-decode", message, *heads)

@@ -1,0 +1,95 @@
+// Float arithmetic with a bound on how far a conforming device may lie from our result.
+//
+// A device may round either way, fuse, keep more digits, flush subnormals, add the terms of a sum
+// in any order, and multiply them one by one. A NaN is open, and so is whatever might overflow.
+// An infinity that came in as one behaves as in IEEE 754, as masks in attention rely on.
+#pragma once
+
+#include "machine.hpp"
+
+namespace interpreter {
+
+double round_directed(const Op& op, double exact, double closest);
+Cell beyond_range(const Op& op, double exact, Cell made);
+Cell exact_sum(const Op& op, const Cell& a, const Cell& b);
+Cell exact_product(const Op& op, const Cell& a, const Cell& b);
+void report_non_finite(const At& at, const Cell& made, const Cell& a, const Cell& b, const Cell& c);
+
+HOT double size_of(const Cell& cell) { return std::fabs(cell.real()); }
+HOT double mass_of(const Cell& cell) { return size_of(cell) + cell.excess; }
+
+HOT double rounded(const Op& op, double exact) {
+    if (op.is_unrounded) return exact;
+    if (op.type == F32 && !op.is_directed && std::fabs(exact) <= FORMATS[F32].top) return float(exact);
+    const double closest = nearest(exact, FORMATS[op.type]);
+    return op.is_directed ? round_directed(op, exact, closest) : closest;
+}
+
+// `error` is how far a device may be from `exact`, its own rounding included.
+HOT Cell settle(const Op& op, double exact, double error, u32 tag, double mass = 0, u32 additions = 0) {
+    const double value = rounded(op, exact), size = std::fabs(value);
+    error += std::fabs(value - exact);
+    mass = std::max(mass, size);
+    if (size - error < op.format.tiny) {
+        if (error > 0) error += op.format.tiny * op.format.eps;
+        if (!(op.flags & KeepsSubnormals)) error = std::max(error, size);
+    }
+    const Cell made{bit_cast<u64>(value), error, float(std::min(mass - size, FORMATS[F32].top)),
+                    u16(std::min(additions, 0xffffu)), 0, op.type, tag};
+    return mass + error <= op.format.top ? made : beyond_range(op, exact, made);
+}
+
+// In any order, each of n terms takes part in at most n - 1 additions. `owed` is what an operand
+// has not been charged of that, because it was exact so far.
+HOT Cell inexact_sum(const Op& op, const Cell& a, const Cell& b) {
+    const double left = mass_of(a), right = mass_of(b);
+    auto owed = [](const Cell& cell) { return cell.is_exact() ? cell.additions : 0; };
+    const double roundings = (b.additions + 1 + owed(a)) * (left + a.error) + (a.additions + 1 + owed(b)) * (right + b.error);
+    const double error = a.error + b.error + op.format.eps * roundings + std::min(op.format.tiny, left + right);
+    return settle(op, a.real() + b.real(), error, std::max(a.tag, b.tag), left + right, a.additions + b.additions + 1u);
+}
+
+HOT Cell sum(const Op& op, const Cell& a, const Cell& b) {
+    const bool is_special = !(size_of(a) + size_of(b) < OPEN);
+    return a.error + b.error == 0 || is_special ? exact_sum(op, a, b) : inexact_sum(op, a, b);
+}
+
+HOT Cell negated(Cell cell) {
+    cell.bits ^= u64{1} << 63;
+    cell.form = F32;
+    return cell;
+}
+
+HOT Cell inexact_product(const Op& op, const Cell& a, const Cell& b) {
+    const double left = size_of(a), right = size_of(b), mass = left * right + a.excess * right + left * b.excess;
+    auto owed = [](const Cell& cell) { return cell.is_exact() ? cell.additions : 0; };
+    const double carried = left * b.error + right * a.error + a.error * b.error;
+    const double error = carried + op.format.eps * (1 + owed(a) + owed(b)) * (mass + carried);
+    return settle(op, a.real() * b.real(), error, std::max(a.tag, b.tag), mass);
+}
+
+HOT Cell product(const Op& op, const Cell& a, const Cell& b) {
+    const double value = a.real() * b.real();
+    const bool may_be_exact = a.error + b.error == 0 && !(bit_cast<u64>(value) & low_bits(53 - op.format.digits));
+    return may_be_exact || !(std::fabs(value) < OPEN) ? exact_product(op, a, b) : inexact_product(op, a, b);
+}
+
+Cell quotient(const Op& op, const Cell& a, const Cell& b);
+
+// The bound of a formula that the specification gives, around a better value than the formula's.
+Cell refined(const Op& op, const Cell& formula, double exact);
+
+// Notes where a shader's own instruction first leaves the finite numbers.
+template <Scalar function, int arity>
+SCALAR(watched) {
+    const Cell made = function(at, a, b, c);
+    if (!(size_of(made) < OPEN)) report_non_finite(at, made, a, arity > 1 ? b : a, arity > 2 ? c : a);
+    return made;
+}
+
+template <Scalar function, int arity>
+Operation arithmetic(const char* name, u32 cost) {
+    return scalar<watched<function, arity>, arity>(name, cost);
+}
+
+}  // namespace interpreter

@@ -1,0 +1,137 @@
+// Operations that only move values: variables, indices, choices and reinterpretations.
+#include "machine.hpp"
+
+namespace interpreter {
+namespace {
+
+HOT void copy(Machine& machine, u32 to, u32 from) {
+    if (to == from) return;
+    const Slot source = machine.slots[from];
+    if (!source.mask && machine.may_share(machine.slots[to])) return machine.share(to, source[0]);
+    Cell* made = machine.output(to);
+    for (u32 lane : machine.active) made[lane] = source[lane];
+}
+
+void move(Machine& machine, const Op& op) { copy(machine, op.out[0], op.in[0]); }
+
+void fill(Machine& machine, const Op& op) {
+    for (i64 at = 0; at < op.immediate[1]; ++at) copy(machine, u32(op.immediate[0] + at), op.in[0]);
+    machine.work += u64(op.immediate[1]) * (machine.slots[std::size_t(op.immediate[0])].mask ? machine.active.count : 2);
+}
+
+// Immediates: a variable's first slot, its length, and an offset. Returns 0 if it leads nowhere.
+HOT u32 slot_at(Machine& machine, const Op& op, u32 lane, const Cell& index, u32 count) {
+    const u64 at = index.bits + u64(op.immediate[2]), length = u64(op.immediate[1]);
+    if (!index.is_exact()) {
+        machine.check_defined(Kind::UndefinedAddress, op, lane, index);
+        Spot nowhere;
+        nowhere.object = VARIABLE;
+        if (!machine.check_index(op, lane, index, nowhere)) return 0;
+    }
+    return at < length && at + count <= length ? u32(u64(op.immediate[0]) + at) : 0;
+}
+
+void gather(Machine& machine, const Op& op) {
+    const Slot indices = machine.slots[op.in[0]];
+    if (!indices.mask && indices[0].is_exact() && !machine.trace) {
+        if (const u32 first = slot_at(machine, op, machine.active[0], indices[0], op.out.count)) {
+            for (u32 part = 0; part < op.out.count; ++part) copy(machine, op.out[part], first + part);
+            machine.work += machine.active.count * (op.out.count - 1);
+            return;
+        }
+    }
+    for (u32 part = 0; part < op.out.count; ++part) {
+        Cell* made = machine.output(op.out[part]);
+        for (u32 lane : machine.active) {
+            const u32 first = slot_at(machine, op, lane, indices[lane], op.out.count);
+            made[lane] = first ? machine.slots[first + part][lane] : open_value();
+            if (!indices[lane].is_exact()) made[lane].open();
+        }
+    }
+    machine.work += 3 * machine.active.count * op.out.count;
+}
+
+void scatter(Machine& machine, const Op& op) {
+    const Slot indices = machine.slots[op.in[0]];
+    const u32 count = op.in.count - 1;
+    machine.work += machine.active.count * count;
+    if (!indices.mask && indices[0].is_exact()) {
+        const u32 first = slot_at(machine, op, machine.active[0], indices[0], count);
+        for (u32 part = 0; first && part < count; ++part) copy(machine, first + part, op.in[1 + part]);
+        return;
+    }
+    for (u32 lane : machine.active) {
+        const Cell index = indices[lane];
+        const u32 first = slot_at(machine, op, lane, index, count);
+        for (u32 part = 0; first && part < count; ++part)
+            machine.output(first + part, true)[lane] = machine.slots[op.in[1 + part]][lane];
+        for (i64 at = 0; first && !index.is_exact() && at < op.immediate[1]; ++at)
+            machine.output(u32(op.immediate[0] + at), true)[lane].open();
+    }
+}
+
+// Adds an index to a pointer. Immediates: the stride, the length or -1, and the array's name.
+SCALAR(index) {
+    const i64 position = at.op.extended(b.bits), length = at.op.immediate[1];
+    Cell made = integer(a.bits + u64(position) * u64(at.op.immediate[0]));
+    made.tag = std::max(a.tag, b.tag);
+    const bool is_inside = length < 0 ? u64(position) + (u64{1} << 40) < u64{1} << 41 : u64(position) < u64(length);
+    if (is_inside && a.error + b.error == 0) return made;
+    if (flaw_of(a.tag) == Flaw::BadIndex) return a;
+    made.open();
+    if (is_inside || is_undefined(made.tag)) return made;
+    made.bits = u64(position), made.tag = tag_of(Flaw::BadIndex, at.op.index);
+    made.excess = bit_cast<float>(origin_of(b.tag)), made.additions = !b.is_exact();
+    return made;
+}
+
+SCALAR(select) {
+    const Cell &chosen = a.bits ? b : c, &other = a.bits ? c : b;
+    if (a.is_exact()) return chosen;
+    Cell made = chosen;
+    if (is_undefined(a.tag)) made.tag = std::max(a.tag, made.tag), made.open();
+    const double reach = chosen.bits == other.bits ? other.error : std::fabs(chosen.real() - other.real()) + other.error;
+    if (is_float(at.op.type) && reach < OPEN) made.error = std::max(made.error, reach);
+    else if (chosen.bits != other.bits || !other.is_exact()) made.open();
+    return made;
+}
+
+SCALAR(bitcast) { return from_bits(to_bits(a, at.op.source), at.op.type, at.op.flags & KeepsSubnormals); }
+SCALAR(cut) { return slice(a, bytes_of(at.op.source), int(at.op.immediate[0]), at.op.format.bytes); }
+SCALAR(pair) { return concatenate(a, b, bytes_of(at.op.source)); }
+
+// The first operand, which a device may compute otherwise if the second is true.
+SCALAR(doubt) {
+    Cell made = a;
+    if (b.bits || !b.is_exact()) made.open();
+    return made;
+}
+
+// Immediate: 0 to 2 for an axis of the workgroup's id, 3 for the local index.
+void identify(Machine& machine, const Op& op) {
+    const std::size_t which = std::size_t(op.immediate[0]);
+    if (which < 3 && !machine.trace) return machine.share(op.out[0], integer(machine.group_id[which]));
+    Cell* made = machine.output(op.out[0]);
+    for (u32 lane : machine.active) {
+        made[lane] = integer(which < 3 ? machine.group_id[which] : lane);
+        if (machine.trace) made[lane].node = machine.trace->add(op, lane, made[lane], 0, {});
+    }
+}
+
+}  // namespace
+
+void add_registers(Table& table) {
+    table.insert(table.end(), {{"Move", move, nullptr, 1, Role::Move},
+                               {"Fill", fill, nullptr, 0, Role::Writes},
+                               {"Gather", gather, nullptr, 1, Role::Reads},
+                               {"Scatter", scatter, nullptr, 1, Role::Writes},
+                               {"Identify", identify},
+                               scalar<index, 2>("Index"),
+                               scalar<select, 3>("Select"),
+                               scalar<bitcast, 1>("Bitcast", 8),
+                               scalar<cut, 1>("Cut", 4),
+                               scalar<pair, 2>("Pair", 4),
+                               scalar<doubt, 2>("Doubt")});
+}
+
+}  // namespace interpreter
