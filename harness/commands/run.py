@@ -9,6 +9,7 @@ from pathlib import Path
 from rich.text import Text
 
 from harness.base.errors import BadInputError
+from harness.base.text import require_utf8_name
 from harness.check.result import Result, Run
 from harness.commands import notify
 from harness.commands.diff import compare_runs
@@ -23,7 +24,7 @@ from harness.reports.wording import counted
 from harness.suite.casefile.loader import in_shard, load_cases
 from harness.suite.execution import results_of
 from harness.suite.history.changes import new_since
-from harness.suite.history.inputs import Inputs
+from harness.suite.history.inputs import Inputs, paths_in
 from harness.suite.history.journal import Journal, Opened
 from harness.suite.history.reading import read_runs
 from harness.suite.runner import DEFAULT_WORKERS, Runner
@@ -61,8 +62,7 @@ class RunCommand:
 
         if not self.paths:
             raise BadInputError("--watch needs case files of your own")
-        reports = {path.resolve() for path in options.reports.values()}
-        return watch(again, lambda: files - reports)
+        return watch(again, lambda: files)
 
     def _once(self, cases: list[Case], options: Options) -> int:
         baselines = read_runs(self.baselines)
@@ -89,7 +89,11 @@ class RunCommand:
         return regressed or max(_exit_code(testing, baselines) for testing in finished)
 
     def _cases(self) -> list[Case]:
-        return in_shard(load_cases(self.paths, self.patterns, self.suite), *self.shard)
+        cases = in_shard(load_cases(self.paths, self.patterns, self.suite), *self.shard)
+        for case in cases if self.paths else ():
+            for path in paths_in(case):
+                require_utf8_name(path)
+        return cases
 
     def _check(self, cases: list[Case], testing: Testing, options: Options) -> None:
         sources = {case.id: case.source for case in cases}

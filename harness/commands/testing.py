@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from harness.base.errors import NothingTestedError
+from harness.base.errors import BadInputError, NothingTestedError
 from harness.base.toolchain.drivers import driver_manifest
 from harness.base.verdict import Verdict
 from harness.check.result import Result, Run
@@ -21,12 +21,14 @@ from harness.reports.commentary import Commentary
 from harness.reports.files import as_json, check_distinct, check_writable, claimed, write_file
 from harness.reports.junit import as_junit
 from harness.reports.page import as_html
+from harness.reports.places import is_captured
 from harness.reports.sarif import run_as_sarif
 from harness.reports.terminal import show
 from harness.reports.wording import counted, misses_hardware, noun_for
 from harness.suite.execution import as_run
 from harness.suite.history.journal import journal_path
 from harness.suite.sweeps.groups import failure_groups
+from harness.tools.capture import ending
 
 HEAT_MAPS_KEPT = 300  # each takes about 40 kB
 
@@ -142,8 +144,9 @@ class Testing:
                 seconds = time.monotonic() - started
                 self.run = as_run(self.target, self._options.seed, cases, len(ids), seconds, shard)
                 if self.results or order == []:  # an empty shard still has to be accounted for
-                    self._write_files(sources or {})
-                    self._sum_up(cases)
+                    notes = _of_the_program(cases)
+                    self._write_files(sources or {}, notes)
+                    self._sum_up(cases, notes)
 
     def exit_code(self, has_findings: bool | None = None) -> int:
         """By default, a finding is a case that did not end as expected."""
@@ -159,19 +162,29 @@ class Testing:
             )
         return 0
 
-    def _sum_up(self, cases: list[Result]) -> None:
+    def _sum_up(self, cases: list[Result], notes: list[str]) -> None:
         show(self._commentary.held_back(cases))
         show(group_view.lines(failure_groups(cases)))
         show(capture_view.by_shader(cases, self._options.verbose))
         show(run_view.summary(self.run, self._options.verbose))
+        show(notes)
         show(capture_view.ending(cases))
 
-    def _write_files(self, sources: Mapping[str, str]) -> None:
+    def _write_files(self, sources: Mapping[str, str], notes: list[str]) -> None:
         writers: dict[str, Callable[[Run], bytes]] = {
             "--json": as_json,
-            "--junit": as_junit,
-            "--html": lambda run: as_html([run]),
+            "--junit": lambda run: as_junit(run, notes),
+            "--html": lambda run: as_html([run], notes),
             "--sarif": lambda run: run_as_sarif(run, sources),
         }
         for flag, path in self._options.reports.items():
             write_file(path, writers[flag](self.run))
+
+
+def _of_the_program(cases: list[Result]) -> list[str]:
+    """How a captured program ended, and where its first NaN began."""
+    folder = next((result.case["folder"] for result in cases if is_captured(result)), None)
+    try:
+        return ending.lines(Path(folder), cases) if folder else []
+    except BadInputError as error:  # it has changed meanwhile, and the results must still be kept
+        return [str(error)]

@@ -51,9 +51,12 @@ def finding_lines(finding: Finding) -> list[str]:
 
 def summary_beside_errors(result: Result) -> str:
     """The diagnosis, without the lines that only repeat a finding."""
-    said = {line.strip() for finding in result.findings for line in str(finding).split("\n")}
     lines = result.diagnosis.summary.split("\n") if result.diagnosis else []
-    return "\n".join(line for line in lines if line.strip() not in said)
+    for finding in (each for each in result.findings if each.level == Level.ERROR):
+        head, *rest = str(finding).split("\n")
+        if lines and lines[0].startswith(head):
+            lines = [lines[0].removeprefix(head).strip(), *(x for x in lines[1:] if x not in rest)]
+    return "\n".join(lines).strip("\n")
 
 
 def fixes_beside_errors(result: Result) -> list[str]:

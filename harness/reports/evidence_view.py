@@ -47,7 +47,8 @@ def _whole_matrices(sightings: Sequence[Sighting]) -> list[str]:
 
 
 def counts(found: Disagreement, elements: int) -> Iterator[str]:
-    yield f"  {found.job}: mismatches {sum(found.counts.values()):,}, elements {elements:,}"
+    job = f"{found.job}, in {found.output}" if found.output else found.job
+    yield f"  {job}: mismatches {sum(found.counts.values()):,}, elements {elements:,}"
     if found.tiles:
         listed = [f"{tile}: {count:,}" for tile, count in found.tiles.items()][:TILES_SHOWN]
         if found.tile_count > len(listed):

@@ -1,6 +1,7 @@
 """A run as JUnit XML. A path that did not run makes a case skipped, never passed."""
 
 import re
+from collections.abc import Sequence
 from xml.etree import ElementTree
 
 from harness.base.verdict import Verdict
@@ -11,7 +12,7 @@ from harness.reports.wording import stopped_early
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def as_junit(run: Run) -> bytes:
+def as_junit(run: Run, notes: Sequence[str] = ()) -> bytes:
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(root, "testsuite", name=device_view.title(run.device))
     for result in run.cases:
@@ -33,8 +34,10 @@ def as_junit(run: Run) -> bytes:
     if stopped := stopped_early(run):
         case = ElementTree.SubElement(suite, "testcase", classname="coopcheck", name="whole run")
         ElementTree.SubElement(case, "error", type="incomplete", message=stopped)
+    if notes:
+        ElementTree.SubElement(suite, "system-out").text = "\n".join(notes)
     for element in (root, suite):
-        element.attrib |= {"tests": str(len(suite)), "time": str(run.seconds)}
+        element.attrib |= {"tests": str(len(suite.findall("testcase"))), "time": str(run.seconds)}
         for attribute, tag in (
             ("failures", "failure"),
             ("errors", "error"),

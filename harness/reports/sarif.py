@@ -15,7 +15,7 @@ from harness.model.finding import Finding, Level, Related
 from harness.model.rules import RULES
 from harness.reports import case_view, wording
 from harness.reports.files import as_json
-from harness.reports.places import places
+from harness.reports.places import is_captured, places
 from harness.suite.sweeps.groups import sweep_of
 
 SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
@@ -82,7 +82,7 @@ def _in_cases(finding: Finding, results: Sequence[Result], sources: Mapping[str,
     first = results[0]
     more = f" and {len(results) - 1:,} more" * (len(results) > 1)
     finding = replace(finding, context=(*finding.context, f"in {first.id}{more}"))
-    if finding.file:
+    if finding.file and (finding.line or not is_captured(first)):  # else it is a pipeline's name
         return finding
     source = sources.get(first.id, "")
     file, _, line = source.rpartition(":")
@@ -112,7 +112,8 @@ def _result(finding: Finding, rule_index: int) -> dict[str, object]:
 
 
 def _location(where: Finding | Related) -> dict[str, object]:
-    path, here = Path(os.path.realpath(str(where.file))), Path.cwd().resolve()
+    """By the name alone: it may come from a stranger's SPIR-V."""
+    path, here = Path(os.path.normpath(Path.cwd() / str(where.file))), Path.cwd()
     uri = quote(path.relative_to(here).as_posix()) if path.is_relative_to(here) else path.as_uri()
     region = {"startLine": where.line or 1}  # code hosts drop a result without one
     return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}

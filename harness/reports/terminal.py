@@ -1,10 +1,10 @@
 """The terminal: colour and a progress bar where there is one, plain text in a pipe."""
 
 import sys
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from time import monotonic
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
@@ -35,12 +35,12 @@ def progress(
     columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), words
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     task = bar.add_task("", total=total, completed=already)
-    started = logged = time.monotonic()
+    started = logged = monotonic()
     done = already
 
     def advance(in_hand: float) -> None:
         nonlocal logged
-        reached, now = min(total, done + in_hand), time.monotonic()
+        reached, now = min(total, done + in_hand), monotonic()
         bar.update(task, completed=reached, description=remark())
         if bar.disable and now - logged >= LOG_SECONDS and already < reached < total:
             logged = now

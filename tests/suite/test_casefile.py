@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from harness.base.errors import BadInputError
@@ -110,3 +112,28 @@ def test_bad_input_exits_2_before_any_device_is_sought(name, said, tmp_path):
     done = coopcheck("run", name, cwd=tmp_path, VK_DRIVER_FILES="none.json")
     assert done.returncode == 2
     assert said in done.stderr
+
+
+def test_backslashes_in_paths_work_and_toml_escapes_get_a_hint(tmp_path):
+    (tmp_path / "src").mkdir()
+    (tmp_path / "src" / "new.comp").touch()
+    [case] = load(tmp_path, GEMM + r"shader = '.\src\new.comp'")
+    assert case.parameters.shader == str(tmp_path / "src" / "new.comp")
+    for escaped in (r'"src\new.comp"', r'".\src\new.comp"'):
+        with pytest.raises(BadInputError, match="in 'single quotes'"):
+            load(tmp_path, f"{GEMM}shader = {escaped}")
+
+
+@pytest.mark.parametrize("name", ["my shader.comp", "a.SPV", "kernel.txt"])
+def test_a_shader_given_as_a_case_file_points_to_init(name, tmp_path):
+    with pytest.raises(BadInputError, match=f"this is a shader.*`coopcheck init .*{name}"):
+        load(tmp_path, "#version 460\nvoid main() {}", name)
+
+
+def test_a_name_that_is_not_utf_8_is_refused_where_results_would_hold_it(tmp_path):
+    (folder := tmp_path / os.fsdecode(b"caf\xe9")).mkdir()
+    (folder / "a.comp").touch()
+    assert load(folder, GEMM)
+    for arguments in ((GEMM, folder.name + ".toml"), (GEMM + 'shader = "a.comp"',)):
+        with pytest.raises(BadInputError, match=r"caf\\xe9.*: this name is not UTF-8"):
+            load(folder, *arguments)

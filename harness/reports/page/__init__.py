@@ -1,24 +1,29 @@
-"""One or more runs as a self-contained HTML page. Its script shows all data as text only."""
+"""One or more runs as a self-contained HTML page. Its scripts show all data as text only."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 
-from harness.base.timing import milliseconds
-from harness.check.result import Result, Run
-from harness.reports import bench_view, case_view, device_view, diff_view
-from harness.suite.history.changes import regressions, steps
+from harness.check.result import Run
+from harness.reports import device_view, diff_view
+from harness.reports.page.cells import cell
+from harness.reports.page.outcome import of_one_run, of_several_runs
+from harness.reports.places import is_captured
+from harness.reports.wording import noun_for
 
 _FOLDER = Path(__file__).parent
+_SCRIPTS = ("elements.js", "heat_map.js", "detail.js", "outcome.js", "list.js")
 
 
-def as_html(runs: Sequence[Run]) -> bytes:
+def as_html(runs: Sequence[Run], notes: Sequence[str] = ()) -> bytes:
+    """`notes` are lines for the top of the page."""
     cases: dict[str, list[object]] = {}
     for number, run in enumerate(runs):
         for result in run.cases:
-            cases.setdefault(result.id, [None] * len(runs))[number] = _cell(result)
-    compared = steps(runs)
+            cases.setdefault(result.id, [None] * len(runs))[number] = cell(result)
+    results = [result for run in runs for result in run.cases]
+    is_capture = any(map(is_captured, results))
     data = {
         "runs": [
             {
@@ -30,13 +35,13 @@ def as_html(runs: Sequence[Run]) -> bytes:
             for run, label in zip(runs, diff_view.labels(runs), strict=True)
         ],
         "cases": list(cases.items()),
-        "changed": sorted({change.id for step in compared for change in step.changes}),
-        "regressed": sorted({regression.id for regression in regressions(runs)}),
-        "diff": "\n".join(map(str, diff_view.lines(runs))) if compared else "",
+        "noun": noun_for(results),
+        "notes": notes,
+        "ordered": is_capture,
+        "outcome": of_one_run(runs[0]) if len(runs) == 1 else of_several_runs(runs),
     }
-    html, style, script = (
-        (_FOLDER / f"page.{kind}").read_bytes() for kind in ("html", "css", "js")
-    )
+    html, style = ((_FOLDER / f"page.{kind}").read_bytes() for kind in ("html", "css"))
+    script = b"\n".join((_FOLDER / name).read_bytes() for name in _SCRIPTS)
     # Without a "<", no text can end the script element that holds the data.
     encoded = msgspec.json.encode(data).replace(b"<", b"\\u003c")
     return (
@@ -44,17 +49,3 @@ def as_html(runs: Sequence[Run]) -> bytes:
         .replace(b"/*SCRIPT*/", script)
         .replace(b"/*DATA*/", encoded)
     )
-
-
-def _cell(result: Result) -> dict[str, object]:
-    text = [*case_view.explanation(result), *case_view.evidence(result, brief=False)]
-    text += bench_view.details(result.timing) if result.timing else []
-    text += [f"  The {each.path} path did not run: {each.reason}" for each in result.missing]
-    return {
-        "verdict": result.verdict,
-        "expected": result.expect == result.verdict,
-        "finding": not result.as_expected,
-        "text": "\n".join([f"  Ran: {', '.join(result.jobs) or 'nothing'}", *text]),
-        "heat": result.heat_map,
-        "time": result.timing and milliseconds(result.timing.seconds),
-    }

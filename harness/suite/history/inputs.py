@@ -11,6 +11,8 @@ from pathlib import Path
 import msgspec
 
 from harness.base.resources import SHADERS
+from harness.kinds.capture import Captured
+from harness.kinds.captured.records import INDEX
 from harness.model.case import Case
 from harness.spirv.sources import reachable_sources
 
@@ -25,18 +27,17 @@ class Inputs:
         self._settings = settings
         self._sources = cache(reachable_sources)
         self._digest = cache(_digest)
-        self._listing = cache(_listing)
 
     def files(self, case: Case) -> list[Path]:
         """The user's own, and places where a new file would be found before one of these."""
-        stated = case.parameters.stated()
-        searched = tuple(stated.pop("include", ()))
-        shader = stated.pop("shader", None)
-        found = list(self._sources(Path(shader), searched)) if shader else []
-        for text in filter(os.path.isabs, _texts(stated)):
+        parameters = case.parameters
+        if isinstance(parameters, Captured):  # the index names all the rest by its hash
+            return [Path(parameters.folder, INDEX)]
+        searched = getattr(parameters, "include", None) or ()
+        found = list(self._sources(Path(parameters.shader), searched)) if parameters.shader else []
+        for text in (text for text in paths_in(case) if text not in searched):
             selected = _SELECTOR.fullmatch(text)
-            found += self._listing(text) or [Path(text)]
-            found += [Path(selected[1])] if selected else []
+            found += [Path(text), Path(selected[1])] if selected else [Path(text)]
         return list(dict.fromkeys(found))
 
     def key(self, case: Case) -> str:
@@ -51,21 +52,19 @@ class Inputs:
         return hashlib.sha256(" ".join(parts).encode()).hexdigest()
 
 
+def paths_in(case: Case) -> list[str]:
+    """The values of its keys that name a file or a folder."""
+    if isinstance(case.parameters, Captured):  # its other keys are a stranger's text
+        return [case.parameters.folder]
+    return list(filter(os.path.isabs, _texts(case.parameters.stated())))
+
+
 def _texts(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list | tuple):
         for each in value.values() if isinstance(value, dict) else value:
             yield from _texts(each)
-
-
-def _listing(folder: str) -> list[Path]:
-    """A capture's index lies at its top, and names all that lies deeper by its hash."""
-    try:
-        files = [Path(entry) for entry in os.scandir(folder) if entry.is_file()]
-    except (OSError, ValueError):
-        return []
-    return sorted(files)
 
 
 def _digest(file: Path) -> str:
