@@ -55,6 +55,7 @@ def run_tasks(
     starting: Callable[[Item], None] = lambda item: None,
     is_slow: Callable[[Item], bool] = lambda item: False,
     spare: list[Worker] | None = None,
+    is_heavy: Callable[[Item], bool] = lambda item: False,
 ) -> Generator[tuple[Item, Value | Loss]]:
     """Yields in order of completion. Closing the generator ends every worker.
 
@@ -62,7 +63,7 @@ def run_tasks(
     `fresh`, no worker takes a second item. Otherwise workers of this `launch` are taken from
     `spare`, and left there for the next call.
     """
-    waiting = Backlog(items, workers, is_slow)
+    waiting = Backlog(items, workers, is_slow, is_heavy)
     events: Events = queue.SimpleQueue()
     busy: dict[Worker, _Assignment[Item]] = {}
 
