@@ -1,8 +1,6 @@
 """coopcheck decode"""
 
 import dataclasses
-import time
-from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -10,12 +8,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from harness.base.errors import CoopcheckError, NothingTestedError, SourceError
+from harness.base.errors import NothingTestedError, SourceError
 from harness.base.verdict import PathName, Verdict
 from harness.base.workers.pool import Loss, run_task, run_tasks
 from harness.check.result import Result
 from harness.commands import notify
 from harness.commands.testing import Options, Testing
+from harness.commands.watching import watch
 from harness.engines.vulkan.survey import Target, find_targets
 from harness.model.jobs import Missing
 from harness.reports.terminal import progress, show
@@ -29,8 +28,6 @@ from harness.tools.callback.examine import (
 from harness.tools.callback.requests import plan_requests
 from harness.tools.callback.second_opinion import weigh
 from harness.tools.callback.subject import Subject
-
-POLL_SECONDS = 0.1
 
 
 @dataclass
@@ -55,18 +52,7 @@ class Decode:
         self.files = {self.asked.file}
         if self.asked.reference:
             self.files.add(self.asked.reference.file)
-        while True:
-            started = time.time()
-            try:
-                self.once()
-            except CoopcheckError as error:
-                notify(f"coopcheck: {error}")
-            show(["", "Watching for changes; Ctrl-C ends.", ""])
-            seen = _stamps(self.files)
-            saved_meanwhile = any(started < stamp <= time.time() for stamp in seen)
-            while not saved_meanwhile and _stamps(self.files) == seen:
-                time.sleep(POLL_SECONDS)
-            time.sleep(POLL_SECONDS)  # editors save in more than one step
+        watch(self.once, lambda: self.files)
 
     def _check(self) -> int:
         options = self.options
@@ -118,13 +104,3 @@ def _without_reference(asked: Subject, name: str) -> Result:
     return replace(
         blank, missing=(Missing(PathName.NUMPY, "coopcheck has no decoder for the format"),)
     )
-
-
-def _stamps(files: Iterable[Path]) -> list[float]:
-    def stamp(file: Path) -> float:
-        try:
-            return file.stat().st_mtime
-        except OSError:  # in the middle of being replaced
-            return 0
-
-    return [stamp(file) for file in sorted(files)]

@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 import msgspec
 from msgspec import Meta
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 from numpy.random import RandomState
 
 from harness.base.expression import ExpressionError, Number, evaluated
@@ -21,6 +21,7 @@ from harness.model.jobs import Executor, Plan
 from harness.model.kind import U32, Kind, ParameterError, limit_elements
 
 MAX_BUFFERS = 256
+UNKNOWN = "?"  # what `coopcheck init` leaves to the author
 
 # A table, or a list of "NAME = VALUE" as the other kinds take it.
 Settings = tuple[str, ...] | dict[str, bool | int | float | str]
@@ -59,6 +60,10 @@ class WholeShader(Kind, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if not self.shader:
             raise ParameterError("shader", "missing; a shader case needs it")
+        for key in ("groups", "constants", "push", "buffers"):
+            if places := list(dict.fromkeys(_unknown(getattr(self, key), ""))):
+                where = f" in {', '.join(places)}" * any(places)
+                raise ParameterError(key, f'fill in the "{UNKNOWN}"{where}')
         if self.parameters != "runtime":
             raise ParameterError("parameters", "a whole shader has `constants` and `push` instead")
         if self.subgroup_size and self.subgroup_size.bit_count() != 1:
@@ -178,6 +183,18 @@ def blaming(name: str) -> Iterator[None]:
         yield
     except ExpressionError as error:
         raise ParameterError("buffers", f"{name}: {error}") from error
+
+
+def _unknown(value: object, place: str) -> Iterator[str]:
+    value = asdict(value) if isinstance(value, Buffer) else value
+    if isinstance(value, dict):
+        for key, each in value.items():
+            yield from _unknown(each, f"{place}.{key}".lstrip("."))
+    elif isinstance(value, list | tuple):
+        for each in value:
+            yield from _unknown(each, place)
+    elif isinstance(value, str) and value == UNKNOWN:
+        yield place
 
 
 def _table(settings: Settings) -> dict[str, bool | int | float | str]:

@@ -15,6 +15,7 @@ from harness.kinds.mounting.declarations import (
     component_of,
     element_of,
     find,
+    is_closed,
     known_names,
 )
 from harness.kinds.mounting.layout import Part, lay_out
@@ -111,14 +112,9 @@ def _shape(buffer: Buffer, array: Array | None, declared: Part | None) -> tuple[
         return (len(buffer.data),)
     if buffer.data is None and buffer.has_formula:
         return ()
-    if declared and _is_closed(declared):
+    if declared and is_closed(declared.module, declared.type):
         return (max(1, declared.size // size) * values,)
     raise ExpressionError("give its `shape`")
-
-
-def _is_closed(part: Part) -> bool:
-    last = part.module[part.type].args[-1:] if part.op == "OpTypeStruct" else [part.type]
-    return bool(part.size) and all(part.module[id].op != "OpTypeRuntimeArray" for id in last)
 
 
 def _pitch(buffer: Buffer, declared: Part | None) -> int | None:

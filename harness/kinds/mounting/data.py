@@ -48,7 +48,7 @@ class Contents:
         if self.expected is None:
             return Output.unreferenced(self.component, self.placement, **rest)
         bound = bound_of(self.expected, tolerance) if tolerance else None
-        rest |= {"takes_nan": True, "is_guess": self.tolerance is None}
+        rest |= {"takes_nan": self.component.is_float, "is_guess": self.tolerance is None}
         return Output(self.component, self.placement, self.expected, bound, **rest)
 
     def as_bytes(self, padding: int = POISON) -> bytes:

@@ -7,12 +7,22 @@ from dataclasses import dataclass
 from harness.model.dispatch import Descriptor
 from harness.spirv.interface import used_variables
 from harness.spirv.module import Module
-from harness.spirv.types import ARRAYS, chain, integer, pointee, scalar_name, size_of, stride_of
+from harness.spirv.types import (
+    ACCESS_CHAINS,
+    ARRAYS,
+    chain,
+    integer,
+    pointee,
+    scalar_name,
+    size_of,
+    stride_of,
+)
 
 Slot = tuple[int, int]  # a set and a binding
 
 _CLASSES = ("StorageBuffer", "Uniform", "UniformConstant")
 _WRITING = ("OpStore", "OpCopyMemory", "OpAtomic", "OpCooperativeMatrixStore")
+_PASSING_ON = ("OpFunctionCall", "OpPhi", "OpSelect", "OpBitcast", "OpPtrAccessChain")
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,7 @@ class Declaration:
     members: tuple[Member, ...]
     least_bytes: int  # with room for the first element of its open array
     is_used: bool
+    is_read: bool
     is_written: bool
 
     @property
@@ -42,13 +53,9 @@ class Declaration:
 
 
 def declarations_of(module: Module, entry: str) -> list[Declaration]:
-    used = set(used_variables(module, entry, *_CLASSES))
-    writes = (e for e in module.code(entry) if e.op.startswith(_WRITING) and e.op != "OpAtomicLoad")
-    written = {chain(module, each.args[0])[0] for each in writes}
+    uses = _uses(module, entry)
     variables = (e for e in module.declarations if e.op == "OpVariable" and e.args[0] in _CLASSES)
-    found = [
-        _declaration(module, e.result, e.result in used, e.result in written) for e in variables
-    ]
+    found = [_declaration(module, each.result, uses.get(each.result)) for each in variables]
     return sorted(found, key=lambda each: (each.slot, not each.is_used))
 
 
@@ -89,6 +96,12 @@ def element_of(module: Module, type: str) -> tuple[str, int]:
     return type, size_of(module, type)
 
 
+def is_closed(module: Module, type: str) -> bool:
+    """Whether the type says how large it is."""
+    last = module[type].args[-1:] if module[type].op == "OpTypeStruct" else [type]
+    return bool(size_of(module, type)) and all(module[id].op != "OpTypeRuntimeArray" for id in last)
+
+
 def _scalars(module: Module, type: str) -> Iterator[str]:
     found = module[type]
     if found.op == "OpTypeStruct":
@@ -100,7 +113,17 @@ def _scalars(module: Module, type: str) -> Iterator[str]:
         yield "u64" if found.op == "OpTypePointer" else scalar_name(module, type)
 
 
-def _declaration(module: Module, id: str, is_used: bool, is_written: bool) -> Declaration:
+def _uses(module: Module, entry: str) -> dict[str, set[str]]:
+    """For each variable in use, the instructions that are given a pointer into it."""
+    uses = {id: set[str]() for id in used_variables(module, entry, *_CLASSES)}
+    for each in module.code(entry):
+        if each.op not in (*ACCESS_CHAINS, "OpCopyObject", "OpArrayLength"):
+            for id in filter(module.definitions.__contains__, each.args):
+                uses.get(chain(module, id)[0], set()).add(each.op)
+    return uses
+
+
+def _declaration(module: Module, id: str, uses: set[str] | None) -> Declaration:
     type, count = module[pointee(module, id)], None
     if type.op in ARRAYS:
         count = (integer(module, type.args[1]) or 0) if type.op == "OpTypeArray" else 0
@@ -118,7 +141,18 @@ def _declaration(module: Module, id: str, is_used: bool, is_written: bool) -> De
     names = (module.names.get(id, ""), only, module.names.get(type.result, "") * bool(parts))
     is_open = bool(parts) and module[parts[-1]].op == "OpTypeRuntimeArray"
     kind = _kind(module, id, type.result)
-    is_image = kind in ("storage-image", "storage-texels")
+
+    def lacks(decoration: str) -> bool:
+        on_members = all(
+            module.decoration(type.result, decoration, i) is not None for i in range(len(parts))
+        )
+        return module.decoration(id, decoration) is None and not (parts and on_members)
+
+    # What becomes of an image, or of a pointer that is passed on, only its qualifiers tell.
+    ops = uses or set()
+    is_unclear = kind in ("storage-image", "storage-texels") or not ops.isdisjoint(_PASSING_ON)
+    writes = any(op.startswith(_WRITING) and op != "OpAtomicLoad" for op in ops)
+    reads = any("Store" not in op for op in ops)
     return Declaration(
         (module.number(id, "DescriptorSet") or 0, module.number(id, "Binding") or 0),
         kind,
@@ -127,8 +161,9 @@ def _declaration(module: Module, id: str, is_used: bool, is_written: bool) -> De
         tuple(filter(None, names)),
         members,
         size_of(module, type.result) + (stride_of(module, parts[-1]) if is_open else 0),
-        is_used,
-        is_written or (is_image and module.decoration(id, "NonWritable") is None),
+        is_used=uses is not None,
+        is_read=reads and lacks("NonReadable"),
+        is_written=(writes or is_unclear) and kind != "uniform" and lacks("NonWritable"),
     )
 
 

@@ -26,6 +26,7 @@ from harness.model.dispatch import PUSH, Binding, Dispatch, Pointer, Region
 from harness.model.jobs import Plan, Shader
 from harness.model.meaning import Meaning, Tensor
 from harness.spirv import reader
+from harness.spirv.module import Module
 from harness.spirv.specialize import Value, resolve, workgroup_size
 from harness.spirv.tools import SpirvTools, installed
 
@@ -178,6 +179,12 @@ def _stored_addresses(case: WholeShader) -> Iterator[tuple[str, int, Address]]:
                 yield name, at, Address.parse(text, case.names(), case.buffers)
 
 
+def usual_entry(module: Module) -> str:
+    """The only one, or else main."""
+    first, *others = entry_points(module) or ["main"]
+    return "main" if others else first
+
+
 @lru_cache(maxsize=16)
 def _program(
     tools: SpirvTools,
@@ -188,6 +195,5 @@ def _program(
     entry: str | None,
 ) -> Program:
     module = reader.load(spirv, file)
-    first, *others = entry_points(module) or ["main"]
-    entry = entry or ("main" if others else first)
+    entry = entry or usual_entry(module)
     return Program(tools, compile, spirv, file, resolve(module, constants), entry)

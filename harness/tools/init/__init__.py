@@ -1,0 +1,1 @@
+"""Writes the case that a shader, or a captured dispatch, calls for."""
