@@ -354,6 +354,29 @@ def lint(**options: Any) -> int:
 
 
 @coopcheck.command()
+@click.argument("source", metavar="SHADER|CAPTURE", type=Path)
+@click.argument("case_id", required=False)
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE.toml",
+    type=Path,
+    help="A captured dispatch needs it: its data goes beside it.",
+)
+@click.option(
+    "--shader", metavar="FILE", type=Path, help="In place of a captured dispatch's own SPIR-V."
+)
+@click.option("--entry", metavar="NAME", help="Needed only if there are several.")
+@source_options
+@offline_option
+def init(**options: Any) -> int:
+    """Write a case file from a shader's declarations, or from a captured dispatch."""
+    from harness.commands.init import Init
+
+    return Init(**options).run()
+
+
+@coopcheck.command()
 @click.argument("file", type=Path)
 @click.option(
     "--format", "format_name", metavar="NAME", required=True, help="Such as Q4_K, or all."
