@@ -1,0 +1,166 @@
+"""What the layer records of each thing that programs do, against what the client really does."""
+
+import os
+import subprocess
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from harness.model.dispatch import PUSH, Image
+from harness.tools.capture.launch import Selection
+from tests.capture.conftest import entries, loaded
+
+# Of each dispatch of step.comp: the first word of its source, what it adds, and its workgroups.
+STEPS = {
+    "simple": [(100, 7, 2)],
+    "stale": [(100, 1, 1)],
+    "templates": [(104, 2, 1)],
+    "pushed": [(100, 1, 1), (108, 2, 1)],
+    "indirect": [(1, 2, 1), (100, 4, 2)],
+    "base": [(100, 5, 1)],
+    "secondary": [(5000, 1, 1), (15001, 1, 1), (100, 2, 1)],
+    "reused": [(5000, 1, 1), (15001, 1, 1), (100, 9, 1)],
+    "simultaneous": [(5000, 1, 1), (15001, 1, 1)],
+    "timeline": [(77, 6, 1)],
+    "inlined": [(100, 0, 1)],
+    "aliased": [(5052, 1, 1)],
+    "threads": [(100, add, 1) for add in (10, 11, 12, 20, 21, 22)],
+}
+SCENES = [*STEPS, "arrays", "addresses", "late_address", "late_update", "images"]
+
+
+@pytest.fixture(scope="module")
+def tour(client, tmp_path_factory):
+    """Every scene, with the validation layer below ours."""
+    folder = tmp_path_factory.mktemp("tour")
+    redirected = ["sh", "-c", 'exec "$@" > "$0" 2>&1', str(folder / "said")]
+    ending = client.record_command(
+        folder / "a capture",
+        [*redirected, *client.command(*SCENES)],
+        environment={"VK_LAYER_VALIDATE_SYNC": "1", "VK_LOADER_DEBUG": "error"},
+        validate=True,
+    )
+    said = (folder / "said").read_text()
+    return SimpleNamespace(folder=folder / "a capture", ending=ending, said=said)
+
+
+def bound(dispatch, buffers, *place):
+    [found] = (b for b in dispatch.bindings if (b.set, b.binding, b.element)[: len(place)] == place)
+    return np.frombuffer(buffers[found.buffer], np.uint32, found.size // 4, found.offset)
+
+
+def test_the_program_has_the_same_results_and_the_validation_layer_says_nothing(tour, client):
+    environment = os.environ | client.lavapipe.launch.environment
+    alone = subprocess.run(client.command(*SCENES), env=environment, capture_output=True, text=True)
+    assert tour.said == alone.stdout
+    assert len(alone.stdout.splitlines()) == len(SCENES) + 2
+    assert (tour.ending.status, tour.ending.in_flight) == (0, ())
+    assert [each.number for each in entries(tour.folder)] == list(range(tour.ending.submitted))
+
+
+def test_the_validation_layer_is_really_below_ours(client, tmp_path, capfd):
+    client.record(tmp_path, "simple", validate=True, environment={"VK_LOADER_DEBUG": "layer"})
+    stack = capfd.readouterr().err.partition("vkCreateDevice layer callstack")[2]
+    assert 0 < stack.find("VK_LAYER_COOPCHECK_capture") < stack.find("VK_LAYER_KHRONOS_validation")
+
+
+@pytest.mark.parametrize("scene", STEPS)
+def test_a_dispatch_has_its_own_inputs_and_outputs(tour, scene):
+    seen = []
+    for entry in entries(tour.folder, scene):
+        dispatch, recording = loaded(tour.folder, entry)
+        source, expected = (bound(dispatch, dispatch.buffers, 0, b).copy() for b in (0, 1))
+        add = int.from_bytes(dispatch.push, "little")
+        factor = int.from_bytes(dispatch.specialization[7], "little")
+        start = 8 * dispatch.base_group[0]
+        written = slice(start, start + 8 * dispatch.groups[0])
+        expected[written] = source[written] * factor + add
+        assert bound(dispatch, recording.outcome.buffers, 0, 1).tolist() == expected.tolist()
+        assert (len(dispatch.bindings), len(dispatch.outputs)) == (2, 1)
+        assert dispatch.robust == (scene != "inlined")
+        seen.append((source[0], add, dispatch.groups[0]))
+    assert (sorted(seen) if scene == "threads" else seen) == STEPS[scene]
+
+
+def test_ranges_that_overlap_share_one_buffer_and_keep_their_alignment(tour):
+    dispatch, _ = loaded(tour.folder, *entries(tour.folder, "aliased"))
+    assert [(b.buffer, b.offset, b.size) for b in dispatch.bindings] == [
+        (0, 208, 96),
+        (0, 272, 128),
+    ]
+    assert list(map(len, dispatch.buffers)) == [400]
+
+
+def test_arrays_dynamic_offsets_and_copied_descriptors(tour):
+    dispatch, recording = loaded(tour.folder, *entries(tour.folder, "arrays"))
+    assert [each.kind for each in dispatch.bindings] == ["uniform", *["storage"] * 3]
+    firsts = [
+        bound(dispatch, dispatch.buffers, *p)[0] for p in ((0, 0), (0, 1), (1, 0, 0), (1, 0, 1))
+    ]
+    assert firsts == [12, 5032, 116, 900]
+    assert bound(dispatch, recording.outcome.buffers, 0, 1)[0] == 12 * 116 + 900
+    assert {"bufferDeviceAddress", "robustBufferAccess"} < set(dispatch.features)
+    assert "shaderFloat16" not in dispatch.features
+
+
+def test_memory_behind_addresses_is_followed_and_the_rest_left_out(tour):
+    dispatch, recording = loaded(tour.folder, *entries(tour.folder, "addresses"))
+    table, source, target = dispatch.pointers
+    assert len(dispatch.buffers) == 3
+    assert [(each.holder, each.at, each.offset) for each in dispatch.pointers] == [
+        (PUSH, 0, 16),
+        (table.target, 16, 40),
+        (table.target, 24, 8),
+    ]
+    assert dispatch.regions[table.target].address + 16 == int.from_bytes(dispatch.push, "little")
+    assert np.frombuffer(dispatch.buffers[source.target], np.uint32)[10] == 110
+    after = np.frombuffer(recording.outcome.buffers[target.target], np.uint32)
+    assert after[1:4].tolist() == [5001, 111, 112]
+
+
+def test_a_storage_image_and_a_texel_buffer(tour):
+    dispatch, recording = loaded(tour.folder, entries(tour.folder, "images")[0])
+    assert [each.image for each in dispatch.bindings] == [
+        Image(format="R32_UINT", view="buffer", extent=(8, 1, 1)),
+        Image(format="R32_UINT", view="2d", extent=(4, 2, 1)),
+    ]
+    assert bound(dispatch, recording.outcome.buffers, 0, 1).tolist() == list(range(208, 224, 2))
+
+
+@pytest.mark.parametrize(
+    ("scene", "reason"),
+    [
+        ("images", "set 0, binding 0 is a sampler or a sampled image"),
+        ("late_update", "binding 0 was updated after it was bound"),
+        ("late_address", "an address leads to a buffer of 1,024 bytes that was not copied"),
+    ],
+)
+def test_what_cannot_be_followed_has_a_reason_and_no_record(tour, scene, reason):
+    entry = entries(tour.folder, scene)[-1]
+    assert (entry.record, entry.obstacle[: len(reason)]) == (None, reason)
+
+
+@pytest.mark.parametrize(
+    ("selection", "numbers"),
+    [
+        (Selection(), [0, 1, 15, 16, 22, 23, 24, 25]),
+        (Selection(per_shape=1), [0, 15, 22, 24, 25]),
+        (Selection(0, 13, 17), [13, 14, 15, 16, 17]),
+        (Selection(0, patterns=("FL?*ts",)), [22, 23, 24, 25, 26]),
+        (Selection(0, patterns=("nothing", "simultaneous")), [20, 21]),
+    ],
+)
+def test_selection(client, tmp_path, selection, numbers):
+    ending = client.record(tmp_path, "many", "simultaneous", "floats", selection=selection)
+    assert [each.number for each in entries(tmp_path)] == numbers
+    assert (ending.submitted, ending.in_flight) == (27, ())
+
+
+def test_each_process_of_a_program_is_recorded(client, tmp_path):
+    client.record_command(tmp_path, ["sh", "-c", '"$@" && "$@"', "sh", *client.command("simple")])
+    assert [each.id for each in entries(tmp_path)] == [
+        "capture/000000-step",
+        "capture/p1-000000-step",
+    ]
+    assert len({each.record for each in entries(tmp_path)}) == 1  # equal contents are stored once
