@@ -230,6 +230,74 @@ def run(list_only: bool, **options: Any) -> int:
     return command.list_ids() if list_only else command.run(testing)
 
 
+@coopcheck.command(context_settings={"allow_interspersed_args": False})
+@click.argument(
+    "program", metavar="-- PROGRAM [ARGS]...", nargs=-1, required=True, type=click.UNPROCESSED
+)
+@click.option(
+    "-o",
+    "--output",
+    "folder",
+    metavar="DIR",
+    type=Path,
+    required=True,
+    help="A new folder. It will hold the program's shaders, weights and data.",
+)
+@click.option(
+    "-k",
+    "patterns",
+    metavar="PATTERN",
+    multiple=True,
+    help="Only dispatches whose shader or label contains this; * and ? are wildcards.",
+)
+@click.option(
+    "--first",
+    metavar="N",
+    type=click.IntRange(1),
+    default=2,
+    help="Dispatches to take of each pipeline and shape. Default: 2.",
+)
+@click.option("--all", "everything", is_flag=True, help="Take every dispatch.")
+@click.option(
+    "--range", "span", metavar="FIRST-LAST", help="Take every dispatch with such a number."
+)
+@click.option(
+    "--max-size", metavar="SIZE", default="4GiB", help="Stop recording here. Default: 4GiB."
+)
+@click.option(
+    "--stop-after",
+    metavar="SECONDS",
+    type=seconds_type,
+    help="End a program that is still running then.",
+)
+@click.option("--no-check", is_flag=True, help="Only record.")
+@click.option("--driver", metavar=DRIVER, help="For the program. Default: the installed drivers.")
+@interpreter_options
+@testing_options
+def capture(**options: Any) -> int:
+    """Run a program, record its dispatches, and find the first bad one."""
+    from harness.commands.capture import CaptureCommand
+
+    testing = _testing(options)
+    return CaptureCommand(**options).run(testing)
+
+
+@coopcheck.command()
+@click.argument("results", metavar="RESULTS.json", type=Path)
+@click.argument("case_id")
+@click.option(
+    "--at",
+    metavar="[BUFFER:]INDEX",
+    help="Such as 17, 2,5 or y:17. Default: the first wrong element.",
+)
+@offline_option
+def why(**options: Any) -> int:
+    """Show how one element was computed, line by line, back to the inputs."""
+    from harness.commands.why import why
+
+    return why(**options)
+
+
 @coopcheck.command()
 @click.argument(
     "paths", metavar="OLD.json NEW.json [MORE.json]...", nargs=-1, required=True, type=Path

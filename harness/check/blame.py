@@ -79,7 +79,7 @@ def blame(
         cause = Cause(cause, cause)
     if cause:
         fix += (cause.fix,) if cause.fix else ()
-        summary += f"\n{cause_line(cause.text)}"
+        summary += "\n" + (cause_line(cause.text) if cause.is_replayed else f"cause: {cause.text}")
         return verdict, Diagnosis(summary, fix=fix, cause=cause.text, mistake=cause.name)
     if whereabouts:
         summary += f"\ncause: unexplained; the errors lie {whereabouts}"

@@ -42,20 +42,13 @@ def _disputed(reference: Outcome, index: int, buffer: bytes) -> Iterator[Array]:
         else:
             is_right = actual == written.values.astype(actual.dtype)
         yield written.offsets[~is_right & np.isfinite(written.bounds)]
-    if reference.sampled is None and not _may_store_elsewhere(reference):
+    if reference.sampled is None and index not in reference.unsettled:
         is_stray = np.frombuffer(buffer, np.uint8) != np.frombuffer(
             reference.buffers[index], np.uint8
         )
         for written in stores:
             is_stray[_bytes_of(written)] = False
         yield np.flatnonzero(is_stray)
-
-
-def _may_store_elsewhere(reference: Outcome) -> bool:
-    """An open value may be an address, and robust access lets a bad store land anywhere."""
-    stores = (written for each in reference.written.values() for written in each)
-    is_open = any(np.isinf(written.bounds).any() for written in stores)
-    return is_open or any(each.rule == "out-of-bounds" for each in reference.findings)
 
 
 def _bytes_of(written: Written) -> Array:
@@ -69,11 +62,12 @@ class Stored:
     is_written: Array
     values: Array  # in float64, and unrounded if the interpreter was
     bounds: Array  # 0 where nothing was written
+    groups: Array
 
 
 def stored_in(output: Output, outcome: Outcome, index: int) -> Stored:
     size, unit = output.placement.size, output.component.dtype.itemsize
-    is_written, bounds = np.zeros(size, bool), np.zeros(size)
+    is_written, bounds, groups = np.zeros(size, bool), np.zeros(size), np.zeros(size, np.int32)
     with np.errstate(invalid="ignore"):
         values = np.frombuffer(outcome.buffers[index], output.component.dtype, size).astype(float)
     for written in outcome.written.get(index, ()):
@@ -81,14 +75,16 @@ def stored_in(output: Output, outcome: Outcome, index: int) -> Stored:
             inside = written.offsets < size * unit
             at = written.offsets[inside] // unit
             is_written[at], bounds[at] = True, written.bounds[inside]
+            groups[at] = written.groups[inside]
             if output.component.is_float:
                 values[at] = written.values[inside]
             continue
         # Stored as another type: its bits are either certain or not known at all.
         at = _bytes_of(written) // unit
         is_written[at[at < size]] = True
+        groups[at[at < size]] = np.broadcast_to(written.groups[:, None], at.shape)[at < size]
         bounds[at[(at < size) & (written.bounds > 0)[:, None]]] = np.inf
-    return Stored(*(elements_of(output, each) for each in (is_written, values, bounds)))
+    return Stored(*(elements_of(output, each) for each in (is_written, values, bounds, groups)))
 
 
 def elements_of(output: Output, flat: Array) -> Array:

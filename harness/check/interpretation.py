@@ -1,7 +1,6 @@
 """Runs the interpreter on one dispatch, at each subgroup size that matters."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from dataclasses import replace as changed
 
 import numpy as np
@@ -9,7 +8,7 @@ from msgspec.structs import replace
 
 from harness.check.bounds import disputed, stored_in
 from harness.check.hearing import Bench, Hearing, Trial, place_of
-from harness.engines.engine import RefusalError
+from harness.engines.interpreter.engine import Interpreter
 from harness.engines.shader import module_of
 from harness.engines.twin.subgroups import can_tell_size
 from harness.lint.support import unsupported
@@ -26,16 +25,6 @@ from harness.spirv.specialize import workgroup_size
 USUAL_SUBGROUP = 32  # of the only devices with tensor addressing
 COMMON_SUBGROUPS = (8, 32, 64)
 ALL_SUBGROUPS = (4, 8, 16, 32, 64, 128)
-
-
-@dataclass(frozen=True)
-class Interpreter:
-    subgroup_size: int
-    workgroups: str
-    seed: int
-
-    def run(self, dispatch: Dispatch) -> Outcome:
-        raise RefusalError("this build has no interpreter")
 
 
 def interpret(job: Job, dispatch: Dispatch, bench: Bench, size: int) -> Trial:

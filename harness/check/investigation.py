@@ -12,6 +12,7 @@ from harness.base.components import Array
 from harness.check import interpretation
 from harness.check.blame import Testimony, blame, reproducing_suspect
 from harness.check.bounds import disputed
+from harness.check.causes.search import Traced, trace_back
 from harness.check.evidence import Disagreement, describe
 from harness.check.hearing import RECORDED, Bench, Hearing, Trial
 from harness.check.heat_map import heat_map
@@ -51,7 +52,7 @@ def inquire(result: Result, hearing: Hearing, score: Score, bench: Bench | None 
         return trial.bytes_of(output, rerun(trial))
 
     disagreements: list[Disagreement] = []
-    mismatches, picture, where, cause = 0, None, "", None
+    mismatches, picture, where, cause, traced = 0, None, "", None, Traced()
     for sheet in sheets:
         view, output = changed(plan, output=sheet.output), sheet.output
         by_label = {trial.label: found for trial, found in sheet.compared.items()}
@@ -67,16 +68,22 @@ def inquire(result: Result, hearing: Hearing, score: Score, bench: Bench | None 
             picture = heat_map(view, wrong, sheet.failed[-1].job.tile, by_label)
             where = _where(wrong, outside) if plan.explain or output.name else ""
             cause = _cause(hearing, sheet, bool(unsteady), unpoisoned, unpoisoned_bytes)
+            traced = trace_back(hearing, sheet, has_departed=bool(score.departures))
 
     testimony = _testimony(hearing, score, failed, bench)
     jobs = [t.job for t in hearing.trials if t in failed or not t.is_interpreted]
     labels = [trial.label for trial in unsteady]
-    verdict, diagnosis = blame(jobs, disagreements, labels, cause, plan.excuse, where, testimony)
+    verdict, diagnosis = blame(
+        jobs, disagreements, labels, cause or traced.cause, plan.excuse, where, testimony
+    )
+    if traced.finding and not cause:
+        hearing.note(traced.finding)
     return replace(
         result,
         verdict=verdict,
         mismatches=mismatches,
-        diagnosis=diagnosis,
+        diagnosis=replace(diagnosis, fields=traced.fields),
+        derivation=traced.derivation,
         disagreements=tuple(disagreements),
         heat_map=picture,
     )

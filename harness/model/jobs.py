@@ -96,6 +96,7 @@ class Cause(Struct, frozen=True):
     name: str  # the same at every size
     text: str
     fix: str = ""
+    is_replayed: bool = True  # or else it was seen in how the interpreter made one element
 
 
 @dataclass(frozen=True)

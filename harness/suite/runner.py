@@ -52,6 +52,7 @@ class Runner:
             fresh=fresh or alone,
             starting=lambda case: self.starting(case, alone),
             is_slow=lambda case: case.parameters.is_slow,
+            is_heavy=lambda case: case.parameters.is_heavy,
         )
         with closing(outcomes):
             for case, outcome in outcomes:

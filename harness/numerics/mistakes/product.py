@@ -16,4 +16,6 @@ def explain_product(
 ) -> Cause | None:
     with np.errstate(all="ignore"):  # wrong outputs are full of NaNs and infinities
         scene = Scene(right, exact, job, observations)
+        if not (scene.wrong.any() or scene.outside.size):
+            return None
         return next((cause for explain in FAMILIES for cause in explain(scene)), None)

@@ -1,0 +1,80 @@
+"""Tries the explanations in turn, and finds the lines behind the one that holds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from harness.base.verdict import Verdict
+from harness.check.bounds import elements_of, stored_in
+from harness.check.causes import bits, product, reads
+from harness.check.causes.miss import Miss
+from harness.check.derivation import derivation, element_named
+from harness.check.hearing import Hearing
+from harness.check.lineage import Lineage
+from harness.check.scoring import Sheet
+from harness.model.finding import Finding, Related
+from harness.model.jobs import Cause
+from harness.model.rules import RULES
+from harness.spirv.module import Instruction, Place
+
+LINES_NAMED = 7
+
+
+@dataclass(frozen=True)
+class Traced:
+    cause: Cause | None = None
+    fields: tuple[str, ...] = ()
+    finding: Finding | None = None
+    derivation: tuple[str, ...] = ()
+
+
+def trace_back(hearing: Hearing, sheet: Sheet, has_departed: bool) -> Traced:
+    """A cause is looked for only if the shader is legal, and the device does as it says."""
+    plan, output, failing = hearing.plan, sheet.output, sheet.failed[-1]
+    trial, wrong = failing.reference or failing, sheet.compared[failing].wrong
+    if not trial.is_interpreted:
+        return Traced()
+    miss = plan.meaning and Miss(hearing, plan.meaning, trial, output, wrong.ravel())
+    is_stored = stored_in(output, trial.outcome, trial.index_of(output)).is_written
+    positions = elements_of(output, np.arange(output.placement.size))[wrong][is_stored[wrong]]
+    found, lineage = Traced(), None
+    if positions.size:
+        offset = int(positions[0]) * output.component.dtype.itemsize
+        lineage = Lineage.of(trial, trial.index_of(output), offset)
+    is_legal = all(RULES[each.rule].verdict != Verdict.INVALID for each in hearing.errors)
+    if miss and output.source == "numpy" and is_legal and not has_departed:
+        found = _explain(miss, lineage)
+    if not lineage:
+        return found
+    name = element_named(plan, output, int(positions[0]))
+    return replace(found, derivation=tuple(derivation(plan, trial, lineage, name)))
+
+
+def _explain(miss: Miss, lineage: Lineage | None) -> Traced:
+    cause = product.explain(miss)
+    if not (lineage and miss.structure):
+        return Traced(cause)
+    uses = reads.uses_of(miss, lineage)
+    if misread := reads.explain(miss, uses):
+        return Traced(cause or misread, (), _finding(misread, reads.suspects(lineage, uses)))
+    for use in () if cause else uses:
+        if ignored := bits.ignored_bits(miss, use):
+            cause, fields = bits.explain(ignored)
+            return Traced(cause, fields, _finding(cause, bits.suspects(miss, ignored, lineage)))
+    return Traced(cause)
+
+
+def _finding(cause: Cause, suspects: Sequence[tuple[Instruction, str]]) -> Finding | None:
+    by_place: dict[Place, tuple[Instruction, str]] = {}
+    for instruction, role in suspects:
+        by_place.setdefault(instruction.place, (instruction, role))
+    if not by_place:
+        return None
+    (first, _), *others = list(by_place.values())[:LINES_NAMED]
+    related = tuple(
+        Related(file=e.place.file, line=e.place.line or None, instruction=e.number, message=role)
+        for e, role in others
+    )
+    found = Finding(rule="wrong-read", message=cause.text, related=related)
+    return found.at(first.place.file, first.place.line, first.number, first.op)
