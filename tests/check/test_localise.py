@@ -1,0 +1,154 @@
+"""A driver's fault is traced to its instruction."""
+
+import os
+from functools import partial
+from pathlib import Path
+
+import pytest
+from harness.engines.interpreter.engine import Interpreter
+
+from harness.base.workers.pool import run_task
+from harness.check.localise import first_departure
+from harness.check.localise.variant import Variant
+from harness.check.preparation import dispatch_of
+from harness.engines.stand_ins import stand_in
+from harness.engines.vulkan.engine import Vulkan
+from harness.engines.vulkan.session import open_session
+from harness.numerics.addressing.deviations import FLOORED_STRIDES
+from harness.suite.casefile.loader import load_cases
+from tests.faulty_driver import CHANGES, VARIABLE, VICTIM, Change, miscompiling
+from tests.support import with_tests_importable
+
+FAULTS = Path(__file__).parent.parent / "driver_faults"
+STEPS = FAULTS / "steps.toml"
+
+
+def line_with(text, shader):
+    lines = shader.with_suffix(".comp").read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if text in line)
+
+
+def dispatch_in(file, device):
+    case = load_cases([file])[-1]
+    plan = case.parameters.prepare(case.rng(0), device)
+    return dispatch_of(plan.jobs[0], plan.buffers(), device)
+
+
+def locate(file, device, size=8):
+    dispatch = dispatch_in(file, device)
+    reference = Interpreter(subgroup_size=size, workgroups="all").run(dispatch)
+    assert not reference.findings
+    return first_departure(dispatch, device, reference, Vulkan(device).run(dispatch), size)
+
+
+def locate_change(setup, announce, given):
+    file, os.environ[VARIABLE] = given
+    session = open_session(setup, announce)
+    session._pipeline.cache_clear()  # they were compiled with the last change
+    return locate(file, session)
+
+
+@pytest.fixture(scope="module")
+def on_faulty_driver(lavapipe):
+    launch, spare = with_tests_importable(miscompiling(lavapipe, CHANGES["Exp"]).launch), []
+    task = partial(locate_change, lavapipe.setup)
+    yield lambda file, change: run_task(task, (file, change.setting), launch, 120, spare)
+    for worker in spare:
+        worker.stop()
+
+
+@pytest.mark.parametrize("change", CHANGES.values(), ids=str)
+def test_a_changed_instruction_is_named_at_its_line(change, on_faulty_driver):
+    found = on_faulty_driver(VICTIM, change)
+    assert (found.rule, found.opcode, found.line) == ("miscompiled", change.old, change.line)
+    assert Path(found.file).name == "victim.comp"
+    assert "on the device, and" in found.message
+
+
+@pytest.mark.parametrize(
+    ("mark", "old", "new", "said"),
+    [
+        ("late", "OpFMul", "OpFAdd", "gives"),
+        ("branch", "OpBranchConditional", "swap", "should go the way for"),
+        ("shared", "OpStore", "drop", "leaves"),
+        ("output", "OpStore", "drop", "leaves nan"),
+        ("matrix", "OpFAdd", "OpFSub", "of 64 differ"),
+    ],
+)
+def test_calls_branches_stores_and_matrices_are_followed(mark, old, new, said, on_faulty_driver):
+    line = line_with(f"// {mark}", STEPS)
+    found = on_faulty_driver(STEPS, Change(old, new, only_line=line))
+    assert (found.opcode, found.line) == (old, line)
+    assert said in found.message
+
+
+class Pretender:
+    """A device that is the interpreter, run on an edited shader."""
+
+    def __init__(self, compiler, edit, size=8):
+        self.info, self.compile = stand_in("interpreter"), compiler.compile
+        self.edit, self.size, self.shaders = edit, size, set()
+
+    def run(self, dispatch, label):
+        self.shaders.add(dispatch.spirv)
+        variant = Variant(dispatch)
+        self.edit(variant, list(variant.module.code(variant.entry)))
+        engine = Interpreter(subgroup_size=self.size, workgroups="all")
+        return engine.run(variant.finished()).joined()
+
+
+def test_a_device_that_is_right_gets_no_finding(compiler):
+    assert locate(VICTIM, Pretender(compiler, lambda variant, code: None)) is None
+
+
+def test_operands_and_both_results_are_given(compiler):
+    def subtract(variant, code):
+        next(each for each in code if each.op == "OpFAdd").op = "OpFSub"
+
+    found = locate(VICTIM, Pretender(compiler, subtract))
+    assert found.message.startswith("OpFAdd gives 3.9375 on the device, and -18.0625")
+    assert [line.partition(" = ")[2] for line in found.context[2:4]] == ["-7.0625", "-11.0"]
+
+
+def test_a_fault_that_vanishes_when_watched_gets_its_span(compiler):
+    def fuse_unless_used_twice(variant, code):
+        [product] = (each for each in code if each.op == "OpFMul")
+        if sum(product.result in each.args for each in code) == 1:
+            product.op = "OpFAdd"
+
+    device = Pretender(compiler, fuse_unless_used_twice)
+    found = locate(VICTIM, device)
+    line = CHANGES["OpFMul"].line
+    assert f"vanishes under observation; it lies in lines {line} to {line + 1}" in found.message
+    assert len(device.shaders) <= 13
+
+
+def floor_the_strides(variant, code):
+    """As NVIDIA 580 does for default-strides.toml."""
+    function = variant.module.functions[variant.entry]
+    [setter] = (each for each in code if each.op == "OpTensorLayoutSetDimensionNV")
+    variant.code = []
+    strides = map(variant.constant, (90 // 32, 1))
+    layout = variant.emit("OpTensorLayoutSetStrideNV", setter.type, setter.result, *strides)
+    for each in code:
+        each.args = [layout if id == setter.result else id for id in each.args]
+    at = function.body.index(setter) + 1
+    function.body[at:at] = variant.code
+
+
+def test_default_strides_get_their_place_and_their_cause(compiler):
+    file = FAULTS / "default-strides.toml"
+    found = locate(file, Pretender(compiler, floor_the_strides, 32), 32)
+    assert found.opcode == "OpCooperativeMatrixLoadTensorNV"
+    assert found.line == line_with("coopMatLoadTensorNV", file)
+    assert found.message.endswith(FLOORED_STRIDES)
+
+
+def test_another_fault_of_a_tensor_load_gets_no_known_cause(compiler):
+    def shift(variant, code):
+        [each] = (each for each in code if each.op == "OpTensorLayoutSliceNV")
+        each.args[3] = variant.constant(1)
+
+    found = locate(FAULTS / "default-strides.toml", Pretender(compiler, shift, 32), 32)
+    assert found.opcode == "OpCooperativeMatrixLoadTensorNV"
+    assert FLOORED_STRIDES not in found.message
