@@ -2,7 +2,7 @@
 nanobind_add_module(_interpreter NOMINSIZE
   allocation.cpp bounds.cpp cell.cpp convergence.cpp floats.cpp functions.cpp integers.cpp
   machine.cpp matrices.cpp matrix_transfers.cpp memory.cpp module.cpp product.cpp program.cpp
-  races.cpp registers.cpp subgroups.cpp transfers.cpp uncertainty.cpp unset.cpp)
+  races.cpp registers.cpp subgroups.cpp trace.cpp transfers.cpp uncertainty.cpp unset.cpp)
 target_compile_features(_interpreter PRIVATE cxx_std_17)
 if(NOT MSVC)
   # Rounding is emulated with sums that must not be fused.

@@ -59,8 +59,9 @@ constexpr int bytes_of(Type type) { return FORMATS[type].bytes; }
 constexpr Type unsigned_of(int bytes) { return bytes == 1 ? U8 : bytes == 2 ? U16 : bytes == 4 ? U32 : U64; }
 constexpr u64 low_bits(unsigned count) { return count >= 64 ? ~u64{0} : (u64{1} << count) - 1; }
 
-// What is wrong with a value. Of two tags the larger survives.
-enum class Flaw : u32 { Nothing, Wrapped, BadIndex, Shift, Conversion, Unset };
+// What is wrong with a value. Of two tags the larger survives. A steered value was chosen by a
+// branch on an undefined one.
+enum class Flaw : u32 { Nothing, Wrapped, BadIndex, Shift, Conversion, Steered, Unset };
 constexpr u32 tag_of(Flaw flaw, u32 origin) { return static_cast<u32>(flaw) << 28 | origin; }
 constexpr Flaw flaw_of(u32 tag) { return static_cast<Flaw>(tag >> 28); }
 constexpr u32 origin_of(u32 tag) { return tag & 0xfffffff; }

@@ -38,14 +38,6 @@ Machine::Machine(const Program& program, Shape shape)
     for (const Constant& constant : program.constants) share(constant.slot, constant.cell);
 }
 
-void Machine::start_trace(std::size_t limit) {
-    trace.emplace(limit + program.constants.size());
-    for (const Constant& constant : program.constants) {
-        const u32 site = origin_of(constant.cell.tag);
-        slots[constant.slot].cells->node = trace->add(site, -1, constant.type, constant.cell);
-    }
-}
-
 void Machine::report(Kind kind, const Op& op, u32 lane, std::vector<i64> values) {
     if (!is_new(kind, op)) return;
     reported_[op.index] |= u32{1} << int(kind);
@@ -58,7 +50,7 @@ bool Machine::run_group(i64 number, std::array<u32, 3> id) {
     order.start_group(number);
     for (Memory& memory : memories)
         if (memory.is_shared) memory.clear();
-    std::fill(unsure_.begin(), unsure_.end(), nullptr);
+    std::fill(unsure_.begin(), unsure_.end(), Doubt{});
     unsure_count_ = 0;
     std::vector<u16> all(shape.lanes);
     std::iota(all.begin(), all.end(), u16{0});
@@ -123,29 +115,10 @@ u32 Machine::target_of(const Op& branch, u32 block, u32 lane) {
     const i64 count = branch.immediate[0];
     if (!branch.in.count) return u32(branch.immediate[1]);
     const Cell& selector = slots[branch.in[0]][lane];
-    if (!selector.is_exact()) {
-        check_defined(Kind::UndefinedBranch, branch, lane, selector);
-        become_unsure(block, lane);
-    }
+    if (!selector.is_exact()) become_unsure(block, lane, selector);
     for (i64 way = 1; way < count; ++way)
         if (u64(branch.immediate[std::size_t(count + way)]) == selector.bits) return u32(branch.immediate[std::size_t(1 + way)]);
     return u32(branch.immediate[1]);
-}
-
-void Machine::run_traced(const Op& op) {
-    Cell* made = output(op.out[0], true);
-    const bool is_index = op.operation->name == "Index", is_select = op.operation->name == "Select";
-    for (u32 lane : active) {
-        auto operand = [&](u32 at) -> const Cell& { return slots[op.in[std::min(at, op.in.count - 1)]][lane]; };
-        Cell cell = op.operation->scalar(At{*this, op, lane}, operand(0), operand(1), operand(2));
-        if (is_select) {
-            cell.node = trace->add(op, lane, cell, 0, {operand(operand(0).bits ? 1 : 2).node}, operand(0).node);
-        } else {
-            for (u32 at = 0; at < op.in.count; ++at) trace->edge(operand(at).node, is_index);
-            cell.node = trace->add(op, lane, cell, 0, {});
-        }
-        made[lane] = cell;
-    }
 }
 
 }  // namespace interpreter

@@ -75,7 +75,7 @@ public:
 
     // False if it had to be abandoned.
     bool run_group(i64 number, std::array<u32, 3> id);
-    void start_trace(std::size_t limit);
+    void start_trace(std::size_t limit, int focus);
     void execute(u32 routine, std::vector<u16> lanes);
 
     // Whether the first lane may stand for all in this slot.
@@ -137,6 +137,11 @@ private:
         u32 join;
         std::vector<u32> slots;
         std::vector<i64> objects;
+        bool has_effects = false;  // other than on variables
+    };
+    struct Doubt {
+        const Region* region = nullptr;
+        u32 tag = 0;  // that its variables get
     };
     using Waiting = std::map<u32, std::vector<u16>>;
 
@@ -146,7 +151,8 @@ private:
     u64 state_of(u32 header) const;
     const Region& region_after(u32 block);
     void collect_effects(u32 first_block, u32 end_block, Region& region) const;
-    void become_unsure(u32 block, u32 lane);
+    void become_unsure(u32 block, u32 lane, const Cell& condition);
+    u32 steered_by(const Op& branch, u32 tag);
     void rejoin(u32 block);
 
     struct Free {
@@ -156,7 +162,8 @@ private:
     std::vector<u32> reported_;
     std::vector<Loop> loops_;
     std::map<u32, Region> regions_;
-    std::vector<const Region*> unsure_;
+    std::vector<Doubt> unsure_;
+    std::vector<std::pair<const Op*, u32>> steerings_;  // a branch, and the tag of its condition
     u32 live_ = 0, unsure_count_ = 0;
     i64 group_ = 0;
     u64 work_before_group_ = 0;

@@ -107,7 +107,7 @@ void reduce(Machine& machine, const Op& op) {
 }  // namespace
 
 void add_matrices(Table& table) {
-    table.insert(table.end(), {{"Rearrange", rearrange},
+    table.insert(table.end(), {{"Rearrange", rearrange, nullptr, 1, Role::Shares},
                                {"PerElement", per_element, nullptr, 1, Role::Calls},
                                {"ReduceMatrix", reduce, nullptr, 1, Role::Calls}});
 }

@@ -108,6 +108,7 @@ NB_MODULE(_interpreter, module) {
         .def("add_object", add_object)
         .def("run_group", &Machine::run_group, nb::call_guard<nb::gil_scoped_release>())
         .def("start_trace", &Machine::start_trace)
+        .def("slice_trace", [](Machine& self, int memory, i64 offset) { self.trace.value().slice(memory, offset); })
         .def_ro("work", &Machine::work)
         .def("events", list_events)
         .def("stored", list_stored)

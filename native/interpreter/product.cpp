@@ -118,6 +118,6 @@ void multiply(Machine& machine, const Op& op) {
 
 }  // namespace
 
-void add_product(Table& table) { table.push_back({"MultiplyMatrices", multiply}); }
+void add_product(Table& table) { table.push_back({"MultiplyMatrices", multiply, nullptr, 1, Role::Shares}); }
 
 }  // namespace interpreter

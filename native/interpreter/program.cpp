@@ -27,6 +27,7 @@ Program::Program(std::vector<i64> code, const std::vector<i64>& given, const std
     }
     parse(is_unrounded);
     find_blocks();
+    find_shared_flow(variables, register_count);
     allocate(variables, register_count);
 }
 

@@ -40,6 +40,8 @@ using Scalar = Cell (*)(const At&, const Cell&, const Cell&, const Cell&);
 // What the passes over a program have to know of an operation.
 enum class Role {
     Plain,
+    Loads,    // from memory; its immediates start with the object
+    Shares,   // values with other invocations
     Move,
     Label,
     Branch,   // its immediates start with the number of targets, and the targets
@@ -84,6 +86,7 @@ struct Op {
     u32 index, site, flags;
     Type type, source;  // of the result, and of the first operand
     bool reads_own_output = false;
+    bool reaches_others = false;  // what it computes may flow to another invocation
     bool is_unrounded = false, is_directed = false;
     u64 mask;           // of the result's bits
     int unused_bits;    // above an operand
@@ -126,6 +129,7 @@ public:
 private:
     void parse(bool is_unrounded);
     void find_blocks();
+    void find_shared_flow(const std::vector<i64>& variables, u32 register_count);
     void allocate(const std::vector<i64>& variables, u32 register_count);
 
     std::vector<i64> code_;

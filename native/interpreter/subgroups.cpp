@@ -87,10 +87,10 @@ void ballot(Machine& machine, const Op& op) {
 }  // namespace
 
 void add_subgroups(Table& table) {
-    table.insert(table.end(), {{"Reduce", reduce, nullptr, 14},
-                               {"Shuffle", shuffle, nullptr, 6},
+    table.insert(table.end(), {{"Reduce", reduce, nullptr, 14, Role::Shares},
+                               {"Shuffle", shuffle, nullptr, 6, Role::Shares},
                                {"FirstActive", first_active, nullptr, 3},
-                               {"Ballot", ballot, nullptr, 4}});
+                               {"Ballot", ballot, nullptr, 4, Role::Shares}});
 }
 
 }  // namespace interpreter

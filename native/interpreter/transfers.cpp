@@ -38,7 +38,7 @@ struct Clearing {
     Clearing() = default;
     Clearing(Machine& machine, const Op& op, const Spot& found, int bytes, bool is_store) : spot(found) {
         const i64 object = op.immediate[0];
-        if (!spot.memory || object == VARIABLE || machine.trace || (is_store && spot.memory->is_input)) return;
+        if (!spot.memory || object == VARIABLE || (is_store && spot.memory->is_input)) return;
         const i64 base = object == PHYSICAL ? -i64(spot.memory->address) : spot.start;
         const i64 start = std::max(spot.start, spot.memory->start), end = std::min(spot.end, spot.memory->end);
         spot.offset = start, spot.is_open = false;
@@ -82,7 +82,7 @@ void load(Machine& machine, const Op& given) {
     for (u32 part = 0; part < op.out.count; ++part) made[part] = machine.output(op.out[part]);
     const u32 to_lane = is_same ? 0 : ~u32{0}, now = machine.order.now;
     for (u32 lane : lanes) {
-        if (!clearing.holds(op, pointers[lane], spot)) {
+        if (!clearing.holds(op, pointers[lane], spot) || (machine.trace && machine.trace->wants(op, lane))) {
             load_slowly(machine, op, lane, pointers[lane], made);
             continue;
         }
@@ -155,10 +155,10 @@ Cell Machine::load(const Op& op, const Spot& spot, const Access& access, u32 out
     std::vector<u32> sources;
     Cell cell = spot.memory ? read(*this, op, spot, access, trace ? &sources : nullptr) : spot.is_zero ? Cell{} : open_value();
     if (spot.is_open) cell.open();
-    if (!trace) return cell;
+    if (!trace || !trace->wants(op, access.lane)) return cell;
     for (u32 source : sources) trace->edge(source);
     cell.node = trace->add(op, access.lane, cell, output, {}, address_node);
-    note_place(*trace, spot, false);
+    if (cell.node) note_place(*trace, spot, false);
     return cell;
 }
 
@@ -180,16 +180,16 @@ void Machine::store(const Op& op, const Spot& spot, const Access& access, Cell c
     }
     if (trace) {
         cell.node = trace->add(op, access.lane, cell, op.out.count, {cell.node}, address_node);
-        note_place(*trace, spot, true);
+        if (cell.node) note_place(*trace, spot, true);
     }
     memory.put(spot.offset, op.type, cell, access);
 }
 
 void add_transfers(Table& table) {
-    table.insert(table.end(), {{"Load", load, nullptr, 2},
+    table.insert(table.end(), {{"Load", load, nullptr, 2, Role::Loads},
                                {"Store", store, nullptr, 2, Role::Stores},
                                {"Atomic", atomic, nullptr, 60, Role::Stores},
-                               {"AtomicLoad", atomic, nullptr, 30},
+                               {"AtomicLoad", atomic, nullptr, 30, Role::Loads},
                                {"ArrayLength", array_length, nullptr, 8}});
 }
 

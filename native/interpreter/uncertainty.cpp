@@ -17,6 +17,7 @@ const Machine::Region& Machine::region_after(u32 block) {
         if (earliest < first) first = earliest, at = earliest - 1;
     }
     collect_effects(first, region.join, region);
+    region.has_effects |= first <= block;  // it decides whether a loop goes on
     auto tidy = [](auto& list) {
         std::sort(list.begin(), list.end());
         list.erase(std::unique(list.begin(), list.end()), list.end());
@@ -33,6 +34,7 @@ void Machine::collect_effects(u32 first_block, u32 end_block, Region& region) co
             if (slots[slot].is_pinned) region.slots.push_back(slot);
         const Role role = op.operation->role;
         if (role == Role::Stores) region.objects.push_back(op.immediate[0]);
+        region.has_effects |= role == Role::Stores || role == Role::Shares || role == Role::Calls || op.operation->name == "Barrier";
         for (i64 each = 0; role == Role::Writes && each < op.immediate[1]; ++each)
             region.slots.push_back(u32(op.immediate[0] + each));
         if (role != Role::Calls) continue;
@@ -41,21 +43,34 @@ void Machine::collect_effects(u32 first_block, u32 end_block, Region& region) co
     }
 }
 
-void Machine::become_unsure(u32 block, u32 lane) {
-    if (unsure_[lane]) return;  // the outer region holds this one
-    unsure_[lane] = &region_after(block);
-    ++unsure_count_;
-    for (i64 object : unsure_[lane]->objects) unsettle(object);
+// A branch on an undefined value that only chooses between values is like a select: it matters
+// once one of them has an effect.
+void Machine::become_unsure(u32 block, u32 lane, const Cell& condition) {
+    const Region& region = region_after(block);
+    const Op& branch = program.ops[program.blocks[block].last];
+    Doubt& doubt = unsure_[lane];
+    if (!doubt.region) {  // otherwise the outer region holds this one
+        doubt = {&region, 0};
+        ++unsure_count_;
+        for (i64 object : region.objects) unsettle(object);
+    }
+    if (!is_undefined(condition.tag)) return;
+    if (region.has_effects || doubt.region->has_effects) check_defined(Kind::UndefinedBranch, branch, lane, condition);
+    else doubt.tag = std::max(doubt.tag, steered_by(branch, condition.tag));
 }
 
 void Machine::rejoin(u32 block) {
     for (u32 lane : active) {
-        if (!unsure_[lane] || unsure_[lane]->join != block) continue;
+        if (!unsure_[lane].region || unsure_[lane].region->join != block) continue;
         // A region that ends with the main routine is followed by a callback, not by its join.
         if (block && program.blocks[block - 1].routine_end == block) continue;
-        for (u32 slot : unsure_[lane]->slots) output(slot, true)[lane].open();
-        work += unsure_[lane]->slots.size();
-        unsure_[lane] = nullptr;
+        for (u32 slot : unsure_[lane].region->slots) {
+            Cell& cell = output(slot, true)[lane];
+            cell.open();
+            if (unsure_[lane].tag) cell.tag = unsure_[lane].tag;
+        }
+        work += unsure_[lane].region->slots.size();
+        unsure_[lane] = {};
         --unsure_count_;
     }
 }
@@ -63,7 +78,7 @@ void Machine::rejoin(u32 block) {
 bool Machine::is_unsure(u32 first_lane, u32 count) const {
     if (!unsure_count_) return false;
     const auto first = unsure_.begin() + first_lane;
-    return std::any_of(first, first + std::min(count, shape.lanes - first_lane), [](const Region* each) { return each; });
+    return std::any_of(first, first + std::min(count, shape.lanes - first_lane), [](const Doubt& each) { return each.region; });
 }
 
 void Machine::unsettle(i64 object) {

@@ -10,6 +10,7 @@ import numpy as np
 from harness.base.components import Array
 from harness.base.workers.phases import on_host
 from harness.engines.interpreter import sampling
+from harness.engines.interpreter.edits import Edit
 from harness.engines.interpreter.run import Run
 from harness.engines.interpreter.trace import Trace, traced
 from harness.engines.interpreter.wording.findings import findings_of, layout_finding
@@ -29,6 +30,7 @@ class Interpreter:
     # By buffer, byte offsets. A sample goes on until it has run the workgroups that store there.
     seeking: Mapping[int, Array] = field(default_factory=dict)
     unrounded: bool = False  # floats are computed and kept in float64; only Written.values matter
+    edits: Mapping[int, Edit] = field(default_factory=dict)  # by the instruction's number
 
     def __post_init__(self) -> None:
         if self.subgroup_size not in SUBGROUP_SIZES:
@@ -38,7 +40,7 @@ class Interpreter:
 
     def run(self, dispatch: Dispatch) -> Outcome:
         """Raises RefusalError, which names what it cannot execute."""
-        run = Run(dispatch, self.subgroup_size, self.unrounded)
+        run = self._start(dispatch)
         with on_host(INTERPRETING):
             if self.workgroups == "sample":
                 sampling.run_sample(run, self.seed)
@@ -49,7 +51,9 @@ class Interpreter:
                 sampling.run_all(run, groups)
             written = {buffer: own for buffer in run.stored_to if (own := run.written(buffer))}
             findings = findings_of(run)
-            if not (self.unrounded or any(each.level == Level.ERROR for each in findings)):
+            if not (
+                self.unrounded or self.edits or any(each.level == Level.ERROR for each in findings)
+            ):
                 findings += islice(_by_another_layout(run, written), 1)
         return Outcome(
             {buffer: run.contents(buffer) for buffer in dispatch.returned},
@@ -59,11 +63,26 @@ class Interpreter:
             frozenset(buffer for buffer in run.stored_to if run.machine.is_unsettled(buffer)),
         )
 
-    def trace(self, dispatch: Dispatch, group: int) -> Trace:
-        """Of one workgroup, which runs alone."""
-        run = Run(dispatch, self.subgroup_size, self.unrounded)
+    def trace(
+        self, dispatch: Dispatch, group: int, buffer: int | None = None, offset: int = 0
+    ) -> Trace:
+        """Of one workgroup, which runs alone.
+
+        With a buffer, only its last store to that byte, which is then the last node, and all that
+        this was computed from. That reaches much larger workgroups.
+        """
+        if buffer is None:
+            with on_host(INTERPRETING):
+                return traced(self._start(dispatch), group)
+        plain, run = self._start(dispatch), self._start(dispatch)
         with on_host(INTERPRETING):
-            return traced(run, group)
+            plain.execute(group)
+            stored = plain.stored(buffer)
+            lanes = stored["lane"][stored["offset"] <= offset]
+            return traced(run, group, (int(lanes[-1]) if lanes.size else 0, buffer, offset))
+
+    def _start(self, dispatch: Dispatch) -> Run:
+        return Run(dispatch, self.subgroup_size, self.unrounded, edits=self.edits)
 
 
 def _by_another_layout(run: Run, written: Mapping[int, Sequence[Written]]) -> Iterator[Finding]:

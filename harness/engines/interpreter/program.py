@@ -1,6 +1,6 @@
 """The program of a dispatch, lowered once for each shader and its constants."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from importlib import import_module
@@ -8,6 +8,7 @@ from math import prod
 
 from harness import _interpreter
 from harness.engines.engine import RefusalError
+from harness.engines.interpreter.edits import Edit
 from harness.engines.interpreter.lowering.context import Context, Described, Facts
 from harness.engines.interpreter.lowering.control import Walker
 from harness.engines.interpreter.lowering.shapes import Shapes
@@ -40,7 +41,9 @@ class Lowered:
         return {each.number: each for each in (*self.module.declarations, *code)}
 
 
-def lowered(dispatch: Dispatch, subgroup_size: int) -> Lowered:
+def lowered(
+    dispatch: Dispatch, subgroup_size: int, edits: Mapping[int, Edit] | None = None
+) -> Lowered:
     module, entry = module_of(dispatch)
     lanes = prod(workgroup_size(module, entry))
     if lanes > MAX_INVOCATIONS:
@@ -57,7 +60,8 @@ def lowered(dispatch: Dispatch, subgroup_size: int) -> Lowered:
         if each.element or each.image
     )
     has_signed_remainders = "maintenance8" in (dispatch.features or ())
-    return _lower(module, entry, lanes, subgroup_size, descriptors, has_signed_remainders)
+    key = module, entry, lanes, subgroup_size, descriptors, has_signed_remainders
+    return _lower(*key, edits) if edits else _unedited(*key)
 
 
 @lru_cache(maxsize=4)
@@ -71,7 +75,6 @@ def _with_lengths(
     return module
 
 
-@lru_cache(maxsize=8)
 def _lower(
     module: Module,
     entry: str,
@@ -79,11 +82,15 @@ def _lower(
     subgroup_size: int,
     descriptors: tuple[Described, ...],
     has_signed_remainders: bool,
+    edits: Mapping[int, Edit] | None = None,
 ) -> Lowered:
     shapes = Shapes(module, lanes, subgroup_size)
     context = Context(module, shapes, descriptors, has_signed_remainders)
     try:
-        Walker(context).lower(entry)
+        Walker(context, edits or {}).lower(entry)
     except RecursionError as error:
         raise RefusalError(f"{module.file}: calls or types nest too deep to interpret") from error
     return Lowered(module, entry, lanes, context.facts, cache(context.out.program))
+
+
+_unedited = lru_cache(maxsize=32)(_lower)

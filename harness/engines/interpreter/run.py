@@ -1,6 +1,7 @@
 """A native machine with the memory of one dispatch, on which workgroups run one after another."""
 
 import struct
+from collections.abc import Mapping
 from math import prod
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from harness import _interpreter
 from harness.base.components import Array
 from harness.engines.engine import RefusalError
+from harness.engines.interpreter.edits import Edit
 from harness.engines.interpreter.lowering.context import PHYSICAL, VARIABLE
 from harness.engines.interpreter.lowering.emitter import is_float
 from harness.engines.interpreter.lowering.variables import DESCRIBED
@@ -26,10 +28,15 @@ _IMAGE_ROBUSTNESS = 2  # a texel outside is never a fault
 
 class Run:
     def __init__(
-        self, dispatch: Dispatch, subgroup_size: int, is_unrounded: bool = False, layout: int = 0
+        self,
+        dispatch: Dispatch,
+        subgroup_size: int,
+        is_unrounded: bool = False,
+        layout: int = 0,
+        edits: Mapping[int, Edit] | None = None,
     ) -> None:
         self.dispatch, self.subgroup_size = dispatch, subgroup_size
-        self.program = program = lowered(dispatch, subgroup_size)
+        self.program = program = lowered(dispatch, subgroup_size, edits)
         self.total = prod(dispatch.groups)
         self.done: dict[int, None] = {}  # the workgroups, in their order
         self.is_abandoned = False

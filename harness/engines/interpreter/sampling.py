@@ -11,7 +11,7 @@ from harness.base.components import Array
 from harness.base.workers.phases import advance
 from harness.engines.interpreter.run import Run
 
-BUDGET = 1_500_000_000  # a unit of work takes a little under a nanosecond
+BUDGET = 800_000_000  # a unit of work takes one or two nanoseconds
 SEEKING_BUDGETS = 3
 
 

@@ -92,9 +92,12 @@ class Trace:
         return np.flatnonzero(is_reached)
 
 
-def traced(run: Run, group: int) -> Trace:
-    run.machine.start_trace(MAX_NODES)
+def traced(run: Run, group: int, focus: tuple[int, int, int] | None = None) -> Trace:
+    """The focus is an invocation, and the buffer and the offset at which it stores."""
+    run.machine.start_trace(MAX_NODES, focus[0] if focus else -1)
     run.execute(group)
+    if focus:
+        run.machine.slice_trace(*focus[1:])
     raw, sources, is_address, edges = run.machine.trace()
     nodes = np.frombuffer(raw, _NODE)
     components = np.full(nodes["register"].max() + 1, -1, np.int32)

@@ -17,7 +17,7 @@ def _same(context: Context, each: Instruction) -> Value | None:
     return context.value(each.args[0])
 
 
-@lowers("OpAssumeTrueKHR", "OpLifetimeStart", "OpLifetimeStop")
+@lowers("OpNop", "OpAssumeTrueKHR", "OpLifetimeStart", "OpLifetimeStop")
 def _hint(context: Context, each: Instruction) -> None:
     pass
 

@@ -1,12 +1,15 @@
 """Functions and their blocks. Every call is inlined, and callbacks become routines."""
 
+from collections.abc import Mapping
 from functools import cache
 
 from harness.engines.engine import RefusalError
-from harness.engines.interpreter.lowering import variables
+from harness.engines.interpreter.edits import Constant, Edit, Operand
+from harness.engines.interpreter.lowering import memory, variables
 from harness.engines.interpreter.lowering.context import HANDLERS, Context, Pointer, Value
 from harness.engines.interpreter.lowering.emitter import F32, RELAXED, SIGNED, U32, Registers
 from harness.spirv.flow import Block, ordered_blocks
+from harness.spirv.interface import push_variable
 from harness.spirv.module import Instruction
 from harness.spirv.reader import unquoted
 from harness.spirv.types import bits_of
@@ -16,7 +19,8 @@ ENDINGS = ("OpReturn", "OpReturnValue", "OpUnreachable")
 
 
 class Walker:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, edits: Mapping[int, Edit]) -> None:
+        self._edits = edits
         self._context, self._out, self._module = context, context.out, context.module
         self._blocks = cache(lambda function: ordered_blocks(context.module.functions[function]))
         self._homes: dict[str, range] = {}
@@ -28,7 +32,7 @@ class Walker:
         self._libraries = {each.result: unquoted(each.args[0]) for each in imports}
 
     def lower(self, entry: str) -> None:
-        context, out = self._context, self._out
+        context, out, self._entry = self._context, self._out, entry
         out.label(out.fresh()[0], starts_routine=True)
         variables.declare(context, entry)
         self._inline(entry, [])
@@ -102,15 +106,18 @@ class Walker:
 
     def _lower(self, each: Instruction) -> None:
         context, out = self._context, self._out
-        if each.op == "OpFunctionCall":
-            arguments = [context.value(id) for id in each.args[1:]]
-            context.values[each.result] = self._inline(each.args[0], arguments)
-            return
         if each.op == "OpExtInst":
             library, name, *operands = each.args
             each = Instruction(name, operands, each.result, each.type, each.place, each.number)
             if self._libraries[library] != "GLSL.std.450":
                 raise context.refusal(each, f"of {self._libraries[library]}")
+        if edit := self._edits.get(each.number):
+            ids = {at: self._stand_in(each, at, new) for at, new in edit.operands.items()}
+            each = edit.applied(each, ids)
+        if each.op == "OpFunctionCall":
+            arguments = [context.value(id) for id in each.args[1:]]
+            context.values[each.result] = self._inline(each.args[0], arguments)
+            return
         if not (handler := HANDLERS.get(each.op)):
             raise context.refusal(each)
         first = out.fresh(0).start
@@ -120,6 +127,21 @@ class Walker:
             context.values[each.result] = made
             if not isinstance(made, Pointer):
                 context.facts.results.append((first, made))
+
+    def _stand_in(self, each: Instruction, at: int, operand: Operand) -> str:
+        """The id of an edit's operand."""
+        if isinstance(operand, str):
+            return operand
+        context, type = self._context, self._module[each.args[at]].type
+        id = f"%edit{at}of{type}"
+        self._module.definitions.setdefault(id, Instruction("OpUndef", [], id, type))
+        if isinstance(operand, Constant):
+            leaves = context.shapes.leaves(type)
+            context.values[id] = [self._out.constant(leaf, operand.value) for leaf in leaves]
+        elif push := push_variable(self._module, self._entry):
+            pointer = context.pointer(push)._replace(type=type, offset=operand.offset)
+            context.values[id] = memory.load(context, pointer)
+        return id
 
     def _relax(self, each: Instruction) -> Value | None:
         context, controls = self._context, self._out.controls
