@@ -1,0 +1,36 @@
+"""python -m tests.random_shaders COUNT: holds the interpreter against a device."""
+
+import sys
+from collections import Counter
+
+import click
+
+from harness.engines.vulkan.survey import choose, find_targets
+from tests.random_shaders.comparison import compare_all
+from tests.random_shaders.program import Program
+
+
+@click.command()
+@click.argument("count", type=int)
+@click.option("--first", default=0, help="The first seed.")
+@click.option("--workers", default=1)
+@click.option("--device", help="By default the best.")
+@click.option("--show", is_flag=True, help="Print the shaders, and run nothing.")
+def main(count, first, workers, device, show):
+    seeds, totals = range(first, first + count), Counter(disagreed=0)
+    if show:
+        print(*(Program(seed).source() for seed in seeds), sep="\n")
+        return
+    target = choose(find_targets(print, selector=device), device)
+    print(target.setup.info.name, target.setup.info.driver_info)
+    for seed, counts, problem in compare_all(target, seeds, workers):
+        totals.update(counts, disagreed=bool(problem))
+        if problem:
+            print(f"seed {seed}: {problem}\n", flush=True)
+    for name, number in sorted(totals.items()):
+        whole = totals[name.split()[-1]] if name.startswith(("bounded", "tight")) else 0
+        print(f"{name}: {number:,}" + (f" ({number / whole:.1%})" if whole else ""))
+    sys.exit(bool(totals["disagreed"]))
+
+
+main()

@@ -1,0 +1,96 @@
+"""Runs random shaders in a worker, on the interpreter and on the device."""
+
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from harness.base.workers.pool import Loss, run_tasks
+from harness.check.bounds import disputed, scalars_at
+from harness.engines.interpreter.engine import Interpreter
+from harness.engines.vulkan.engine import Vulkan
+from harness.engines.vulkan.session import open_session
+from harness.model.dispatch import Dispatch
+from harness.model.jobs import Shader
+from tests.random_shaders.expressions import INPUTS
+from tests.random_shaders.operations import LIMIT
+from tests.random_shaders.program import GROUPS, SIZE, SLOT, STATEMENTS, Program
+from tests.support import with_tests_importable
+
+EDGES = [0, 1, 2, 127, 128, 255, 0x7FFF, 0x8000, 0xFFFF, 2**31 - 1, 2**31, 2**32 - 2, 2**32 - 1]
+FLOAT_TOTALS = 6 * 8 * 16  # their offset
+
+
+def compare_all(target, seeds, workers=1):
+    """Yields each seed with its counts, and with what is wrong if anything is."""
+    items, launch = [(target.setup, seed) for seed in seeds], with_tests_importable(target.launch)
+    for (_, seed), value in run_tasks(compare, items, launch, workers, 60):
+        yield (
+            seed,
+            *((Counter(), f"the driver failed: {value}") if isinstance(value, Loss) else value),
+        )
+
+
+def compare(announce, request):
+    setup, seed = request
+    session, program = open_session(setup, announce), Program(seed)
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder) / f"{seed}.comp").write_text(program.source())
+        spirv = session.compile(Shader(str(path), optimised=seed % 3 == 0))
+    size = max(each for each in session.info.offered_subgroups if each <= SIZE)
+    dispatch = Dispatch(
+        spirv=spirv,
+        buffers=(*_inputs(seed), bytes(SLOT * STATEMENTS)),
+        push=(),
+        addresses=(0,),
+        groups=(GROUPS, 1, 1),
+        outputs=(1, 2),
+        subgroup_size=size,
+    )
+    if obstacle := dispatch.obstacle(session.info):
+        return Counter({f"not run: {obstacle}": 1}), ""
+    reference = Interpreter(subgroup_size=size, workgroups="all").run(dispatch)
+    if errors := [each for each in reference.findings if each.level == "error"]:
+        return Counter(), f"a finding in a well-defined shader: {errors[0]}"
+    outcome = Vulkan(session).run(dispatch)
+    return _counts(reference), _first_dispute(program, reference, outcome)
+
+
+def _inputs(seed):
+    rng, count = np.random.default_rng(seed), 4 * INPUTS
+    words = rng.integers(0, 2**32, count) >> rng.choice([0, 0, 0, 16, 28], count)
+    words = np.where(rng.random(count) < 0.2, rng.choice(EDGES, count), words)
+    reals = rng.uniform(-LIMIT, LIMIT, count) * rng.choice([1, 1, 0.1], count)
+    reals = np.where(rng.random(count) < 0.2, np.round(reals * 2) / 2, reals)
+    totals = rng.integers(0, 2**32, FLOAT_TOTALS // 4).astype(np.uint32).tobytes()
+    inputs = words.astype(np.uint32).tobytes() + reals.astype(np.float32).tobytes()
+    return inputs, totals + bytes(4 * (8 + SIZE * GROUPS))
+
+
+def _counts(reference):
+    """A comparison can only fail where the bound is finite, and easily where it is tight."""
+    counts = Counter(compared=1)
+    for written in (each for stores in reference.written.values() for each in stores):
+        kind = "floats" if written.type.startswith("f") else "integers"
+        counts[kind] += written.bounds.size
+        counts[f"bounded {kind}"] += int(np.isfinite(written.bounds).sum())
+        counts[f"tight {kind}"] += int((written.bounds <= 0.01 * np.abs(written.values)).sum())
+    return counts
+
+
+def _first_dispute(program, reference, outcome):
+    for index, offsets in sorted(disputed(reference, outcome).items(), reverse=True):
+        at = int(offsets[0])
+        where = list(program.statements.values())[at // SLOT] if index == 2 else "the totals"
+        for written in reference.written.get(index, ()):
+            for i in np.flatnonzero(written.offsets == at):
+                actual = scalars_at(outcome.buffers[index], written)[i]
+                expected = f"{written.values[i]} +- {written.bounds[i]:.3g}"
+                return (
+                    f"{offsets.size} values differ. In invocation {written.invocations[i]} of "
+                    f"workgroup {written.groups[i]}, the interpreter has {expected} and the device "
+                    f"{actual}, after\n{where}"
+                )
+        return f"the device stored at byte {at} of buffer {index}, and the interpreter did not"
+    return ""
