@@ -125,8 +125,8 @@ VKAPI_ATTR VkResult VKAPI_CALL create_pipeline(VkDevice device, VkPipelineCache 
 }  // namespace
 
 void install(FailureHandler on_failure) {
-    if (fail) return;
     Table& table = VULKAN_HPP_DEFAULT_DISPATCHER;
+    if (table.vkCreateBuffer == create_buffer) return;
     driver = table;
     fail = new FailureHandler(std::move(on_failure));
     check_results<&Table::vkAllocateCommandBuffers, &Table::vkCreateDescriptorPool,

@@ -13,7 +13,7 @@ namespace hooks {
 // a null handle, and an exception cannot pass through the noexcept calls that it makes.
 using FailureHandler = std::function<void(const std::string&)>;
 
-// Later calls change nothing: the table serves every device.
+// The table serves every device, so later calls matter only if a new instance has filled it again.
 void install(FailureHandler on_failure);
 
 // Applied to the next pipeline that Kompute creates; 0 leaves the size to the driver.

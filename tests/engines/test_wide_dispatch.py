@@ -9,7 +9,7 @@ import pytest
 from harness.base.workers.pool import run_task
 from harness.engines.engine import RefusalError, ValidationError
 from harness.engines.vulkan.routes import fits_kompute
-from harness.engines.vulkan.session import open_session
+from harness.engines.vulkan.session import Session, open_session
 from harness.engines.vulkan.survey import choose, find_targets
 from harness.model.dispatch import NULL, PUSH, Binding, Dispatch, Image, Pointer
 from harness.model.jobs import Shader
@@ -206,6 +206,27 @@ def test_every_field_reaches_the_driver(answers, lavapipe):
     for name, (_, _, wanted) in SAMPLES.items():
         wanted = wanted if isinstance(wanted, str) else [size if w == "size" else w for w in wanted]
         assert shown(answers[name]) == wanted, name
+
+
+def run_in_two_sessions(announce, request):
+    setup, path = request
+    outputs = []
+    for value in (1, 2):
+        session = Session(setup, announce)
+        spirv = session.compile(Shader(str(path)))
+        dispatch = Dispatch(spirv=spirv, buffers=(words(0),), push=(value,), groups=(1, 1, 1))
+        outputs.append(session.run(dispatch, ""))
+    return outputs
+
+
+def test_a_second_session_in_one_process_works_too(lavapipe, tmp_path):
+    source = OUT + "layout(push_constant) uniform P { uint x; }; void main() { y[0] = x; }"
+    (path := tmp_path / "copy.comp").write_text(PRELUDE + source)
+    launch = with_tests_importable(lavapipe.launch)
+    assert run_task(run_in_two_sessions, (lavapipe.setup, path), launch, 120) == [
+        words(1),
+        words(2),
+    ]
 
 
 def test_the_released_fields_still_go_through_kompute():

@@ -120,7 +120,12 @@ class InterpretedSession(Session):
         pass
 
     def time(self, dispatch: Dispatch, label: str, repeats: int) -> tuple[bytes, list[float]]:
-        raise NothingTestedError("this command needs a Vulkan device")
+        from harness.engines.interpreter.engine import Interpreter  # a driver's run does without
+
+        if repeats:
+            raise NothingTestedError("the interpreter has no clock to time a shader by")
+        size = dispatch.subgroup_size or self.info.subgroup_size
+        return Interpreter(subgroup_size=size, workgroups="all").run(dispatch).joined(), []
 
 
 @cache

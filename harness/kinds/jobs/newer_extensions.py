@@ -22,7 +22,7 @@ def with_vector_decode(plan: Plan, device: Executor) -> Plan:
     scalar = [job for job in plan.jobs if isinstance(job, Job) and job.path == PathName.HARDWARE]
     if not scalar or device.info.lacks(*VECTOR_DECODE):
         return plan
-    if not _compiles(device, "GL_NV_cooperative_matrix_decode_vector"):
+    if not compiles(device, "GL_NV_cooperative_matrix_decode_vector"):
         return plan
     job = replace(_defining(scalar[-1], "DECODE_VECTOR"), variant="vector decode")
     return dataclasses.replace(plan, jobs=[*plan.jobs, job])
@@ -36,7 +36,7 @@ def through_maintenance1(
     successors = {name: True for name in _OPERATIONS if info.features.get(f"{name}EXT")}
     if not successors or any(map(info.features.get, _OPERATIONS)):
         return plan_for(info)
-    if not _compiles(device, "GL_EXT_cooperative_matrix_maintenance1"):
+    if not compiles(device, "GL_EXT_cooperative_matrix_maintenance1"):
         return plan_for(info)
     plan = plan_for(replace(info, features=info.features | successors))
     jobs = [
@@ -50,7 +50,7 @@ def _defining(job: Job, macro: str) -> Job:
     return replace(job, shader=replace(job.shader, defines=(*job.shader.defines, (macro, "1"))))
 
 
-def _compiles(device: Executor, extension: str) -> bool:
+def compiles(device: Executor, extension: str) -> bool:
     try:
         device.compile(Shader.of("common/knows.comp", {"EXTENSION": extension}))
     except SourceError:
