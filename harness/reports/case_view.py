@@ -56,6 +56,7 @@ def summary_beside_errors(result: Result) -> str:
         head, *rest = str(finding).split("\n")
         if lines and lines[0].startswith(head):
             lines = [lines[0].removeprefix(head).strip(), *(x for x in lines[1:] if x not in rest)]
+        lines = [line for line in lines if line != f"cause: {finding.message}"]
     return "\n".join(lines).strip("\n")
 
 
@@ -69,7 +70,7 @@ def coverage(result: Result) -> list[str]:
     if result.workgroups and is_sampled(result):
         seen, total = result.workgroups.interpreted, result.workgroups.total
         said.append(f"Only a sample was interpreted: {seen:,} of {total:,} workgroups.")
-    if result.workgroups and result.workgroups.unstable:
+    if result.workgroups and result.workgroups.unstable and not result.is_failure:
         count = counted(result.workgroups.unstable, "element")
         said.append(f"Not judged, as the specification leaves them open: {count}.")
     return said

@@ -9,6 +9,7 @@ from harness.check.result import Result
 from harness.model.finding import Level
 from harness.reports import case_view
 from harness.reports.places import is_captured, is_users, place_key
+from harness.reports.terminal import from_here
 from harness.suite.sweeps.groups import sweep_of
 
 CASES_SHOWN_IN_FULL = 10
@@ -36,11 +37,11 @@ class Commentary:
             self._shown_of_sweeps.add(like)
         self._told[result.id] = result.verdict
         yield case_view.headline(result)
-        yield from case_view.explanation(result)
+        yield from map(from_here, case_view.explanation(result))
         yield from case_view.absent_paths(result) if is_unchecked and not result.diagnosis else ()
         if (result.disagreements or result.watched) and self._shown_in_full < CASES_SHOWN_IN_FULL:
             self._shown_in_full += not result.as_expected
-            yield from case_view.evidence(result, brief=result.as_expected)
+            yield from map(from_here, case_view.evidence(result, brief=result.as_expected))
         yield ""
 
     def pending_repeat(self, result: Result) -> Iterator[str | Text]:

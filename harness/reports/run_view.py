@@ -11,7 +11,7 @@ from harness.check.result import Result, Run
 from harness.model.finding import Level
 from harness.reports import case_view, wording
 from harness.reports.places import is_captured, places, shader_of
-from harness.reports.terminal import table
+from harness.reports.terminal import from_here, table
 from harness.reports.wording import counted as counted
 
 REMARKS_SHOWN = 10
@@ -55,7 +55,7 @@ def _row_of(result: Result) -> str:
 def _remarks(results: list[Result], noun: str, verbose: bool) -> Iterator[str | Text]:
     minor = [place for place in places(results) if place.finding.level != Level.ERROR]
     for place in minor if verbose else minor[:REMARKS_SHOWN]:
-        head, *rest = case_view.finding_lines(place.finding)
+        head, *rest = map(from_here, case_view.finding_lines(place.finding))
         first, count = place.results[0], len(place.results)
         where = first.id if count == 1 else f"{counted(count, noun)}, first {first.id}"
         yield Text.assemble((head, case_view.LEVEL_STYLES[place.finding.level]), f" ({where})")

@@ -120,5 +120,5 @@ def _location(where: Finding | Related) -> dict[str, object]:
 
 
 def _escaped(text: str) -> str:
-    """In a message, [text](target) is a link."""
-    return text.replace("](", "] (")
+    """In a message, [text](target) is a link, and {0} a placeholder."""
+    return text.replace("](", "] (").replace("{", "{{").replace("}", "}}")

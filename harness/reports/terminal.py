@@ -1,9 +1,12 @@
 """The terminal: colour and a progress bar where there is one, plain text in a pipe."""
 
+import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from pathlib import Path
 from time import monotonic
 
 from rich.console import Console
@@ -24,6 +27,11 @@ def show(lines: Iterable[str | Text]) -> None:
         text = Text(line) if isinstance(line, str) else line
         text.plain = printable(text.plain)
         console.print(text)
+
+
+def from_here(line: str) -> str:
+    """With the paths under the working directory made relative."""
+    return re.sub(rf"(?<!\S){re.escape(f'{Path.cwd()}{os.sep}')}", "", line)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from harness.base.verdict import Verdict
+from harness.base.verdict import PathName, Verdict
 from harness.check.result import Result, Run
 from harness.model.finding import Level
 from harness.reports.places import is_captured, is_users, places
@@ -33,6 +33,11 @@ def misses_hardware(result: Result) -> bool:
     return result.lacks_hardware or result.verdict == Verdict.SKIP
 
 
+def _lacks_interpreter(result: Result) -> bool:
+    paths = (missing.path for missing in result.missing)
+    return result.verdict != Verdict.SKIP and PathName.INTERPRETER in paths
+
+
 def stopped_early(run: Run) -> str:
     left = run.selected - len(run.cases)
     return f"Stopped early: {counted(left, noun_for(run.cases))} did not run." if left > 0 else ""
@@ -47,7 +52,8 @@ def caveats(run: Run) -> list[str]:
             f"Only a sample was interpreted in {counted(len(sampled), noun)}: {seen:,} of "
             f"{total:,} workgroups. --workgroups all interprets the rest."
         )
-    if unstable := sum(result.workgroups.unstable for result in run.cases if result.workgroups):
+    clean = (result.workgroups for result in run.cases if not result.is_failure)
+    if unstable := sum(coverage.unstable for coverage in clean if coverage):
         said.append(
             f"Not judged, as the specification leaves them open: {counted(unstable, 'element')}."
         )
@@ -77,9 +83,13 @@ def conclusion(run: Run) -> Sentence:
     open_ended = [result for result in run.cases if result.expect != result.verdict]
     skipped = sum(result.verdict == Verdict.SKIP for result in open_ended)
     in_part = sum(is_users(r) and r.verdict == Verdict.SOFTWARE_ONLY for r in open_ended)
+    not_run = "NOT run as written on this device"
+    if run.device.is_interpreted:
+        not_run = "only interpreted, and NOT run on a device"
     gaps = {
         "NOT checked": skipped,
-        "NOT run as written on this device": in_part,
+        not_run: in_part,
+        "NOT checked for undefined behaviour": sum(map(_lacks_interpreter, open_ended)),
         "interpreted only in part": sum(map(is_sampled, run.cases)),
     }
     told = [

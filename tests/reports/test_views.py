@@ -6,9 +6,10 @@ from xml.etree import ElementTree
 import pytest
 from msgspec.structs import replace
 
-from harness.base.verdict import Verdict
+from harness.base.verdict import PathName, Verdict
 from harness.base.workers import phases
 from harness.check.blame import Diagnosis, amended
+from harness.model.jobs import Missing
 from harness.model.rules import RULES
 from harness.reports import capture_view, case_view, group_view, run_view, terminal
 from harness.reports.commentary import Commentary
@@ -47,6 +48,10 @@ def text(lines):
         (
             in_software("a/b", case=MINE),
             "No findings, but 1 case was NOT run as written on this device.",
+        ),
+        (
+            passed("a/b", missing=(Missing(PathName.INTERPRETER, "it has ray queries"),)),
+            "No findings, but 1 case was NOT checked for undefined behaviour.",
         ),
         (passed("a/b", findings=(WARNING,)), "No findings. 1 warning."),
         (racy("a/b"), "1 finding. 1 warning."),

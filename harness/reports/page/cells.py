@@ -1,11 +1,13 @@
 """One case in one run, as the page's scripts take it. What is empty is left out."""
 
+import re
 from collections.abc import Iterator
 from pathlib import PureWindowsPath
 from textwrap import dedent
 
 from harness.base.timing import milliseconds
 from harness.base.verdict import PathName
+from harness.check.blame import Diagnosis
 from harness.check.evidence import Sighting
 from harness.check.result import Result
 from harness.model.finding import Finding, Related
@@ -17,13 +19,16 @@ from harness.suite.sweeps.groups import flattened
 
 KEY_WIDTH = 200
 
+_FOLDERS = re.compile(r"^( *)(?:[A-Za-z]:)?[/\\][^:]*[/\\](?=[^:/\\]+:\d+:)")  # before file:line:
+
 
 def cell(result: Result) -> dict[str, object]:
-    diagnosis = result.diagnosis
+    diagnosis = result.diagnosis or Diagnosis("")
+    cause = diagnosis.cause or ""
     said = case_view.summary_beside_errors(result).split("\n")
     causes = [line.removeprefix("cause: ") for line in said if line.startswith("cause: ")]
     blocks = [
-        case_view.smallest_block(diagnosis.example) if diagnosis and diagnosis.example else (),
+        case_view.smallest_block(diagnosis.example) if diagnosis.example else (),
         bench_view.details(result.timing) if result.timing else (),
         case_view.validation_beside_errors(result),
     ]
@@ -36,9 +41,9 @@ def cell(result: Result) -> dict[str, object]:
         "label": result.case.get("label"),
         "findings": list(map(_finding, by_level(result.findings))),
         "summary": "\n".join(line for line in said if not line.startswith("cause: ")),
-        "causes": causes or ([diagnosis.cause] if diagnosis and diagnosis.cause else []),
+        "causes": causes or [cause] * (cause not in diagnosis.summary),
         "fixes": case_view.fixes_beside_errors(result),
-        "rule": diagnosis and diagnosis.rule,
+        "rule": diagnosis.rule,
         "coverage": case_view.coverage(result),
         "sampled": is_sampled(result),
         "missing": [[each.path, each.reason] for each in result.missing],
@@ -48,7 +53,7 @@ def cell(result: Result) -> dict[str, object]:
         "roles": {job: _role(job, result) for job in result.heat_map.values}
         if result.heat_map
         else None,
-        "derivation": result.derivation,
+        "derivation": [_FOLDERS.sub(r"\1", line) for line in result.derivation],
         "tables": list(_tables(result)),
         "blocks": [text for lines in blocks if (text := dedent("\n".join(lines)))],
         "keys": is_told and {k: spelling(v) for k, v in flattened(result.case).items()},

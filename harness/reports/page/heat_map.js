@@ -19,7 +19,7 @@ function fill(canvas, digits, size, most) {
 const canvasFor = (digits, size) => make("canvas", { width: digits[0].length * size, height: digits.length * size });
 
 function overviewOf(heat) {
-  const size = Math.max(2, Math.floor(128 / Math.max(heat.overview.length, heat.overview[0].length)));
+  const size = Math.max(2, Math.floor(Math.min(160 / heat.overview.length, 288 / heat.overview[0].length)));
   const canvas = canvasFor(heat.overview, size), pen = fill(canvas, heat.overview, size, 9);
   const [down, across] = heat.cell.map((elements) => size / elements), [top, left] = heat.corner;
   pen.strokeStyle = colour("text");
