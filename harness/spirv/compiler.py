@@ -33,7 +33,7 @@ class Compiler:
         if shader.is_binary:
             return read_spirv(path)
         includes = Includes(path, self._root, shader.folders, dict(shader.includes))
-        source = str(path), includes.texts[str(path)], shader.defines, includes.resolve
+        source = includes.main, includes.texts[includes.main], shader.defines, includes.resolve
 
         def preprocessed() -> str:
             try:

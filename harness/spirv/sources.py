@@ -15,6 +15,8 @@ MAX_INCLUDE_DEPTH = 32
 MAX_INCLUDES = 4096
 MAX_INCLUDED_BYTES = 2**26
 SPIRV_MAGIC = b"\x03\x02\x23\x07"
+# A folder that holds copies of another machine's files. The SPIR-V names the originals.
+MIRROR_VARIABLE = "COOPCHECK_MIRROR"
 
 _VERSION_LINE = re.compile(r"^[ \t]*#[ \t]*version\b.*", re.MULTILINE)
 _INCLUDE = re.compile(r'\binclude\b[^"<\n]{0,200}["<]([^">\n]+)')
@@ -36,6 +38,12 @@ def read_source(path: Path) -> str:
     if raw.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or b"\0" in raw[:4]:
         raise SourceError(f"{path}: UTF-16, or not text at all; save it as UTF-8")
     return re.sub("\r\n?", "\n", raw.decode("utf-8-sig", errors="replace"))
+
+
+def source_named(name: str) -> Path:
+    """Where this process finds the file that line information names."""
+    copy = Path(os.getenv(MIRROR_VARIABLE, "") + name)
+    return copy if os.path.isfile(copy) else Path(name)  # noqa: PTH113 (over-long names)
 
 
 def _read(path: Path, what: str) -> bytes:
@@ -66,7 +74,9 @@ class Includes:
     def __init__(
         self, main: Path, root: Path, folders: Sequence[str], aliases: dict[str, str]
     ) -> None:
-        self.texts = {str(main): read_source(main)}
+        self._paths: dict[str, Path] = {}
+        self.main = self._name(main)
+        self.texts = {self.main: read_source(main)}
         self.fatal: SourceError | None = None  # the compiler itself goes on after an error
         self._root, self._folders, self._aliases = root, folders, aliases
         self._chain = [main]
@@ -75,19 +85,26 @@ class Includes:
     def resolve(self, wanted: str, includer: str, depth: int) -> tuple[str, str]:
         if self.fatal:
             raise self.fatal
-        nearby = [Path(includer).parent, *map(Path, self._folders)] * (wanted not in self._aliases)
+        nearby = [self._paths.get(includer, Path(includer)).parent, *map(Path, self._folders)] * (
+            wanted not in self._aliases
+        )
         _, path = _search(self._aliases.get(wanted, wanted), [*nearby, self._root])
         if not path:
             raise SourceError(f"cannot find {wanted}")
         self._chain[depth:] = [path]
         try:
             # Authors keep a #version in an included file for their editor's sake.
-            text = self.texts[str(path)] = _VERSION_LINE.sub("", read_source(path))
+            text = self.texts[self._name(path)] = _VERSION_LINE.sub("", read_source(path))
             self._keep_to_limits(len(text))
         except SourceError as error:
             self.fatal = error
             raise
-        return str(path), text
+        return self._name(path), text
+
+    def _name(self, path: Path) -> str:
+        name = str(path).removeprefix(os.getenv(MIRROR_VARIABLE, ""))
+        self._paths[name] = path
+        return name
 
     def _keep_to_limits(self, size: int) -> None:
         self._count, self._bytes = self._count + 1, self._bytes + size
