@@ -57,6 +57,7 @@ class Decode:
     def _check(self) -> int:
         options = self.options
         requests, unknown = plan_requests(self.asked, options.seed, self.model, self.tensors)
+        requests = [dataclasses.replace(each, scrutiny=options.scrutiny) for each in requests]
         testing = Testing(options)
         task, launch = partial(examine_in_worker, testing.target.setup), testing.target.launch
         outcomes = run_tasks(

@@ -16,6 +16,12 @@
 #extension GL_NV_cooperative_matrix2 : require
 #pragma use_vulkan_memory_model
 #endif
+#ifdef CC_SCALAR  // the function is its vector form
+#extension GL_NV_cooperative_matrix_decode_vector : require
+#define CC_FUNCTIONS CC_SCALAR, CC_FUNCTION
+#else
+#define CC_FUNCTIONS CC_FUNCTION
+#endif
 
 layout(local_size_x_id = 0) in;
 
@@ -67,9 +73,9 @@ void cc_tile(uint cc_top, uint cc_left) {
     const uint cc_word = cc_first * CC_BYTES / 4;
 #ifdef CC_K_MAJOR
     coopMatLoadTensorNV(cc_matrix, cc_words, cc_word, cc_layout, createTensorViewNV(2, false, 1, 0),
-                        CC_FUNCTION);
+                        CC_FUNCTIONS);
 #else
-    coopMatLoadTensorNV(cc_matrix, cc_words, cc_word, cc_layout, CC_FUNCTION);
+    coopMatLoadTensorNV(cc_matrix, cc_words, cc_word, cc_layout, CC_FUNCTIONS);
 #endif
     coopMatStore(cc_matrix, cc_result, cc_result_first + cc_top * cc_result_pitch + cc_left,
                  cc_result_pitch, gl_CooperativeMatrixLayoutRowMajor);

@@ -5,12 +5,12 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from harness.engines.interpreter.engine import Interpreter
 
 from harness.base.workers.pool import run_task
 from harness.check.localise import first_departure
 from harness.check.localise.variant import Variant
 from harness.check.preparation import dispatch_of
+from harness.engines.interpreter.engine import Interpreter
 from harness.engines.stand_ins import stand_in
 from harness.engines.vulkan.engine import Vulkan
 from harness.engines.vulkan.session import open_session

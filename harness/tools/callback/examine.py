@@ -1,24 +1,25 @@
 """Takes one callback from its source to a verdict, on one device."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 from msgspec.structs import replace
-from numpy.random import RandomState
 
 from harness.base.errors import SourceError
-from harness.base.verdict import PathName, Verdict
-from harness.check.blame import Diagnosis
-from harness.check.flow import check_plan
+from harness.base.verdict import CLEAN, Verdict
+from harness.check.blame import Diagnosis, amended, blame_errors
+from harness.check.flow import skipped
+from harness.check.hearing import place_of
 from harness.check.result import Result
+from harness.engines.engine import RefusalError
 from harness.engines.vulkan.session import Announce, Session, Setup, open_session
+from harness.model.finding import Finding, Level
 from harness.spirv.compiler import read_source
 from harness.tools.callback import llama_cpp
-from harness.tools.callback.probing.explain import explain
 from harness.tools.callback.rig import Rig
-from harness.tools.callback.samples import Samples, draw_samples
+from harness.tools.callback.rounds import Request as Request
+from harness.tools.callback.rounds import fails_in_software as fails_in_software
+from harness.tools.callback.rounds import run_rounds
 from harness.tools.callback.signature import (
     Callback,
     find_callbacks,
@@ -27,16 +28,7 @@ from harness.tools.callback.signature import (
     refuse_main,
 )
 from harness.tools.callback.subject import Subject
-from harness.tools.callback.weights import Weights, chunks
 from harness.tools.callback.whole import mount_whole
-
-
-@dataclass(frozen=True)
-class Request:
-    subject: Subject
-    seed: int
-    weights: Sequence[Weights] = ()
-    subnormals: bool = True
 
 
 @dataclass(frozen=True)
@@ -78,29 +70,33 @@ def examine(rig: Rig, request: Request) -> Result:
     if rig.broken_rule:
         return replace(blank, verdict=Verdict.INVALID, diagnosis=Diagnosis(rig.broken_rule))
 
-    elements = 0
-    for source, samples in _all_samples(rig, request):
-        result = check_plan(blank, rig.plan(samples), rig.device)
-        result = replace(result, elements=(elements := elements + result.elements))
-        if fails_in_software(result) and result.verdict != Verdict.FLAKY:
-            found = explain(rig, samples, RandomState(request.seed))
-            remarks = (found.summary, rig.size_fault, source and f"Found in {source}.")
-            found = replace(found, summary=" ".join(filter(None, remarks)))
-            return replace(result, verdict=Verdict.SHADER_FAULT, diagnosis=found)
-        if result.verdict not in (Verdict.PASS, Verdict.SOFTWARE_ONLY):
-            return result
-    if rig.size_fault:
+    try:
+        result = run_rounds(rig, request, blank)
+    except RefusalError as error:
+        return skipped(blank, str(error))
+    findings = {place_of(each): each for each in map(_in_authors_file, result.findings)}
+    result = replace(result, findings=tuple(findings.values()))
+    if result.verdict == Verdict.INVALID and not result.validation:
+        errors = [each for each in result.findings if each.level == Level.ERROR]
+        result = replace(result, diagnosis=blame_errors(errors)[1])
+    if not rig.size_fault:
+        return result
+    if result.verdict in CLEAN or not result.diagnosis:
         return replace(result, verdict=Verdict.SHADER_FAULT, diagnosis=Diagnosis(rig.size_fault))
-    return result
+    return replace(result, diagnosis=amended(result.diagnosis, rig.size_fault))
 
 
-def fails_in_software(result: Result) -> bool:
-    return any(found.job == PathName.SOFTWARE for found in result.disagreements)
+def _in_authors_file(finding: Finding) -> Finding:
+    """What shows only in our wrapper is put where it comes from."""
 
+    def is_ours(file: str | None) -> bool:
+        return Path(file or "").match("shaders/callback/*")
 
-def _all_samples(rig: Rig, request: Request) -> Iterator[tuple[str, Samples]]:
-    designed = draw_samples(rig.format, RandomState(request.seed), request.subnormals)
-    return chain([("", designed)], chunks(rig.format, request.weights, request.subnormals))
+    theirs = [each for each in finding.related if not is_ours(each.file)]
+    if not (is_ours(finding.file) and theirs):
+        return finding
+    place = {"file": theirs[0].file, "line": theirs[0].line, "instruction": theirs[0].instruction}
+    return replace(finding, opcode=None, related=tuple(theirs[1:]), **place)
 
 
 def _callbacks(subject: Subject, text: str, session: Session) -> list[Callback]:

@@ -10,8 +10,11 @@ from msgspec.structs import replace
 from harness.base.components import COMPONENTS, Array
 from harness.base.verdict import PathName
 from harness.check.flow import dispatch_of
+from harness.engines.interpreter.engine import Interpreter
+from harness.engines.vulkan.engine import Vulkan
 from harness.engines.vulkan.session import Executor
 from harness.kinds.jobs.load_jobs import glsl_use
+from harness.kinds.jobs.newer_extensions import compiles
 from harness.model import capabilities
 from harness.model.buffers import Input, Output, Placement, round_up
 from harness.model.capabilities import Use
@@ -30,6 +33,7 @@ TILE, CHUNK = 32, 512  # as in shaders/callback/check.comp
 INVOCATIONS = 128
 BLOCKS_PER_ROW = 8
 SPARE_BINDING = 999
+VECTOR_EXTENSION = "GL_NV_cooperative_matrix_decode_vector"
 
 
 @dataclass(frozen=True)
@@ -42,8 +46,11 @@ class Rig:
     @cached_property
     def width(self) -> int:
         """Blocks in a row of the matrix, which has to be whole tiles."""
-        whole = math.lcm(TILE, self.format.values) // self.format.values
-        return round_up(BLOCKS_PER_ROW, whole)
+        return round_up(BLOCKS_PER_ROW, self._whole)
+
+    @property
+    def _whole(self) -> int:
+        return math.lcm(TILE, self.format.values) // self.format.values
 
     @property
     def is_given_coordinates(self) -> bool:
@@ -77,11 +84,15 @@ class Rig:
             return "a decode callback must not use subgroup operations"
         return None
 
-    def plan(self, samples: Samples) -> Plan:
+    def plan(self, samples: Samples, interpreted: bool = False) -> Plan:
         """The samples as a matrix. They repeat to fill its last tile, where they are ignored."""
-        blocks, count = self._as_matrix(samples.blocks, self.width), len(samples.blocks)
+        count = len(samples.blocks)
+        width = (
+            min(self.width, round_up(-(-count // TILE), self._whole)) if interpreted else self.width
+        )
+        blocks = self._as_matrix(samples.blocks, width)
         storage = Storage(
-            len(blocks), self.width * self.format.values, self.format.values, self.subject.order, 0
+            len(blocks), width * self.format.values, self.format.values, self.subject.order, 0
         )
         a = Input(blocks, Placement.guarded(blocks.shape, storage.block_steps, 1))
         shape = (storage.m, storage.k)
@@ -103,7 +114,9 @@ class Rig:
             0,
             0,
         )
-        jobs = [self._software(push), *([] if self.callback.call else [self._hardware(push)])]
+        jobs = [self._software(push), *self._tensor_loads(push, interpreted)]
+        if interpreted:
+            jobs = [replace(j, includes_authors=True) if isinstance(j, Job) else j for j in jobs]
         return Plan([a], output, jobs, storage.origin, k_tile=round_up(self.format.values, TILE))
 
     def decode_in_place(self, blocks: Array) -> Array:
@@ -126,7 +139,9 @@ class Rig:
         return self._run(self._software(push), plan)[: len(triples)]
 
     def _run(self, job: Job, plan: Plan) -> Array:
-        buffer = self.device.run(dispatch_of(job, plan.buffers(), self.device), job.label)
+        is_interpreted = self.device.info.is_interpreted
+        engine = Interpreter(workgroups="all") if is_interpreted else Vulkan(self.device)
+        buffer = engine.run(dispatch_of(job, plan.buffers(), self.device)).joined()
         with np.errstate(invalid="ignore"):
             return plan.output.read(buffer).astype(np.float32).reshape(-1, self.format.values)
 
@@ -173,23 +188,42 @@ class Rig:
         job = self._job(PathName.SOFTWARE, self._shader(RESULT_BINDING=0), push, INVOCATIONS)
         return replace(job, bindings=bindings_for(at, 0), addresses=(at,))
 
-    def _hardware(self, push: tuple[int, ...]) -> Job | Missing:
-        info = self.device.info
-        if self.callback.lanes > 1:
-            return Missing(PathName.VECTOR_DECODE, "coopcheck calls vector callbacks directly")
+    def _tensor_loads(self, push: tuple[int, ...], interpreted: bool) -> list[Job | Missing]:
+        """Where the device has none, the interpreter makes one all the same."""
+        callback, info = self.callback, self.device.info
+        is_vector = callback.lanes > 1
+        path = PathName.VECTOR_DECODE if is_vector else PathName.HARDWARE
+        if callback.call:
+            return []
+        if reason := self._against_tensor_loads():
+            return [Missing(path, reason)]
+        use: Use = "a" if callback.component == "f16" else "accumulator"
+        scalar = {"SCALAR": callback.scalar} if is_vector else {}
+        shader = self._shader(HARDWARE=1, USE=glsl_use(use), **scalar)
+        loads = capabilities.VECTOR_DECODE if is_vector else capabilities.BLOCK_LOADS
+        reason = info.lacks(*loads, *capabilities.WORKGROUP_SCOPE)
+        sizes = info.workgroup_sizes(callback.component, (TILE, TILE), use, "workgroup")
+        if sizes and not reason:
+            size = min(sizes, key=lambda size: abs(size - INVOCATIONS))
+            return [self._job(path, shader, push, size)]
+        reason = reason or f"no {TILE}x{TILE} matrix is advertised at workgroup scope"
+        stand_in = replace(
+            self._job(PathName.INTERPRETER, shader, push, INVOCATIONS), variant="tensor load"
+        )
+        return [Missing(path, reason), *[stand_in] * interpreted]
+
+    def _against_tensor_loads(self) -> str | None:
         if self.size_fault:
-            return Missing(PathName.HARDWARE, "the callback's block type has the wrong size")
-        if reason := info.lacks(*capabilities.BLOCK_LOADS, *capabilities.WORKGROUP_SCOPE):
-            return Missing(PathName.HARDWARE, reason)
-        use: Use = "a" if self.callback.component == "f16" else "accumulator"
-        sizes = info.workgroup_sizes(self.callback.component, (TILE, TILE), use, "workgroup")
-        if not sizes:
-            return Missing(
-                PathName.HARDWARE, f"no {TILE}x{TILE} matrix is advertised at workgroup scope"
-            )
-        size = min(sizes, key=lambda size: abs(size - INVOCATIONS))
-        shader = self._shader(HARDWARE=1, USE=glsl_use(use))
-        return self._job(PathName.HARDWARE, shader, push, size)
+            return "the callback's block type has the wrong size"
+        if self.callback.lanes == 1:
+            return None
+        if not self.callback.scalar:
+            return "no scalar function of the same types goes with it"
+        if self.subject.order == "k-major":
+            return "a vector function is only called along the last axis"
+        if not compiles(self.device, VECTOR_EXTENSION):
+            return f"this glslang lacks {VECTOR_EXTENSION}"
+        return None
 
     def _job(self, path: PathName, shader: Shader, push: tuple[int, ...], invocations: int) -> Job:
         return Job(
@@ -200,5 +234,5 @@ class Rig:
             tile=(TILE, CHUNK),
             constants=(invocations,),
             addresses=(0,),
-            full_subgroups=path == PathName.HARDWARE,
+            full_subgroups=path in (PathName.HARDWARE, PathName.VECTOR_DECODE),
         )

@@ -29,6 +29,9 @@ class Samples:
         nothing = np.zeros((len(blocks), format.values), np.float32)
         return cls(blocks, nothing, nothing)
 
+    def last(self, count: int) -> "Samples":
+        return Samples(self.blocks[-count:], self.expected[-count:], self.tolerance[-count:])
+
     def wrong(self, actual: Array) -> Array:
         with np.errstate(invalid="ignore"):
             return ~(np.abs(actual - self.expected) <= self.tolerance)

@@ -30,6 +30,7 @@ class Callback:
     alignment: int | None  # as declared, if it is a literal
     call: str = ""  # for a plain function, GLSL that gives its values; see callback/check.comp
     by_value: bool = False  # it takes the block as a struct
+    scalar: str = ""  # for a vector form, the function that a tensor load takes with it
 
     @classmethod
     def of(cls, function: Function, pointer: str = "", alignment: int | None = None) -> "Callback":
@@ -48,8 +49,14 @@ def find_callbacks(text: str, file: Path, name: str | None, format_name: str) ->
         if plain:
             return _outermost(plain, file, format_name)
     chosen = _choose(functions, set(alignments), file, name, format_name)
-    vectors = [f for f in functions if f.name == f"{chosen.name}_v"]
-    return [_as_callback(function, alignments, text) for function in (chosen, *vectors[:1])]
+    scalar = _as_callback(chosen, alignments, text)
+    vectors = [_as_callback(f, alignments, text) for f in functions if f.name == f"{chosen.name}_v"]
+    return [scalar, *(_paired(vector, scalar) for vector in vectors[:1])]
+
+
+def _paired(vector: Callback, scalar: Callback) -> Callback:
+    fits = (scalar.component, scalar.pointer, scalar.lanes) == (vector.component, vector.pointer, 1)
+    return replace(vector, scalar=scalar.name) if fits and vector.lanes > 1 else vector
 
 
 def has_main(text: str) -> bool:

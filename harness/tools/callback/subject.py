@@ -69,7 +69,7 @@ class Subject(Struct, frozen=True, kw_only=True):
         includes = (("cc_callback", self.frame or file), ("cc_author", file))
         nearby = (self.file.parent,) if self.frame else ()
         folders = tuple(str(folder.absolute()) for folder in (*nearby, *self.folders))
-        return Shader("callback/check.comp", tuple(defines.items()), includes, folders)
+        return Shader("callback/check.comp", tuple(defines.items()), includes, folders, debug=True)
 
     def whole_shader(self, defines: Pairs = ()) -> Shader:
         """For a file with a main of its own."""

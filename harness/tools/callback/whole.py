@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.random import RandomState
 
 from harness.base.components import COMPONENTS, Array
 from harness.base.verdict import PathName
 from harness.check.flow import dispatch_of
 from harness.engines.engine import Executor
+from harness.engines.interpreter.engine import Interpreter
 from harness.kinds.mounting.push import push_of
 from harness.model.buffers import GUARD_UNIT, Input, Output, Placement, round_up
 from harness.model.jobs import Job, Plan, Shader
@@ -69,29 +71,32 @@ class WholeRig(Rig):
         """The values that a workgroup writes. Only the host knows that, so one is run alone."""
         count = round_up(VALUES, self.format.values) // self.format.values
         blocks = ordinary_blocks(self.format, RandomState(0), count)
-        plan = self._plan(Samples.unjudged(self.format, blocks))
-        job = self._job_over(count, VALUES * self.format.values)
-        stored = self.device.run(dispatch_of(job, plan.buffers(), self.device), job.label)
-        component = plan.output.component
-        written = np.flatnonzero(np.frombuffer(stored, component.bits) != component.sentinel)
-        if not written.size:
+        plan = self._plan(Samples.unjudged(self.format, blocks), count)
+        dispatch = dispatch_of(
+            self._job_over(count, count * self.format.values), plan.buffers(), self.device
+        )
+        stores = Interpreter(workgroups=[0]).run(dispatch).written.get(self.values_at, ())
+        if not stores:
             return math.prod(workgroup_size(self.module, entry_of(self.module)))
+        last = max(int(each.offsets[-1]) for each in stores)
         # A fault may leave the last few unwritten.
-        reach = int(written[-1]) + 1
+        reach = last // plan.output.component.dtype.itemsize + 1
         if reach > self.format.values:
             return round_up(reach, self.format.values)
         return min(self.format.values, 1 << (reach - 1).bit_length())
 
-    def plan(self, samples: Samples) -> Plan:
+    def plan(self, samples: Samples, interpreted: bool = False) -> Plan:
         """The samples repeat to fill the last workgroup, since the shader may not mind its end."""
         unit = math.lcm(self.per_group, self.width * self.format.values) // self.format.values
-        return self._plan(samples, round_up(len(samples.blocks), unit), self.per_group)
+        count = round_up(len(samples.blocks), unit)
+        job = replace(self._job_over(count, self.per_group), includes_authors=interpreted)
+        return self._plan(samples, count, job)
 
     def decode_apart(self, triples: Array, told: tuple[int, int]) -> Array:
         return self.decode_in_place(triples.ravel())[1::3]
 
-    def _plan(self, samples: Samples, count: int = 0, per_group: int = 0) -> Plan:
-        blocks, values = np.resize(samples.blocks, count or len(samples.blocks)), self.format.values
+    def _plan(self, samples: Samples, count: int, *jobs: Job) -> Plan:
+        blocks, values = np.resize(samples.blocks, count), self.format.values
         shape, size = (len(blocks), values), len(blocks) * values
         a = Input(blocks, Placement(blocks.shape, (1,), 0, round_up(len(blocks), 4) + GUARD_UNIT))
         output = Output(
@@ -101,7 +106,6 @@ class WholeRig(Rig):
             np.resize(samples.tolerance, shape),
             ignored=(np.arange(size) >= samples.expected.size).reshape(shape),
         )
-        jobs = [self._job_over(len(blocks), per_group)] if per_group else []
         return Plan([a], output, jobs, Storage(len(blocks), values, values, "row-major", 0).origin)
 
     def _job_over(self, blocks: int, per_group: int) -> Job:
@@ -109,7 +113,7 @@ class WholeRig(Rig):
         sizes = {"blocks": blocks, "values": values}
         return Job(
             path=PathName.SOFTWARE,
-            shader=self.shader,
+            shader=replace(self.shader, authored=False),  # interpreted only where a plan asks
             push=push_of(self.module, entry_of(self.module), self._push, {**sizes}, ()).words,
             groups=(-(-values // per_group), 1, 1),
             tile=(max(1, per_group // self.format.values), min(per_group, self.format.values)),

@@ -90,8 +90,9 @@ class Buffers:
                 entries = self._contents(member.type)
                 self._found.append(_Buffer(member.name, entries, remark, is_read, is_written))
             return
+        plainest = min((view.name for view in views), key=len)
         for element in range(min(main.count or 1, ELEMENTS_SHOWN)):
-            name = self._unique(main.name + f"_{element}" * (not is_single))
+            name = self._unique(plainest + f"_{element}" * (not is_single))
             own: list[Entry] = [] if is_single else [("element", element, "")]
             if main.kind not in ("storage", "uniform"):
                 own += self._image(main.type)

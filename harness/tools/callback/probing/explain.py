@@ -17,10 +17,13 @@ PAIRS = 24
 
 
 def explain(rig: Rig, samples: Samples, rng: RandomState) -> Diagnosis:
+    """With no summary, if the device itself decodes every sample rightly."""
     format = rig.format
     actual = rig.decode_in_place(samples.blocks)
     wrong = samples.wrong(actual)
     failing = wrong.any(axis=1)
+    if not failing.any():
+        return Diagnosis("")
     # The clearest failures first: those in which many values are wrong.
     order = np.argsort(-wrong.sum(axis=1), kind="stable")[: failing.sum()]
     first = order[0]
