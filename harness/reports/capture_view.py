@@ -11,7 +11,7 @@ from harness.check.result import Result
 from harness.model.finding import Level
 from harness.reports import case_view
 from harness.reports.places import is_captured, places, shader_of
-from harness.reports.wording import counted
+from harness.reports.wording import counted, is_sampled
 
 NUMBERS_SHOWN = 6
 FAULTS_SHOWN = 5  # for each shader
@@ -24,10 +24,6 @@ WHOSE = {
     Verdict.CRASH: "It crashed.",
     Verdict.TIMEOUT: "It did not end in time.",
 }
-
-
-def first_bad(results: Sequence[Result]) -> Result | None:
-    return next((each for each in results if is_captured(each) and not each.as_expected), None)
 
 
 def by_shader(results: Sequence[Result], verbose: bool = False) -> Iterator[str | Text]:
@@ -52,15 +48,42 @@ def by_shader(results: Sequence[Result], verbose: bool = False) -> Iterator[str 
 
 
 def ending(results: Sequence[Result]) -> Iterator[str | Text]:
-    if bad := first_bad(results):
-        yield from ("", Text(f"First bad dispatch: {title(bad)}", "bold red"))
-        yield Text.assemble(case_view.headline(bad))
+    for heading, bad in milestones(results):
+        yield from ("", Text(heading, "bold red"))
+        yield case_view.headline(bad)
         yield from case_view.explanation(bad)
         yield from case_view.evidence(bad, brief=False)
-        yield from [Text(WHOSE[bad.verdict], "bold")] if bad.verdict in WHOSE else []
+        yield Text(judgement(bad), "bold")
 
 
-def title(result: Result) -> str:
+def milestones(results: Sequence[Result]) -> list[tuple[str, Result]]:
+    """The first bad dispatch may have done no harm, and must not hide a later one that did."""
+    bad = [result for result in results if is_captured(result) and not result.as_expected]
+    found = [(f"First bad dispatch: {_title(result)}", result) for result in bad[:1]]
+    harmful = next(filter(_did_harm, bad), None)
+    if harmful and harmful is not bad[0]:
+        what = "that did not end" if harmful.phase else "with wrong values"
+        found.append((f"First dispatch {what}: {_title(harmful)}", harmful))
+    return found
+
+
+def judgement(result: Result) -> str:
+    said = WHOSE.get(result.verdict, "")
+    rules = dict.fromkeys(each.rule for each in result.findings if each.level == Level.ERROR)
+    if not rules or _did_harm(result):
+        return said
+    if result.elements:
+        is_partial = result.workgroups and (result.workgroups.unstable or is_sampled(result))
+        said += f" Its values{', as far as they were judged,' * bool(is_partial)} are right."
+    return f"{said} {' '.join(f'--ignore {rule}' for rule in rules)} looks past it."
+
+
+def _did_harm(result: Result) -> bool:
+    is_the_drivers = result.verdict in (Verdict.DRIVER_FAULT, Verdict.FLAKY)
+    return bool(result.mismatches or result.phase) or is_the_drivers
+
+
+def _title(result: Result) -> str:
     label = f" ({label})" if (label := result.case.get("label")) else ""
     return f"number {_number(result)}, {shader_of(result)}{label}"
 

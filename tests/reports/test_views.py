@@ -125,7 +125,11 @@ def test_thousands_of_dispatches_take_a_screen_and_end_with_the_first_bad_one():
     assert "mul_mat_vec: 1 bad of 750 dispatches" in body
     ending = text(capture_view.ending(run.cases))
     assert ending.startswith("\nFirst bad dispatch: number 1234, soft_max")
-    assert "mat vec.comp:41" in ending and ending.endswith("its behaviour is undefined.")
+    harmless, harmful = ending.split("First dispatch with wrong values: number 2000, mul_mat_vec")
+    assert "mat vec.comp:41" in harmless
+    assert "undefined. Its values are right. --ignore shared-race looks past it." in harmless
+    assert "-388" in harmful and harmful.endswith("The driver is at fault.")
+    assert text(capture_view.ending(run.cases[2000:])).count("First ") == 1
 
 
 def test_junit_has_findings_samples_and_an_error_for_a_run_that_stopped_early():

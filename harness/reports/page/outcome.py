@@ -48,10 +48,12 @@ def of_one_run(run: Run) -> Outcome:
         caveats.append(f"This is only {len(run.shards)} of the run's {run.shard_count} shards.")
     groups = list(_by_cause(run.findings))
     headline = closing.text
-    if bad := capture_view.first_bad(run.cases):
-        headline = f"First bad dispatch: {capture_view.title(bad)}."
-        caveats.insert(0, f"{capture_view.WHOSE.get(bad.verdict, '')} {closing.text}".strip())
-        groups.sort(key=lambda group: bad.id not in group.ids)
+    if marks := capture_view.milestones(run.cases):
+        (heading, first), *later = marks
+        headline = f"{heading}."
+        harms = (f"{heading}. {capture_view.judgement(bad)}" for heading, bad in later)
+        caveats[:0] = [capture_view.judgement(first), *harms, closing.text]
+        groups.sort(key=lambda group: [bad.id not in group.ids for _, bad in marks])
     return Outcome(
         headline=headline,
         tone=closing.tone,
