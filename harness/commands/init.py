@@ -22,8 +22,8 @@ from harness.model.jobs import Shader
 from harness.reports.files import write_file
 from harness.spirv.reader import crashed_on
 from harness.suite.casefile.loader import load_cases
-from harness.suite.casefile.writer import as_toml
 from harness.tools.init.tasks import Template, written_out
+from harness.tools.init.toml_text import case_text
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -86,7 +86,7 @@ class Init:
             del files[prefix + SHADER]
             stated.pop("entry", None)
             stated |= {key: each for key, each in self._source_keys(self.shader).items() if each}
-        text = as_toml(f"ops/{self.output.stem}", stated, CAPTURED.format(id=case.id))
+        text = case_text(stated, CAPTURED.format(id=case.id))
         self._write(self.output, text, files)
 
     def _chosen(self) -> Case:

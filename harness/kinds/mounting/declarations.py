@@ -49,7 +49,8 @@ class Declaration:
 
     @property
     def name(self) -> str:
-        return self.names[0] if self.names else f"binding_{self.slot[0]}_{self.slot[1]}"
+        set, binding = self.slot
+        return self.names[0] if self.names else f"binding_{f'{set}_' * bool(set)}{binding}"
 
 
 def declarations_of(module: Module, entry: str) -> list[Declaration]:

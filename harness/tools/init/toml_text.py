@@ -15,6 +15,23 @@ def table(path: tuple[str, ...], entries: list[Entry], remark: str = "") -> list
     return head + [_remarked(f"{_key(k)} = {_inline(value)}", note) for k, value, note in entries]
 
 
+def case_text(stated: dict[str, Any], comment: str) -> str:
+    """For a person to edit: each list on one line, and a table for each buffer."""
+
+    def entries(keys: dict[str, Any]) -> list[Entry]:
+        return [(key, value, "") for key, value in keys.items()]
+
+    tables = {key: value for key, value in stated.items() if isinstance(value, dict)}
+    lines = [f"# {printable(line)}" for line in comment.splitlines()]
+    lines += table((), entries({key: stated[key] for key in stated if key not in tables}))
+    for name, keys in tables.items():
+        if name != "buffers":
+            lines += table((name,), entries(keys))
+    for name, keys in stated["buffers"].items():
+        lines += table(("buffers", name), entries(keys))
+    return "\n".join(lines) + "\n"
+
+
 def _remarked(line: str, remark: str) -> str:
     return f"{line}  # {printable(' '.join(remark.split()))}" if remark else line
 
@@ -26,6 +43,6 @@ def _key(name: str) -> str:
 def _inline(value: Any) -> str:
     if isinstance(value, dict):
         return "{ " + ", ".join(f"{_key(k)} = {_inline(each)}" for k, each in value.items()) + " }"
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return f"[{', '.join(map(_inline, value))}]"
     return tomli_w.dumps({"key": value}).removeprefix("key = ").rstrip("\n")
