@@ -32,7 +32,7 @@ def structural_findings(module: Module, entry: str) -> Iterator[Finding]:
                     f"has {tensor.rank}: the result is undefined"
                 )
                 fix = "give the view the layout's rank, or dimensions of its own"
-                yield Finding(each.place, text, (fix,), rule="tangled-callback")
+                yield Finding(each.place, text, (fix,))
 
 
 def _tangled(module: Module, callback: str, use: Instruction) -> Iterator[Finding]:
@@ -45,4 +45,5 @@ def _tangled(module: Module, callback: str, use: Instruction) -> Iterator[Findin
                 f"{what} ({each.op}) in {role}, which any invocation may call on its own",
                 ("do this before the call, and hand the result over in shared memory",),
                 context=(f"passed as a callback at {use.place}",),
+                rule="tangled-callback",
             )

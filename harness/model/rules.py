@@ -49,6 +49,7 @@ RULES = {
     "overflow": _legal("A float overflows its type"),
     "non-finite": _legal("A NaN or an infinity is made from finite inputs"),
     "wrong-read": _legal("An output is made from other input bytes than it should be"),
+    "wrong-operation": _legal("One operation or constant stands between it and its reference"),
     "unsupported": _dangerous("The device lacks a feature, a matrix type or room for this"),
     "validation": _dangerous("The validation layer objects"),
     "miscompiled": Rule("The device leaves the specification here", Verdict.DRIVER_FAULT),

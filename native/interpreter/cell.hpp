@@ -9,8 +9,10 @@
 
 #ifdef _MSC_VER
 #define HOT __forceinline
+#define COLD __declspec(noinline)
 #else
 #define HOT inline __attribute__((always_inline))
+#define COLD __attribute__((noinline))
 #endif
 
 namespace interpreter {
@@ -82,9 +84,17 @@ struct Cell {
     u32 node = 0;  // in the trace
 
     HOT double real() const { return bit_cast<double>(bits); }
-    HOT bool is_exact() const { return error == 0; }
+    HOT bool is_exact() const { return !bit_cast<u64>(error); }
     HOT void open() { error = OPEN, form = None; }
 };
+
+HOT bool are_exact(const Cell& a, const Cell& b) { return !(bit_cast<u64>(a.error) | bit_cast<u64>(b.error)); }
+
+HOT bool assign(Cell& made, u64 bits, double error, u32 tag, float excess = 0, u32 additions = 0, Type form = None) {
+    made.bits = bits, made.error = error, made.excess = excess, made.additions = u16(additions), made.grain = 0;
+    made.form = form, made.tag = tag, made.node = 0;
+    return true;
+}
 
 HOT Cell integer(u64 bits) { return Cell{bits}; }
 HOT Cell real(double value, double error = 0) { return Cell{bit_cast<u64>(value), error}; }
@@ -104,6 +114,7 @@ u64 encode_narrow(double value, Type type);
 // A subnormal may be flushed as it enters, and what becomes of a NaN is open.
 HOT Cell decode(u64 bits, Type type, bool keeps_subnormals) {
     if (!is_float(type)) return integer(bits);
+    if (type == F16 && (bits & 0x7fff) - 0x400 < 0x7800) return integer(bits >> 15 << 63 | ((bits & 0x7fff) + (1008 << 10)) << 42);
     const double value = type == F64 ? bit_cast<double>(bits)
                          : type == F32 && (bits & 0x7fffffff) <= 0x7f800000 ? bit_cast<float>(u32(bits))
                                                                             : decode_narrow(bits, type);

@@ -51,7 +51,7 @@ Cell beyond_range(const Op& op, double exact, Cell made) {
 Cell exact_sum(const Op& op, const Cell& a, const Cell& b) {
     const double value = a.real() + b.real();
     if (!std::isfinite(a.real()) || !std::isfinite(b.real())) return special(value, a.error + b.error < OPEN, a, b);
-    if (a.error + b.error != 0) return inexact_sum(op, a, b);
+    if (!are_exact(a, b)) return inexact_sum(op, a, b);
     const u32 tag = std::max(a.tag, b.tag);
     if (mass_of(a) == 0 || mass_of(b) == 0) {
         Cell made = mass_of(a) == 0 ? b : a;
@@ -74,7 +74,7 @@ Cell exact_product(const Op& op, const Cell& a, const Cell& b) {
     if (!std::isfinite(a.real()) || !std::isfinite(b.real())) return special(value, size_of(a) > a.error && size_of(b) > b.error, a, b);
     const double mass = mass_of(a) * mass_of(b);
     const u32 tag = std::max(a.tag, b.tag);
-    if (a.error + b.error != 0) return inexact_product(op, a, b);
+    if (!are_exact(a, b)) return inexact_product(op, a, b);
     if (mass_of(a) == 0 || mass_of(b) == 0) return settle(op, value, 0, tag);
     const int grain = grain_of(a) + grain_of(b);
     const bool is_sum = a.additions || b.additions;
@@ -126,6 +126,25 @@ SCALAR(subtract) { return sum(at.op, a, negated(b)); }
 SCALAR(multiply) { return product(at.op, a, b); }
 SCALAR(divide) { return quotient(at.op, a, b); }
 SCALAR(negate) { return negated(a); }
+
+SHORTCUT(add_plainly) { return !are_exact(a, b) && settle_plainly(op, estimate_sum(op, a, b), made); }
+SHORTCUT(subtract_plainly) { return !are_exact(a, b) && settle_plainly(op, estimate_sum(op, a, b, -1), made); }
+
+SHORTCUT(multiply_plainly) {
+    if (!may_be_exact(op, a, b)) return settle_plainly(op, estimate_product(op, a, b), made);
+    const double value = a.real() * b.real();
+    return !(a.additions | b.additions) && !(op.flags & Relaxed) &&
+           settle_plainly(op, {value, 0, mass_of(a) * mass_of(b), std::max(a.tag, b.tag), 0}, made);
+}
+
+SHORTCUT(fuse_plainly) {
+    Cell part;
+    if (!multiply_plainly(op, a, b, c, part) || are_exact(part, c)) return false;
+    Estimate total = estimate_sum(op, part, c);
+    total.exact = a.real() * b.real() + c.real();
+    total.error += std::fabs(a.real() * b.real() - part.real());
+    return settle_plainly(op, total, made);
+}
 
 // It may be fused or not, and our value is the fused one.
 SCALAR(fused) {
@@ -215,6 +234,18 @@ SCALAR(convert) {
     return converted(at.op, value, a.error, nearest(value, to) == value, a.tag);
 }
 
+SHORTCUT(convert_plainly) {
+    const Format &from = FORMATS[op.source], &to = op.format;
+    if (op.flags & (Relaxed | Saturated) || !(size_of(a) >= from.tiny && size_of(a) <= from.top)) return false;
+    if (to.digits >= from.digits && to.min_exponent <= from.min_exponent) return made = a, true;
+    return !a.is_exact() && settle_plainly(op, {a.real(), a.error + to.eps * (size_of(a) + a.error), 0, a.tag, 0}, made);
+}
+
+SHORTCUT(from_small_integer) {
+    const double value = double(op.flags & Signed ? op.extended(a.bits) : i64(a.bits)), size = std::fabs(value);
+    return a.is_exact() && op.unused_bits && size * op.format.eps <= 1 && assign(made, bit_cast<u64>(value), 0, a.tag);
+}
+
 SCALAR(from_integer) {
     const i64 whole = at.op.extended(a.bits);
     const double value = at.op.flags & Signed ? double(whole) : double(a.bits), size = std::fabs(value);
@@ -235,14 +266,15 @@ SCALAR(relax) {
 
 void add_floats(Table& table) {
     table.insert(table.end(), {
-        arithmetic<add, 2>("FAdd", 6), arithmetic<subtract, 2>("FSub", 6), arithmetic<multiply, 2>("FMul", 6),
-        arithmetic<divide, 2>("FDiv", 12), arithmetic<fused, 3>("Fma", 16), arithmetic<convert, 1>("FConvert", 5),
+        arithmetic<add, 2, add_plainly>("FAdd", 6), arithmetic<subtract, 2, subtract_plainly>("FSub", 6),
+        arithmetic<multiply, 2, multiply_plainly>("FMul", 6), arithmetic<fused, 3, fuse_plainly>("Fma", 12),
+        arithmetic<divide, 2>("FDiv", 12), arithmetic<convert, 1, convert_plainly>("FConvert", 5),
         scalar<negate, 1>("FNegate"), scalar<absolute, 1>("FAbs"), scalar<sign, 1>("FSign", 4),
         scalar<extreme<false>, 2>("FMin", 4), scalar<extreme<true>, 2>("FMax", 4),
         scalar<compare, 2>("FCompare", 4), scalar<classify, 1>("Classify"),
         scalar<floor, 1>("Floor", 8), scalar<ceil, 1>("Ceil", 8), scalar<trunc, 1>("Trunc", 8),
         scalar<round, 1>("Round", 16), scalar<round_even, 1>("RoundEven", 12),
-        scalar<from_integer, 1>("ConvertIToF", 3), scalar<relax, 1>("FRelax", 6),
+        scalar<from_integer, 1, from_small_integer>("ConvertIToF", 3), scalar<relax, 1>("FRelax", 6),
     });
 }
 

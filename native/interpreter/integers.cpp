@@ -1,11 +1,11 @@
 // Integer and boolean arithmetic. A result is exact, or else open.
-#include "machine.hpp"
+#include "lanewise.hpp"
 
 namespace interpreter {
 namespace {
 
 HOT Cell from(const At& at, u64 bits, const Cell& a, const Cell& b) {
-    return Cell{bits & at.op.mask, a.error + b.error == 0 ? 0 : OPEN, 0, 0, 0, None, std::max(a.tag, b.tag)};
+    return Cell{bits & at.op.mask, are_exact(a, b) ? 0 : OPEN, 0, 0, 0, None, std::max(a.tag, b.tag)};
 }
 
 HOT Cell flawed(const At& at, Flaw flaw, Cell made, const Cell& cause) {
@@ -73,24 +73,31 @@ UNARY(mask_word, low_bits(unsigned(std::clamp<i64>(SIGNED(a) - 32 * at.op.immedi
 
 // An operand that decides the result by itself hides whatever the other is.
 SCALAR(both) {
-    if (a.error + b.error != 0 && ((a.is_exact() && !a.bits) || (b.is_exact() && !b.bits))) return integer(0);
+    if (!are_exact(a, b) && ((a.is_exact() && !a.bits) || (b.is_exact() && !b.bits))) return integer(0);
     return from(at, a.bits & b.bits, a, b);
 }
 
 SCALAR(either) {
     const u64 all = at.op.mask;
-    if (a.error + b.error != 0 && ((a.is_exact() && a.bits == all) || (b.is_exact() && b.bits == all))) return integer(all);
+    if (!are_exact(a, b) && ((a.is_exact() && a.bits == all) || (b.is_exact() && b.bits == all))) return integer(all);
     return from(at, a.bits | b.bits, a, b);
 }
 
 SCALAR(multiply) {
-    if (a.error + b.error != 0 && ((a.is_exact() && !a.bits) || (b.is_exact() && !b.bits))) return integer(0);
+    if (!are_exact(a, b) && ((a.is_exact() && !a.bits) || (b.is_exact() && !b.bits))) return integer(0);
     Cell made = from(at, a.bits * b.bits, a, b);
     if (a.bits * b.bits > at.op.mask >> 1 && !made.tag && at.op.unused_bits) {
         const bool wraps = at.op.flags & Signed ? SIGNED(a) * SIGNED(b) != SIGNED(made) : a.bits * b.bits != made.bits;
         if (wraps) made.tag = tag_of(Flaw::Wrapped, at.op.site);
     }
     return made;
+}
+
+SHORTCUT(both_exactly) { return are_exact(a, b) && assign(made, a.bits & b.bits, 0, std::max(a.tag, b.tag)); }
+SHORTCUT(either_exactly) { return are_exact(a, b) && assign(made, a.bits | b.bits, 0, std::max(a.tag, b.tag)); }
+
+SHORTCUT(multiply_small) {
+    return are_exact(a, b) && a.bits * b.bits <= op.mask >> 1 && assign(made, a.bits * b.bits, 0, std::max(a.tag, b.tag));
 }
 
 SCALAR(unsigned_upper) {
@@ -143,6 +150,22 @@ HOT Cell shifted(const At& at, u64 bits, const Cell& a, const Cell& b) {
 SCALAR(shift_left) { return shifted(at, a.bits << (b.bits & 63), a, b); }
 SCALAR(shift_right) { return shifted(at, a.bits >> (b.bits & 63), a, b); }
 SCALAR(shift_signed) { return shifted(at, u64(SIGNED(a) >> (b.bits & 63)), a, b); }
+
+SHORTCUT(shift_left_within) {
+    return are_exact(a, b) && b.bits < u64(op.format.digits) && assign(made, a.bits << b.bits & op.mask, 0, std::max(a.tag, b.tag));
+}
+
+SHORTCUT(shift_right_within) {
+    return are_exact(a, b) && b.bits < u64(op.format.digits) && assign(made, a.bits >> b.bits, 0, std::max(a.tag, b.tag));
+}
+
+SHORTCUT(divide_words) {
+    return are_exact(a, b) && b.bits && op.unused_bits && assign(made, u32(a.bits) / u32(b.bits), 0, std::max(a.tag, b.tag));
+}
+
+SHORTCUT(modulo_words) {
+    return are_exact(a, b) && b.bits && op.unused_bits && assign(made, u32(a.bits) % u32(b.bits), 0, std::max(a.tag, b.tag));
+}
 
 // Of the field with offset b and length c.
 HOT Cell of_field(const At& at, u64 bits, const Cell& a, const Cell& b, const Cell& c) {
@@ -197,12 +220,12 @@ SCALAR(from_float) {
 
 void add_integers(Table& table) {
     table.insert(table.end(), {
-        scalar<add, 2>("IAdd"), scalar<subtract, 2>("ISub"), scalar<multiply, 2>("IMul"),
-        scalar<unsigned_divide, 2>("UDiv", 3), scalar<unsigned_modulo, 2>("UMod", 3),
+        scalar<add, 2>("IAdd"), scalar<subtract, 2>("ISub"), scalar<multiply, 2, multiply_small>("IMul"),
+        scalar<unsigned_divide, 2, divide_words>("UDiv", 3), scalar<unsigned_modulo, 2, modulo_words>("UMod", 3),
         scalar<signed_divide, 2>("SDiv", 5), scalar<signed_remainder, 2>("SRem", 5),
-        scalar<both, 2>("BitwiseAnd"), scalar<either, 2>("BitwiseOr"), scalar<exclusive_or, 2>("BitwiseXor"),
+        scalar<both, 2, both_exactly>("BitwiseAnd"), scalar<either, 2, either_exactly>("BitwiseOr"), scalar<exclusive_or, 2>("BitwiseXor"),
         scalar<invert, 1>("Not"), scalar<negate, 1>("SNegate"), scalar<absolute, 1>("SAbs"), scalar<sign, 1>("SSign"),
-        scalar<shift_left, 2>("ShiftLeftLogical"), scalar<shift_right, 2>("ShiftRightLogical"),
+        scalar<shift_left, 2, shift_left_within>("ShiftLeftLogical"), scalar<shift_right, 2, shift_right_within>("ShiftRightLogical"),
         scalar<shift_signed, 2>("ShiftRightArithmetic"),
         scalar<equal, 2>("IEqual"), scalar<unequal, 2>("INotEqual"),
         scalar<below, 2>("ULessThan"), scalar<below_or_equal, 2>("ULessThanEqual"),

@@ -170,27 +170,4 @@ private:
     Memory* last_addressed_ = nullptr;
 };
 
-// The same function for each lane, or once if its operands are the same in all.
-template <Scalar function, int arity>
-void lanewise(Machine& machine, const Op& given) {
-    const Op op = given;  // a copy, which no store can alias
-    const Slot* slots = machine.slots.data();
-    const u32 first = op.in[0], second = op.in[arity > 1], third = op.in[arity > 2 ? 2 : 0];
-    const bool is_same = !(slots[first].mask | slots[second].mask | slots[third].mask) && machine.may_share(slots[op.out[0]]);
-    Cell* made = is_same ? slots[op.out[0]].cells : machine.output(op.out[0], op.reads_own_output);
-    const Slot a = slots[first], b = slots[second], c = slots[third];
-    const u32 to_lane = is_same ? 0 : ~u32{0};
-    for (u32 lane : machine.active.from(0, is_same ? 1 : machine.active.count))
-        made[lane & to_lane] = function(At{machine, op, lane}, a[lane], b[lane], c[lane]);
-    machine.slots[op.out[0]].mask = to_lane;
-}
-
-template <Scalar function, int arity>
-Operation scalar(const char* name, u32 cost = 2) {
-    return {name, lanewise<function, arity>, function, cost};
-}
-
-#define SCALAR(name) \
-    HOT Cell name([[maybe_unused]] const At& at, const Cell& a, [[maybe_unused]] const Cell& b, [[maybe_unused]] const Cell& c)
-
 }  // namespace interpreter

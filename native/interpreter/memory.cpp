@@ -17,6 +17,7 @@ void Memory::clear() {
         *work += 4 << PAGE_BITS;
     }
     std::fill(copy.begin(), copy.end(), u8{0});
+    before_atomics.clear();
     is_unsettled = false;
 }
 

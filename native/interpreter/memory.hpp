@@ -1,7 +1,9 @@
 // Buffers and shared variables: their bytes, and what is remembered of each word that is stored.
 #pragma once
 
+#include <array>
 #include <memory>
+#include <unordered_map>
 #include <vector>
 
 #include "cell.hpp"
@@ -9,7 +11,7 @@
 namespace interpreter {
 
 // Who makes an access. A matrix is moved by any invocation of its team.
-enum Manner : u8 { Alone, BySubgroup, ByWorkgroup, Atomic /* and above: by the kind of update */ };
+enum Manner : u8 { Alone, BySubgroup, ByWorkgroup, Atomic, AtomicUpdate /* and above, by its kind */ };
 
 struct Access {
     u32 time = 0, site = 0;  // no access has time 0
@@ -43,6 +45,8 @@ public:
     u32 declaration = 0;       // of a shared variable that starts unset
     bool is_unsettled = false;  // a device may have stored elsewhere, or something else
     u64* work = nullptr;
+    // The plain write and reads that atomics have displaced from a word, and must still follow.
+    std::unordered_map<i64, std::array<Access, 3>> before_atomics;
 
     HOT bool is_watched(i64 offset, int count) const { return offset + count > watched_start && offset < watched_end; }
 

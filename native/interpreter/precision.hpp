@@ -5,7 +5,7 @@
 // An infinity that came in as one behaves as in IEEE 754, as masks in attention rely on.
 #pragma once
 
-#include "machine.hpp"
+#include "lanewise.hpp"
 
 namespace interpreter {
 
@@ -39,19 +39,38 @@ HOT Cell settle(const Op& op, double exact, double error, u32 tag, double mass =
     return mass + error <= op.format.top ? made : beyond_range(op, exact, made);
 }
 
-// In any order, each of n terms takes part in at most n - 1 additions. `owed` is what an operand
-// has not been charged of that, because it was exact so far.
-HOT Cell inexact_sum(const Op& op, const Cell& a, const Cell& b) {
-    const double left = mass_of(a), right = mass_of(b);
-    auto owed = [](const Cell& cell) { return cell.is_exact() ? cell.additions : 0; };
-    const double roundings = (b.additions + 1 + owed(a)) * (left + a.error) + (a.additions + 1 + owed(b)) * (right + b.error);
-    const double error = a.error + b.error + op.format.eps * roundings + std::min(op.format.tiny, left + right);
-    return settle(op, a.real() + b.real(), error, std::max(a.tag, b.tag), left + right, a.additions + b.additions + 1u);
+// The arguments of `settle`.
+struct Estimate {
+    double exact, error, mass;
+    u32 tag, additions;
+};
+
+HOT Cell settle(const Op& op, const Estimate& e) { return settle(op, e.exact, e.error, e.tag, e.mass, e.additions); }
+
+// The same, where the result is well inside the normal numbers and is rounded to the nearest.
+HOT bool settle_plainly(const Op& op, const Estimate& e, Cell& made) {
+    const double value = op.type == F32 ? double(float(e.exact)) : nearest(e.exact, FORMATS[op.type]), size = std::fabs(value);
+    const double error = e.error + std::fabs(value - e.exact), mass = std::max(e.mass, size);
+    return size - error >= op.format.tiny && mass + error <= op.format.top && !op.is_directed && !op.is_unrounded &&
+           assign(made, bit_cast<u64>(value), error, e.tag, float(mass - size), std::min(e.additions, 0xffffu), op.type);
 }
+
+// The roundings that a sum has not been charged, because it was exact so far.
+HOT u32 owed(const Cell& cell) { return cell.is_exact() ? cell.additions : 0; }
+
+// In any order, each of n terms takes part in at most n - 1 additions.
+HOT Estimate estimate_sum(const Op& op, const Cell& a, const Cell& b, double sign = 1) {
+    const double left = mass_of(a), right = mass_of(b);
+    const double roundings = int(b.additions + 1 + owed(a)) * (left + a.error) + int(a.additions + 1 + owed(b)) * (right + b.error);
+    const double error = a.error + b.error + op.format.eps * roundings + std::min(op.format.tiny, left + right);
+    return {a.real() + sign * b.real(), error, left + right, std::max(a.tag, b.tag), a.additions + b.additions + 1u};
+}
+
+HOT Cell inexact_sum(const Op& op, const Cell& a, const Cell& b) { return settle(op, estimate_sum(op, a, b)); }
 
 HOT Cell sum(const Op& op, const Cell& a, const Cell& b) {
     const bool is_special = !(size_of(a) + size_of(b) < OPEN);
-    return a.error + b.error == 0 || is_special ? exact_sum(op, a, b) : inexact_sum(op, a, b);
+    return are_exact(a, b) || is_special ? exact_sum(op, a, b) : inexact_sum(op, a, b);
 }
 
 HOT Cell negated(Cell cell) {
@@ -60,18 +79,22 @@ HOT Cell negated(Cell cell) {
     return cell;
 }
 
-HOT Cell inexact_product(const Op& op, const Cell& a, const Cell& b) {
+HOT Estimate estimate_product(const Op& op, const Cell& a, const Cell& b) {
     const double left = size_of(a), right = size_of(b), mass = left * right + a.excess * right + left * b.excess;
-    auto owed = [](const Cell& cell) { return cell.is_exact() ? cell.additions : 0; };
     const double carried = left * b.error + right * a.error + a.error * b.error;
-    const double error = carried + op.format.eps * (1 + owed(a) + owed(b)) * (mass + carried);
-    return settle(op, a.real() * b.real(), error, std::max(a.tag, b.tag), mass);
+    const double error = carried + op.format.eps * int(1 + owed(a) + owed(b)) * (mass + carried);
+    return {a.real() * b.real(), error, mass, std::max(a.tag, b.tag), 0};
+}
+
+HOT Cell inexact_product(const Op& op, const Cell& a, const Cell& b) { return settle(op, estimate_product(op, a, b)); }
+
+HOT bool may_be_exact(const Op& op, const Cell& a, const Cell& b) {
+    return are_exact(a, b) && !(bit_cast<u64>(a.real() * b.real()) & low_bits(53 - op.format.digits));
 }
 
 HOT Cell product(const Op& op, const Cell& a, const Cell& b) {
-    const double value = a.real() * b.real();
-    const bool may_be_exact = a.error + b.error == 0 && !(bit_cast<u64>(value) & low_bits(53 - op.format.digits));
-    return may_be_exact || !(std::fabs(value) < OPEN) ? exact_product(op, a, b) : inexact_product(op, a, b);
+    const bool is_special = !(std::fabs(a.real() * b.real()) < OPEN);
+    return may_be_exact(op, a, b) || is_special ? exact_product(op, a, b) : inexact_product(op, a, b);
 }
 
 Cell quotient(const Op& op, const Cell& a, const Cell& b);
@@ -87,9 +110,9 @@ SCALAR(watched) {
     return made;
 }
 
-template <Scalar function, int arity>
+template <Scalar function, int arity, Shortcut shortcut = nullptr>
 Operation arithmetic(const char* name, u32 cost) {
-    return scalar<watched<function, arity>, arity>(name, cost);
+    return scalar<watched<function, arity>, arity, shortcut>(name, cost);
 }
 
 }  // namespace interpreter

@@ -43,6 +43,8 @@ public:
 
     // Keeps the last reader, and the one before it that is hardest to be ordered with.
     HOT void remember_read(Word& word, const Access& read) const {
+        const bool has_two_subgroups = (word.read.lane ^ word.distant_read.lane) >> subgroup_bits_;
+        if (has_two_subgroups && word.distant_read.time >= met_ && word.read.manner < Atomic) return;
         if (distance(word.read, read) >= distance(word.distant_read, read)) word.distant_read = word.read;
         word.read = read;
     }

@@ -1,5 +1,5 @@
 // Operations that only move values: variables, indices, choices and reinterpretations.
-#include "machine.hpp"
+#include "lanewise.hpp"
 
 namespace interpreter {
 namespace {
@@ -76,13 +76,25 @@ SCALAR(index) {
     Cell made = integer(a.bits + u64(position) * u64(at.op.immediate[0]));
     made.tag = std::max(a.tag, b.tag);
     const bool is_inside = length < 0 ? u64(position) + (u64{1} << 40) < u64{1} << 41 : u64(position) < u64(length);
-    if (is_inside && a.error + b.error == 0) return made;
+    if (is_inside && are_exact(a, b)) return made;
     if (flaw_of(a.tag) == Flaw::BadIndex) return a;
     made.open();
     if (is_inside || is_undefined(made.tag)) return made;
     made.bits = u64(position), made.tag = tag_of(Flaw::BadIndex, at.op.index);
     made.excess = bit_cast<float>(origin_of(b.tag)), made.additions = !b.is_exact();
     return made;
+}
+
+SHORTCUT(index_inside) {
+    const u64 position = u64(op.extended(b.bits));
+    return are_exact(a, b) && position < std::min(u64(op.immediate[1]), u64{1} << 40) &&
+           assign(made, a.bits + position * u64(op.immediate[0]), 0, std::max(a.tag, b.tag));
+}
+
+SHORTCUT(select_surely) {
+    if (!a.is_exact()) return false;
+    made = a.bits ? b : c;
+    return true;
 }
 
 SCALAR(select) {
@@ -126,8 +138,8 @@ void add_registers(Table& table) {
                                {"Gather", gather, nullptr, 1, Role::Reads},
                                {"Scatter", scatter, nullptr, 1, Role::Writes},
                                {"Identify", identify},
-                               scalar<index, 2>("Index"),
-                               scalar<select, 3>("Select"),
+                               scalar<index, 2, index_inside>("Index"),
+                               scalar<select, 3, select_surely>("Select"),
                                scalar<bitcast, 1>("Bitcast", 8),
                                scalar<cut, 1>("Cut", 4),
                                scalar<pair, 2>("Pair", 4),

@@ -18,6 +18,12 @@ HOT Cell read(Machine& machine, const Op& op, const Spot& spot, const Access& ac
         if (!machine.order.follows_write(word->write, access, memory.is_shared) &&
             machine.report_race(op, spot, word->write, access, Clash::ReadAfterWrite))
             cell.open();
+        // An update is also a read, so the most distant of them is remembered.
+        for (const Access* update : {&word->read, &word->distant_read}) {
+            if (update->manner >= AtomicUpdate && !machine.order.follows_write(*update, access, memory.is_shared) &&
+                machine.report_race(op, spot, *update, access, Clash::ReadAfterWrite))
+                cell.open();
+        }
         machine.order.remember_read(*word, access);
         if ((at += step) >= spot.offset + bytes) break;
     }
@@ -33,7 +39,7 @@ void note_place(Trace& trace, const Spot& spot, bool is_store) {
 // Where an access needs no closer look. Empty if each does.
 struct Clearing {
     Spot spot;
-    u64 shift = 0, room = 0, misfit = 0;
+    u64 offset = 0, shift = 0, room = 0, misfit = 0;
 
     Clearing() = default;
     Clearing(Machine& machine, const Op& op, const Spot& found, int bytes, bool is_store) : spot(found) {
@@ -43,11 +49,11 @@ struct Clearing {
         const i64 start = std::max(spot.start, spot.memory->start), end = std::min(spot.end, spot.memory->end);
         spot.offset = start, spot.is_open = false;
         shift = u64(base + op.immediate[1] - start), room = u64(std::max<i64>(0, end - start - bytes + 1));
-        misfit = op.immediate[2] ? u64(op.immediate[2] - 1) : 0;
+        offset = u64(op.immediate[1]), misfit = op.immediate[2] ? u64(op.immediate[2] - 1) : 0;
     }
 
-    HOT bool holds(const Op& op, const Cell& pointer, Spot& found) const {
-        if (pointer.bits + shift >= room || !pointer.is_exact() || (pointer.bits + u64(op.immediate[1])) & misfit) return false;
+    HOT bool holds(const Cell& pointer, Spot& found) const {
+        if (pointer.bits + shift >= room || !pointer.is_exact() || (pointer.bits + offset) & misfit) return false;
         found.offset = spot.offset + i64(pointer.bits + shift);
         return true;
     }
@@ -66,6 +72,61 @@ void load_slowly(Machine& machine, const Op& op, u32 lane, const Cell& pointer, 
         made[part][lane] = machine.load(op, spot, {machine.order.now, op.site, u16(lane)}, part, pointer.node);
 }
 
+// The common case: no store can reach the buffer, and all the pointers are good.
+template <Type type>
+bool load_read_only(const Op& op, const Clearing& given, Span<const u16> lanes, Slot pointers, Cell* const* made) {
+    const Clearing clearing = given;
+    const u8* bytes = clearing.spot.memory->bytes;
+    const u32 count = op.out.count;
+    const bool keeps_subnormals = op.flags & KeepsSubnormals;
+    Spot spot;
+    for (u32 lane : lanes) {
+        if (!clearing.holds(pointers[lane], spot)) return false;
+        for (u32 part = 0; part < count; ++part) {
+            u64 bits = 0;
+            std::memcpy(&bits, bytes + spot.offset + part * bytes_of(type), bytes_of(type));
+            const Cell cell = decode(bits, type, keeps_subnormals);
+            assign(made[part][lane], cell.bits, cell.error, 0);
+        }
+    }
+    return true;
+}
+
+// Likewise: each scalar is one word, which was stored as that type, before a barrier.
+bool load_stored(Machine& machine, const Op& op, const Clearing& given, Slot pointers, Cell* const* made) {
+    const Clearing clearing = given;
+    Memory& memory = *clearing.spot.memory;
+    const Order& order = machine.order;
+    const Type type = op.type;
+    const int bytes = op.format.bytes;
+    const u32 count = op.out.count;
+    if (bytes != 1 << memory.word_bits || memory.is_unsettled) return false;
+    Access access{order.now, op.site};
+    Spot spot;
+    for (u32 lane : Span<const u16>(machine.active)) {
+        if (!clearing.holds(pointers[lane], spot) || spot.offset & (bytes - 1)) return false;
+        access.lane = u16(lane);
+        for (u32 part = 0; part < count; ++part) {
+            Word& word = memory.word(spot.offset + part * bytes);
+            if (word.type != type || word.write.manner >= Atomic || !order.follows_write(word.write, access, true)) return false;
+            made[part][lane] = word.cell;
+            order.remember_read(word, access);
+        }
+    }
+    return true;
+}
+
+bool load_quickly(Machine& machine, const Op& op, const Clearing& clearing, Slot pointers, Cell* const* made) {
+    if (!clearing.room || machine.trace) return false;
+    const Memory& memory = *clearing.spot.memory;
+    if (memory.is_shared) return load_stored(machine, op, clearing, pointers, made);
+    if (memory.watched_end > clearing.spot.start && memory.watched_start < clearing.spot.end) return false;
+    static constexpr decltype(&load_read_only<U8>) BY_TYPE[TYPES] = {
+        nullptr, nullptr, load_read_only<U8>, load_read_only<U16>, load_read_only<U32>, load_read_only<U64>,
+        load_read_only<F16>, load_read_only<BF16>, load_read_only<F32>};
+    return BY_TYPE[op.type] && BY_TYPE[op.type](op, clearing, machine.active, pointers, made);
+}
+
 // Up to four neighbouring scalars. The immediates are those of `locate`.
 void load(Machine& machine, const Op& given) {
     const Op op = given;
@@ -75,14 +136,15 @@ void load(Machine& machine, const Op& given) {
     Span<const u16> lanes = machine.active;
     // If all read one place, the first and the last reader stand for the rest.
     const u16 ends[] = {lanes[0], lanes[lanes.count - 1]};
-    bool is_same = !pointers.mask && clearing.holds(op, pointers[0], spot);
+    bool is_same = !pointers.mask && clearing.holds(pointers[0], spot);
     for (u32 slot : op.out) is_same &= machine.may_share(machine.slots[slot]);
     if (is_same) lanes = {ends, clearing.spot.memory->watched_end ? 2u : 1u};
     Cell* made[4];
     for (u32 part = 0; part < op.out.count; ++part) made[part] = machine.output(op.out[part]);
     const u32 to_lane = is_same ? 0 : ~u32{0}, now = machine.order.now;
-    for (u32 lane : lanes) {
-        if (!clearing.holds(op, pointers[lane], spot) || (machine.trace && machine.trace->wants(op, lane))) {
+    const bool is_done = !is_same && load_quickly(machine, given, clearing, pointers, made);
+    for (u32 lane : lanes.from(0, is_done ? 0 : lanes.count)) {
+        if (!clearing.holds(pointers[lane], spot) || (machine.trace && machine.trace->wants(op, lane))) {
             load_slowly(machine, op, lane, pointers[lane], made);
             continue;
         }
@@ -99,7 +161,7 @@ void store(Machine& machine, const Op& op) {
     const Clearing clearing = clearing_for(machine, op, bytes, true);
     for (u32 lane : machine.active) {
         Spot spot = clearing.spot;
-        if (!clearing.holds(op, pointers[lane], spot)) spot = machine.locate(op, lane, pointers[lane], bytes, true);
+        if (!clearing.holds(pointers[lane], spot)) spot = machine.locate(op, lane, pointers[lane], bytes, true);
         for (u32 part = 1; part < op.in.count; ++part, spot.offset += op.format.bytes)
             machine.store(op, spot, {machine.order.now, op.site, u16(lane)}, machine.slots[op.in[part]][lane], pointers[lane].node);
     }
@@ -107,6 +169,22 @@ void store(Machine& machine, const Op& op) {
 }
 
 enum Update : i64 { Read = -1, Exchange = -2, CompareExchange = -3 };
+
+bool check_earlier_plain_accesses(Machine& machine, const Op& op, const Spot& spot, const Access& access) {
+    Memory& memory = *spot.memory;
+    if (!memory.is_watched(spot.offset, op.format.bytes)) return false;
+    const Word& word = memory.word(spot.offset);
+    std::array<Access, 3>& plain = memory.before_atomics[spot.offset];
+    const Access latest[] = {word.write, word.read, word.distant_read};
+    bool races = false;
+    for (std::size_t at = 0; at < plain.size(); ++at) {
+        if (latest[at].time && latest[at].manner < Atomic) plain[at] = latest[at];
+        const bool follows = at ? access.manner == Atomic || machine.order.follows_read(plain[at], access)
+                                : machine.order.follows_write(plain[at], access, memory.is_shared);
+        if (!follows) races |= machine.report_race(op, spot, plain[at], access, at ? Clash::WriteAfterRead : Clash::ReadAfterWrite);
+    }
+    return races;
+}
 
 // After the immediates of `locate`: an Update or the operation that combines, and a number that
 // is the same for updates that commute, or 0.
@@ -116,7 +194,8 @@ void atomic(Machine& machine, const Op& op) {
     for (u32 lane : machine.active) {
         auto operand = [&](u32 at) -> const Cell& { return machine.slots[op.in[at]][lane]; };
         const Spot spot = machine.locate(op, lane, operand(0), op.format.bytes, update != Read);
-        const Access access{machine.order.now, op.site, u16(lane), u8(Atomic + family)};
+        const Access access{machine.order.now, op.site, u16(lane), u8(update == Read ? Atomic : AtomicUpdate + family)};
+        const bool races = spot.memory && check_earlier_plain_accesses(machine, op, spot, access);
         machine.order.update_atomically(lane, update != Read);
         const Cell old = machine.load(op, spot, access, 0, operand(0).node);
         made[lane] = old;
@@ -129,6 +208,7 @@ void atomic(Machine& machine, const Op& op) {
             next.tag = std::max({next.tag, old.tag, operand(2).tag});
             if (!old.is_exact() || !operand(2).is_exact()) next.open();
         }
+        if (races) next.open();
         const Access& before = spot.memory->word(spot.offset).write;
         const bool commutes = family && before.manner == access.manner;
         if (!commutes && !machine.order.follows_write(before, access, spot.memory->is_shared)) next.open();

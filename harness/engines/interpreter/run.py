@@ -17,6 +17,7 @@ from harness.engines.interpreter.program import lowered
 from harness.model.dispatch import NULL, PUSH, Binding, Dispatch, Region
 from harness.model.outcome import Written
 from harness.spirv import types
+from harness.spirv.module import Instruction, Module
 
 MAX_SHARED_BYTES = 2**22
 FIRST_ADDRESS = 0x7000 << 32  # ours are far from each other, and from those that drivers give
@@ -170,7 +171,8 @@ class Run:
             raise self._refusal(ValueError(f"a shared variable has {size:,} bytes"))
         sizes = [size for each in pointees for size in types.scalar_sizes(module, each)]
         sizes += [facts.stores.get(object, 8) for object in (*objects, VARIABLE)]
-        origin = 0 if any(each.args[1:] for each in variables) else variables[0].number
+        aliases = _shared_blocks(module) if variables[0] in _shared_blocks(module) else variables
+        origin = 0 if any(each.args[1:] for each in aliases) else variables[0].number
         whole, bits = (0, size), min(map(_trailing_zeros, sizes))
         self.machine.add_memory(b"", size, 0, whole, whole, bits, False, True, origin)
         self._memories += 1
@@ -180,12 +182,8 @@ class Run:
         dispatch, module, objects = self.dispatch, self.program.module, self.program.facts.objects
         classes = {at: module[id].args[0] for at, (id, _) in enumerate(objects) if id}
         shared = [object for object, name in classes.items() if name == "Workgroup"]
-        # Blocks of shared memory all lie at the same place.
-        blocks = [
-            object
-            for object in shared
-            if module.decoration(types.pointee(module, objects[object][0]), "Block") is not None
-        ]
+        aliased = {each.result for each in _shared_blocks(module)}
+        blocks = [object for object in shared if objects[object][0] in aliased]
         homes = dict.fromkeys(blocks, self._add_shared(blocks)) if blocks else {}
         homes |= {object: self._add_shared([object]) for object in shared if object not in blocks}
         homes[0] = self._add_constant(struct.pack("<4I", *dispatch.groups, self.subgroup_size))
@@ -200,6 +198,17 @@ class Run:
             else:
                 memory, size = homes.get(object, (NULL, 0))
                 self.machine.add_object(memory, 0, size, 0, False)
+
+
+def _shared_blocks(module: Module) -> list[Instruction]:
+    """They all lie at the same place."""
+    variables = (each for each in module.declarations if each.op == "OpVariable")
+    return [
+        each
+        for each in variables
+        if each.args[0] == "Workgroup"
+        and module.decoration(types.pointee(module, each.result), "Block") is not None
+    ]
 
 
 def _trailing_zeros(number: int) -> int:

@@ -199,6 +199,8 @@ def _order(context: Context, each: Instruction, scope: str, semantics: str, meet
     reach, bits = context.number(each, scope), context.number(each, semantics)
     storage = bool(bits & BUFFERS) + 2 * bool(bits & SHARED)
     storage *= bool(bits & RELEASES) and reach != INVOCATION
+    if meets and not bits and "GLSL450" in context.module.in_preamble("OpMemoryModel")[0].args:
+        storage, reach = 2, meets  # as older compilers wrote barrier(), and as drivers take it
     if storage or meets:
         immediates = meets == WORKGROUP, storage, reach != SUBGROUP, bool(meets)
         context.out.emit("Barrier", 0, (), (), immediates)

@@ -1,18 +1,16 @@
 """What every wording needs: an event, the names of things, and where an instruction is."""
 
-import re
 import struct
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 from harness.engines.interpreter.lowering.emitter import is_float
 from harness.engines.interpreter.run import Run
+from harness.engines.interpreter.wording.declarations import declaration_of
 from harness.model.finding import Finding, Level, Related
-from harness.spirv.module import Instruction, Place
+from harness.spirv.module import Instruction
 
 NEIGHBOURS = 2  # instructions on each side, where there is no line
-MAX_SOURCE_BYTES = 2**22
 
 
 class Event(NamedTuple):
@@ -89,7 +87,7 @@ class Scene:
 
     def related(self, site: int, message: str) -> Related:
         each = self.at(site)
-        file, line, _ = self._declared(each) if each.op == "OpVariable" else each.place
+        file, line, _ = declaration_of(self.run, each) if each.op == "OpVariable" else each.place
         return Related(file=file or None, line=line or None, message=message, instruction=site)
 
     def disassembly(self, each: Instruction) -> list[str]:
@@ -99,28 +97,12 @@ class Scene:
         near = range(each.number - NEIGHBOURS, each.number + NEIGHBOURS + 1)
         return [f"{'>' if n == each.number else ' '} {n}: {known[n]}" for n in near if n in known]
 
-    def _declared(self, variable: Instruction) -> Place:
-        """OpLine puts a variable at its function's head, or nowhere, so the source is searched."""
-        module, place = self.run.program.module, variable.place
-        uses = (e for e in self.run.program.instructions.values() if variable.result in e.args)
-        use = next((each.place for each in uses if each.place.line), None)
-        name, path = module.names.get(variable.result), Path(use.file if use else "")
-        try:
-            if not (use and name and path.is_file()) or path.stat().st_size > MAX_SOURCE_BYTES:
-                return place
-            lines = path.read_text(errors="replace").splitlines()[: use.line]
-        except (OSError, ValueError):
-            return place
-        declares = re.compile(
-            rf"^\s*(?!return|else)(\w+(<.*>)?\s+)+([\w\s\[\],=.]*,\s*)?{re.escape(name)}\b"
-        )
-        found = [number for number, line in enumerate(lines, 1) if declares.match(line[:200])]
-        return Place(use.file, found[-1]) if found else place
-
 
 def verb_of(each: Instruction) -> str:
     if each.op.startswith("OpAtomic"):
         return "atomic access"
+    if each.op == "OpCopyMemory":
+        return "copy"
     return "store" if "Store" in each.op or "Write" in each.op else "load"
 
 

@@ -1,0 +1,1 @@
+from tests.engines.interpreter.support import dispatch_of  # noqa: F401

@@ -1,0 +1,90 @@
+"""A bound holds whatever a conforming driver may compute, and little more."""
+
+from itertools import permutations
+
+import numpy as np
+import pytest
+
+from harness.engines.interpreter.engine import Interpreter
+from tests.engines.interpreter.support import X, only_written
+
+
+def test_a_sum_may_be_taken_in_any_order(dispatch_of):
+    terms = np.array([0.3, 0.7, 1e-3, 4096.5, -4096.25], "f4")
+    body = "float s = 0; for (int k = 0; k < 5; ++k) s += x[k]; y[i] = s;"
+    written = only_written(dispatch_of(body, x=terms))
+    sums = {np.cumsum(order, dtype="f4")[-1] for order in permutations(terms)}
+    worst = max(abs(each - written.values[0]) for each in sums)
+    assert 0 < worst <= written.bounds[0] < 0.01
+
+
+def test_terms_that_cancel_exactly_still_round_in_another_order(dispatch_of):
+    written = only_written(dispatch_of("y[i] = x[0] - x[1] + x[2];", x=[0.1, 0.1, 1024]))
+    assert written.values[0] == 1024 and 2**-14 <= written.bounds[0] < 0.001
+
+
+def test_small_integers_are_exact_and_so_decide_a_branch(dispatch_of):
+    body = "float s = 0; while (s < 10) s += x[0] * 2; u[i] = uint(s);"
+    written = only_written(dispatch_of(body, x=[2]))
+    assert (written.values == 12).all() and not written.bounds.any()
+
+
+@pytest.mark.parametrize(
+    ("formula", "reference", "most"),
+    [
+        ("exp(v)", np.exp, 1e-5),
+        ("1 / v", np.reciprocal, 1e-6),
+        ("sqrt(abs(v))", lambda v: np.sqrt(abs(v)), 1e-6),
+        ("tanh(v + 5)", lambda v: np.tanh(v + 5), 1e-4),
+        ("pow(abs(v), 2.5)", lambda v: abs(v) ** 2.5, 1e-4),
+        ("fma(v, v, 1)", lambda v: v * v + 1, 1e-6),
+        ("float(float16_t(v) * float16_t(v))", lambda v: v * v, 1e-2),
+        ("unpackHalf2x16(packHalf2x16(vec2(1000 * v, v))).y", lambda v: v, 2e-3),
+    ],
+)
+def test_the_true_value_is_inside_a_narrow_bound(formula, reference, most, dispatch_of):
+    written = only_written(dispatch_of(f"float v = x[i]; y[i] = {formula};"))
+    true = reference(X[:32].astype("f8"))
+    assert (abs(written.values - true) <= written.bounds).all()
+    assert (written.bounds <= most * abs(true)).all()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y[i] = sin(x[0] * 100);",
+        "y[i] = x[0] / 3 * 3 == x[0] ? 1 : 1 / x[2];",
+        "float v = 1; if (x[0] / 3 * 3 > x[0]) v = 2; y[i] = v;",
+        "u[i] = uint(x[0] / 3 * 3);",
+        "y[i] = float(float16_t(x[0] * 1e5));",
+        "u[i] = atomicAdd(count, 1);",
+    ],
+)
+def test_what_a_driver_may_choose_is_open(body, dispatch_of):
+    dispatch = dispatch_of(
+        f"if (l == 0) count = 0; barrier(); {body}", "shared uint count;", x=[7, 1, 0]
+    )
+    assert np.isinf(only_written(dispatch).bounds).all()
+
+
+def test_a_store_that_may_or_may_not_happen_unsettles_its_buffer(dispatch_of):
+    sure, unsure = (
+        dispatch_of(f"if (x[0] / 3 * 3 > {limit}) y[i] = 1;", x=[7]) for limit in (8, 7)
+    )
+    assert [Interpreter().run(each).unsettled for each in (sure, unsure)] == [set(), {1}]
+
+
+def test_a_subnormal_may_be_flushed(dispatch_of):
+    written = only_written(dispatch_of("y[i] = x[0] * 1e30;", x=[1e-40]))
+    assert written.bounds[0] >= written.values[0] > 0
+
+
+def test_halves_keep_their_bounds_in_an_integer(dispatch_of):
+    written = only_written(dispatch_of("u[i] = packHalf2x16(vec2(x[0], x[1]));", x=[100.01, 0.01]))
+    assert written.type == "f16" and written.offsets[:3].tolist() == [0, 2, 4]
+    assert 0.06 < written.bounds[0] < 0.2 and 7e-6 < written.bounds[1] < 2e-5
+
+
+def test_unrounded_floats_have_all_digits(dispatch_of):
+    dispatch = dispatch_of("y[i] = float(float16_t(x[i]) * float16_t(3));")
+    assert (only_written(dispatch, unrounded=True).values == X[:32].astype("f8") * 3).all()

@@ -1,0 +1,112 @@
+"""Sampling, tracing, edits, refusals, and findings that must not be made."""
+
+import numpy as np
+import pytest
+
+from harness.engines.engine import RefusalError
+from harness.engines.interpreter import sampling
+from harness.engines.interpreter.edits import Constant, Edit
+from harness.engines.interpreter.engine import Interpreter
+from harness.engines.shader import module_of
+from tests.engines.interpreter.support import FIRST_LINE, X, only_written
+
+SHARED = "shared float s[32]; shared uint count;"
+TILES = "y[(gl_WorkGroupID.x * 4 + l / 8) * 320 + gl_WorkGroupID.y * 8 + l % 8] = 1;"
+
+
+@pytest.mark.parametrize("optimised", [False, True])
+@pytest.mark.parametrize("size", [4, 32, 128])
+def test_divergent_loops_calls_and_subgroups(size, optimised, dispatch_of):
+    steps = """uint steps(uint n) {
+        for (uint k = 0;; ++k) { if (n == 1) return k; n = n % 2 == 0 ? n / 2 : 3 * n + 1; } }"""
+    body = "uint a[2] = uint[](steps(l + 1), 0); u[i] = subgroupAdd(a[l % 2]) + a[0];"
+
+    def count(n):
+        return 0 if n == 1 else 1 + count(3 * n + 1 if n % 2 else n // 2)
+
+    own = np.array([count(n + 1) for n in range(32)])
+    sums = (own * (np.arange(32) % 2 == 0)).reshape(-1, min(size, 32)).sum(1)
+    written = only_written(dispatch_of(body, steps, optimised=optimised), subgroup_size=size)
+    assert written.values.tolist() == (sums.repeat(min(size, 32)) + own).tolist()
+
+
+@pytest.mark.parametrize(
+    ("body", "rules"),
+    [
+        ("float g = s[l]; y[i] = l < 32 ? 1 : g;", []),
+        ("float g = s[l], r = 0; if (g != 0) r = 1 / g; if (l > 40) y[i] = r;", []),
+        ("float g = s[l], r = 0; if (g != 0) r = 1 / g; y[i] = r;", ["unset-control"]),
+        ("uint far = 1u << (l + 16); u[i] = l < 16 ? far : 0;", []),
+        ("u[i] = 1u << (l + 16);", ["shift-range"]),
+        ("if (l == 0) count = 0; atomicAdd(count, 1);", ["shared-race"]),
+        ("atomicAdd(u[0], 1); if (l == 31) u[1] = u[0];", ["buffer-race"]),
+        ("y[l] = 1; barrier(); s[l] = y[31 - l];", ["buffer-race"]),
+        ("y[l] = 1; memoryBarrierBuffer(); barrier(); s[l] = y[31 - l];", []),
+        ("s[l] = 1; subgroupBarrier(); y[l] = s[l ^ 1];", []),
+        ("s[l] = 1; subgroupBarrier(); y[l] = s[l ^ 8];", ["shared-race"]),
+        ("uint k = l; while (k != 99) k %= 32; u[i] = k;", ["endless-loop"]),
+    ],
+)
+def test_only_what_has_an_effect_and_no_order_is_found(body, rules, dispatch_of):
+    findings = Interpreter(subgroup_size=8).run(dispatch_of(body, SHARED)).findings
+    assert [each.rule for each in findings] == rules
+
+
+def test_an_unset_variable_is_shown_at_its_declaration(dispatch_of):
+    body = "\nfloat a = max(1, 2), b[2], c;\nb[0] = a;\ny[i] = b[l % 2];"
+    [found] = Interpreter().run(dispatch_of(body)).findings
+    assert (found.line, found.related[0].line) == (FIRST_LINE + 3, FIRST_LINE + 1)
+
+
+def test_a_finding_without_a_line_shows_the_disassembly(dispatch_of):
+    [found] = Interpreter().run(dispatch_of("y[i + 1] = 1;", optimised=True)).findings
+    assert any(line.startswith(f"> {found.instruction}: OpStore") for line in found.context)
+
+
+def test_robust_access_makes_an_overrun_a_note(dispatch_of):
+    def run(*features):
+        dispatch = dispatch_of("y[i] = x[i];", x=X[:31], robust=True, features=features)
+        outcome = Interpreter().run(dispatch)
+        assert [(each.rule, each.level) for each in outcome.findings] == [("out-of-bounds", "note")]
+        return outcome.written[1][0].bounds[30:].tolist()
+
+    assert run() == [0, np.inf] and run("robustBufferAccess2") == [0, 0]
+
+
+def test_waiting_for_another_workgroup_is_refused(dispatch_of):
+    body = "if (i == 32) atomicAdd(u[0], 1); if (i == 0) while (atomicOr(u[0], 0) == 0);"
+    with pytest.raises(RefusalError, match="waits for another"):
+        Interpreter().run(dispatch_of(body, groups=(2, 1, 1)))
+
+
+def test_a_sample_says_so_and_finds_the_workgroups_that_are_sought(dispatch_of, monkeypatch):
+    monkeypatch.setattr(sampling, "BUDGET", 2_000_000)
+    dispatch = dispatch_of(TILES, outputs=200 * 320, groups=(50, 40, 1))
+    sought = 4 * np.array([77 * 320 + 123, 150 * 320 + 9])
+    sample, again, found = (Interpreter(seeking=s).run(dispatch) for s in ({}, {}, {1: sought}))
+    assert sample.buffers == again.buffers and 4 <= sample.sampled < found.sampled < 100
+    assert {0, 49, 1950, 1999} <= set(sample.written[1][0].groups)
+    assert [np.isin(sought, o.written[1][0].offsets).sum() for o in (sample, found)] == [0, 2]
+    assert Interpreter(workgroups="all").run(dispatch).sampled is None
+
+
+def test_a_trace_leads_from_an_output_to_its_inputs(dispatch_of):
+    body = "s[l] = x[l]; barrier(); y[l] = s[31 - l] * subgroupShuffleXor(x[100 + uint(x[99])], 1);"
+    dispatch = dispatch_of(body, SHARED, x=np.r_[X[:99], 3, X[:9]])
+    whole, part = Interpreter().trace(dispatch, 0), Interpreter().trace(dispatch, 0, 1, 8)
+    for trace in (whole, part):
+        store = trace.last_store(1, 8)
+        data, every = (trace.ancestors(store, through) for through in (False, True))
+        assert trace.value(store) == X[29] * X[3] and trace.invocation[store] == 2
+        assert sorted(trace.offset[data][trace.buffer[data] == 0] // 4) == [29, 103]
+        assert sorted(trace.offset[every][trace.buffer[every] == 0] // 4) == [29, 99, 103]
+    assert len(part.bits) < len(whole.bits) / 10
+
+
+def test_an_edit_changes_one_instruction(dispatch_of):
+    dispatch = dispatch_of("y[i] = x[i] * 3;")
+    module, entry = module_of(dispatch)
+    [number] = [each.number for each in module.code(entry) if each.op == "OpFMul"]
+    edits = {number: Edit("OpFSub", {1: Constant(2)})}
+    assert (only_written(dispatch, edits=edits).values == X[:32] - np.float32(2)).all()
+    assert (only_written(dispatch).values == X[:32] * np.float32(3)).all()
