@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from harness.base.errors import BadInputError, ParameterError
 from harness.base.verdict import CLEAN, PathName, Verdict
 from harness.check.blame import Diagnosis, amended, blame_errors
+from harness.check.causes import setters
 from harness.check.evidence import sight
 from harness.check.hearing import Bench, Hearing, Trial
 from harness.check.investigation import REPEATS as REPEATS
@@ -127,6 +128,7 @@ def _for_the_interpreter(case: Case, seed: int) -> list[Job]:
 def _with_plainer_twins(found: Examination, case: Case, bench: Bench) -> Result:
     """Says so if only the way in which the shader was compiled sets the fault off."""
     result = found.result
+    bench = changed(bench, scrutiny=replace(bench.scrutiny, localise=False))
     for key, plain, sentence, verdict in TWINS:
         if getattr(case.parameters, key, plain) == plain:
             continue
@@ -220,6 +222,8 @@ def _judged(blank: Result, hearing: Hearing, bench: Bench) -> Result:
             blank, verdict=Verdict.SKIP, missing=missing, findings=findings, diagnosis=diagnosis
         )
 
+    for trial in (each for each in hearing.trials if each.is_interpreted):
+        setters.try_out(hearing, trial)
     scored = score(hearing)
     result = _as_run(replace(blank, missing=missing), hearing, scored)
     if scored.failed:

@@ -64,6 +64,15 @@ def is_right(trial: Trial, hearing: Hearing) -> bool:
     return not _errors(trial, hearing) and not any(_misses(trial, hearing))
 
 
+def is_mended(edited: Trial, before: Trial, hearing: Hearing, cured: Finding | None = None) -> bool:
+    """Every output is right, with no new error, and none like the one that was to be cured."""
+    known = {place_of(each) for each in before.outcome.findings} - {cured and place_of(cured)}
+    is_clean = all(place_of(each) in known for each in _errors(edited, hearing))
+    stores = (written for each in edited.outcome.written.values() for written in each)
+    is_judged = any(np.isfinite(written.bounds).all() for written in stores)
+    return is_clean and is_judged and not any(_misses(edited, hearing))
+
+
 def at_other_sizes(first: Trial, hearing: Hearing, bench: Bench, info: DeviceInfo) -> None:
     """A size that was not asked for, and that the device does not have, earns only a warning."""
     asked, dispatch = bench.scrutiny.subgroup_sizes, first.dispatch

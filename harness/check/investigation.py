@@ -9,18 +9,21 @@ import numpy as np
 from msgspec.structs import replace
 
 from harness.base.components import Array
+from harness.base.verdict import Verdict
 from harness.check import interpretation
-from harness.check.blame import Testimony, blame, reproducing_suspect
+from harness.check.blame import Diagnosis, Testimony, blame, reproducing_suspect
 from harness.check.bounds import disputed
 from harness.check.causes.search import Traced, trace_back
 from harness.check.evidence import Disagreement, describe
 from harness.check.hearing import RECORDED, Bench, Hearing, Trial
 from harness.check.heat_map import heat_map
+from harness.check.localise import first_departure
 from harness.check.preparation import bound
 from harness.check.result import Result
 from harness.check.rounding import rounding_cause
 from harness.check.scoring import Score, Sheet
 from harness.engines.recorded import Recorded
+from harness.engines.vulkan.engine import Vulkan
 from harness.model.buffers import Output
 from harness.model.dispatch import Dispatch
 from harness.model.jobs import Cause, Job, Observation, Plan
@@ -29,6 +32,7 @@ from harness.numerics.compare import Comparison, symptoms
 from harness.numerics.mistakes.wording import whereabouts
 
 REPEATS = 3  # of a job that disagreed, to tell a steady fault from a flaky one
+LOCATING = "locating the fault"  # the label of a shader's variants
 
 Buffers = tuple[bytes, ...]
 
@@ -68,7 +72,7 @@ def inquire(result: Result, hearing: Hearing, score: Score, bench: Bench | None 
             picture = heat_map(view, wrong, sheet.failed[-1].job.tile, by_label)
             where = _where(wrong, outside) if plan.explain or output.name else ""
             cause = _cause(hearing, sheet, bool(unsteady), unpoisoned, unpoisoned_bytes)
-            traced = trace_back(hearing, sheet, has_departed=bool(score.departures))
+            traced = trace_back(hearing, sheet, wants_cause=not (cause or score.departures))
 
     testimony = _testimony(hearing, score, failed, bench)
     jobs = [t.job for t in hearing.trials if t in failed or not t.is_interpreted]
@@ -76,8 +80,10 @@ def inquire(result: Result, hearing: Hearing, score: Score, bench: Bench | None 
     verdict, diagnosis = blame(
         jobs, disagreements, labels, cause or traced.cause, plan.excuse, where, testimony
     )
-    if traced.finding and not cause:
+    if traced.finding:
         hearing.note(traced.finding)
+    if verdict == Verdict.DRIVER_FAULT and bench and bench.scrutiny.localise:
+        diagnosis = _located(diagnosis, hearing, score, bench)
     return replace(
         result,
         verdict=verdict,
@@ -87,6 +93,24 @@ def inquire(result: Result, hearing: Hearing, score: Score, bench: Bench | None 
         disagreements=tuple(disagreements),
         heat_map=picture,
     )
+
+
+def _located(diagnosis: Diagnosis, hearing: Hearing, score: Score, bench: Bench) -> Diagnosis:
+    """With the first instruction at which the device leaves the interpreter."""
+    for trial in [each for each in score.departures if isinstance(each.engine, Vulkan)][:1]:
+        assert trial.reference
+        dispatch, size = (
+            replace(trial.dispatch, label=LOCATING),
+            interpretation.size_of(trial.reference),
+        )
+        if found := first_departure(
+            dispatch, bench.device, trial.reference.outcome, trial.outcome, size
+        ):
+            hearing.note(found)
+            if not diagnosis.cause:
+                summary = f"{diagnosis.summary.splitlines()[0]}\ncause: {found.message}"
+                return replace(diagnosis, summary=summary, cause=found.message, mistake=found.rule)
+    return diagnosis
 
 
 def _without_echoes(sheet: Sheet) -> Sheet:

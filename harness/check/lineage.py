@@ -33,7 +33,7 @@ class Lineage:
             at = int(np.searchsorted(written.offsets, offset, "right")) - 1
             if at >= 0 and offset - written.offsets[at] < COMPONENTS[written.type].dtype.itemsize:
                 group = int(written.groups[at])
-                trace = trial.engine.trace(trial.dispatch, group)
+                trace = trial.engine.trace(trial.dispatch, group, buffer, int(written.offsets[at]))
                 store = trace.last_store(buffer, int(written.offsets[at]))
                 if store and trace.is_complete:
                     return cls(module_of(trial.dispatch)[0], trace, group, store)
@@ -43,7 +43,8 @@ class Lineage:
         """With other contents in one buffer, if the workgroup then takes the same steps."""
         assert isinstance(trial.engine, Interpreter)
         buffers = tuple(contents if i == index else b for i, b in enumerate(trial.dispatch.buffers))
-        other = trial.engine.trace(replace(trial.dispatch, buffers=buffers), self.group)
+        place = int(self.trace.buffer[self.store]), int(self.trace.offset[self.store])
+        other = trial.engine.trace(replace(trial.dispatch, buffers=buffers), self.group, *place)
         return other if np.array_equal(other.instruction, self.trace.instruction) else None
 
     @cached_property

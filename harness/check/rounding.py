@@ -49,7 +49,9 @@ def rounding_cause(output: Output, wrong: Array, trial: Trial) -> Cause | None:
     if overflow:
         where = f"{overflow.file}:{overflow.line}" if overflow.line else overflow.opcode
         text = f"overflow at {where}: {overflow.message}; in float64 the shader is right"
-        return Cause("overflow", text, "compute in a wider type, or scale the data", is_replayed=False)
+        return Cause(
+            "overflow", text, "compute in a wider type, or scale the data", is_replayed=False
+        )
     with np.errstate(invalid="ignore"):
         actual = output.read(trial.bytes_of(output)).astype(np.float64)
         worst = np.nanmax(np.abs(actual - output.expected)[wrong], initial=0)
@@ -57,7 +59,9 @@ def rounding_cause(output: Output, wrong: Array, trial: Trial) -> Cause | None:
         f"precision: in float64 the shader is right, and rounding that the specification allows "
         f"puts it off by up to {worst:.3g}"
     )
-    return Cause("precision", text, "compute in a wider type, or raise the tolerance", is_replayed=False)
+    return Cause(
+        "precision", text, "compute in a wider type, or raise the tolerance", is_replayed=False
+    )
 
 
 def _right_unrounded(output: Output, reference: Trial) -> Array:

@@ -1,5 +1,6 @@
 """Checks cases on one device, in worker processes, and tells flaky failures from steady ones."""
 
+import dataclasses
 import os
 from collections import Counter
 from collections.abc import Callable, Generator, Sequence
@@ -13,6 +14,7 @@ from harness.base.verdict import PathName, Verdict
 from harness.base.workers.pool import Loss, run_tasks
 from harness.check.blame import Diagnosis
 from harness.check.flow import check
+from harness.check.investigation import LOCATING
 from harness.check.result import Result
 from harness.engines.vulkan.session import Announce, Setup, open_session
 from harness.engines.vulkan.survey import Target
@@ -58,6 +60,9 @@ class Runner:
             for case, outcome in outcomes:
                 if isinstance(outcome, Loss) and outcome.label == READING:
                     raise crashed_on(str(case.parameters.shader), outcome.cause, READING)
+                if isinstance(outcome, Loss) and outcome.label == LOCATING:
+                    yield from self._without_locating().run([case])  # only a variant crashed
+                    continue
                 yield lost(Result.of(case), outcome) if isinstance(outcome, Loss) else outcome
 
     def confirm(self, cases: Sequence[Case], results: dict[str, Result]) -> Generator[Result]:
@@ -78,9 +83,14 @@ class Runner:
         # A neighbour's fault can take a shared GPU down, so these get it to themselves.
         ended = [case for case in findings if results[case.id].phase]
         for suspects, alone in ((wrong, False), (ended, True)):
-            with closing(self.run(suspects, alone=alone, fresh=True)) as repeats:
+            with closing(
+                self._without_locating().run(suspects, alone=alone, fresh=True)
+            ) as repeats:
                 for again in repeats:
                     yield compared_with_repeat(results[again.id], again, "on a fresh device")
+
+    def _without_locating(self) -> "Runner":
+        return dataclasses.replace(self, scrutiny=replace(self.scrutiny, localise=False))
 
 
 def _is_settled(result: Result) -> bool:
@@ -117,10 +127,11 @@ class _Check:
 
     def __call__(self, announce: Announce, case: Case) -> Result:
         session = open_session(self.setup, announce)
-        attempt = partial(check, case, self.seed, session, self.run_invalid, self.scrutiny)
-        result = attempt()
+        attempt = partial(check, case, self.seed, session, self.run_invalid)
+        result = attempt(self.scrutiny)
         for _ in range(1, self.repeat):
             if result.verdict == Verdict.FLAKY:
                 break
-            result = compared_with_repeat(result, attempt(), "on the same bytes")
+            again = attempt(replace(self.scrutiny, localise=False))
+            result = compared_with_repeat(result, again, "on the same bytes")
         return result

@@ -6,7 +6,7 @@ import numpy as np
 
 from harness.base.components import Array
 from harness.check.causes.miss import Miss
-from harness.check.lineage import Lineage
+from harness.check.lineage import SIZES, Lineage
 from harness.check.naming import items_named, items_of
 from harness.model.jobs import Cause
 from harness.model.meaning import Tensor
@@ -24,10 +24,15 @@ class Use:
     loads: Array
     due: Array
     seen: Array
+    repeats: float  # how often each byte that is read is read
 
     @property
     def missing(self) -> Array:
         return np.setdiff1d(self.due, self.seen)
+
+    @property
+    def is_stuck(self) -> bool:
+        return bool(self.missing.size) and self.repeats * self.seen.size >= self.due.size
 
     @property
     def extra(self) -> Array:
@@ -40,10 +45,10 @@ def uses_of(miss: Miss, lineage: Lineage) -> list[Use]:
     for name, mask in miss.structure.needs(miss.tensor.shape, np.array([miss.element])).items():
         tensor = miss.inputs[name]
         loads = lineage.loads(tensor.buffer)
-        seen = np.unique(lineage.bytes_read(loads) // tensor.dtype.itemsize)
-        uses.append(
-            Use(tensor, loads, np.unique(tensor.positions()[mask] // tensor.per_item), seen)
-        )
+        read = lineage.bytes_read(loads)
+        due = np.unique(tensor.positions()[mask] // tensor.per_item)
+        repeats = SIZES[lineage.trace.type[loads]].sum() / max(1, read.size)
+        uses.append(Use(tensor, loads, due, np.unique(read // tensor.dtype.itemsize), repeats))
     return uses
 
 
@@ -56,6 +61,10 @@ def explain(miss: Miss, uses: list[Use]) -> Cause | None:
     if unread := [use.tensor.name for use in uses if use.due.size and not use.seen.size]:
         text = f"{element} is made without {listed(unread)}, which is ignored"
         return Cause("input-ignored", text, is_replayed=False)
+    for use in (use for use in uses if use.is_stuck and any(not u.missing.size for u in uses)):
+        text = f"{element} reads {items_named(use.tensor, use.seen)} again and again"
+        text += f", and never {items_named(use.tensor, use.missing)}: the index does not advance"
+        return Cause("first-block", text, is_replayed=False)
     if lacking := [items_named(use.tensor, use.missing) for use in uses if use.missing.size]:
         text = f"terms are dropped: {element} is made without {listed(lacking)}"
         return Cause("terms-dropped", text, is_replayed=False)

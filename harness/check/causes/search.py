@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import structs
 
-from harness.base.verdict import Verdict
 from harness.check.bounds import elements_of, stored_in
-from harness.check.causes import bits, product, reads
+from harness.check.causes import bits, product, reads, repair
 from harness.check.causes.miss import Miss
 from harness.check.derivation import derivation, element_named
 from harness.check.hearing import Hearing
@@ -15,7 +15,6 @@ from harness.check.lineage import Lineage
 from harness.check.scoring import Sheet
 from harness.model.finding import Finding, Related
 from harness.model.jobs import Cause
-from harness.model.rules import RULES
 from harness.spirv.module import Instruction, Place
 
 LINES_NAMED = 7
@@ -29,8 +28,7 @@ class Traced:
     derivation: tuple[str, ...] = ()
 
 
-def trace_back(hearing: Hearing, sheet: Sheet, has_departed: bool) -> Traced:
-    """A cause is looked for only if the shader is legal, and the device does as it says."""
+def trace_back(hearing: Hearing, sheet: Sheet, wants_cause: bool) -> Traced:
     plan, output, failing = hearing.plan, sheet.output, sheet.failed[-1]
     trial, wrong = failing.reference or failing, sheet.compared[failing].wrong
     if not trial.is_interpreted:
@@ -42,8 +40,9 @@ def trace_back(hearing: Hearing, sheet: Sheet, has_departed: bool) -> Traced:
     if positions.size:
         offset = int(positions[0]) * output.component.dtype.itemsize
         lineage = Lineage.of(trial, trial.index_of(output), offset)
-    is_legal = all(RULES[each.rule].verdict != Verdict.INVALID for each in hearing.errors)
-    if miss and output.source == "numpy" and is_legal and not has_departed:
+    # Undefined behaviour elsewhere leaves this element's value as plain as ever.
+    is_plain = not hearing.errors or (lineage and np.isfinite(lineage.trace.bound[lineage.store]))
+    if miss and output.source == "numpy" and is_plain and wants_cause:
         found = _explain(miss, lineage)
     if not lineage:
         return found
@@ -53,16 +52,31 @@ def trace_back(hearing: Hearing, sheet: Sheet, has_departed: bool) -> Traced:
 
 def _explain(miss: Miss, lineage: Lineage | None) -> Traced:
     cause = product.explain(miss)
-    if not (lineage and miss.structure):
+    if not lineage:
         return Traced(cause)
-    uses = reads.uses_of(miss, lineage)
-    if misread := reads.explain(miss, uses):
-        return Traced(cause or misread, (), _finding(misread, reads.suspects(lineage, uses)))
-    for use in () if cause else uses:
-        if ignored := bits.ignored_bits(miss, use):
-            cause, fields = bits.explain(ignored)
-            return Traced(cause, fields, _finding(cause, bits.suspects(miss, ignored, lineage)))
-    return Traced(cause)
+    uses = reads.uses_of(miss, lineage) if miss.structure else []
+    seen, fields, suspects = reads.explain(miss, uses), tuple[str, ...](), []
+    if seen:
+        suspects = reads.suspects(lineage, uses)
+    elif not cause and (
+        ignored := next(filter(None, (bits.ignored_bits(miss, u) for u in uses)), None)
+    ):
+        (seen, fields), suspects = bits.explain(ignored), bits.suspects(miss, ignored, lineage)
+    mend = repair.find(miss, lineage, [instruction for instruction, _ in suspects])
+    if not mend:
+        return Traced(cause or seen, fields, _finding(seen, suspects) if seen else None)
+    place = mend.instruction.place
+    fix = f"at {place}, {mend.text}; every output is right then"
+    cause = (
+        cause
+        or seen
+        or Cause("one-instruction", f"one operation is wrong: {mend.text}", is_replayed=False)
+    )
+    finding = Finding(
+        rule="wrong-read" if seen else "wrong-operation", message=(seen or cause).text, fix=(fix,)
+    )
+    finding = finding.at(place.file, place.line, mend.instruction.number, mend.instruction.op)
+    return Traced(structs.replace(cause, fix=fix), fields, finding)
 
 
 def _finding(cause: Cause, suspects: Sequence[tuple[Instruction, str]]) -> Finding | None:
