@@ -70,7 +70,7 @@ def blame(
     fix: tuple[str, ...] = ()
     if testimony.errors:
         verdict, diagnosis = blame_errors(testimony.errors)
-        summary, fix, whereabouts = f"{diagnosis.summary}\n{counts}.", diagnosis.fix, ""
+        summary, fix = f"{diagnosis.summary}\n{counts}.", diagnosis.fix
     else:
         failed = {disagreement.job for disagreement in disagreements}
         verdict, reason = _by_agreement(jobs, failed, unsteady, excuse, testimony)
@@ -122,7 +122,10 @@ def _by_agreement(
     if is_shaders_own and not witnesses:
         if all(job.path == PathName.INTERPRETER for job in suspects):
             return Verdict.SHADER_FAULT, "No driver took part: this is what the shader computes."
-        return Verdict.SHADER_FAULT, "The interpreter agrees: this is what the shader computes."
+        return (
+            Verdict.SHADER_FAULT,
+            "That is within the interpreter's bounds: it is what the shader computes.",
+        )
     if not witnesses:
         return Verdict.SHADER_FAULT, (
             "No shader on this device agrees with numpy, so nothing singles out the driver. "

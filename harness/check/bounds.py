@@ -66,36 +66,41 @@ class Stored:
 
 
 def stored_in(output: Output, outcome: Outcome, index: int) -> Stored:
-    size, unit = output.placement.size, output.component.dtype.itemsize
-    is_written, bounds, groups = np.zeros(size, bool), np.zeros(size), np.zeros(size, np.int32)
+    unit, offsets = output.component.dtype.itemsize, offsets_of(output)
+    is_written, bounds = np.zeros(offsets.shape, bool), np.zeros(offsets.shape)
+    groups = np.zeros(offsets.shape, np.int32)
     with np.errstate(invalid="ignore"):
-        values = np.frombuffer(outcome.buffers[index], output.component.dtype, size).astype(float)
+        values = output.read(outcome.buffers[index][: output.size]).astype(np.float64)
     for written in outcome.written.get(index, ()):
-        if written.type == output.component.name and not (written.offsets % unit).any():
-            inside = written.offsets < size * unit
-            at = written.offsets[inside] // unit
-            is_written[at], bounds[at] = True, written.bounds[inside]
-            groups[at] = written.groups[inside]
-            if output.component.is_float:
-                values[at] = written.values[inside]
-            continue
-        # Stored as another type: its bits are either certain or not known at all.
-        at = _bytes_of(written) // unit
-        is_written[at[at < size]] = True
-        groups[at[at < size]] = np.broadcast_to(written.groups[:, None], at.shape)[at < size]
-        bounds[at[(at < size) & (written.bounds > 0)[:, None]]] = np.inf
-    return Stored(*(elements_of(output, each) for each in (is_written, values, bounds, groups)))
+        width = COMPONENTS[written.type].dtype.itemsize
+        # The stores from `first` up to `end` overlap an element.
+        first = np.searchsorted(written.offsets, offsets - width, "right")
+        end = np.searchsorted(written.offsets, offsets + unit)
+        is_hit, at = end > first, np.minimum(first, written.offsets.size - 1)
+        is_written |= is_hit
+        groups[is_hit] = written.groups[at[is_hit]]
+        # Stored as another type, its bits are either certain or not known at all.
+        inexact = np.cumsum(np.append(0, written.bounds > 0))
+        bounds[inexact[end] > inexact[first]] = np.inf
+        if written.type == output.component.name and output.component.is_float:
+            is_own = written.offsets[at] == offsets
+            values[is_own], bounds[is_own] = written.values[at[is_own]], written.bounds[at[is_own]]
+    return Stored(is_written, values, bounds, groups)
 
 
-def elements_of(output: Output, flat: Array) -> Array:
-    """From one entry for each position in the buffer to the output's own shape."""
-    return output.placement.view(flat.data, flat.dtype)  # type: ignore[arg-type]
+def positions_of(output: Output) -> Array:
+    """Of each element in its buffer."""
+    place = output.placement
+    if not isinstance(place, Placement):
+        return place.view(np.arange(place.size).tobytes(), np.dtype(int))
+    axes = np.ix_(
+        *(np.arange(n) * step for n, step in zip(place.shape, place.strides, strict=True))
+    )
+    return np.asarray(place.offset + sum(axes))
 
 
-def offsets_of(output: Output, mask: Array) -> Array:
-    """In bytes, of the elements under a mask."""
-    positions = elements_of(output, np.arange(output.placement.size))[mask]
-    return np.asarray(positions.ravel() * output.component.dtype.itemsize)
+def offsets_of(output: Output) -> Array:
+    return positions_of(output) * output.component.dtype.itemsize
 
 
 def yardstick(output: Output, reference: Outcome, index: int, offset: int) -> Output:

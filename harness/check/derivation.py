@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from harness.base.components import Array
-from harness.check.bounds import elements_of
+from harness.check.bounds import positions_of
 from harness.check.hearing import Trial
 from harness.check.lineage import SIZES, Lineage
 from harness.check.naming import field_at, indexed, items_named
@@ -15,6 +15,7 @@ from harness.model.buffers import Output
 from harness.model.jobs import Plan
 from harness.numerics.mistakes.wording import members
 from harness.spirv.module import Instruction, Place
+from harness.spirv.sources import source_named
 
 MAX_STEPS = 40
 VALUES_SHOWN = 4
@@ -52,7 +53,7 @@ def element_named(plan: Plan, output: Output, position: int) -> str:
             return indexed(tensor, int(is_there.argmax()))
     if output.name:
         return f"{output.name}[{position}]"
-    places = np.argwhere(elements_of(output, np.arange(output.placement.size)) == position)
+    places = np.argwhere(positions_of(output) == position)
     return f"element {tuple(places[0, :2].tolist())}" if places.size else f"position {position}"
 
 
@@ -104,8 +105,8 @@ def _source(instruction: Instruction, may_read: bool) -> str:
     place = instruction.place
     if not (place.line and may_read):
         return str(instruction)
-    linecache.checkcache(place.file)
-    return linecache.getline(place.file, place.line).strip()[:SOURCE_WIDTH]
+    linecache.checkcache(file := str(source_named(place.file)))
+    return linecache.getline(file, place.line).strip()[:SOURCE_WIDTH]
 
 
 def _spelt(lineage: Lineage, node: int) -> str:

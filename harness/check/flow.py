@@ -1,5 +1,6 @@
 """Takes one case through every stage, from legality to verdict."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from dataclasses import replace as changed
 from math import prod
@@ -7,7 +8,7 @@ from math import prod
 import numpy as np
 from msgspec.structs import replace
 
-from harness.base.errors import BadInputError, ParameterError
+from harness.base.errors import BadInputError, ParameterError, SourceError
 from harness.base.verdict import CLEAN, PathName, Verdict
 from harness.check.blame import Diagnosis, amended, blame_errors
 from harness.check.causes import setters
@@ -137,7 +138,8 @@ def _with_plainer_twins(found: Examination, case: Case, bench: Bench) -> Result:
             continue
         if verdict and result.verdict == Verdict.DRIVER_FAULT:
             if PathName.INTERPRETER not in found.result.paths:
-                found = _examine_legal(case, changed(bench, interprets_ours=True))
+                with suppress(SourceError):  # the optimiser's output is not even valid
+                    found = _examine_legal(case, changed(bench, interprets_ours=True))
             if (
                 found.result.verdict == Verdict.DRIVER_FAULT
                 and PathName.INTERPRETER in found.result.paths

@@ -60,6 +60,13 @@ def is_for_other_matrices(dispatch: Dispatch, info: DeviceInfo) -> bool:
     return _has_matrices(module) and bool(unsupported(module, entry, dispatch.spirv, own, dispatch))
 
 
+def legal_sizes(dispatch: Dispatch) -> list[int]:
+    """Matrices need whole subgroups."""
+    module, entry = module_of(dispatch)
+    width = workgroup_size(module, entry)[0] if _has_matrices(module) else 0
+    return [size for size in ALL_SUBGROUPS if width % size == 0] or list(ALL_SUBGROUPS)
+
+
 def is_right(trial: Trial, hearing: Hearing) -> bool:
     return not _errors(trial, hearing) and not any(_misses(trial, hearing))
 
@@ -76,12 +83,10 @@ def is_mended(edited: Trial, before: Trial, hearing: Hearing, cured: Finding | N
 def at_other_sizes(first: Trial, hearing: Hearing, bench: Bench, info: DeviceInfo) -> None:
     """A size that was not asked for, and that the device does not have, earns only a warning."""
     asked, dispatch = bench.scrutiny.subgroup_sizes, first.dispatch
-    module, entry = module_of(dispatch)
-    if _has_matrices(module):  # their shapes tie a shader to one family of devices
-        legal = [n for n in ALL_SUBGROUPS if workgroup_size(module, entry)[0] % n == 0]
-        usual: tuple[int, ...] = ()
-    else:
-        legal, usual = list(ALL_SUBGROUPS), () if hearing.plan.recording else COMMON_SUBGROUPS
+    legal = legal_sizes(dispatch)
+    # The shapes of matrices tie a shader to one family of devices, and so does a capture.
+    is_tied = hearing.plan.recording or _has_matrices(module_of(dispatch)[0])
+    usual = () if is_tied else COMMON_SUBGROUPS
     trials = {size_of(first): first}
 
     def add(sizes: tuple[int, ...]) -> dict[int, bool]:

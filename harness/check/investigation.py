@@ -26,6 +26,7 @@ from harness.engines.recorded import Recorded
 from harness.engines.vulkan.engine import Vulkan
 from harness.model.buffers import Output
 from harness.model.dispatch import Dispatch
+from harness.model.finding import Finding, Level
 from harness.model.jobs import Cause, Job, Observation, Plan
 from harness.model.outcome import Outcome
 from harness.numerics.compare import Comparison, symptoms
@@ -70,7 +71,11 @@ def inquire(result: Result, hearing: Hearing, score: Score, bench: Bench | None 
         mismatches += int(wrong.sum()) + outside.size
         if not picture:
             picture = heat_map(view, wrong, sheet.failed[-1].job.tile, by_label)
-            where = _where(wrong, outside) if plan.explain or output.name else ""
+            where = (
+                _where(wrong, outside)
+                if plan.explain or (output.name and not hearing.errors)
+                else ""
+            )
             cause = _cause(hearing, sheet, bool(unsteady), unpoisoned, unpoisoned_bytes)
             traced = trace_back(hearing, sheet, wants_cause=not (cause or score.departures))
 
@@ -190,7 +195,17 @@ def _cause(
     trial = sheet.failed[-1]
     if trial.reference and disputed(trial.reference.outcome, trial.outcome):
         return None
-    return rounding_cause(output, sheet.compared[trial].wrong, trial)
+    rounding = rounding_cause(output, sheet.compared[trial].wrong, trial)
+    if rounding and rounding.name == "precision":  # the others have a note with their line
+        hearing.note(
+            Finding(
+                rule="precision",
+                level=Level.NOTE,
+                message=rounding.text,
+                file=trial.dispatch.source,
+            )
+        )
+    return rounding
 
 
 def _joined(causes: Mapping[Job, Cause | None]) -> Cause | None:

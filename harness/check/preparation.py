@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from harness.base.components import Array
 from harness.engines.engine import Executor
-from harness.engines.shader import module_of
+from harness.engines.shader import can_require_size, module_of
 from harness.lint.support import unsupported
 from harness.model.capabilities import DeviceInfo
 from harness.model.dispatch import Dispatch, Region
@@ -42,10 +42,8 @@ def dispatch_of(job: Job, buffers: tuple[bytes, ...], device: Executor) -> Dispa
 def pinned(call: Dispatch, job: Job, info: DeviceInfo) -> Dispatch:
     """A case's shader gets the subgroup size at which it is interpreted, where it can."""
     size = job.subgroup_size or info.subgroup_size
-    if not info.can_require_subgroup_size:
-        return call
-    fits = size in info.subgroup_sizes and workgroup_size(*module_of(call))[0] % size == 0
-    return replace(call, subgroup_size=size) if fits else call
+    can_require = can_require_size(info, size, workgroup_size(*module_of(call)))
+    return replace(call, subgroup_size=size) if can_require else call
 
 
 def bound(job: Job, buffers: Sequence[bytes]) -> tuple[bytes, ...]:

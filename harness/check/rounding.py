@@ -42,13 +42,16 @@ def rounding_cause(output: Output, wrong: Array, trial: Trial) -> Cause | None:
     if not (reference.is_interpreted and output.component.is_float and wrong.any()):
         return None
     stored = stored_in(output, reference.outcome, reference.index_of(output))
+    made = next((each for each in reference.outcome.findings if each.rule == "non-finite"), None)
+    is_right = _right_unrounded(output, reference)
+    if made and np.isnan(stored.values[wrong]).all() and not is_right[wrong].any():
+        return Cause(made.rule, f"at {_place(made)}, {made.message}", is_replayed=False)
     known = stored.is_written[wrong] | (reference.outcome.sampled is None)
-    if not (known.any() and _right_unrounded(output, reference)[wrong][known].all()):
+    if not (known.any() and is_right[wrong][known].all()):
         return None
     overflow = next((each for each in reference.outcome.findings if each.rule == "overflow"), None)
     if overflow:
-        where = f"{overflow.file}:{overflow.line}" if overflow.line else overflow.opcode
-        text = f"overflow at {where}: {overflow.message}; in float64 the shader is right"
+        text = f"overflow at {_place(overflow)}: {overflow.message}; in float64 the shader is right"
         return Cause(
             "overflow", text, "compute in a wider type, or scale the data", is_replayed=False
         )
@@ -62,6 +65,10 @@ def rounding_cause(output: Output, wrong: Array, trial: Trial) -> Cause | None:
     return Cause(
         "precision", text, "compute in a wider type, or raise the tolerance", is_replayed=False
     )
+
+
+def _place(found: Finding) -> str:
+    return f"{found.file}:{found.line}" if found.line else f"instruction {found.instruction}"
 
 
 def _right_unrounded(output: Output, reference: Trial) -> Array:

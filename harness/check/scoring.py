@@ -7,14 +7,14 @@ import numpy as np
 from harness.base.components import Array
 from harness.base.verdict import PathName
 from harness.check import interpretation
-from harness.check.bounds import disputed, elements_of, offsets_of, stored_in, yardstick
+from harness.check.bounds import disputed, offsets_of, positions_of, stored_in, yardstick
 from harness.check.hearing import Hearing, Trial
 from harness.check.rounding import allow_for_rounding
 from harness.model.buffers import Output
 from harness.model.finding import Finding, Level
 from harness.numerics.compare import Comparison, compare
 
-SOUGHT = 16  # wrong elements whose workgroups a sample is made to include
+SOUGHT = 8  # wrong elements whose workgroups a sample is made to include
 TWINS_DIFFER = 2.0**-5  # relative; more than this between a twin and its original is looked into
 
 
@@ -114,10 +114,12 @@ def _widen_samples(hearing: Hearing, sheets: list[Sheet]) -> bool:
         others = [other for other in hearing.trials if other.reference is trial]
         seeking = {}
         for sheet in (sheet for sheet in sheets if sheet.output.is_typed and others):
+            if trial in sheet.failed:  # the sample has a wrong element already
+                continue
             output, index = sheet.output, trial.index_of(sheet.output)
             masks = [sheet.compared[other].wrong for other in others]
             masks += [_apart(output, *others)] if len(others) == 2 and not output.source else []
-            offsets = offsets_of(output, np.logical_or.reduce(masks))
+            offsets = offsets_of(output)[np.logical_or.reduce(masks)].ravel()
             if offsets.size:
                 seeking[index] = offsets[:: -(-offsets.size // SOUGHT)]
         if seeking:
@@ -166,10 +168,11 @@ def _departure_sheets(trial: Trial, offsets: dict[int, Array], sheets: list[Shee
         if not (at := at[at < sheet.output.size]).size:
             continue
         output = yardstick(sheet.output, trial.reference.outcome, index, int(at[0]))
-        is_wrong = np.zeros(output.placement.size + 1, bool)
-        is_wrong[at // output.component.dtype.itemsize] = True
-        wrong = elements_of(output, is_wrong)
-        outside = np.flatnonzero(is_wrong[:-1] & output.placement.padding_mask())
+        positions, at = positions_of(output), at // output.component.dtype.itemsize
+        wrong, outside = (
+            np.isin(positions, at),
+            np.setdiff1d(at[at < output.placement.size], positions),
+        )
         found = Comparison(
             trial.bytes_of(output), wrong.any(axis=2) if wrong.ndim == 3 else wrong, outside
         )

@@ -107,10 +107,13 @@ class _Entry:
             return stated
         if recording:
             return recording.device.subgroup_size
-        asked = self.bench.scrutiny.subgroup_sizes
-        if asked and (info.is_interpreted or self.obstacle) and info.subgroup_size not in asked:
-            return asked[0]
-        return info.subgroup_size
+        if not (info.is_interpreted or self.obstacle):
+            return info.subgroup_size
+        legal = interpretation.legal_sizes(self.dispatch)
+        asked = [size for size in self.bench.scrutiny.subgroup_sizes if size in legal] or legal[
+            ::-1
+        ]
+        return info.subgroup_size if info.subgroup_size in asked else asked[0]
 
     def _interpreted(self, job: Job, size: int) -> Trial:
         hearing, bench, dispatch = self.hearing, self.bench, self.dispatch
@@ -119,6 +122,7 @@ class _Entry:
         is_foreign = (
             is_open
             and not (hearing.plan.recording or bench.scrutiny.subgroup_sizes)
+            and USUAL_SUBGROUP in interpretation.legal_sizes(dispatch)
             and can_tell(dispatch, size, USUAL_SUBGROUP)
             and interpretation.is_for_other_matrices(dispatch, info)
         )

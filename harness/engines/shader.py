@@ -1,12 +1,15 @@
 """The shader of a dispatch as a module, for those who only read it."""
 
 from functools import lru_cache
+from math import prod
 
 import numpy as np
 
 from harness.base.components import COMPONENTS
 from harness.engines.twin.program import entry_point
+from harness.model.capabilities import DeviceInfo
 from harness.model.dispatch import Dispatch
+from harness.model.limits import exceeds
 from harness.spirv import reader
 from harness.spirv.module import Module
 from harness.spirv.specialize import Value, constants_by_id, specialize
@@ -19,6 +22,13 @@ def module_of(dispatch: Dispatch) -> tuple[Module, str]:
     """Specialized, and with the id of its entry point."""
     module = _specialized(dispatch.spirv, dispatch.source, tuple(dispatch.specialization.items()))
     return module, entry_point(module, dispatch.entry)
+
+
+def can_require_size(info: DeviceInfo, size: int, workgroup: tuple[int, ...]) -> bool:
+    """With full subgroups."""
+    too_many = exceeds(info, "maxComputeWorkgroupSubgroups", prod(workgroup) // size, "")
+    is_offered = info.can_require_subgroup_size and size in info.subgroup_sizes
+    return is_offered and workgroup[0] % size == 0 and not any(too_many)
 
 
 def constant_values(module: Module, given: dict[int, bytes]) -> dict[int, Value]:

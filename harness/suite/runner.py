@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from harness.base.verdict import PathName, Verdict
 from harness.base.workers.pool import Loss, run_tasks
+from harness.base.workers.process import Worker
 from harness.check.blame import Diagnosis
 from harness.check.flow import check
 from harness.check.investigation import LOCATING
@@ -40,6 +41,7 @@ class Runner:
     timeout: float = 60
     starting: Callable[[Case, bool], None] = lambda case, alone: None
     scrutiny: Scrutiny = Scrutiny()  # noqa: RUF009 (immutable)
+    spare: list[Worker] | None = None  # workers that outlive one call
 
     def run(
         self, cases: Sequence[Case], alone: bool = False, fresh: bool = False
@@ -53,6 +55,7 @@ class Runner:
             self.timeout,
             fresh=fresh or alone,
             starting=lambda case: self.starting(case, alone),
+            spare=self.spare,
             is_slow=lambda case: case.parameters.is_slow,
             is_heavy=lambda case: case.parameters.is_heavy,
         )

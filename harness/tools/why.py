@@ -7,7 +7,7 @@ import numpy as np
 
 from harness.base.errors import BadInputError, NothingTestedError
 from harness.check import interpretation
-from harness.check.bounds import elements_of, yardstick
+from harness.check.bounds import positions_of, yardstick
 from harness.check.derivation import derivation, element_named
 from harness.check.flow import examine
 from harness.check.hearing import Trial
@@ -70,7 +70,7 @@ class Why:
         output = outputs[name] if name else plan.output
         if not output.is_typed:
             output = yardstick(output, trial.outcome, trial.index_of(output), 0)
-        positions = elements_of(output, np.arange(output.placement.size))
+        positions = positions_of(output)
         if len(indices) == 1:  # as in the report's column `index`
             position = indices[0] + (0 if output.name else output.placement.offset)
             if position < output.placement.size:
@@ -105,7 +105,7 @@ class Why:
 
     def _values(self, output: Output, position: int) -> list[str]:
         """What the run itself saw there, if it kept that."""
-        positions = elements_of(output, np.arange(output.placement.size))
+        positions = positions_of(output)
         for disagreement in (d for d in self.earlier.disagreements if d.output == output.name):
             for seen in disagreement.first:
                 if seen.symptom != "wrote outside" and np.isin(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from msgspec import structs
 
-from harness.check.bounds import elements_of, stored_in
+from harness.check.bounds import positions_of, stored_in
 from harness.check.causes import bits, product, reads, repair
 from harness.check.causes.miss import Miss
 from harness.check.derivation import derivation, element_named
@@ -35,7 +35,7 @@ def trace_back(hearing: Hearing, sheet: Sheet, wants_cause: bool) -> Traced:
         return Traced()
     miss = plan.meaning and Miss(hearing, plan.meaning, trial, output, wrong.ravel())
     is_stored = stored_in(output, trial.outcome, trial.index_of(output)).is_written
-    positions = elements_of(output, np.arange(output.placement.size))[wrong][is_stored[wrong]]
+    positions = positions_of(output)[wrong][is_stored[wrong]]
     found, lineage = Traced(), None
     if positions.size:
         offset = int(positions[0]) * output.component.dtype.itemsize

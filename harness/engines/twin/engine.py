@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from msgspec.structs import replace
 
 from harness.engines.engine import Executor, RefusalError
-from harness.engines.shader import Constants, constant_values
+from harness.engines.shader import Constants, can_require_size, constant_values
 from harness.engines.twin import record
 from harness.engines.twin.program import Program, Twin
 from harness.engines.twin.subgroups import can_tell_size
@@ -42,11 +42,11 @@ class TwinEngine:
 
     def run_with_violation(self, original: Dispatch) -> tuple[Outcome, Finding | None]:
         program, twin = self._program(original), self.twin(original)
-        width, real = (
-            workgroup_size(program.module, program.entry)[0],
+        workgroup, real = (
+            workgroup_size(program.module, program.entry),
             twin.settings.device_subgroup,
         )
-        can_require = self.device.info.can_require_subgroup_size and width % real == 0
+        can_require = can_require_size(self.device.info, real, workgroup)
         dispatch = twin.dispatch(original, _sizes(original))
         dispatch = replace(dispatch, subgroup_size=real * can_require, full_subgroups=None)
         if obstacle := dispatch.obstacle(self.device.info):
