@@ -2,19 +2,20 @@
 
 import dataclasses
 from collections.abc import Generator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from rich.text import Text
 
-from harness.base.errors import BadInputError
+from harness.base.errors import BadInputError, NothingTestedError
 from harness.base.text import require_utf8_name
 from harness.check.result import Result, Run
 from harness.commands import notify
 from harness.commands.diff import compare_runs
 from harness.commands.testing import Options, Testing
 from harness.commands.watching import watch
+from harness.model.capabilities import INTERPRETER
 from harness.model.case import Case
 from harness.model.scrutiny import Scrutiny
 from harness.reports import device_view
@@ -72,6 +73,9 @@ class RunCommand:
             check_distinct({**options.reports, "--json": None, "--baseline": path})
         if self.resume and not options.json_path:
             raise BadInputError("--resume needs --json FILE, beside which the journal is kept")
+        is_interpreted = options.as_device or (options.device or "").lower() == INTERPRETER
+        if self.cluster is not None and not is_interpreted:
+            raise BadInputError("--cluster takes the interpreter's work: add --device interpreter")
         if len(self.drivers) < 2:
             testing = Testing(options, next(iter(self.drivers), None))
             self._check(cases, testing, options)
@@ -117,6 +121,8 @@ class RunCommand:
                 starting=journal.starting,
                 scrutiny=options.scrutiny,
             )
+            if self.cluster is not None:
+                runner = outer.enter_context(_on_cluster(runner, self.cluster))
             _follow(
                 results_of(runner, cases, testing.results, journal.in_flight),
                 len(cases),
@@ -134,6 +140,16 @@ class RunCommand:
         return Journal(
             options.json_path, opened, self.resume, None if is_default else settings, self.repeat
         )
+
+
+def _on_cluster(runner: Runner, address: str) -> AbstractContextManager[Runner]:
+    try:
+        from harness.suite.cluster.client import on_cluster
+    except ModuleNotFoundError as error:
+        raise NothingTestedError(
+            "--cluster needs Dask: pip install 'coopcheck[cluster]'"
+        ) from error
+    return on_cluster(runner, address, notify)
 
 
 def _follow(results: Generator[Result], total: int, testing: Testing, journal: Journal) -> None:

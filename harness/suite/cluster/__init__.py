@@ -1,0 +1,1 @@
+"""Interpreted cases on a Dask cluster. Imported only on demand, since Dask is optional."""
