@@ -71,26 +71,33 @@ class Runner:
     def confirm(self, cases: Sequence[Case], results: dict[str, Result]) -> Generator[Result]:
         """Repeats each finding on a fresh device, and yields it again: as it was, or as flaky."""
         findings = [case for case in cases if not results[case.id].as_expected]
-        wrong, per_sweep = [], Counter[str]()
+        wrong, spared, per_sweep = [], [], Counter[str]()
         for case in findings:
             result = results[case.id]
-            if _is_settled(result):
+            if _is_settled(result) or result.verdict == Verdict.FLAKY or not result.disagreements:
                 continue
-            if result.verdict == Verdict.SHADER_FAULT:
-                sweep = sweep_of(result) or case.id
-                per_sweep[sweep] += 1
-                if per_sweep[sweep] > REPEATED_PER_SWEEP:
-                    continue
-            if result.disagreements and result.verdict != Verdict.FLAKY:
+            sweep = sweep_of(result) or case.id
+            per_sweep[sweep] += result.verdict == Verdict.SHADER_FAULT
+            if result.verdict == Verdict.SHADER_FAULT and per_sweep[sweep] > REPEATED_PER_SWEEP:
+                spared.append(case)
+            else:
                 wrong.append(case)
         # A neighbour's fault can take a shared GPU down, so these get it to themselves.
         ended = [case for case in findings if results[case.id].phase]
-        for suspects, alone in ((wrong, False), (ended, True)):
-            with closing(
-                self._without_locating().run(suspects, alone=alone, fresh=True)
-            ) as repeats:
+        unsteady = set()
+
+        def repeated(suspects: list[Case], alone: bool = False) -> Generator[Result]:
+            with closing(self._without_locating().run(suspects, alone, fresh=True)) as repeats:
                 for again in repeats:
-                    yield compared_with_repeat(results[again.id], again, "on a fresh device")
+                    result = compared_with_repeat(results[again.id], again, "on a fresh device")
+                    if result.verdict == Verdict.FLAKY:
+                        unsteady.add(sweep_of(result))
+                    yield result
+
+        yield from repeated(wrong)
+        # A few stand for the rest of their sweep only if they repeat.
+        yield from repeated([case for case in spared if sweep_of(results[case.id]) in unsteady])
+        yield from repeated(ended, alone=True)
 
     def _without_locating(self) -> "Runner":
         return dataclasses.replace(self, scrutiny=replace(self.scrutiny, localise=False))
