@@ -1,6 +1,5 @@
 """coopcheck repro"""
 
-import difflib
 from pathlib import Path
 
 import msgspec
@@ -10,19 +9,20 @@ from harness.base.errors import BadInputError, NothingTestedError
 from harness.base.verdict import CLEAN
 from harness.base.workers.pool import Item, Loss, Task, Value, run_task
 from harness.check.result import Result, Run
+from harness.commands import notify
 from harness.commands.testing import Options, open_target
-from harness.kinds import KINDS
-from harness.kinds.shader import WholeShader
 from harness.model.case import Case
 from harness.model.kind import ParameterError
 from harness.reports import case_view
 from harness.reports.terminal import show
 from harness.suite.history.reading import read_run
+from harness.suite.lookup import case_of, result_named
 from harness.suite.runner import Runner
 from harness.tools.callback.subject import Subject
 from harness.tools.repro.folder import check_is_empty, write_folder
 from harness.tools.repro.shrink import shrink
 from harness.tools.repro.tasks import Tasks, expect_again
+from harness.tools.repro.whole import WHOLE_KINDS, reproduce
 
 
 def repro(
@@ -39,6 +39,11 @@ def repro(
     check_is_empty(folder)
     target = open_target(options, driver)
     tasks = Tasks(target.setup, run.seed)
+    here = replace(run, device=target.setup.info, compiler=target.setup.compiler_version)
+    if isinstance(source, Case) and source.parameters.kind in WHOLE_KINDS:
+        told = reproduce(source, recorded, target, here, folder, options.timeout, seconds, notify)
+        show([*told, f"Wrote {folder}; its README.md has the report and the build commands."])
+        return 0
 
     def in_worker(task: Task[Item, Value], item: Item) -> Value:
         outcome = run_task(task, item, target.launch, options.timeout)
@@ -62,7 +67,6 @@ def repro(
             case, result = in_worker(tasks.shrink_case, (source, recorded))
         bundle = in_worker(tasks.bundle_case, (case, result))
 
-    here = replace(run, device=target.setup.info, compiler=target.setup.compiler_version)
     write_folder(folder, bundle, case, here)
     show([case_view.headline(bundle.result), *case_view.explanation(bundle.result), ""])
     if case:
@@ -72,28 +76,16 @@ def repro(
 
 
 def _failure(run: Run, case_id: str, path: Path) -> Result:
-    by_id = {result.id: result for result in run.cases}
-    if case_id not in by_id:
-        failures = [result.id for result in run.cases if result.verdict not in CLEAN]
-        hint = "".join(
-            f"; did you mean {i}?" for i in difflib.get_close_matches(case_id, failures, 1)
-        )
-        raise BadInputError(f"{path}: no case {case_id}{hint}")
-    if by_id[case_id].verdict in CLEAN:
-        raise BadInputError(f"{path}: {case_id} is {by_id[case_id].verdict}, not a failure")
-    return by_id[case_id]
+    if (result := result_named(run, case_id, path)).verdict in CLEAN:
+        raise BadInputError(f"{path}: {case_id} is {result.verdict}, not a failure")
+    return result
 
 
 def _source(result: Result, path: Path) -> Case | Subject:
-    if result.case.get("kind") == WholeShader.kind:
-        raise BadInputError(
-            f"{path}: {result.id} names a whole shader, which coopcheck cannot shrink; "
-            "the shader and its case file are the reproducer"
-        )
+    if "kind" in result.case:
+        return case_of(result, path)
     try:
-        if "kind" not in result.case:
-            return Subject.from_stated(result.case)
-        return Case(result.id, msgspec.convert(result.case, KINDS[result.case["kind"]]))
+        return Subject.from_stated(result.case)
     except (msgspec.ValidationError, ParameterError, KeyError, TypeError) as error:
         raise BadInputError(
             f"{path}: cannot read the parameters of {result.id}: {error}"

@@ -27,10 +27,14 @@ def reproduce(folder, case_id, *arguments, command="run"):
         assert str(folder).encode() not in path.read_bytes(), path
         assert f"{Path.home()}/".encode() not in path.read_bytes(), path
     assert "accepts `shader.spv`" in (out / "README.md").read_text()
-    library = [f"-L{PREFIX}/lib", f"-Wl,-rpath,{PREFIX}/lib", "-lvulkan"]
-    build = ["c++", "-std=c++17", "-Wall", "-Werror", "repro.cpp", f"-I{PREFIX}/include", *library]
-    subprocess.run([*build, "-o", "repro"], cwd=out, env=os.environ | TOOLS, check=True)
+    build(out)
     return out
+
+
+def build(out):
+    library = [f"-L{PREFIX}/lib", f"-Wl,-rpath,{PREFIX}/lib", "-lvulkan"]
+    flags = ["c++", "-std=c++17", "-Wall", "-Werror", "repro.cpp", f"-I{PREFIX}/include", *library]
+    subprocess.run([*flags, "-o", "repro"], cwd=out, env=os.environ | TOOLS, check=True)
 
 
 def execute(out, lavapipe):

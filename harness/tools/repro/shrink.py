@@ -23,7 +23,7 @@ def essence(result: Result) -> tuple[object, ...]:
 
 def shrink(case: Case, failure: Result, check: Callable[[Case], Result]) -> tuple[Case, Result]:
     deadline, wanted = time.monotonic() + SECONDS, essence(failure)
-    tried = {case.parameters}
+    tried = [case.parameters]  # with tables among them, they have no hash
     is_shrinking = True
     while is_shrinking:
         is_shrinking = False
@@ -32,7 +32,7 @@ def shrink(case: Case, failure: Result, check: Callable[[Case], Result]) -> tupl
             while (parameters := next(options, None)) and time.monotonic() < deadline:
                 if parameters in tried:
                     continue
-                tried.add(parameters)
+                tried.append(parameters)
                 if (
                     essence(result := check(candidate := replace(case, parameters=parameters)))
                     == wanted

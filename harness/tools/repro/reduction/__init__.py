@@ -1,0 +1,1 @@
+"""Makes a failing dispatch smaller: its workgroups, its data, and then its shader."""

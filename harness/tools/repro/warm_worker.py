@@ -1,0 +1,67 @@
+"""One worker that serves call after call, and is replaced when it dies or hangs."""
+
+import math
+import queue
+import time
+from typing import Any, Self
+
+from harness.base.verdict import Phase, Verdict
+from harness.base.workers.pool import Item, Loss, Task, Value
+from harness.base.workers.process import Events, Launch, Worker
+
+
+class WarmWorker:
+    def __init__(self, launch: Launch, timeout: float) -> None:
+        self._launch, self._timeout = launch, timeout
+        self._events: Events = queue.SimpleQueue()
+        self._worker: Worker | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._worker:
+            self._worker.stop()
+        self._worker = None
+
+    def call(self, task: Task[Item, Value], item: Item, deadline: float = math.inf) -> Value | Loss:
+        """Raises TimeoutError at the deadline, which is by `time.monotonic`.
+
+        With a deadline, the timeout of a phase also holds for work on the host.
+        """
+        if time.monotonic() >= deadline:
+            raise TimeoutError
+        worker = self._worker = self._worker or Worker(self._launch, self._events)
+        try:
+            worker.send(task, item)
+            value: Value | Loss = self._answer(worker, deadline)
+        except KeyboardInterrupt:  # its answer must not be taken for that to the next call
+            self.__exit__()
+            raise
+        return value
+
+    def _answer(self, worker: Worker, deadline: float) -> Any:
+        phase, label = Phase.HOST, ""
+        while True:
+            left = max(0.0, deadline - time.monotonic())
+            is_unlimited = phase == Phase.HOST and left == math.inf
+            try:
+                wait = None if is_unlimited else min(left, self._timeout)
+                sender, (kind, payload) = self._events.get(timeout=wait)
+            except queue.Empty:
+                self.__exit__()
+                if left < self._timeout:
+                    raise TimeoutError from None
+                return Loss(Verdict.TIMEOUT, phase, label, f"no answer within {self._timeout:g} s")
+            if sender is not worker:
+                continue
+            if kind == "phase":
+                phase, label = payload
+            elif kind == "raised":
+                raise payload
+            elif kind == "done":
+                return payload
+            elif kind == "ended":
+                cause = worker.cause_of_death()
+                self.__exit__()
+                return Loss(Verdict.CRASH, phase, label, cause)

@@ -1,0 +1,124 @@
+"""A reproducer for a dispatch that is given whole: by a case of the kind `shader`, or a capture."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace as changed
+from functools import partial
+from pathlib import Path
+
+from harness.base.errors import NothingTestedError
+from harness.base.toolchain import locations
+from harness.base.verdict import Phase, Verdict
+from harness.base.workers.pool import Item, Loss, Task, Value
+from harness.check.result import Result, Run
+from harness.engines.vulkan.pipeline_store import OFF_SWITCH
+from harness.engines.vulkan.survey import Target
+from harness.kinds.shader import WholeShader
+from harness.model.case import Case
+from harness.model.finding import Finding, Level
+from harness.tools.repro.exhibit import AUTHORS_FAULTS, Exhibit, Tasks
+from harness.tools.repro.host import require_plain_buffers
+from harness.tools.repro.reduction import freezing
+from harness.tools.repro.reduction.goal import Goal
+from harness.tools.repro.reduction.search import Reduction, Size, attempt
+from harness.tools.repro.shrink import shrink
+from harness.tools.repro.tasks import expect_again
+from harness.tools.repro.warm_worker import WarmWorker
+from harness.tools.repro.whole_folder import Story, write_whole_folder
+
+WHOLE_KINDS = ("shader", "capture")
+
+
+def reproduce(
+    case: Case,
+    recorded: Result,
+    target: Target,
+    run: Run,
+    folder: Path,
+    timeout: float,
+    seconds: float,
+    report: Callable[[str], None],
+) -> list[str]:
+    """Writes the folder, and returns what to tell the user. `report` is given the progress."""
+    # No candidate is compiled twice, so they would only crowd the store of pipelines.
+    launch = changed(target.launch, environment=target.launch.environment | {OFF_SWITCH: "1"})
+    tasks = Tasks(target.setup, run.seed)
+    with WarmWorker(launch, timeout) as worker:
+
+        def call(task: Task[Item, Value], item: Item) -> Value:
+            if isinstance(value := worker.call(task, item), Loss):
+                raise NothingTestedError(f"{case.id}: a {value.verdict} got in the way: {value}")
+            return value
+
+        deadline, stated = time.monotonic() + seconds, case.parameters.stated()
+        if isinstance(case.parameters, WholeShader) and _is_explained(recorded):
+            case, _ = shrink(case, recorded, partial(_same_errors, recorded, worker, tasks))
+        exhibit, result = call(tasks.find, (case, recorded))
+        result = result if recorded.verdict == Verdict.FLAKY else expect_again(result, recorded)
+        require_plain_buffers(exhibit.dispatch)
+        sizes = {k: v for k, v in case.parameters.stated().items() if v != stated.get(k)}
+        story = Story(case, result, Size.of(exhibit.dispatch), sizes)
+
+        bare = (
+            call(partial(attempt, freezing.without_folders), exhibit.dispatch) or exhibit.dispatch
+        )
+        goal = _goal(case, result, exhibit, target)
+        if goal and goal.is_met(worker.call(goal, bare)):
+            reduction = Reduction(bare, goal, worker, report)
+            smallest = reduction.run(deadline - time.monotonic(), exhibit.group)
+            exhibit = call(tasks.reduced, (changed(exhibit, dispatch=smallest), goal))
+            story = changed(story, tried=reduction.tried, remarks=_remarks(reduction))
+        elif goal and goal.is_met(worker.call(goal, exhibit.dispatch)):
+            exhibit = call(tasks.reduced, (exhibit, goal))
+            remark = "The fault goes with the debug information, so that is kept, with its paths."
+            story = changed(story, remarks=[remark])
+        elif goal and goal.ending:
+            raise NothingTestedError(
+                f"{case.id} is no {result.verdict} of a well-defined shader here"
+            )
+        else:
+            exhibit = changed(exhibit, dispatch=bare)
+        return write_whole_folder(folder, story, exhibit, call(tasks.papers, exhibit), run)
+
+
+def _errors(result: Result) -> list[Finding]:
+    return [each for each in result.findings if each.level == Level.ERROR]
+
+
+def _is_explained(result: Result) -> bool:
+    """Without a name for the fault, smaller sizes may break the shader in some other way."""
+    is_named = _errors(result) or (result.diagnosis and result.diagnosis.mistake)
+    return result.verdict in AUTHORS_FAULTS and bool(is_named)
+
+
+def _same_errors(recorded: Result, worker: WarmWorker, tasks: Tasks, case: Case) -> Result:
+    result = worker.call(tasks.check, case)
+    if isinstance(result, Loss):
+        return Result.of(case)
+    was, now = ({(each.rule, each.line) for each in _errors(r)} for r in (recorded, result))
+    return result if was == now else Result.of(case)
+
+
+def _goal(case: Case, result: Result, exhibit: Exhibit, target: Target) -> Goal | None:
+    """None if the dispatch is to stay as it is."""
+    goal = Goal(target.setup, exhibit.subgroup_size)
+    if result.phase:
+        # A GPU is not to be lost again and again.
+        is_harmless = result.phase == Phase.PIPELINE_CREATION or not target.setup.info.is_gpu
+        return changed(goal, ending=(result.verdict, result.phase)) if is_harmless else None
+    if result.verdict not in AUTHORS_FAULTS:
+        return goal
+    if isinstance(case.parameters, WholeShader) or not (errors := _errors(result)):
+        return None
+    return changed(goal, error=errors[0])
+
+
+def _remarks(reduction: Reduction) -> list[str]:
+    missing = [name for name in ("spirv-opt", "spirv-reduce") if not locations.spirv_program(name)]
+    remarks = [
+        f"{name} was not found, so the shader is larger than it need be." for name in missing
+    ]
+    return (
+        remarks
+        + ["The search was cut short; --seconds gives it more time."] * reduction.is_cut_short
+    )
