@@ -77,6 +77,10 @@ class Tensor(Kind, frozen=True, kw_only=True):
         return Access(**stated, store=self.operation == "store")
 
     @property
+    def deliberate(self) -> tuple[str, ...]:
+        return ("late-block-size",) * self.block_after_dims
+
+    @property
     def may_lose_device(self) -> bool:
         return self.is_dangerous(self.access)
 
