@@ -94,10 +94,10 @@ def test_the_search_survives_crashes_and_keeps_its_best_at_the_limit(lavapipe, c
     class Impatient(WarmWorker):
         crashes = 0
 
-        def call(self, task, item, deadline):
+        def call(self, *arguments):
             if self.crashes == 2:
                 raise TimeoutError
-            value = super().call(task, item, deadline)
+            value = super().call(*arguments)
             self.crashes += isinstance(value, Loss)
             return value
 

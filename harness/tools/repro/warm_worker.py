@@ -9,6 +9,8 @@ from harness.base.verdict import Phase, Verdict
 from harness.base.workers.pool import Item, Loss, Task, Value
 from harness.base.workers.process import Events, Launch, Worker
 
+FOR_EVER = 10**6  # seconds; a lock takes no infinity
+
 
 class WarmWorker:
     def __init__(self, launch: Launch, timeout: float) -> None:
@@ -24,39 +26,44 @@ class WarmWorker:
             self._worker.stop()
         self._worker = None
 
-    def call(self, task: Task[Item, Value], item: Item, deadline: float = math.inf) -> Value | Loss:
+    def call(
+        self,
+        task: Task[Item, Value],
+        item: Item,
+        deadline: float = math.inf,
+        patience: float = math.inf,
+    ) -> Value | Loss:
         """Raises TimeoutError at the deadline, which is by `time.monotonic`.
 
-        With a deadline, the timeout of a phase also holds for work on the host.
+        `patience` is the timeout for each stretch of work on the host.
         """
         if time.monotonic() >= deadline:
             raise TimeoutError
         worker = self._worker = self._worker or Worker(self._launch, self._events)
         try:
             worker.send(task, item)
-            value: Value | Loss = self._answer(worker, deadline)
+            value: Value | Loss = self._answer(worker, deadline, patience)
         except KeyboardInterrupt:  # its answer must not be taken for that to the next call
             self.__exit__()
             raise
         return value
 
-    def _answer(self, worker: Worker, deadline: float) -> Any:
-        phase, label = Phase.HOST, ""
+    def _answer(self, worker: Worker, deadline: float, patience: float) -> Any:
+        phase, label, since = Phase.HOST, "", time.monotonic()
         while True:
-            left = max(0.0, deadline - time.monotonic())
-            is_unlimited = phase == Phase.HOST and left == math.inf
+            limit = patience if phase == Phase.HOST else self._timeout
+            left = min(deadline, since + limit) - time.monotonic()
             try:
-                wait = None if is_unlimited else min(left, self._timeout)
-                sender, (kind, payload) = self._events.get(timeout=wait)
+                sender, (kind, payload) = self._events.get(timeout=min(max(0, left), FOR_EVER))
             except queue.Empty:
                 self.__exit__()
-                if left < self._timeout:
+                if deadline < since + limit:
                     raise TimeoutError from None
-                return Loss(Verdict.TIMEOUT, phase, label, f"no answer within {self._timeout:g} s")
+                return Loss(Verdict.TIMEOUT, phase, label, f"no answer within {limit:g} s")
             if sender is not worker:
                 continue
             if kind == "phase":
-                phase, label = payload
+                (phase, label), since = payload, time.monotonic()
             elif kind == "raised":
                 raise payload
             elif kind == "done":

@@ -31,9 +31,10 @@ def users_bytes(buffer: bytes) -> int:
 
 def blanked(dispatch: Dispatch, index: int, start: int, stop: int) -> Iterator[Dispatch]:
     old = dispatch.buffers[index]
-    if users_bytes(bytes(start) + old[start:stop]):
-        for fill in (bytes(len(old)), pattern(len(old)).tobytes()):
-            yield _with_buffer(dispatch, index, old[:start] + fill[start:stop] + old[stop:])
+    fills = [bytes(len(old))] * bool(old[start:stop].strip(b"\0"))
+    fills += [pattern(len(old)).tobytes()] * bool(users_bytes(bytes(start) + old[start:stop]))
+    for fill in fills:
+        yield _with_buffer(dispatch, index, old[:start] + fill[start:stop] + old[stop:])
 
 
 def truncated(dispatch: Dispatch, index: int, size: int) -> Dispatch | None:

@@ -105,6 +105,14 @@ def with_half_the_invocations(dispatch: Dispatch, axis: int, subgroup_size: int)
     return variant.finished()
 
 
+def without_declaration(dispatch: Dispatch, name: str) -> Dispatch:
+    """A capability or an extension. The validator says if it was needed."""
+    variant = Variant(dispatch)
+    module = variant.module
+    module.preamble = [each for each in module.preamble if each.args not in ([name], [f'"{name}"'])]
+    return variant.finished()
+
+
 def _triple(variant: Variant, values: Sequence[int], type: str) -> str:
     parts = (variant.constant(value, variant.module[type].args[0]) for value in values)
     return variant.declare("OpConstantComposite", type, *parts)

@@ -2,11 +2,11 @@
 
 import contextlib
 import hashlib
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from math import prod
 
 import msgspec
 from msgspec.structs import replace
@@ -17,6 +17,7 @@ from harness.check.localise.variant import Variant
 from harness.engines.engine import RefusalError
 from harness.engines.vulkan.session import Announce
 from harness.model.dispatch import Dispatch
+from harness.model.needs import declared
 from harness.spirv.tools import SpirvError
 from harness.tools.repro.reduction import data, freezing, programs
 from harness.tools.repro.reduction.edits import EDITS
@@ -26,8 +27,12 @@ from harness.tools.repro.warm_worker import WarmWorker
 
 BYTES_THAT_SLOW = 2**18  # each candidate down, so that the data goes before the shader
 PARTS_OF_A_BUFFER = 8  # in which the user's bytes are blanked, if not all of them can be
+LEAST_PATIENCE = 5  # seconds, which also allow for starting a worker
 SECONDS_BETWEEN_REPORTS = 5
 SECONDS_TO_FINISH = 30  # after the limit, to take out what is no longer used
+
+# spirv-opt leaves these even if unused. Others may change the meaning without any instruction.
+_SURELY_CHECKED = ("Cooperative", "Tensor", "GroupNonUniform", "SPV_KHR_cooperative", "SPV_NV_")
 
 Change = Callable[[Dispatch], Dispatch | None]
 
@@ -41,7 +46,7 @@ class Size:
     @classmethod
     def of(cls, dispatch: Dispatch) -> "Size":
         memory = sum(map(len, dispatch.buffers))
-        return cls(prod(dispatch.groups), memory, instructions_in_functions(dispatch.spirv))
+        return cls(math.prod(dispatch.groups), memory, instructions_in_functions(dispatch.spirv))
 
     def __str__(self) -> str:
         groups = f"{self.workgroups:,} workgroup{'s' * (self.workgroups != 1)}"
@@ -60,6 +65,7 @@ class Reduction:
         self._answers: dict[bytes, bool] = {}
         self._started = self._reported = self._deadline = time.monotonic()
         self._step = ""
+        self._patience = math.inf  # with the interpreter, in a candidate that may never end
 
     def run(self, seconds: float, group: int) -> Dispatch:
         """`group` is a workgroup that goes wrong."""
@@ -79,7 +85,7 @@ class Reduction:
 
     def _shrink_workgroups(self, group: int) -> None:
         self._begin("workgroups")
-        is_plain = prod(self.best.groups) == 1 and not any(self.best.base_group)
+        is_plain = math.prod(self.best.groups) == 1 and not any(self.best.base_group)
         if not is_plain and not self._take(
             replace(self.best, groups=(1, 1, 1), base_group=(0, 0, 0))
         ):
@@ -113,7 +119,9 @@ class Reduction:
     def _shrink_shader(self) -> None:
         self._begin("constants and spirv-opt")
         freezings: list[Change] = [freezing.with_constants, freezing.with_push_constants]
-        freezings += [partial(freezing.as_only_workgroup, group=0)] * (prod(self.best.groups) == 1)
+        freezings += [partial(freezing.as_only_workgroup, group=0)] * (
+            math.prod(self.best.groups) == 1
+        )
         # A large shader is slow to compile, so all of these are first tried at once.
         self._tidying = programs.TIDYINGS[0]
         if not self._change(
@@ -131,6 +139,9 @@ class Reduction:
             start = self.best
             programs.spirv_reduce(start.spirv, partial(self._is_interesting, start))
             self._change(partial(_tidied, passes=self._tidying), must_shrink=True)
+        for name in list(declared(self.best.spirv)):
+            if name.startswith(_SURELY_CHECKED):
+                self._change(partial(freezing.without_declaration, name=name))
         self._change(partial(_tidied, passes=programs.TRIM))
 
     def _edit_while_it_helps(self) -> None:
@@ -186,8 +197,11 @@ class Reduction:
         key = hashlib.sha256(msgspec.msgpack.encode(candidate)).digest()
         if key not in self._answers:
             self.tried += 1
-            answer = self._worker.call(self._goal, candidate, self._deadline)
+            started = time.monotonic()
+            answer = self._worker.call(self._goal, candidate, self._deadline, self._patience)
             self._answers[key] = self._goal.is_met(answer)
+            if self._answers[key]:
+                self._patience = LEAST_PATIENCE + 3 * (time.monotonic() - started)
             self._begin(self._step)
         return self._answers[key]
 
