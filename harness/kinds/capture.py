@@ -14,10 +14,13 @@ from harness.kinds.captured.assemble import assemble, read_record
 from harness.kinds.captured.index import read_index
 from harness.kinds.captured.records import INDEX, Count, Entry
 from harness.kinds.captured.store import Store
+from harness.kinds.captured.unset_push import require_pushed
 from harness.kinds.jobs.whole_plan import plan_around
 from harness.model.case import Case
 from harness.model.jobs import Executor, Plan
 from harness.model.kind import Kind, Objection
+
+HEAVY_BYTES = 256 << 20
 
 
 class Captured(Kind, frozen=True, kw_only=True):
@@ -38,6 +41,10 @@ class Captured(Kind, frozen=True, kw_only=True):
             return found
         raise BadInputError(f"{self.folder}: dispatch {self.dispatch} is not in this capture")
 
+    @property
+    def is_heavy(self) -> bool:
+        return self.entry.size > HEAVY_BYTES
+
     def files(self) -> list[Path]:
         """Those that checking it opens."""
         store, record = Store(Path(self.folder)), self.entry.record
@@ -52,11 +59,14 @@ class Captured(Kind, frozen=True, kw_only=True):
     def prepare(self, rng: RandomState, device: Executor) -> Plan:
         entry = self.entry
         assert entry.record
-        dispatch, recording = assemble(Store(Path(self.folder)), entry.record, entry.pipeline)
+        store = Store(Path(self.folder))
+        dispatch, recording = assemble(store, entry.record, entry.pipeline)
         try:
             module_of(dispatch)
         except SourceError as error:  # the application's other shaders are still worth checking
             raise RefusalError(str(error)) from error
+        unset = read_record(store, entry.record).unset_push
+        require_pushed(dispatch, unset, dispatch.subgroup_size or recording.device.subgroup_size)
         return plan_around(dispatch, recording)
 
 

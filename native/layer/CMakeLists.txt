@@ -18,7 +18,12 @@ if(NOT MSVC)
 endif()
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   # The program has a C++ runtime of its own; and our thread outlives the program's instance.
-  target_link_options(coopcheck_layer PRIVATE -static-libstdc++ -static-libgcc
+  include(CheckLinkerFlag)
+  check_linker_flag(CXX -static-libstdc++ has_static_runtime)  # a package of its own in Fedora
+  if(has_static_runtime)
+    target_link_options(coopcheck_layer PRIVATE -static-libstdc++ -static-libgcc)
+  endif()
+  target_link_options(coopcheck_layer PRIVATE
     "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,--gc-sections,-z,nodelete")
 endif()
 

@@ -8,16 +8,19 @@ namespace {
 
 struct Command : Lock {
     explicit Command(VkCommandBuffer commands)
-        : device(device_of(commands)), next(device.next), recording(recording_of(device, commands)) {}
+        : device(device_of(commands)),
+          next(device.next),
+          recording(recording_of(device, commands)) {}
 
-    void bind_sets(uint32_t first, uint32_t count, const VkDescriptorSet* sets, uint32_t offset_count,
-                   const uint32_t* offsets) {
+    void bind_sets(uint32_t first, uint32_t count, const VkDescriptorSet* sets,
+                   uint32_t offset_count, const uint32_t* offsets) {
         uint32_t used = 0;
         for (uint32_t i = 0; i < count; ++i) {
             auto& bound = recording.sets[first + i] = {lookup(device.sets, sets[i])};
             if (!bound.set || !bound.set->layout || !offset_count) continue;
             for (const auto& [binding, layout] : *bound.set->layout)
-                for (uint32_t j = 0; is_dynamic(layout.type) && j < layout.count && used < offset_count; ++j)
+                for (uint32_t j = 0;
+                     is_dynamic(layout.type) && j < layout.count && used < offset_count; ++j)
                     bound.dynamic_offsets[binding].push_back(offsets[used++]);
         }
     }
@@ -33,7 +36,8 @@ struct Command : Lock {
 
     void push_writes(VkPipelineLayout layout, uint32_t number, uint32_t count,
                      const VkWriteDescriptorSet* writes) {
-        for (uint32_t i = 0; i < count; ++i) apply_write(device, pushed_set(layout, number), writes[i]);
+        for (uint32_t i = 0; i < count; ++i)
+            apply_write(device, pushed_set(layout, number), writes[i]);
     }
 
     void push_template(VkDescriptorUpdateTemplate handle, VkPipelineLayout layout, uint32_t number,
@@ -43,10 +47,13 @@ struct Command : Lock {
             apply_template(device, pushed_set(layout, number), handle, data);
     }
 
-    void push_constants(VkShaderStageFlags stages, uint32_t offset, uint32_t size, const void* values) {
+    void push_constants(VkShaderStageFlags stages, uint32_t offset, uint32_t size,
+                        const void* values) {
         if (!(stages & VK_SHADER_STAGE_COMPUTE_BIT)) return;
         recording.push.resize(std::max<size_t>(recording.push.size(), offset + size));
         std::copy_n(static_cast<const char*>(values), size, recording.push.begin() + offset);
+        recording.is_pushed.resize(recording.push.size());
+        std::fill_n(recording.is_pushed.begin() + offset, size, true);
     }
 
     Device& device;
@@ -54,7 +61,8 @@ struct Command : Lock {
     Recording& recording;
 };
 
-HOOK(void, CmdBindPipeline, VkCommandBuffer commands, VkPipelineBindPoint point, VkPipeline pipeline) {
+HOOK(void, CmdBindPipeline, VkCommandBuffer commands, VkPipelineBindPoint point,
+     VkPipeline pipeline) {
     Command command(commands);
     if (point == VK_PIPELINE_BIND_POINT_COMPUTE)
         command.recording.pipeline = lookup(command.device.pipelines, pipeline);
@@ -64,7 +72,8 @@ HOOK(void, CmdBindPipeline, VkCommandBuffer commands, VkPipelineBindPoint point,
 HOOK(void, CmdBindShadersEXT, VkCommandBuffer commands, uint32_t count,
      const VkShaderStageFlagBits* stages, const VkShaderEXT* shaders) {
     Command command(commands);
-    if (std::count(stages, stages + count, VK_SHADER_STAGE_COMPUTE_BIT)) command.recording.pipeline.reset();
+    if (std::count(stages, stages + count, VK_SHADER_STAGE_COMPUTE_BIT))
+        command.recording.pipeline.reset();
     command.next.CmdBindShadersEXT(commands, count, stages, shaders);
 }
 
@@ -72,8 +81,10 @@ HOOK(void, CmdBindDescriptorSets, VkCommandBuffer commands, VkPipelineBindPoint 
      VkPipelineLayout layout, uint32_t first, uint32_t count, const VkDescriptorSet* sets,
      uint32_t offset_count, const uint32_t* offsets) {
     Command command(commands);
-    if (point == VK_PIPELINE_BIND_POINT_COMPUTE) command.bind_sets(first, count, sets, offset_count, offsets);
-    command.next.CmdBindDescriptorSets(commands, point, layout, first, count, sets, offset_count, offsets);
+    if (point == VK_PIPELINE_BIND_POINT_COMPUTE)
+        command.bind_sets(first, count, sets, offset_count, offsets);
+    command.next.CmdBindDescriptorSets(commands, point, layout, first, count, sets, offset_count,
+                                       offsets);
 }
 
 HOOK(void, CmdBindDescriptorSets2, VkCommandBuffer commands, const VkBindDescriptorSetsInfo* info) {
@@ -94,12 +105,13 @@ HOOK(void, CmdPushDescriptorSet, VkCommandBuffer commands, VkPipelineBindPoint p
 HOOK(void, CmdPushDescriptorSet2, VkCommandBuffer commands, const VkPushDescriptorSetInfo* info) {
     Command command(commands);
     if (info->stageFlags & VK_SHADER_STAGE_COMPUTE_BIT)
-        command.push_writes(info->layout, info->set, info->descriptorWriteCount, info->pDescriptorWrites);
+        command.push_writes(info->layout, info->set, info->descriptorWriteCount,
+                            info->pDescriptorWrites);
     command.next.CmdPushDescriptorSet2(commands, info);
 }
 
-HOOK(void, CmdPushDescriptorSetWithTemplate, VkCommandBuffer commands, VkDescriptorUpdateTemplate update,
-     VkPipelineLayout layout, uint32_t set, const void* data) {
+HOOK(void, CmdPushDescriptorSetWithTemplate, VkCommandBuffer commands,
+     VkDescriptorUpdateTemplate update, VkPipelineLayout layout, uint32_t set, const void* data) {
     Command command(commands);
     command.push_template(update, layout, set, data);
     command.next.CmdPushDescriptorSetWithTemplate(commands, update, layout, set, data);
@@ -125,14 +137,16 @@ HOOK(void, CmdPushConstants2, VkCommandBuffer commands, const VkPushConstantsInf
     command.next.CmdPushConstants2(commands, info);
 }
 
-HOOK(void, CmdBeginDebugUtilsLabelEXT, VkCommandBuffer commands, const VkDebugUtilsLabelEXT* label) {
+HOOK(void, CmdBeginDebugUtilsLabelEXT, VkCommandBuffer commands,
+     const VkDebugUtilsLabelEXT* label) {
     Command command(commands);
     command.recording.labels.push_back(label->pLabelName ? label->pLabelName : "");
     command.recording.inserted_label.clear();
     command.next.CmdBeginDebugUtilsLabelEXT(commands, label);
 }
 
-HOOK(void, CmdInsertDebugUtilsLabelEXT, VkCommandBuffer commands, const VkDebugUtilsLabelEXT* label) {
+HOOK(void, CmdInsertDebugUtilsLabelEXT, VkCommandBuffer commands,
+     const VkDebugUtilsLabelEXT* label) {
     Command command(commands);
     command.recording.inserted_label = label->pLabelName ? label->pLabelName : "";
     command.next.CmdInsertDebugUtilsLabelEXT(commands, label);

@@ -52,12 +52,14 @@ Descriptor read_descriptor(Device& device, VkDescriptorType type, const char* da
     return result;
 }
 
-void apply_entry(Device& device, Set& set, const VkDescriptorUpdateTemplateEntry& entry, const void* data) {
+void apply_entry(Device& device, Set& set, const VkDescriptorUpdateTemplateEntry& entry,
+                 const void* data) {
     if (!set.layout || entry.descriptorType == VK_DESCRIPTOR_TYPE_INLINE_UNIFORM_BLOCK) return;
     Cursor to(set, entry.dstBinding, entry.dstArrayElement);
     for (uint32_t i = 0; i < entry.descriptorCount && to; ++i, to.advance()) {
         const char* own = static_cast<const char*>(data) + entry.offset + i * entry.stride;
-        set.descriptors[to.binding()][to.element] = read_descriptor(device, entry.descriptorType, own);
+        set.descriptors[to.binding()][to.element] =
+            read_descriptor(device, entry.descriptorType, own);
         ++set.updates[to.binding()];
     }
 }
@@ -67,7 +69,8 @@ void apply_copy(Device& device, const VkCopyDescriptorSet& copy) {
     if (!source || !target || !source->layout || !target->layout) return;
     Cursor from(*source, copy.srcBinding, copy.srcArrayElement);
     Cursor to(*target, copy.dstBinding, copy.dstArrayElement);
-    for (uint32_t i = 0; i < copy.descriptorCount && from && to; ++i, from.advance(), to.advance()) {
+    for (uint32_t i = 0; i < copy.descriptorCount && from && to;
+         ++i, from.advance(), to.advance()) {
         target->descriptors[to.binding()][to.element] =
             lookup(source->descriptors[from.binding()], from.element);
         ++target->updates[to.binding()];
@@ -80,8 +83,9 @@ void empty_pool(Device& device, VkDescriptorPool pool) {
     device.descriptor_pools.erase(pool);
 }
 
-HOOK(VkResult, CreateDescriptorSetLayout, VkDevice handle, const VkDescriptorSetLayoutCreateInfo* info,
-     Allocator allocator, VkDescriptorSetLayout* made) {
+HOOK(VkResult, CreateDescriptorSetLayout, VkDevice handle,
+     const VkDescriptorSetLayoutCreateInfo* info, Allocator allocator,
+     VkDescriptorSetLayout* made) {
     auto& device = device_of(handle);
     const auto result = device.next.CreateDescriptorSetLayout(handle, info, allocator, made);
     const auto* flags = in_chain<VkDescriptorSetLayoutBindingFlagsCreateInfo>(
@@ -137,7 +141,8 @@ HOOK(void, UpdateDescriptorSets, VkDevice handle, uint32_t write_count,
     device.next.UpdateDescriptorSets(handle, write_count, writes, copy_count, copies);
     const Lock lock;
     for (uint32_t i = 0; i < write_count; ++i)
-        if (const auto set = lookup(device.sets, writes[i].dstSet)) apply_write(device, *set, writes[i]);
+        if (const auto set = lookup(device.sets, writes[i].dstSet))
+            apply_write(device, *set, writes[i]);
     for (uint32_t i = 0; i < copy_count; ++i) apply_copy(device, copies[i]);
 }
 

@@ -53,16 +53,19 @@ PFN_vkVoidFunction hooked(const std::string& name, PFN_vkVoidFunction next) {
 // An extension's form comes first: it is there only if it is enabled, unlike the core one.
 PFN_vkVoidFunction next_function(const Device& device, const std::string& name) {
     for (const char* suffix : {"KHR", "EXT", ""})
-        if (const auto found = device.next_address(device.handle, (name + suffix).c_str())) return found;
+        if (const auto found = device.next_address(device.handle, (name + suffix).c_str()))
+            return found;
     return nullptr;
 }
 
-HOOK(VkResult, CreateInstance, const VkInstanceCreateInfo* info, Allocator allocator, VkInstance* made) {
+HOOK(VkResult, CreateInstance, const VkInstanceCreateInfo* info, Allocator allocator,
+     VkInstance* made) {
     auto* link = loader_link<VkLayerInstanceCreateInfo>(
         info->pNext, VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO, VK_LAYER_LINK_INFO);
     const auto next = link->u.pLayerInfo->pfnNextGetInstanceProcAddr;
     link->u.pLayerInfo = link->u.pLayerInfo->pNext;
-    const auto result = PFN_vkCreateInstance(next(nullptr, "vkCreateInstance"))(info, allocator, made);
+    const auto result =
+        PFN_vkCreateInstance(next(nullptr, "vkCreateInstance"))(info, allocator, made);
     if (result) return result;
 
     const char* more = nullptr;
@@ -74,7 +77,8 @@ HOOK(VkResult, CreateInstance, const VkInstanceCreateInfo* info, Allocator alloc
         more = "vkGetPhysicalDeviceProperties2";
     const Lock lock;
     instances[owner(*made)] = {
-        *made, next, PFN_vkGetPhysicalDeviceProperties(next(*made, "vkGetPhysicalDeviceProperties")),
+        *made, next,
+        PFN_vkGetPhysicalDeviceProperties(next(*made, "vkGetPhysicalDeviceProperties")),
         PFN_vkGetPhysicalDeviceProperties2(more ? next(*made, more) : nullptr)};
     spool();  // its log tells the parent that the layer was loaded
     return result;

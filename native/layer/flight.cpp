@@ -13,8 +13,10 @@ constexpr size_t NAMES_IN_FLIGHT = 8;
 
 void save(const Run& run, bool is_finished) {
     const auto& [pipeline, shape, wanted, snapshot, slot] = run.step;
-    auto record = Json().add("number", run.number).add("name", run.step.name()).add("label", snapshot->label);
-    if (!snapshot->obstacle.empty()) return spool().log("skipped", record.add("obstacle", snapshot->obstacle));
+    auto record =
+        Json().add("number", run.number).add("name", run.step.name()).add("label", snapshot->label);
+    if (!snapshot->obstacle.empty())
+        return spool().log("skipped", record.add("obstacle", snapshot->obstacle));
 
     auto groups = snapshot->groups;
     if (snapshot->is_indirect) std::memcpy(groups.data(), slot.bytes() + 4, sizeof groups);
@@ -24,7 +26,8 @@ void save(const Run& run, bool is_finished) {
     for (const auto& span : snapshot->spans) {
         parts.emplace_back(slot.bytes() + span.before, span.size);
         if (span.after && is_finished) parts.emplace_back(slot.bytes() + span.after, span.size);
-        buffers.push_back(Json(span.details).add("size", span.size).add("written", span.after != 0));
+        buffers.push_back(
+            Json(span.details).add("size", span.size).add("written", span.after != 0));
     }
     const auto file = spool().write(parts);
     if (file.empty()) return;
@@ -53,8 +56,10 @@ bool advance(Flight& flight, Urgency urgency) {
     if (is_started && urgency != Urgency::FINISHED && !flight.are_inputs_saved) {
         const auto now = std::chrono::steady_clock::now();
         if (!flight.stuck_since) flight.stuck_since = now;
-        flight.are_inputs_saved = urgency == Urgency::AT_ONCE || now - *flight.stuck_since > LONG_DISPATCH;
-        if (flight.are_inputs_saved && flight.runs.front().is_taken) save(flight.runs.front(), false);
+        flight.are_inputs_saved =
+            urgency == Urgency::AT_ONCE || now - *flight.stuck_since > LONG_DISPATCH;
+        if (flight.are_inputs_saved && flight.runs.front().is_taken)
+            save(flight.runs.front(), false);
     }
     return flight.runs.empty();
 }
@@ -65,11 +70,16 @@ Json in_flight(const Flight& flight) {
     const bool is_exact = first.step.slot && first.step.slot.progress() == STARTED;
     std::set<std::string> names{first.step.name()};
     uint64_t last = first.number;
-    for (size_t i = 1; i < flight.runs.size() && !first.step.slot && !flight.runs[i].step.slot; ++i) {
+    for (size_t i = 1; i < flight.runs.size() && !first.step.slot && !flight.runs[i].step.slot;
+         ++i) {
         last = flight.runs[i].number;
         if (names.size() < NAMES_IN_FLIGHT) names.insert(flight.runs[i].step.name());
     }
-    return Json().add("first", first.number).add("last", last).add("names", names).add("started", is_exact);
+    return Json()
+        .add("first", first.number)
+        .add("last", last)
+        .add("names", names)
+        .add("started", is_exact);
 }
 
 void log_progress() {
@@ -82,8 +92,10 @@ void log_progress() {
         for (const auto& flight : device->flights)
             if (queues.insert(flight.queue).second) flights.push_back(in_flight(flight));
     }
-    const auto progress =
-        Json().add("submitted", dispatches_submitted()).add("flights", flights).add("lost", is_lost);
+    const auto progress = Json()
+                              .add("submitted", dispatches_submitted())
+                              .add("flights", flights)
+                              .add("lost", is_lost);
     if (logged == progress.text()) return;
     logged = progress.text();
     spool().log("progress", progress);

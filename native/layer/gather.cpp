@@ -11,18 +11,19 @@
 namespace {
 
 constexpr VkDescriptorBindingFlags MAY_CHANGE =
-    VK_DESCRIPTOR_BINDING_UPDATE_AFTER_BIND_BIT | VK_DESCRIPTOR_BINDING_UPDATE_UNUSED_WHILE_PENDING_BIT;
+    VK_DESCRIPTOR_BINDING_UPDATE_AFTER_BIND_BIT |
+    VK_DESCRIPTOR_BINDING_UPDATE_UNUSED_WHILE_PENDING_BIT;
 
 const char* kind_of(VkDescriptorType type) {
     switch (type) {
-    case VK_DESCRIPTOR_TYPE_STORAGE_BUFFER:
-    case VK_DESCRIPTOR_TYPE_STORAGE_BUFFER_DYNAMIC: return "storage";
-    case VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER:
-    case VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC: return "uniform";
-    case VK_DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER: return "storage-texels";
-    case VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER: return "uniform-texels";
-    case VK_DESCRIPTOR_TYPE_STORAGE_IMAGE: return "storage-image";
-    default: return nullptr;
+        case VK_DESCRIPTOR_TYPE_STORAGE_BUFFER:
+        case VK_DESCRIPTOR_TYPE_STORAGE_BUFFER_DYNAMIC: return "storage";
+        case VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER:
+        case VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC: return "uniform";
+        case VK_DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER: return "storage-texels";
+        case VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER: return "uniform-texels";
+        case VK_DESCRIPTOR_TYPE_STORAGE_IMAGE: return "storage-image";
+        default: return nullptr;
     }
 }
 
@@ -34,12 +35,12 @@ const char* unfollowed(VkDescriptorType type) {
 
 const char* view_name(VkImageViewType type) {
     switch (type) {
-    case VK_IMAGE_VIEW_TYPE_1D: return "1d";
-    case VK_IMAGE_VIEW_TYPE_2D: return "2d";
-    case VK_IMAGE_VIEW_TYPE_3D: return "3d";
-    case VK_IMAGE_VIEW_TYPE_1D_ARRAY: return "1d-array";
-    case VK_IMAGE_VIEW_TYPE_2D_ARRAY: return "2d-array";
-    default: return nullptr;
+        case VK_IMAGE_VIEW_TYPE_1D: return "1d";
+        case VK_IMAGE_VIEW_TYPE_2D: return "2d";
+        case VK_IMAGE_VIEW_TYPE_3D: return "3d";
+        case VK_IMAGE_VIEW_TYPE_1D_ARRAY: return "1d-array";
+        case VK_IMAGE_VIEW_TYPE_2D_ARRAY: return "2d-array";
+        default: return nullptr;
     }
 }
 
@@ -77,12 +78,15 @@ class Gathering {
   private:
     const char* add_binding(uint32_t set, uint32_t binding, const Use& use) {
         const auto bound = lookup(recording_.sets, set);
-        if (!bound.set || !bound.set->layout || !bound.set->layout->count(binding)) return "is not bound";
+        if (!bound.set || !bound.set->layout || !bound.set->layout->count(binding))
+            return "is not bound";
         const auto layout = bound.set->layout->at(binding);
-        if (!kind_of(layout.type) && layout.type != VK_DESCRIPTOR_TYPE_MUTABLE_EXT) return unfollowed(layout.type);
+        if (!kind_of(layout.type) && layout.type != VK_DESCRIPTOR_TYPE_MUTABLE_EXT)
+            return unfollowed(layout.type);
         if (layout.flags & MAY_CHANGE)
             snapshot_.watched.push_back({bound.set, binding, bound.set->updates[binding]});
-        const bool may_be_stale = layout.flags & (MAY_CHANGE | VK_DESCRIPTOR_BINDING_PARTIALLY_BOUND_BIT);
+        const bool may_be_stale =
+            layout.flags & (MAY_CHANGE | VK_DESCRIPTOR_BINDING_PARTIALLY_BOUND_BIT);
         const auto& descriptors = bound.set->descriptors[binding];
         if (descriptors.empty()) return "had no descriptor when the dispatch was recorded";
 
@@ -116,10 +120,13 @@ class Gathering {
     const char* add_buffer(const Descriptor& descriptor, VkDeviceSize shift, bool is_written,
                            bool may_be_stale, Json details) {
         const auto buffer = descriptor.buffer.lock();
-        if (!buffer->is_copyable || !buffer->memory) return "is a buffer that cannot be copied, such as a sparse one";
+        if (!buffer->is_copyable || !buffer->memory)
+            return "is a buffer that cannot be copied, such as a sparse one";
         const auto offset = descriptor.offset + shift;
-        auto size = descriptor.size == VK_WHOLE_SIZE ? buffer->size - descriptor.offset : descriptor.size;
-        if (!size || offset > buffer->size || size > buffer->size - offset) return "reaches past the end of its buffer";
+        auto size =
+            descriptor.size == VK_WHOLE_SIZE ? buffer->size - descriptor.offset : descriptor.size;
+        if (!size || offset > buffer->size || size > buffer->size - offset)
+            return "reaches past the end of its buffer";
         if (is_texel_buffer(descriptor.type)) {
             const auto format = lookup(spool().settings.formats, descriptor.format);
             if (!format.bytes || size < format.bytes) return "has a format that is not followed";
@@ -142,16 +149,21 @@ class Gathering {
         if (!format.bytes || format.bytes != lookup(formats, image->info.format).bytes ||
             !view_name(view.info.viewType) || image->info.samples != VK_SAMPLE_COUNT_1_BIT ||
             is_volume != (image->info.imageType == VK_IMAGE_TYPE_3D) ||
-            image->info.flags & (VK_IMAGE_CREATE_SPARSE_BINDING_BIT | VK_IMAGE_CREATE_PROTECTED_BIT))
+            image->info.flags &
+                (VK_IMAGE_CREATE_SPARSE_BINDING_BIT | VK_IMAGE_CREATE_PROTECTED_BIT))
             return "is a cube, sparse, multisampled or otherwise unusual image";
 
-        const auto at_level = [&](uint32_t size) { return std::max(1u, size >> range.baseMipLevel); };
-        const auto layers = std::min(range.layerCount, image->info.arrayLayers - range.baseArrayLayer);
+        const auto at_level = [&](uint32_t size) {
+            return std::max(1u, size >> range.baseMipLevel);
+        };
+        const auto layers =
+            std::min(range.layerCount, image->info.arrayLayers - range.baseArrayLayer);
         const auto& full = image->info.extent;
         const VkExtent3D size{at_level(full.width), at_level(full.height), at_level(full.depth)};
         Extent extent{VkDeviceSize(format.bytes) * size.width * size.height * size.depth * layers};
         extent.image = image->handle;
-        extent.texels.imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, range.baseMipLevel, range.baseArrayLayer, layers};
+        extent.texels.imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, range.baseMipLevel,
+                                          range.baseArrayLayer, layers};
         extent.texels.imageExtent = size;
         extent.details.add("name", image->name);
 
@@ -169,7 +181,8 @@ class Gathering {
         extents_[index].is_written |= is_written;
         const auto shape = image_details(format, view_name(view.info.viewType),
                                          {size.width, size.height, size.depth * layers});
-        bindings_.push_back(details.add("buffer", index).add("size", extent.size).add("image", shape));
+        bindings_.push_back(
+            details.add("buffer", index).add("size", extent.size).add("image", shape));
         return nullptr;
     }
 
@@ -183,7 +196,8 @@ class Gathering {
     }
 
     // Addresses in memory cannot be read yet. So this takes what the push constants point to, and
-    // then the smallest of the others that fit the limit. The parent drops those that nothing reaches.
+    // then the smallest of the others that fit the limit. The parent drops those that nothing
+    // reaches.
     void add_addressable() {
         std::vector<std::tuple<bool, VkDeviceSize, std::shared_ptr<Buffer>>> candidates;
         for (const auto& [_, buffer] : device_.buffers)
@@ -204,7 +218,9 @@ class Gathering {
         // Allocations come in the order of their first binding, so that reports do.
         std::map<const Memory*, size_t> rank;
         for (const auto& range : ranges_) rank.emplace(range.buffer->memory.get(), rank.size());
-        const auto key = [&](const Range& r) { return std::pair(rank[r.buffer->memory.get()], r.begin()); };
+        const auto key = [&](const Range& r) {
+            return std::pair(rank[r.buffer->memory.get()], r.begin());
+        };
         std::stable_sort(ranges_.begin(), ranges_.end(),
                          [&](const Range& a, const Range& b) { return key(a) < key(b); });
         const Range* first = nullptr;
@@ -212,18 +228,24 @@ class Gathering {
             if (!first || first->buffer->memory != range.buffer->memory ||
                 range.begin() >= first->begin() + extents_.back().size) {
                 first = &range;
-                extents_.emplace_back().details.add("name", range.buffer->name).add("start", range.begin());
+                extents_.emplace_back()
+                    .details.add("name", range.buffer->name)
+                    .add("start", range.begin());
             }
             auto& extent = extents_.back();
             const auto offset = range.begin() - first->begin(), end = offset + range.size;
             if (end > extent.size) {
-                const VkBufferCopy rest{range.offset + (extent.size - offset), extent.size, end - extent.size};
+                const VkBufferCopy rest{range.offset + (extent.size - offset), extent.size,
+                                        end - extent.size};
                 extent.pieces.push_back({range.buffer->handle, rest});
                 extent.size = end;
             }
             extent.is_written |= range.is_written;
-            auto details = range.binding ? *range.binding : Json().add("address", range.buffer->address);
-            details.add("buffer", extents_.size() - 1).add("offset", offset).add("size", range.size);
+            auto details =
+                range.binding ? *range.binding : Json().add("address", range.buffer->address);
+            details.add("buffer", extents_.size() - 1)
+                .add("offset", offset)
+                .add("size", range.size);
             (range.binding ? bindings_ : addresses_).push_back(details);
         }
     }

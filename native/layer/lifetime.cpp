@@ -23,7 +23,8 @@ HOOK(VkResult, CreateCommandPool, VkDevice handle, const VkCommandPoolCreateInfo
     return result;
 }
 
-HOOK(VkResult, ResetCommandPool, VkDevice handle, VkCommandPool pool, VkCommandPoolResetFlags flags) {
+HOOK(VkResult, ResetCommandPool, VkDevice handle, VkCommandPool pool,
+     VkCommandPoolResetFlags flags) {
     auto& device = device_of(handle);
     reset_pool(device, pool, false);
     return device.next.ResetCommandPool(handle, pool, flags);
@@ -41,7 +42,8 @@ HOOK(VkResult, AllocateCommandBuffers, VkDevice handle, const VkCommandBufferAll
     const auto result = device.next.AllocateCommandBuffers(handle, info, made);
     const Lock lock;
     for (uint32_t i = 0; !result && i < info->commandBufferCount; ++i)
-        device.command_buffers[made[i]] = {info->commandPool, info->level == VK_COMMAND_BUFFER_LEVEL_PRIMARY};
+        device.command_buffers[made[i]] = {info->commandPool,
+                                           info->level == VK_COMMAND_BUFFER_LEVEL_PRIMARY};
     return result;
 }
 
@@ -84,7 +86,8 @@ HOOK(VkResult, EndCommandBuffer, VkCommandBuffer commands) {
     const bool takes_commands = !recording.is_suspended && !device.is_group &&
                                 !lookup(device.command_pools, buffer.pool).is_protected;
     if (buffer.is_primary && !recording.steps.empty() && takes_commands)
-        if ((recording.end = device.markers.take(device, SLOT_HEADER))) recording.end.mark(commands, FINISHED);
+        if ((recording.end = device.markers.take(device, SLOT_HEADER)))
+            recording.end.mark(commands, FINISHED);
     recording.sets.clear();
     return device.next.EndCommandBuffer(commands);
 }
@@ -109,7 +112,8 @@ HOOK(void, CmdExecuteCommands, VkCommandBuffer commands, uint32_t count,
         if (secondary.usage & VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT)
             recording.shared.push_back(device.command_buffers[secondaries[i]].recording);
     }
-    if (passed < count) device.next.CmdExecuteCommands(commands, count - passed, secondaries + passed);
+    if (passed < count)
+        device.next.CmdExecuteCommands(commands, count - passed, secondaries + passed);
 }
 
 }  // namespace

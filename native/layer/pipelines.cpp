@@ -27,7 +27,8 @@ std::vector<Json> constants_of(const VkSpecializationInfo* info) {
     std::vector<Json> constants;
     for (uint32_t i = 0; info && i < info->mapEntryCount; ++i) {
         const auto& each = info->pMapEntries[i];
-        const auto value = hexadecimal(static_cast<const char*>(info->pData) + each.offset, each.size);
+        const auto value =
+            hexadecimal(static_cast<const char*>(info->pData) + each.offset, each.size);
         constants.push_back(Json().add("id", each.constantID).add("value", value));
     }
     return constants;
@@ -84,8 +85,9 @@ std::shared_ptr<Pipeline> announce(Device& device, const VkComputePipelineCreate
 
     const auto file = spool().write(
         {{reinterpret_cast<const char*>(module.spirv.data()), 4 * module.spirv.size()}});
-    spool().log("pipeline",
-                details.add("number", pipeline->number).add("name", pipeline->name).add("file", file));
+    spool().log(
+        "pipeline",
+        details.add("number", pipeline->number).add("name", pipeline->name).add("file", file));
     return pipeline;
 }
 
@@ -97,7 +99,8 @@ HOOK(VkResult, CreateComputePipelines, VkDevice handle, VkPipelineCache cache, u
         const Lock lock;
         for (uint32_t i = 0; i < count; ++i) pipelines.push_back(announce(device, infos[i]));
     }
-    const auto result = device.next.CreateComputePipelines(handle, cache, count, infos, allocator, made);
+    const auto result =
+        device.next.CreateComputePipelines(handle, cache, count, infos, allocator, made);
     const Lock lock;
     for (uint32_t i = 0; i < count; ++i) {
         if (made[i]) device.pipelines[made[i]] = pipelines[i];
@@ -124,7 +127,8 @@ HOOK(VkResult, CreatePipelineLayout, VkDevice handle, const VkPipelineLayoutCrea
     for (uint32_t i = 0; i < info->setLayoutCount; ++i)
         layout->sets.push_back(lookup(device.set_layouts, info->pSetLayouts[i]));
     for (uint32_t i = 0; i < info->pushConstantRangeCount; ++i)
-        if (const auto& range = info->pPushConstantRanges[i]; range.stageFlags & VK_SHADER_STAGE_COMPUTE_BIT)
+        if (const auto& range = info->pPushConstantRanges[i];
+            range.stageFlags & VK_SHADER_STAGE_COMPUTE_BIT)
             layout->push_bytes = std::max(layout->push_bytes, range.offset + range.size);
     if (!result) device.pipeline_layouts[*made] = layout;
     return result;

@@ -1,4 +1,5 @@
-// Submissions, which give dispatches their numbers; and the calls that tell the program of their end.
+// Submissions, which give dispatches their numbers; and the calls that tell the program of their
+// end.
 #include <algorithm>
 
 #include "device.hpp"
@@ -19,10 +20,12 @@ Run run_of(const Device& device, const Step& step) {
     Run run{step, next_dispatch_number()};
     run.is_taken = step.is_wanted && take(step.shape, run.number, bool(step.snapshot));
     if (!run.is_taken) return run;
-    if (!step.snapshot) give_up(run.step, "its command buffer was recorded long before it was submitted");
+    if (!step.snapshot)
+        give_up(run.step, "its command buffer was recorded long before it was submitted");
     for (const auto& [weak, binding, updates] : run.step.snapshot->watched)
         if (const auto set = weak.lock(); set && set->updates[binding] != updates) {
-            give_up(run.step, "binding " + std::to_string(binding) + " was updated after it was bound");
+            give_up(run.step,
+                    "binding " + std::to_string(binding) + " was updated after it was bound");
             break;
         }
     if (run.step.slot && step.pipeline->uses.follows_addresses)
@@ -53,7 +56,8 @@ class Submission {
         for (const auto& step : recording.steps) flight.runs.push_back(run_of(device, step));
         for (auto& other : device.flights)
             if (other.queue != queue_ &&
-                std::find_first_of(other.recordings.begin(), other.recordings.end(), flight.recordings.begin(),
+                std::find_first_of(other.recordings.begin(), other.recordings.end(),
+                                   flight.recordings.begin(),
                                    flight.recordings.end()) != other.recordings.end())
                 spoil(other), spoil(flight);
 
@@ -66,7 +70,8 @@ class Submission {
                 if (run.step.slot) run.step.slot.rewind();
             if (flight.end) flight.end.rewind();
         }
-        flights_.push_back(device.flights.emplace(device.flights.end(), std::move(flight))->runs.back().number);
+        flights_.push_back(
+            device.flights.emplace(device.flights.end(), std::move(flight))->runs.back().number);
         return follower;
     }
 
@@ -96,28 +101,34 @@ class Submission {
         const VkCommandPoolCreateInfo pool{VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, nullptr, 0,
                                            lookup(device.command_pools, programs_pool).family};
         auto& errand = errands_.emplace_back();
-        if (device.next.CreateCommandPool(device.handle, &pool, nullptr, &errand.pool)) return VK_NULL_HANDLE;
-        const VkCommandBufferAllocateInfo request{VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, nullptr,
-                                                  errand.pool, VK_COMMAND_BUFFER_LEVEL_PRIMARY, 1};
+        if (device.next.CreateCommandPool(device.handle, &pool, nullptr, &errand.pool))
+            return VK_NULL_HANDLE;
+        const VkCommandBufferAllocateInfo request{VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+                                                  nullptr, errand.pool,
+                                                  VK_COMMAND_BUFFER_LEVEL_PRIMARY, 1};
         const VkCommandBufferBeginInfo begin{VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
         VkCommandBuffer commands;
-        const bool has_failed = device.next.AllocateCommandBuffers(device.handle, &request, &commands) ||
-                                device.adopt(device.handle, commands) ||
-                                device.next.BeginCommandBuffer(commands, &begin);
+        const bool has_failed =
+            device.next.AllocateCommandBuffers(device.handle, &request, &commands) ||
+            device.adopt(device.handle, commands) ||
+            device.next.BeginCommandBuffer(commands, &begin);
         return has_failed ? VK_NULL_HANDLE : commands;
     }
 
-    // The command buffer may run again before the host has read its slots, so their marks say nothing.
+    // The command buffer may run again before the host has read its slots, so their marks say
+    // nothing.
     VkCommandBuffer relocate_all(Flight& flight, VkCommandBuffer commands) {
         Staging staging;
         for (auto& run : flight.runs) {
-            if (run.is_taken && run.step.slot && !commands) give_up(run.step, "its command buffer could not be followed");
+            if (run.is_taken && run.step.slot && !commands)
+                give_up(run.step, "its command buffer could not be followed");
             if (!run.is_taken || !commands) run.step.slot = {};
             relocate(device, commands, staging, run.step);
             if (run.step.slot) errands_.back().slots.push_back(run.step.slot);
         }
         flight.end = commands ? device.markers.take(device, SLOT_HEADER) : Slot();
-        if (flight.end) flight.end.mark(commands, FINISHED), errands_.back().slots.push_back(flight.end);
+        if (flight.end)
+            flight.end.mark(commands, FINISHED), errands_.back().slots.push_back(flight.end);
         if (commands) device.next.EndCommandBuffer(commands);
         return commands;
     }
@@ -135,25 +146,30 @@ VkResult observed(Device& device, VkResult result) {
     return result;
 }
 
-HOOK(VkResult, QueueSubmit, VkQueue queue, uint32_t count, const VkSubmitInfo* given, VkFence fence) {
+HOOK(VkResult, QueueSubmit, VkQueue queue, uint32_t count, const VkSubmitInfo* given,
+     VkFence fence) {
     Submission submission(queue);
     std::vector<VkSubmitInfo> batches(given, given + count);
     std::vector<std::vector<VkCommandBuffer>> lists(count);
     for (uint32_t i = 0; i < count; ++i) {
-        const bool has_masks =
-            in_chain<VkDeviceGroupSubmitInfo>(given[i].pNext, VK_STRUCTURE_TYPE_DEVICE_GROUP_SUBMIT_INFO);
+        const bool has_masks = in_chain<VkDeviceGroupSubmitInfo>(
+            given[i].pNext, VK_STRUCTURE_TYPE_DEVICE_GROUP_SUBMIT_INFO);
         for (uint32_t j = 0; j < given[i].commandBufferCount; ++j) {
             lists[i].push_back(given[i].pCommandBuffers[j]);
-            if (const auto follower = submission.add(lists[i].back(), !has_masks)) lists[i].push_back(follower);
+            if (const auto follower = submission.add(lists[i].back(), !has_masks))
+                lists[i].push_back(follower);
         }
         batches[i].commandBufferCount = uint32_t(lists[i].size());
         batches[i].pCommandBuffers = lists[i].data();
     }
     auto& device = submission.device;
-    return observed(device, submission.pass_on([&] { return device.next.QueueSubmit(queue, count, batches.data(), fence); }));
+    return observed(device, submission.pass_on([&] {
+        return device.next.QueueSubmit(queue, count, batches.data(), fence);
+    }));
 }
 
-HOOK(VkResult, QueueSubmit2, VkQueue queue, uint32_t count, const VkSubmitInfo2* given, VkFence fence) {
+HOOK(VkResult, QueueSubmit2, VkQueue queue, uint32_t count, const VkSubmitInfo2* given,
+     VkFence fence) {
     Submission submission(queue);
     std::vector<VkSubmitInfo2> batches(given, given + count);
     std::vector<std::vector<VkCommandBufferSubmitInfo>> lists(count);
@@ -161,13 +177,16 @@ HOOK(VkResult, QueueSubmit2, VkQueue queue, uint32_t count, const VkSubmitInfo2*
         for (uint32_t j = 0; j < given[i].commandBufferInfoCount; ++j) {
             lists[i].push_back(given[i].pCommandBufferInfos[j]);
             if (const auto follower = submission.add(lists[i].back().commandBuffer, true))
-                lists[i].push_back({VK_STRUCTURE_TYPE_COMMAND_BUFFER_SUBMIT_INFO, nullptr, follower});
+                lists[i].push_back(
+                    {VK_STRUCTURE_TYPE_COMMAND_BUFFER_SUBMIT_INFO, nullptr, follower});
         }
         batches[i].commandBufferInfoCount = uint32_t(lists[i].size());
         batches[i].pCommandBufferInfos = lists[i].data();
     }
     auto& device = submission.device;
-    return observed(device, submission.pass_on([&] { return device.next.QueueSubmit2(queue, count, batches.data(), fence); }));
+    return observed(device, submission.pass_on([&] {
+        return device.next.QueueSubmit2(queue, count, batches.data(), fence);
+    }));
 }
 
 HOOK(VkResult, WaitForFences, VkDevice handle, uint32_t count, const VkFence* fences, VkBool32 all,
@@ -206,8 +225,8 @@ HOOK(VkResult, DeviceWaitIdle, VkDevice handle) {
 void end_errands(Device& device, bool wait) {
     constexpr uint64_t PATIENCE = 5'000'000'000;  // nanoseconds
     device.errands.remove_if([&](const Errand& errand) {
-        if (errand.fence &&
-            device.next.WaitForFences(device.handle, 1, &errand.fence, VK_TRUE, wait ? PATIENCE : 0) == VK_TIMEOUT)
+        if (errand.fence && device.next.WaitForFences(device.handle, 1, &errand.fence, VK_TRUE,
+                                                      wait ? PATIENCE : 0) == VK_TIMEOUT)
             return false;
         device.next.DestroyFence(device.handle, errand.fence, nullptr);
         device.next.DestroyCommandPool(device.handle, errand.pool, nullptr);

@@ -54,7 +54,7 @@ struct Recording {
     VkCommandBufferUsageFlags usage = 0;
     std::shared_ptr<const Pipeline> pipeline;
     std::map<uint32_t, BoundSet> sets;
-    std::vector<char> push;
+    std::vector<char> push, is_pushed;
     std::vector<std::string> labels;
     std::string inserted_label;
     bool is_conditional = false, is_suspended = false;
@@ -62,7 +62,7 @@ struct Recording {
     std::vector<Step> steps;
     Reservations reservations;
     Staging staging;
-    Slot end;  // says that the whole command buffer has run
+    Slot end;                                        // says that the whole command buffer has run
     std::vector<std::shared_ptr<Recording>> shared;  // secondaries that others may run as well
 };
 

@@ -49,8 +49,8 @@ void note_binding(Device& device, VkBuffer handle, VkDeviceMemory memory, VkDevi
         buffer->memory = lookup(device.memories, memory), buffer->memory_offset = offset;
 }
 
-HOOK(VkResult, AllocateMemory, VkDevice handle, const VkMemoryAllocateInfo* info, Allocator allocator,
-     VkDeviceMemory* made) {
+HOOK(VkResult, AllocateMemory, VkDevice handle, const VkMemoryAllocateInfo* info,
+     Allocator allocator, VkDeviceMemory* made) {
     auto& device = device_of(handle);
     const auto result = device.next.AllocateMemory(handle, info, allocator, made);
     const bool is_hosts = in_chain<VkImportMemoryHostPointerInfoEXT>(
@@ -71,7 +71,8 @@ HOOK(void, FreeMemory, VkDevice handle, VkDeviceMemory memory, Allocator allocat
             buffer->is_copyable = false, buffer->address = 0;
             if (buffer.use_count() == 1) buffer->memory.reset();
         }
-    if (!let_go(device.memories, memory, allocator)) device.next.FreeMemory(handle, memory, allocator);
+    if (!let_go(device.memories, memory, allocator))
+        device.next.FreeMemory(handle, memory, allocator);
 }
 
 HOOK(VkResult, CreateBuffer, VkDevice handle, const VkBufferCreateInfo* info, Allocator allocator,
@@ -83,14 +84,16 @@ HOOK(VkResult, CreateBuffer, VkDevice handle, const VkBufferCreateInfo* info, Al
     const Lock lock;
     auto& buffer = device.buffers[*made];
     buffer.reset(new Buffer{&device, *made, info->size});
-    buffer->is_copyable = copyable.usage & VK_BUFFER_USAGE_TRANSFER_SRC_BIT &&
-                          !(info->flags & (VK_BUFFER_CREATE_PROTECTED_BIT | VK_BUFFER_CREATE_SPARSE_BINDING_BIT));
+    buffer->is_copyable =
+        copyable.usage & VK_BUFFER_USAGE_TRANSFER_SRC_BIT &&
+        !(info->flags & (VK_BUFFER_CREATE_PROTECTED_BIT | VK_BUFFER_CREATE_SPARSE_BINDING_BIT));
     return result;
 }
 
 HOOK(void, DestroyBuffer, VkDevice handle, VkBuffer buffer, Allocator allocator) {
     auto& device = device_of(handle);
-    if (!let_go(device.buffers, buffer, allocator)) device.next.DestroyBuffer(handle, buffer, allocator);
+    if (!let_go(device.buffers, buffer, allocator))
+        device.next.DestroyBuffer(handle, buffer, allocator);
 }
 
 HOOK(void, GetDeviceBufferMemoryRequirements, VkDevice handle,
@@ -107,14 +110,16 @@ HOOK(VkResult, BindBufferMemory, VkDevice handle, VkBuffer buffer, VkDeviceMemor
     return device.next.BindBufferMemory(handle, buffer, memory, offset);
 }
 
-HOOK(VkResult, BindBufferMemory2, VkDevice handle, uint32_t count, const VkBindBufferMemoryInfo* infos) {
+HOOK(VkResult, BindBufferMemory2, VkDevice handle, uint32_t count,
+     const VkBindBufferMemoryInfo* infos) {
     auto& device = device_of(handle);
     for (uint32_t i = 0; i < count; ++i)
         note_binding(device, infos[i].buffer, infos[i].memory, infos[i].memoryOffset);
     return device.next.BindBufferMemory2(handle, count, infos);
 }
 
-HOOK(VkDeviceAddress, GetBufferDeviceAddress, VkDevice handle, const VkBufferDeviceAddressInfo* info) {
+HOOK(VkDeviceAddress, GetBufferDeviceAddress, VkDevice handle,
+     const VkBufferDeviceAddressInfo* info) {
     auto& device = device_of(handle);
     const auto address = device.next.GetBufferDeviceAddress(handle, info);
     const Lock lock;
@@ -128,8 +133,9 @@ HOOK(VkResult, CreateBufferView, VkDevice handle, const VkBufferViewCreateInfo* 
     const auto result = device.next.CreateBufferView(handle, info, allocator, made);
     const Lock lock;
     if (!result)
-        device.buffer_views[*made] = {{}, false, lookup(device.buffers, info->buffer), info->offset,
-                                      info->range, info->format};
+        device.buffer_views[*made] = {
+            {},           false,       lookup(device.buffers, info->buffer),
+            info->offset, info->range, info->format};
     return result;
 }
 
@@ -156,7 +162,8 @@ HOOK(VkResult, CreateImageView, VkDevice handle, const VkImageViewCreateInfo* in
     auto& device = device_of(handle);
     const auto result = device.next.CreateImageView(handle, info, allocator, made);
     const Lock lock;
-    if (!result) device.image_views[*made].reset(new ImageView{lookup(device.images, info->image), *info});
+    if (!result)
+        device.image_views[*made].reset(new ImageView{lookup(device.images, info->image), *info});
     return result;
 }
 
@@ -166,23 +173,31 @@ FORGETS(DestroyImageView, VkImageView, image_views)
 
 template <typename Handle, typename Objects>
 void rename(Objects& objects, const VkDebugUtilsObjectNameInfoEXT& info) {
-    if (const auto object = lookup(objects, (Handle)info.objectHandle)) object->name = info.pObjectName;
+    if (const auto object = lookup(objects, (Handle)info.objectHandle))
+        object->name = info.pObjectName;
 }
 
-HOOK(VkResult, SetDebugUtilsObjectNameEXT, VkDevice handle, const VkDebugUtilsObjectNameInfoEXT* info) {
+HOOK(VkResult, SetDebugUtilsObjectNameEXT, VkDevice handle,
+     const VkDebugUtilsObjectNameInfoEXT* info) {
     auto& device = device_of(handle);
     if (info->pObjectName && *info->pObjectName) {
         const Lock lock;
         if (info->objectType == VK_OBJECT_TYPE_BUFFER) rename<VkBuffer>(device.buffers, *info);
         if (info->objectType == VK_OBJECT_TYPE_IMAGE) rename<VkImage>(device.images, *info);
-        if (info->objectType == VK_OBJECT_TYPE_PIPELINE) rename<VkPipeline>(device.pipelines, *info);
-        if (info->objectType == VK_OBJECT_TYPE_SHADER_MODULE) rename<VkShaderModule>(device.modules, *info);
+        if (info->objectType == VK_OBJECT_TYPE_PIPELINE)
+            rename<VkPipeline>(device.pipelines, *info);
+        if (info->objectType == VK_OBJECT_TYPE_SHADER_MODULE)
+            rename<VkShaderModule>(device.modules, *info);
     }
     return device.next.SetDebugUtilsObjectNameEXT(handle, info);
 }
 
 }  // namespace
 
-Memory::~Memory() { device->next.FreeMemory(device->handle, handle, allocator ? &*allocator : nullptr); }
+Memory::~Memory() {
+    device->next.FreeMemory(device->handle, handle, allocator ? &*allocator : nullptr);
+}
 
-Buffer::~Buffer() { device->next.DestroyBuffer(device->handle, handle, allocator ? &*allocator : nullptr); }
+Buffer::~Buffer() {
+    device->next.DestroyBuffer(device->handle, handle, allocator ? &*allocator : nullptr);
+}

@@ -25,8 +25,18 @@ std::string obstacle_of(Device& device, VkCommandBuffer commands, const Recordin
     if (lookup(device.command_pools, device.command_buffers[commands].pool).is_protected)
         return "its command buffer is protected";
     const auto counts = lookup(device.buffers, launch.indirect);
-    if (launch.indirect && !(counts && counts->is_copyable)) return "its indirect buffer cannot be copied";
+    if (launch.indirect && !(counts && counts->is_copyable))
+        return "its indirect buffer cannot be copied";
     return recording.pipeline->obstacle;
+}
+
+Json push_constants(const Recording& recording) {
+    auto push = recording.push;
+    push.resize(recording.pipeline->push_bytes);
+    std::vector<size_t> unset;
+    for (size_t at = 0; at < push.size(); at += 4)
+        if (at >= recording.is_pushed.size() || !recording.is_pushed[at]) unset.push_back(at);
+    return Json().add("push", hexadecimal(push.data(), push.size())).add("unset_push", unset);
 }
 
 // Returns the size of the slot.
@@ -43,8 +53,8 @@ VkDeviceSize lay_out(const std::vector<Extent>& extents, Snapshot& snapshot) {
         total += extent.size;
     }
     if (const auto limit = spool().settings.max_dispatch_bytes; total > limit)
-        snapshot.obstacle = "it reaches " + std::to_string(total >> 20) + " MiB, and the limit is " +
-                            std::to_string(limit >> 20);
+        snapshot.obstacle = "it reaches " + std::to_string(total >> 20) +
+                            " MiB, and the limit is " + std::to_string(limit >> 20);
     return end;
 }
 
@@ -57,21 +67,25 @@ void copy_extent(Device& device, VkCommandBuffer commands, const Extent& extent,
     if (!extent.image) return;
     auto texels = extent.texels;
     texels.bufferOffset = slot.offset + place;
-    device.next.CmdCopyImageToBuffer(commands, extent.image, VK_IMAGE_LAYOUT_GENERAL, slot.chunk->buffer,
-                                     1, &texels);
+    device.next.CmdCopyImageToBuffer(commands, extent.image, VK_IMAGE_LAYOUT_GENERAL,
+                                     slot.chunk->buffer, 1, &texels);
 }
 
-void follow(VkCommandBuffer commands, const Launch& launch, const std::function<void(Device&)>& issue) {
+void follow(VkCommandBuffer commands, const Launch& launch,
+            const std::function<void(Device&)>& issue) {
     const Lock lock;
     auto& device = device_of(commands);
     auto& recording = recording_of(device, commands);
-    const bool is_empty = !launch.indirect && !(launch.groups[0] && launch.groups[1] && launch.groups[2]);
+    const bool is_empty =
+        !launch.indirect && !(launch.groups[0] && launch.groups[1] && launch.groups[2]);
     if (is_empty) return issue(device);
-    auto& step = recording.steps.emplace_back(Step{recording.pipeline, shape_of(recording, launch)});
+    auto& step =
+        recording.steps.emplace_back(Step{recording.pipeline, shape_of(recording, launch)});
     const auto label = label_of(recording);
     step.is_wanted = is_wanted(step.name(), label);
     const bool runs_once = recording.usage & VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT;
-    if (!recording.reservations.reserve(step.shape, step.is_wanted, runs_once)) return issue(device);
+    if (!recording.reservations.reserve(step.shape, step.is_wanted, runs_once))
+        return issue(device);
 
     const auto snapshot = std::make_shared<Snapshot>();
     step.snapshot = snapshot;
@@ -79,9 +93,7 @@ void follow(VkCommandBuffer commands, const Launch& launch, const std::function<
     snapshot->groups = launch.groups, snapshot->is_indirect = launch.indirect != VK_NULL_HANDLE;
     snapshot->label = label;
     if (!snapshot->obstacle.empty()) return issue(device);
-    auto push = recording.push;
-    push.resize(recording.pipeline->push_bytes);
-    snapshot->details.add("base_group", launch.base).add("push", hexadecimal(push.data(), push.size()));
+    snapshot->details.add("base_group", launch.base).merge(push_constants(recording));
     const auto extents = gather(device, recording, *snapshot);
     const auto size = lay_out(extents, *snapshot);
     if (snapshot->obstacle.empty() && !(step.slot = recording.staging.take(device, size)))
@@ -99,16 +111,18 @@ void follow(VkCommandBuffer commands, const Launch& launch, const std::function<
     issue(device);
     full_barrier(device, commands);
     for (size_t i = 0; i < extents.size(); ++i)
-        if (extents[i].is_written) copy_extent(device, commands, extents[i], step.slot, snapshot->spans[i].after);
+        if (extents[i].is_written)
+            copy_extent(device, commands, extents[i], step.slot, snapshot->spans[i].after);
     step.slot.mark(commands, FINISHED);
 }
 
 HOOK(void, CmdDispatch, VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
-    follow(commands, {{x, y, z}}, [&](Device& device) { device.next.CmdDispatch(commands, x, y, z); });
+    follow(commands, {{x, y, z}},
+           [&](Device& device) { device.next.CmdDispatch(commands, x, y, z); });
 }
 
-HOOK(void, CmdDispatchBase, VkCommandBuffer commands, uint32_t base_x, uint32_t base_y, uint32_t base_z,
-     uint32_t x, uint32_t y, uint32_t z) {
+HOOK(void, CmdDispatchBase, VkCommandBuffer commands, uint32_t base_x, uint32_t base_y,
+     uint32_t base_z, uint32_t x, uint32_t y, uint32_t z) {
     follow(commands, {{x, y, z}, {base_x, base_y, base_z}}, [&](Device& device) {
         device.next.CmdDispatchBase(commands, base_x, base_y, base_z, x, y, z);
     });
@@ -122,7 +136,8 @@ HOOK(void, CmdDispatchIndirect, VkCommandBuffer commands, VkBuffer buffer, VkDev
 }  // namespace
 
 void give_up(Step& step, const std::string& obstacle) {
-    auto changed = step.snapshot ? std::make_shared<Snapshot>(*step.snapshot) : std::make_shared<Snapshot>();
+    auto changed =
+        step.snapshot ? std::make_shared<Snapshot>(*step.snapshot) : std::make_shared<Snapshot>();
     changed->obstacle = obstacle;
     step.snapshot = changed;
 }

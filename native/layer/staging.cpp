@@ -58,7 +58,9 @@ Progress Slot::progress() const {
     return Progress(word);
 }
 
-void Slot::rewind() const { *reinterpret_cast<volatile uint32_t*>(chunk->mapped + offset) = WAITING; }
+void Slot::rewind() const {
+    *reinterpret_cast<volatile uint32_t*>(chunk->mapped + offset) = WAITING;
+}
 
 void Slot::mark(VkCommandBuffer commands, Progress progress) const {
     full_barrier(*chunk->device, commands);
@@ -77,8 +79,10 @@ Slot Staging::take(Device& device, VkDeviceSize size) {
     auto chunk = current_;
     if (!chunk || chunk->used + room > chunk->size) {
         const bool is_marker = size <= SLOT_HEADER;
-        if (!is_marker && device.staging_bytes + room > spool().settings.max_staging_bytes) return {};
-        const auto usual = chunk && !is_marker ? std::min(2 * chunk->size, LARGEST_CHUNK) : SMALLEST_CHUNK;
+        if (!is_marker && device.staging_bytes + room > spool().settings.max_staging_bytes)
+            return {};
+        const auto usual =
+            chunk && !is_marker ? std::min(2 * chunk->size, LARGEST_CHUNK) : SMALLEST_CHUNK;
         if (!(chunk = new_chunk(device, std::max(room, usual)))) return {};
         current_ = chunk;
     }
@@ -93,6 +97,6 @@ void full_barrier(Device& device, VkCommandBuffer commands) {
         VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, VK_ACCESS_MEMORY_WRITE_BIT,
         VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT | VK_ACCESS_HOST_READ_BIT};
     device.next.CmdPipelineBarrier(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
-                                   VK_PIPELINE_STAGE_ALL_COMMANDS_BIT | VK_PIPELINE_STAGE_HOST_BIT, 0,
-                                   1, &barrier, 0, nullptr, 0, nullptr);
+                                   VK_PIPELINE_STAGE_ALL_COMMANDS_BIT | VK_PIPELINE_STAGE_HOST_BIT,
+                                   0, 1, &barrier, 0, nullptr, 0, nullptr);
 }

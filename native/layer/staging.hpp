@@ -17,7 +17,8 @@ struct Chunk {
     ~Chunk();
 };
 
-// How far the device has come. It writes this to a slot's first word, after all that it vouches for.
+// How far the device has come. It writes this to a slot's first word, after all that it vouches
+// for.
 enum Progress : uint32_t { WAITING, STARTED, FINISHED };
 
 struct Slot {

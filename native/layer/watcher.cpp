@@ -36,7 +36,8 @@ void watch() {
 // Safe in a signal handler, where nothing may be locked or allocated: the thread does the work.
 void raise_alarm() {
     const auto own = ++alarms;
-    for (int tick = 0; tick < TICKS_TO_SAVE && is_in_flight && !is_exiting && alarms_served < own; ++tick)
+    for (int tick = 0; tick < TICKS_TO_SAVE && is_in_flight && !is_exiting && alarms_served < own;
+         ++tick)
         std::this_thread::sleep_for(TICK);
 }
 
@@ -67,7 +68,8 @@ void on_crash(int number, siginfo_t* info, void* context) {
     const bool is_default = action.sa_handler == SIG_DFL;
     if (is_default || action.sa_flags & SA_RESETHAND) std::signal(number, SIG_DFL);
     if (is_default) return void(std::raise(number));
-    action.sa_flags & SA_SIGINFO ? action.sa_sigaction(number, info, context) : action.sa_handler(number);
+    action.sa_flags& SA_SIGINFO ? action.sa_sigaction(number, info, context)
+                                : action.sa_handler(number);
 }
 
 void start() {

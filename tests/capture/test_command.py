@@ -8,6 +8,8 @@ import time
 import pytest
 
 from harness.base.errors import BadInputError
+from harness.suite.casefile.loader import load_cases
+from harness.suite.runner import Runner
 from harness.tools.capture.launch import parse_range, parse_size
 from tests import faulty_driver
 from tests.capture.conftest import entries
@@ -70,6 +72,13 @@ def test_the_dispatch_that_crashed_the_program_is_judged_on_its_inputs(client, t
         9,
     )
     assert "In flight: dispatch 1, chase." in done.stdout
+
+
+def test_push_constants_that_were_never_set_are_not_taken_for_zeros(client, lavapipe, tmp_path):
+    client.record(tmp_path, "unpushed")
+    first, second = Runner(lavapipe, workers=1).run(load_cases([tmp_path]))
+    assert (first.verdict, second.verdict) == ("skip", "pass")
+    assert "never pushed, from byte 0" in first.diagnosis.summary
 
 
 def test_a_hung_program_gets_our_signal_and_its_dispatch_is_named(client, tmp_path):

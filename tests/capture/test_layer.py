@@ -22,7 +22,7 @@ STEPS = {
     "secondary": [(5000, 1, 1), (15001, 1, 1), (100, 2, 1)],
     "reused": [(5000, 1, 1), (15001, 1, 1), (100, 9, 1)],
     "simultaneous": [(5000, 1, 1), (15001, 1, 1)],
-    "timeline": [(77, 6, 1)],
+    "timeline": [(77, 6, 1), (237, 1, 1)],
     "inlined": [(100, 0, 1)],
     "aliased": [(5052, 1, 1)],
     "threads": [(100, add, 1) for add in (10, 11, 12, 20, 21, 22)],
@@ -98,8 +98,8 @@ def test_arrays_dynamic_offsets_and_copied_descriptors(tour):
     firsts = [
         bound(dispatch, dispatch.buffers, *p)[0] for p in ((0, 0), (0, 1), (1, 0, 0), (1, 0, 1))
     ]
-    assert firsts == [12, 5032, 116, 900]
-    assert bound(dispatch, recording.outcome.buffers, 0, 1)[0] == 12 * 116 + 900
+    assert firsts == [32, 5032, 116, 900]
+    assert bound(dispatch, recording.outcome.buffers, 0, 1)[0] == 32 * 116 + 900
     assert {"bufferDeviceAddress", "robustBufferAccess"} < set(dispatch.features)
     assert "shaderFloat16" not in dispatch.features
 

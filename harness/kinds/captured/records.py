@@ -57,6 +57,7 @@ class Entry(
     pipeline: Name
     label: Text = ""
     record: Hash | None = None
+    size: Count = 0  # of its buffers
     obstacle: Text = ""  # why there is no record
     non_finite: NonFinite | None = None
 
@@ -133,6 +134,7 @@ class Record(Struct, frozen=True, kw_only=True):
     groups: tuple[Groups, Groups, Groups]
     base_group: tuple[Word, Word, Word]
     push: Hex
+    unset_push: tuple[Word, ...] = ()  # offsets of words that were never pushed, and are 0 here
     buffers: Annotated[tuple[Buffer, ...], Meta(max_length=MAX_DESCRIPTORS)]
     bindings: Annotated[tuple[Binding, ...], Meta(max_length=MAX_DESCRIPTORS)]
     pointers: Annotated[tuple[Pointer, ...], Meta(max_length=MAX_POINTERS)]

@@ -81,6 +81,7 @@ class Dispatched(_Event, kw_only=True, tag="dispatch"):
     groups: tuple[int, int, int]
     base_group: tuple[int, int, int]
     push: str
+    unset_push: tuple[int, ...]
     bindings: tuple[Bound, ...]
     addresses: tuple[Addressed, ...]
     uncopied: tuple[Addressed, ...]

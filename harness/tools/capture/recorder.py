@@ -151,6 +151,7 @@ class Recorder:
             groups=event.groups,
             base_group=event.base_group,
             push=event.push,
+            unset_push=event.unset_push,
             buffers=memory.buffers,
             bindings=memory.bindings,
             pointers=memory.pointers,
@@ -159,7 +160,10 @@ class Recorder:
         if device.info not in self.devices:
             self.devices.append(device.info)
         non_finite = first_non_finite(event.bindings, before, after)
-        return replace(entry, record=self._store.add_record(record), non_finite=non_finite)
+        size = sum(each.size for each in memory.buffers)
+        return replace(
+            entry, record=self._store.add_record(record), size=size, non_finite=non_finite
+        )
 
     def _claim(self, file: str) -> None:
         """The layer waits for its files to go. A shader is stored only once it is dispatched."""

@@ -41,8 +41,10 @@ struct Context {
         uint32_t count = 1;
         VkPhysicalDevice physical;
         vkEnumeratePhysicalDevices(instance, &count, &physical);
-        VkPhysicalDeviceMaintenance5Features inline_modules INFO(PHYSICAL_DEVICE_MAINTENANCE_5_FEATURES, VK_TRUE);
-        VkPhysicalDevicePipelineRobustnessFeatures robustness INFO(PHYSICAL_DEVICE_PIPELINE_ROBUSTNESS_FEATURES, VK_TRUE);
+        VkPhysicalDeviceMaintenance5Features inline_modules INFO(
+            PHYSICAL_DEVICE_MAINTENANCE_5_FEATURES, VK_TRUE);
+        VkPhysicalDevicePipelineRobustnessFeatures robustness INFO(
+            PHYSICAL_DEVICE_PIPELINE_ROBUSTNESS_FEATURES, VK_TRUE);
         VkPhysicalDeviceVulkan13Features v13 INFO(PHYSICAL_DEVICE_VULKAN_1_3_FEATURES);
         VkPhysicalDeviceVulkan12Features v12 INFO(PHYSICAL_DEVICE_VULKAN_1_2_FEATURES);
         v13.synchronization2 = v13.maintenance4 = v13.subgroupSizeControl = VK_TRUE;
@@ -50,35 +52,56 @@ struct Context {
         v12.descriptorBindingStorageBufferUpdateAfterBind = VK_TRUE;
         v12.pNext = &v13, v13.pNext = &inline_modules, inline_modules.pNext = &robustness;
         const VkPhysicalDeviceFeatures features{VK_TRUE};  // robustBufferAccess
-        const float priority = 1;
-        const VkDeviceQueueCreateInfo queues INFO(DEVICE_QUEUE_CREATE_INFO, 0, 0, 1, &priority);
-        const char* extensions[] = {"VK_KHR_push_descriptor", "VK_KHR_maintenance5", "VK_EXT_pipeline_robustness"};
-        const VkDeviceCreateInfo info{VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, &v12, 0, 1, &queues, 0, nullptr,
-                                      3, extensions, &features};
+        VkQueueFamilyProperties family;
+        vkGetPhysicalDeviceQueueFamilyProperties(physical, &count, &family);
+        vkGetPhysicalDeviceMemoryProperties(physical, &memory_types);
+        const float priorities[] = {1, 1};
+        const VkDeviceQueueCreateInfo queues INFO(DEVICE_QUEUE_CREATE_INFO, 0, 0,
+                                                  family.queueCount > 1 ? 2u : 1u, priorities);
+        const char* extensions[] = {"VK_KHR_push_descriptor", "VK_KHR_maintenance5",
+                                    "VK_EXT_pipeline_robustness"};
+        const VkDeviceCreateInfo info{VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                                      &v12,
+                                      0,
+                                      1,
+                                      &queues,
+                                      0,
+                                      nullptr,
+                                      3,
+                                      extensions,
+                                      &features};
         must(vkCreateDevice(physical, &info, nullptr, &device));
         vkGetDeviceQueue(device, 0, 0, &queue);
+        vkGetDeviceQueue(device, 0, queues.queueCount - 1, &other_queue);
 
         std::vector<VkDescriptorPoolSize> sizes;
         for (int type = 0; type <= VK_DESCRIPTOR_TYPE_STORAGE_BUFFER_DYNAMIC; ++type)
             sizes.push_back({VkDescriptorType(type), 256});
         const VkDescriptorPoolCreateInfo pool INFO(DESCRIPTOR_POOL_CREATE_INFO,
-            VK_DESCRIPTOR_POOL_CREATE_UPDATE_AFTER_BIND_BIT, 64, uint32_t(sizes.size()), sizes.data());
+                                                   VK_DESCRIPTOR_POOL_CREATE_UPDATE_AFTER_BIND_BIT,
+                                                   64, uint32_t(sizes.size()), sizes.data());
         must(vkCreateDescriptorPool(device, &pool, nullptr, &descriptors));
         plain = set_layout({STORAGE, STORAGE, STORAGE});
     }
 
-    VkDeviceMemory allocate(VkDeviceSize size) {
-        const VkMemoryAllocateFlagsInfo flags INFO(MEMORY_ALLOCATE_FLAGS_INFO, VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT);
-        const VkMemoryAllocateInfo info{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &flags, size, 0};
+    VkDeviceMemory allocate(VkDeviceSize size,
+                            VkMemoryPropertyFlags wanted = VK_MEMORY_PROPERTY_HOST_COHERENT_BIT) {
+        uint32_t type = 0;
+        while (!(memory_types.memoryTypes[type].propertyFlags & wanted)) ++type;
+        const VkMemoryAllocateFlagsInfo flags INFO(MEMORY_ALLOCATE_FLAGS_INFO,
+                                                   VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT);
+        const VkMemoryAllocateInfo info{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &flags, size, type};
         VkDeviceMemory memory;
         must(vkAllocateMemory(device, &info, nullptr, &memory));
         return memory;
     }
 
     VkBuffer buffer_in(VkDeviceMemory memory, VkDeviceSize offset, VkDeviceSize size) {
-        const VkBufferCreateInfo info INFO(BUFFER_CREATE_INFO, 0, size,
-            VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT | VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT |
-            VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT | VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT);
+        const VkBufferCreateInfo info INFO(
+            BUFFER_CREATE_INFO, 0, size,
+            VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
+                VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT |
+                VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT);
         VkBuffer handle;
         must(vkCreateBuffer(device, &info, nullptr, &handle));
         must(vkBindBufferMemory(device, handle, memory, offset));
@@ -100,28 +123,33 @@ struct Context {
     }
 
     VkDescriptorSetLayout set_layout(std::vector<VkDescriptorType> types, uint32_t count = 1,
-                                     VkDescriptorSetLayoutCreateFlags flags = 0, const void* chain = nullptr) {
+                                     VkDescriptorSetLayoutCreateFlags flags = 0,
+                                     const void* chain = nullptr) {
         std::vector<VkDescriptorSetLayoutBinding> bindings;
-        for (const auto type : types) bindings.push_back({uint32_t(bindings.size()), type, count, STAGE});
-        const VkDescriptorSetLayoutCreateInfo info{VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO, chain, flags,
-                                                   uint32_t(bindings.size()), bindings.data()};
+        for (const auto type : types)
+            bindings.push_back({uint32_t(bindings.size()), type, count, STAGE});
+        const VkDescriptorSetLayoutCreateInfo info{
+            VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO, chain, flags,
+            uint32_t(bindings.size()), bindings.data()};
         VkDescriptorSetLayout layout;
         must(vkCreateDescriptorSetLayout(device, &info, nullptr, &layout));
         return layout;
     }
 
     VkDescriptorSet empty_set(VkDescriptorSetLayout layout) {
-        const VkDescriptorSetAllocateInfo info INFO(DESCRIPTOR_SET_ALLOCATE_INFO, descriptors, 1, &layout);
+        const VkDescriptorSetAllocateInfo info INFO(DESCRIPTOR_SET_ALLOCATE_INFO, descriptors, 1,
+                                                    &layout);
         VkDescriptorSet set;
         must(vkAllocateDescriptorSets(device, &info, &set));
         return set;
     }
 
     // One write, which runs on from one binding into the next.
-    VkDescriptorSet write(VkDescriptorSet set, std::vector<VkDescriptorBufferInfo> ranges, uint32_t binding = 0,
-                          VkDescriptorType type = STORAGE) {
-        const VkWriteDescriptorSet update INFO(WRITE_DESCRIPTOR_SET, set, binding, 0, uint32_t(ranges.size()), type,
-                                               nullptr, ranges.data());
+    VkDescriptorSet write(VkDescriptorSet set, std::vector<VkDescriptorBufferInfo> ranges,
+                          uint32_t binding = 0, VkDescriptorType type = STORAGE) {
+        const VkWriteDescriptorSet update INFO(WRITE_DESCRIPTOR_SET, set, binding, 0,
+                                               uint32_t(ranges.size()), type, nullptr,
+                                               ranges.data());
         vkUpdateDescriptorSets(device, 1, &update, 0, nullptr);
         return set;
     }
@@ -131,39 +159,48 @@ struct Context {
     }
 
     // `chain` goes to its stage, and with it the module is given inline.
-    Program program(const std::string& name, std::vector<VkDescriptorSetLayout> sets, uint32_t constant = 3,
-                    void* chain = nullptr, bool crashes = false) {
+    Program program(const std::string& name, std::vector<VkDescriptorSetLayout> sets,
+                    uint32_t constant = 3, void* chain = nullptr, bool crashes = false) {
         std::vector<uint32_t> code(1 << 14);
         std::FILE* file = std::fopen((shaders + "/" + name + ".spv").c_str(), "rb");
         const size_t size = std::fread(code.data(), 1, 4 * code.size(), file);
         std::fclose(file);
-        const VkShaderModuleCreateInfo source{VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, chain, 0, size, code.data()};
+        const VkShaderModuleCreateInfo source{VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, chain, 0,
+                                              size, code.data()};
         VkShaderModule module = VK_NULL_HANDLE;
         if (!chain) must(vkCreateShaderModule(device, &source, nullptr, &module));
 
         Program made;
         const VkPushConstantRange push{STAGE, 0, 8};
-        const VkPipelineLayoutCreateInfo layout INFO(PIPELINE_LAYOUT_CREATE_INFO, 0, uint32_t(sets.size()), sets.data(), 1, &push);
+        const VkPipelineLayoutCreateInfo layout INFO(PIPELINE_LAYOUT_CREATE_INFO, 0,
+                                                     uint32_t(sets.size()), sets.data(), 1, &push);
         must(vkCreatePipelineLayout(device, &layout, nullptr, &made.layout));
         const VkSpecializationMapEntry entry{7, 0, 4};
         const VkSpecializationInfo constants{1, &entry, 4, &constant};
-        const VkComputePipelineCreateInfo info INFO(COMPUTE_PIPELINE_CREATE_INFO, VK_PIPELINE_CREATE_DISPATCH_BASE_BIT,
+        const VkComputePipelineCreateInfo info INFO(
+            COMPUTE_PIPELINE_CREATE_INFO, VK_PIPELINE_CREATE_DISPATCH_BASE_BIT,
             {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO, chain ? &source : nullptr, 0,
-             VK_SHADER_STAGE_COMPUTE_BIT, module, "main", &constants}, made.layout);
-        must(vkCreateComputePipelines(device, VK_NULL_HANDLE, 1, &info, nullptr, crashes ? nullptr : &made.pipeline));
+             VK_SHADER_STAGE_COMPUTE_BIT, module, "main", &constants},
+            made.layout);
+        must(vkCreateComputePipelines(device, VK_NULL_HANDLE, 1, &info, nullptr,
+                                      crashes ? nullptr : &made.pipeline));
         vkDestroyShaderModule(device, module, nullptr);
-        const VkDebugUtilsObjectNameInfoEXT named INFO(DEBUG_UTILS_OBJECT_NAME_INFO_EXT, VK_OBJECT_TYPE_PIPELINE,
+        const VkDebugUtilsObjectNameInfoEXT named INFO(DEBUG_UTILS_OBJECT_NAME_INFO_EXT,
+                                                       VK_OBJECT_TYPE_PIPELINE,
                                                        uint64_t(made.pipeline), name.c_str());
         LOADED(SetDebugUtilsObjectNameEXT)(device, &named);
         return made;
     }
 
     // From a pool of its own, and labelled with the scene.
-    VkCommandBuffer begin(VkCommandBufferUsageFlags usage = 0, VkCommandBufferLevel level = VK_COMMAND_BUFFER_LEVEL_PRIMARY) {
-        const VkCommandPoolCreateInfo pool_info INFO(COMMAND_POOL_CREATE_INFO, VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT);
+    VkCommandBuffer begin(VkCommandBufferUsageFlags usage = 0,
+                          VkCommandBufferLevel level = VK_COMMAND_BUFFER_LEVEL_PRIMARY) {
+        const VkCommandPoolCreateInfo pool_info INFO(
+            COMMAND_POOL_CREATE_INFO, VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT);
         VkCommandPool pool;
         must(vkCreateCommandPool(device, &pool_info, nullptr, &pool));
-        const VkCommandBufferAllocateInfo request INFO(COMMAND_BUFFER_ALLOCATE_INFO, pool, level, 1);
+        const VkCommandBufferAllocateInfo request INFO(COMMAND_BUFFER_ALLOCATE_INFO, pool, level,
+                                                       1);
         VkCommandBuffer commands;
         must(vkAllocateCommandBuffers(device, &request, &commands));
         return begin_again(commands, usage);
@@ -179,29 +216,34 @@ struct Context {
     }
 
     // After a barrier, which orders it behind all earlier work.
-    void bind(VkCommandBuffer commands, const Program& program, VkDescriptorSet set, uint64_t push = 0) {
+    void bind(VkCommandBuffer commands, const Program& program, VkDescriptorSet set,
+              uint64_t push = 0) {
         const VkMemoryBarrier barrier INFO(MEMORY_BARRIER, VK_ACCESS_SHADER_WRITE_BIT,
                                            VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT);
-        vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0,
-                             1, &barrier, 0, nullptr, 0, nullptr);
+        vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
+                             VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0, 1, &barrier, 0, nullptr, 0,
+                             nullptr);
         vkCmdBindPipeline(commands, COMPUTE, program.pipeline);
         if (set) vkCmdBindDescriptorSets(commands, COMPUTE, program.layout, 0, 1, &set, 0, nullptr);
         vkCmdPushConstants(commands, program.layout, STAGE, 0, 8, &push);
     }
 
-    void dispatch(VkCommandBuffer commands, const Program& program, VkDescriptorSet set, uint64_t push = 0,
-                  uint32_t groups = 1) {
+    void dispatch(VkCommandBuffer commands, const Program& program, VkDescriptorSet set,
+                  uint64_t push = 0, uint32_t groups = 1) {
         bind(commands, program, set, push);
         vkCmdDispatch(commands, groups, 1, 1);
     }
 
     void submit(std::vector<VkCommandBuffer> commands) {
-        const VkSubmitInfo batch INFO(SUBMIT_INFO, 0, nullptr, nullptr, uint32_t(commands.size()), commands.data());
+        const VkSubmitInfo batch INFO(SUBMIT_INFO, 0, nullptr, nullptr, uint32_t(commands.size()),
+                                      commands.data());
         must(vkQueueSubmit(queue, 1, &batch, VK_NULL_HANDLE));
         must(vkQueueWaitIdle(queue));
     }
 
-    void finish(VkCommandBuffer commands) { must(vkEndCommandBuffer(commands)), submit({commands}); }
+    void finish(VkCommandBuffer commands) {
+        must(vkEndCommandBuffer(commands)), submit({commands});
+    }
 
     void print(const Buffer& buffer) {
         uint32_t hash = 0;
@@ -211,7 +253,8 @@ struct Context {
 
     std::string shaders, scene;
     VkDevice device;
-    VkQueue queue;
+    VkQueue queue, other_queue;  // the same on lavapipe
+    VkPhysicalDeviceMemoryProperties memory_types;
     VkDescriptorPool descriptors;
     VkDescriptorSetLayout plain;
 };

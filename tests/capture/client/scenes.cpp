@@ -12,7 +12,10 @@ VkInstance instance;
 // What most scenes start from. Each prints its target at the end.
 struct Stage : Context {
     Stage(const Context& context)
-        : Context(context), step(program("step", {plain})), source(buffer(100)), target(buffer(5000)),
+        : Context(context),
+          step(program("step", {plain})),
+          source(buffer(100)),
+          target(buffer(5000)),
           commands(begin()) {}
 
     Program step;
@@ -29,25 +32,27 @@ struct Stage : Context {
     }
 
     void arrays() {
-        const auto first = set_layout({VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER_DYNAMIC});
+        const auto first = set_layout(
+            {VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER_DYNAMIC});
         const auto second = set_layout({STORAGE}, 2);
         const auto gather = program("gather", {first, second});
         const VkDescriptorSet sets[] = {empty_set(first), empty_set(second)};
-        write(sets[0], {buffer(0).range(16, 16)}, 0, VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC);
+        write(sets[0], {buffer(0).range(64, 16)}, 0, VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC);
         write(sets[0], {target.range(0, 32)}, 1, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER_DYNAMIC);
         const auto original = write(empty_set(second), {source.range(64, 32), buffer(900).range()});
         const VkCopyDescriptorSet copy INFO(COPY_DESCRIPTOR_SET, original, 0, 0, sets[1], 0, 0, 2);
         vkUpdateDescriptorSets(device, 0, nullptr, 1, &copy);
-        const uint32_t offsets[] = {32, 128};
+        const uint32_t offsets[] = {64, 128};
         vkCmdBindDescriptorSets(commands, COMPUTE, gather.layout, 0, 2, sets, 2, offsets);
         dispatch(commands, gather, VK_NULL_HANDLE), finish(commands);
     }
 
-    VkDescriptorUpdateTemplate backwards(VkDescriptorUpdateTemplateType type, VkPipelineLayout layout) {
-        const VkDescriptorUpdateTemplateEntry entries[] = {{0, 0, 1, STORAGE, sizeof(VkDescriptorBufferInfo)},
-                                                           {1, 0, 1, STORAGE, 0}};
-        const VkDescriptorUpdateTemplateCreateInfo info INFO(DESCRIPTOR_UPDATE_TEMPLATE_CREATE_INFO, 0, 2, entries,
-                                                             type, plain, COMPUTE, layout);
+    VkDescriptorUpdateTemplate backwards(VkDescriptorUpdateTemplateType type,
+                                         VkPipelineLayout layout) {
+        const VkDescriptorUpdateTemplateEntry entries[] = {
+            {0, 0, 1, STORAGE, sizeof(VkDescriptorBufferInfo)}, {1, 0, 1, STORAGE, 0}};
+        const VkDescriptorUpdateTemplateCreateInfo info INFO(
+            DESCRIPTOR_UPDATE_TEMPLATE_CREATE_INFO, 0, 2, entries, type, plain, COMPUTE, layout);
         VkDescriptorUpdateTemplate made;
         must(vkCreateDescriptorUpdateTemplate(device, &info, nullptr, &made));
         return made;
@@ -61,19 +66,25 @@ struct Stage : Context {
     }
 
     void pushed() {
-        const auto pushing = program("step", {set_layout({STORAGE, STORAGE}, 1, VK_DESCRIPTOR_SET_LAYOUT_CREATE_PUSH_DESCRIPTOR_BIT)});
-        const VkDescriptorBufferInfo data[] = {target.range(), source.range()}, other = source.range(32);
-        const auto update = backwards(VK_DESCRIPTOR_UPDATE_TEMPLATE_TYPE_PUSH_DESCRIPTORS, pushing.layout);
+        const auto pushing =
+            program("step", {set_layout({STORAGE, STORAGE}, 1,
+                                        VK_DESCRIPTOR_SET_LAYOUT_CREATE_PUSH_DESCRIPTOR_BIT)});
+        const VkDescriptorBufferInfo data[] = {target.range(), source.range()},
+                                     other = source.range(32);
+        const auto update =
+            backwards(VK_DESCRIPTOR_UPDATE_TEMPLATE_TYPE_PUSH_DESCRIPTORS, pushing.layout);
         LOADED(CmdPushDescriptorSetWithTemplateKHR)(commands, update, pushing.layout, 0, data);
         dispatch(commands, pushing, VK_NULL_HANDLE, 1);
-        const VkWriteDescriptorSet one INFO(WRITE_DESCRIPTOR_SET, VK_NULL_HANDLE, 0, 0, 1, STORAGE, nullptr, &other);
+        const VkWriteDescriptorSet one INFO(WRITE_DESCRIPTOR_SET, VK_NULL_HANDLE, 0, 0, 1, STORAGE,
+                                            nullptr, &other);
         LOADED(CmdPushDescriptorSetKHR)(commands, COMPUTE, pushing.layout, 0, 1, &one);
         dispatch(commands, pushing, VK_NULL_HANDLE, 2), finish(commands);
     }
 
     void indirect() {
         const auto ones = buffer(1), counts = buffer(0);
-        dispatch(commands, program("step", {plain}, 0), set(ones, counts), 2);  // the device writes the counts
+        dispatch(commands, program("step", {plain}, 0), set(ones, counts),
+                 2);  // the device writes the counts
         bind(commands, step, set(source, target), 4);
         vkCmdDispatchIndirect(commands, counts.handle, 28);  // words 7 to 9
         counts.words[8] = counts.words[9] = 1;
@@ -82,7 +93,8 @@ struct Stage : Context {
 
     void base() {
         bind(commands, step, set(source, target), 5);
-        vkCmdDispatchBase(commands, 3, 0, 0, 1, 1, 1), vkCmdDispatch(commands, 0, 1, 1), finish(commands);
+        vkCmdDispatchBase(commands, 3, 0, 0, 1, 1, 1), vkCmdDispatch(commands, 0, 1, 1),
+            finish(commands);
     }
 
     void secondary() {
@@ -107,34 +119,47 @@ struct Stage : Context {
     }
 
     // The submission waits for a signal that the host gives only afterwards.
+    // Another queue then takes up its result.
     void timeline() {
-        const VkSemaphoreTypeCreateInfo type INFO(SEMAPHORE_TYPE_CREATE_INFO, VK_SEMAPHORE_TYPE_TIMELINE);
+        const VkSemaphoreTypeCreateInfo type INFO(SEMAPHORE_TYPE_CREATE_INFO,
+                                                  VK_SEMAPHORE_TYPE_TIMELINE);
         const VkSemaphoreCreateInfo info{VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &type};
         VkSemaphore semaphore;
         must(vkCreateSemaphore(device, &info, nullptr, &semaphore));
         dispatch(commands, step, set(source, target), 6), must(vkEndCommandBuffer(commands));
-        const VkSemaphoreSubmitInfo waits INFO(SEMAPHORE_SUBMIT_INFO, semaphore, 1, VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT);
-        const VkSemaphoreSubmitInfo signals INFO(SEMAPHORE_SUBMIT_INFO, semaphore, 2, VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT);
+        const VkSemaphoreSubmitInfo waits INFO(SEMAPHORE_SUBMIT_INFO, semaphore, 1,
+                                               VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT);
+        const VkSemaphoreSubmitInfo signals INFO(SEMAPHORE_SUBMIT_INFO, semaphore, 2,
+                                                 VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT);
         const VkCommandBufferSubmitInfo own INFO(COMMAND_BUFFER_SUBMIT_INFO, commands);
         const VkSubmitInfo2 batch INFO(SUBMIT_INFO_2, 0, 1, &waits, 1, &own, 1, &signals);
         must(vkQueueSubmit2(queue, 1, &batch, VK_NULL_HANDLE));
+        const auto sequel = begin();
+        dispatch(sequel, step, set(target, target), 1), must(vkEndCommandBuffer(sequel));
+        auto last = signals;
+        last.value = 3;
+        const VkCommandBufferSubmitInfo next INFO(COMMAND_BUFFER_SUBMIT_INFO, sequel);
+        const VkSubmitInfo2 second INFO(SUBMIT_INFO_2, 0, 1, &signals, 1, &next, 1, &last);
+        must(vkQueueSubmit2(other_queue, 1, &second, VK_NULL_HANDLE));
         source.words[0] = 77;
         const VkSemaphoreSignalInfo signal INFO(SEMAPHORE_SIGNAL_INFO, semaphore, 1);
         must(vkSignalSemaphore(device, &signal));
-        const VkSemaphoreWaitInfo end INFO(SEMAPHORE_WAIT_INFO, 0, 1, &semaphore, &signals.value);
+        const VkSemaphoreWaitInfo end INFO(SEMAPHORE_WAIT_INFO, 0, 1, &semaphore, &last.value);
         must(vkWaitSemaphores(device, &end, UINT64_MAX));
     }
 
     void inlined() {
         const auto off = VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_DISABLED;
         VkPipelineRobustnessCreateInfo robustness INFO(PIPELINE_ROBUSTNESS_CREATE_INFO, off);
-        dispatch(commands, program("step", {plain}, 5, &robustness), set(source, target)), finish(commands);
+        dispatch(commands, program("step", {plain}, 5, &robustness), set(source, target)),
+            finish(commands);
     }
 
     // Two buffers in one allocation, whose bound ranges overlap in words that neither touches.
     void aliased() {
         const VkDescriptorBufferInfo later{buffer_in(target.memory, 256, 512), 16, 128};
-        dispatch(commands, step, write(empty_set(plain), {target.range(208, 96), later}), 1), finish(commands);
+        dispatch(commands, step, write(empty_set(plain), {target.range(208, 96), later}), 1),
+            finish(commands);
     }
 
     void addresses() {
@@ -143,7 +168,8 @@ struct Stage : Context {
         std::memcpy(table.words + 4, entries, sizeof entries);
         address(bystander);
         dispatch(commands, program("chase", {}), VK_NULL_HANDLE, address(table) + 16);
-        vkDestroyBuffer(device, bystander.handle, nullptr), vkFreeMemory(device, bystander.memory, nullptr);
+        vkDestroyBuffer(device, bystander.handle, nullptr),
+            vkFreeMemory(device, bystander.memory, nullptr);
         finish(commands);
     }
 
@@ -155,41 +181,65 @@ struct Stage : Context {
         finish(commands);
     }
 
+    void unpushed() {
+        const auto pair = set(source, target);
+        vkCmdBindPipeline(commands, COMPUTE, step.pipeline);
+        vkCmdBindDescriptorSets(commands, COMPUTE, step.layout, 0, 1, &pair, 0, nullptr);
+        vkCmdDispatch(commands, 1, 1, 1);
+        vkCmdPushConstants(commands, step.layout, STAGE, 0, 4, source.words);  // all that it reads
+        vkCmdDispatchBase(commands, 1, 0, 0, 1, 1, 1), finish(commands);
+    }
+
     void late_update() {
         const VkDescriptorBindingFlags each[] = {VK_DESCRIPTOR_BINDING_UPDATE_AFTER_BIND_BIT, 0};
-        const VkDescriptorSetLayoutBindingFlagsCreateInfo flags INFO(DESCRIPTOR_SET_LAYOUT_BINDING_FLAGS_CREATE_INFO, 2, each);
-        const auto layout = set_layout({STORAGE, STORAGE}, 1, VK_DESCRIPTOR_SET_LAYOUT_CREATE_UPDATE_AFTER_BIND_POOL_BIT, &flags);
+        const VkDescriptorSetLayoutBindingFlagsCreateInfo flags INFO(
+            DESCRIPTOR_SET_LAYOUT_BINDING_FLAGS_CREATE_INFO, 2, each);
+        const auto layout =
+            set_layout({STORAGE, STORAGE}, 1,
+                       VK_DESCRIPTOR_SET_LAYOUT_CREATE_UPDATE_AFTER_BIND_POOL_BIT, &flags);
         const auto own = write(write(empty_set(layout), {source.range()}), {target.range()}, 1);
         dispatch(commands, program("step", {layout}), own);
         write(own, {buffer(1).range()}), finish(commands);
     }
 
     void images() {
-        const VkImageCreateInfo info INFO(IMAGE_CREATE_INFO, 0, VK_IMAGE_TYPE_2D, VK_FORMAT_R32_UINT, {8, 4, 1}, 2, 1,
-            VK_SAMPLE_COUNT_1_BIT, VK_IMAGE_TILING_OPTIMAL, VK_IMAGE_USAGE_STORAGE_BIT | VK_IMAGE_USAGE_SAMPLED_BIT);
+        const VkImageCreateInfo info INFO(IMAGE_CREATE_INFO, 0, VK_IMAGE_TYPE_2D,
+                                          VK_FORMAT_R32_UINT, {8, 4, 1}, 2, 1,
+                                          VK_SAMPLE_COUNT_1_BIT, VK_IMAGE_TILING_OPTIMAL,
+                                          VK_IMAGE_USAGE_STORAGE_BIT | VK_IMAGE_USAGE_SAMPLED_BIT);
         VkImage image;
-        must(vkCreateImage(device, &info, nullptr, &image)), must(vkBindImageMemory(device, image, allocate(1 << 20), 0));
+        must(vkCreateImage(device, &info, nullptr, &image)),
+            must(vkBindImageMemory(device, image,
+                                   allocate(1 << 20, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT), 0));
         const VkImageSubresourceRange level{VK_IMAGE_ASPECT_COLOR_BIT, 1, 1, 0, 1};
-        const VkImageViewCreateInfo view INFO(IMAGE_VIEW_CREATE_INFO, 0, image, VK_IMAGE_VIEW_TYPE_2D, info.format, {}, level);
+        const VkImageViewCreateInfo view INFO(IMAGE_VIEW_CREATE_INFO, 0, image,
+                                              VK_IMAGE_VIEW_TYPE_2D, info.format, {}, level);
         const VkSamplerCreateInfo sampler INFO(SAMPLER_CREATE_INFO);
-        const VkBufferViewCreateInfo words INFO(BUFFER_VIEW_CREATE_INFO, 0, source.handle, info.format, 16, 32);
+        const VkBufferViewCreateInfo words INFO(BUFFER_VIEW_CREATE_INFO, 0, source.handle,
+                                                info.format, 16, 32);
         VkDescriptorImageInfo picture{VK_NULL_HANDLE, VK_NULL_HANDLE, VK_IMAGE_LAYOUT_GENERAL};
         VkBufferView texels;
         must(vkCreateImageView(device, &view, nullptr, &picture.imageView));
         must(vkCreateSampler(device, &sampler, nullptr, &picture.sampler));
         must(vkCreateBufferView(device, &words, nullptr, &texels));
-        const VkImageMemoryBarrier ready INFO(IMAGE_MEMORY_BARRIER, 0, VK_ACCESS_SHADER_WRITE_BIT, VK_IMAGE_LAYOUT_UNDEFINED,
-                                              VK_IMAGE_LAYOUT_GENERAL, 0, 0, image, level);
-        vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, 0,
-                             0, nullptr, 0, nullptr, 1, &ready);
+        const VkImageMemoryBarrier ready INFO(IMAGE_MEMORY_BARRIER, 0, VK_ACCESS_SHADER_WRITE_BIT,
+                                              VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL, 0,
+                                              0, image, level);
+        vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT,
+                             VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, 0, 0, nullptr, 0, nullptr, 1,
+                             &ready);
 
-        const auto painting = set_layout({VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER, VK_DESCRIPTOR_TYPE_STORAGE_IMAGE});
+        const auto painting =
+            set_layout({VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER, VK_DESCRIPTOR_TYPE_STORAGE_IMAGE});
         const auto sampling = set_layout({VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER, STORAGE});
-        const auto first = empty_set(painting), second = write(empty_set(sampling), {target.range()}, 1);
+        const auto first = empty_set(painting),
+                   second = write(empty_set(sampling), {target.range()}, 1);
         const VkWriteDescriptorSet writes[] = {
-            INFO(WRITE_DESCRIPTOR_SET, first, 0, 0, 1, VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER, nullptr, nullptr, &texels),
+            INFO(WRITE_DESCRIPTOR_SET, first, 0, 0, 1, VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER,
+                 nullptr, nullptr, &texels),
             INFO(WRITE_DESCRIPTOR_SET, first, 1, 0, 1, VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, &picture),
-            INFO(WRITE_DESCRIPTOR_SET, second, 0, 0, 1, VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER, &picture)};
+            INFO(WRITE_DESCRIPTOR_SET, second, 0, 0, 1, VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER,
+                 &picture)};
         vkUpdateDescriptorSets(device, 3, writes, 0, nullptr);
         dispatch(commands, program("paint", {painting}), first);
         dispatch(commands, program("sample", {sampling}), second), finish(commands);
@@ -202,7 +252,8 @@ struct Stage : Context {
         Stage one(second), other(third);
         const auto work = [](Stage* own, uint32_t add) {
             for (const auto pair = own->set(own->source, own->target); add % 10 < 3; ++add)
-                own->dispatch(own->begin_again(own->commands), own->step, pair, add), own->finish(own->commands);
+                own->dispatch(own->begin_again(own->commands), own->step, pair, add),
+                    own->finish(own->commands);
         };
         must(vkEndCommandBuffer(one.commands)), must(vkEndCommandBuffer(other.commands));
         std::thread beside(work, &one, 10);
@@ -240,18 +291,20 @@ struct Stage : Context {
 
 #define SCENE(name) {#name, &Stage::name}
 const std::map<std::string, void (Stage::*)()> SCENES = {
-    SCENE(simple),    SCENE(stale),        SCENE(arrays),      SCENE(templates),    SCENE(pushed),
-    SCENE(indirect),  SCENE(base),         SCENE(secondary),   SCENE(reused),       SCENE(simultaneous),
-    SCENE(timeline),  SCENE(inlined),      SCENE(aliased),     SCENE(addresses),    SCENE(late_address),
-    SCENE(images),    SCENE(late_update),  SCENE(threads),     SCENE(many),         SCENE(floats),
-    SCENE(hang),      SCENE(wild),         SCENE(vanish),      SCENE(compiler_crash)};
+    SCENE(simple), SCENE(stale), SCENE(arrays), SCENE(templates), SCENE(pushed), SCENE(indirect),
+    SCENE(base), SCENE(secondary), SCENE(reused), SCENE(simultaneous), SCENE(timeline),
+    SCENE(inlined), SCENE(aliased), SCENE(addresses), SCENE(late_address), SCENE(unpushed),
+    SCENE(late_update), SCENE(images), SCENE(threads), SCENE(many), SCENE(floats), SCENE(hang),
+    SCENE(wild), SCENE(vanish), SCENE(compiler_crash)};
 
 }  // namespace
 
 int main(int count, char** arguments) {
-    const VkApplicationInfo application INFO(APPLICATION_INFO, nullptr, 0, nullptr, 0, VK_API_VERSION_1_3);
+    const VkApplicationInfo application INFO(APPLICATION_INFO, nullptr, 0, nullptr, 0,
+                                             VK_API_VERSION_1_3);
     const char* extension = VK_EXT_DEBUG_UTILS_EXTENSION_NAME;
-    const VkInstanceCreateInfo info INFO(INSTANCE_CREATE_INFO, 0, &application, 0, nullptr, 1, &extension);
+    const VkInstanceCreateInfo info INFO(INSTANCE_CREATE_INFO, 0, &application, 0, nullptr, 1,
+                                         &extension);
     must(vkCreateInstance(&info, nullptr, &instance));
     Context context(instance, arguments[1]);
     for (int i = 2; i < count; ++i) {
