@@ -79,7 +79,7 @@ def examine(
     objection, blank = case.parameters.objection(), Result.of(case)
     scrutiny = scrutiny or Scrutiny()
     ignore = (*scrutiny.ignore, *case.parameters.ignore)
-    bench = Bench(device, replace(scrutiny, ignore=ignore), seed)
+    bench = Bench(device, replace(scrutiny, ignore=ignore), seed, is_built_in=case.is_built_in)
     if not objection:
         found = _examine_legal(case, bench)
         if found.result.verdict not in (Verdict.DRIVER_FAULT, Verdict.FLAKY):

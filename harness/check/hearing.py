@@ -22,6 +22,7 @@ class Bench:
     scrutiny: Scrutiny = field(default_factory=Scrutiny)
     seed: int = 0
     interprets_ours: bool = False  # and not only the user's code
+    is_built_in: bool = False  # then only a whole shader needs the interpreter, for its bounds
 
 
 @dataclass(eq=False)

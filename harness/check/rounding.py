@@ -43,6 +43,12 @@ def rounding_cause(output: Output, wrong: Array, trial: Trial) -> Cause | None:
         return None
     stored = stored_in(output, reference.outcome, reference.index_of(output))
     made = next((each for each in reference.outcome.findings if each.rule == "non-finite"), None)
+    with np.errstate(invalid="ignore"):
+        slack = stored.bounds + (0 if output.tolerance is None else output.tolerance)
+        slack += 2 * float(output.component.limits.eps) * np.abs(output.expected)
+        is_too_far = np.isfinite(stored.values) & (np.abs(stored.values - output.expected) > slack)
+    if (is_too_far & stored.is_written)[wrong].any():
+        return None
     is_right = _right_unrounded(output, reference)
     if made and np.isnan(stored.values[wrong]).all() and not is_right[wrong].any():
         return Cause(made.rule, f"at {_place(made)}, {made.message}", is_replayed=False)

@@ -31,7 +31,8 @@ def conduct(plan: Plan, bench: Bench, case_id: str) -> Hearing:
     hearing.missing += [job for job in plan.jobs if isinstance(job, Missing)]
     info, jobs = bench.device.info, [job for job in plan.jobs if isinstance(job, Job)]
     interprets_all = info.is_interpreted or bench.interprets_ours
-    watched = [job for job in jobs if job.has_users_code or interprets_all]
+    foreign = [job for job in jobs if job.call or (job.has_users_code and not bench.is_built_in)]
+    watched = jobs if interprets_all else foreign
     entries = [_Entry.of(job, job in watched, hearing, bench) for job in jobs]
     hearing.missing += [Missing(e.job.path, e.obstacle) for e in entries if e.obstacle]
     hearing.missing = [each for each in hearing.missing if each.path != PathName.INTERPRETER]

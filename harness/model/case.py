@@ -19,6 +19,7 @@ class Case(Struct, frozen=True):
     expect: Verdict | None = None
     source: str = ""  # file and line
     known_fault: str | None = None  # a driver's name and the start of its version
+    is_built_in: bool = False  # so its shader is ours, even if it plays an author's
 
     def is_known_fault_of(self, device: DeviceInfo) -> bool:
         driver = f"{device.driver} {device.driver_version}.".lower()

@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import replace
 
 from harness.base.errors import SourceError
 from harness.check.flow import check
@@ -12,6 +13,11 @@ from harness.suite.runner import Runner
 from tests.gemm_mutants import KERNEL, OWN, OWN_KERNEL, TRACKED, UNEXPLAINED
 from tests.mutants import Mutant, edited
 from tests.support import make_case, run_one, run_to_json
+
+LEAVE_THEIR_OPERANDS = (
+    *("a-transposed", "transpose-ignored", "two-orders", "bytes-given", "c-bytes-given"),
+    *("other-pitch", "offset-ignored", "k-overrun", "no-guard", "no-guard-packed"),
+)
 
 
 def own_case(folder, name, edits, **keys):
@@ -39,7 +45,11 @@ def test_the_kernel_itself_is_right(results):
 @pytest.mark.parametrize("name", OWN_KERNEL)
 def test_a_mistake_is_named(name, results):
     diagnosis, (_, _, mistake, words) = results[name].diagnosis, OWN_KERNEL[name]
-    assert (results[name].verdict, diagnosis.mistake) == ("shader-fault", mistake), diagnosis
+    verdict = "invalid" if name in LEAVE_THEIR_OPERANDS else "shader-fault"
+    assert (results[name].verdict, diagnosis.mistake) == (verdict, mistake), diagnosis
+    assert ("guard-band" in {each.rule for each in results[name].findings}) == (
+        verdict == "invalid"
+    )
     assert words in diagnosis.cause
     assert diagnosis.cause in diagnosis.summary
 
@@ -131,16 +141,32 @@ def test_interleaved_parts_read_as_planar_are_named(lavapipe, tmp_path):
     assert result.diagnosis.cause == "planar and interleaved are mixed up in A"
 
 
-def test_a_fault_that_only_optimised_spirv_has_is_not_held_against_the_driver(lavapipe):
+@pytest.mark.parametrize(
+    ("is_sound", "verdict", "said"),
+    [
+        (True, "driver-fault", "the interpreter finds the optimised SPIR-V right"),
+        (False, "shader-fault", "the optimiser may be at fault"),
+    ],
+)
+def test_the_interpreter_settles_a_fault_that_only_optimised_spirv_has(
+    is_sound, verdict, said, lavapipe, compiler, tmp_path
+):
     case = make_case("gemm", m=9, n=8, k=7, optimised=True)
     plan = case.parameters.plan(case.rng(0), lavapipe.setup.info)
     right = bytearray(plan.output.contents())
     plan.output.placement.view(right, plan.output.component.dtype)[...] = plan.output.expected
-    device = SimpleNamespace(
-        info=lavapipe.setup.info,
-        compile=lambda shader: b"optimised" * shader.optimised,
-        run=lambda dispatch, label: plan.output.contents() if dispatch.spirv else bytes(right),
-    )
-    result = check(case, 0, device)
-    assert result.verdict == "shader-fault"
-    assert "the optimiser may be at fault" in result.diagnosis.summary
+    optimised = set()
+
+    def compile(shader):
+        if shader.optimised and not is_sound:  # as if it had dropped a term
+            (tmp_path / "a.comp").write_text(edited(shader.file, "i < p.k", "i + 1 < p.k"))
+            shader = replace(shader, file=str(tmp_path / "a.comp"))
+        optimised.update([compiler.compile(shader)] * shader.optimised)
+        return compiler.compile(shader)
+
+    def run(dispatch, label):
+        return plan.output.contents() if dispatch.spirv in optimised else bytes(right)
+
+    result = check(case, 0, SimpleNamespace(info=lavapipe.setup.info, compile=compile, run=run))
+    assert result.verdict == verdict
+    assert said in result.diagnosis.summary
