@@ -13,6 +13,16 @@ from harness.model.jobs import Cause, Job, Plan
 from harness.model.rules import RULES
 from harness.numerics.compare import compare
 
+ONLY_SAMPLED = (
+    "The device is outside the interpreter's bounds. But a workgroup outside its sample may be to "
+    "blame: --workgroups all settles whether it is the driver."
+)
+STRAYED = (
+    "The device is much further from the interpreter than rounding is likely to take it. But the "
+    "shader's precision allows even that in the worst case, so the driver is not blamed: try a "
+    "wider accumulator, or a second device."
+)
+
 
 class Example(Struct, frozen=True):
     """A smallest block that decodes wrongly."""
@@ -40,8 +50,10 @@ class Testimony(Struct, frozen=True, kw_only=True):
     errors: Sequence[Finding] = ()
     judged: Sequence[str] = ()  # failed, and were interpreted
     departed: Sequence[str] = ()  # lie outside the interpreter's bounds
+    has_strayed: bool = False  # one lies inside them, but further off than rounding makes likely
     is_contradicted: bool = False  # one of those agrees with numpy, where the interpreter does not
     is_unseen: bool = False  # its sample has none of the wrong elements
+    is_sampled: bool = False  # so that it may have missed a race
     is_recorded: bool = False  # the device is not at hand for a repeat
 
 
@@ -102,13 +114,17 @@ def _by_agreement(
     witnesses = [job.label for job in jobs if job.label not in failed]
     suspects = [job for job in jobs if job.label in failed]
     agreement = f"{' and '.join(['numpy', *witnesses])} agree"
-    is_shaders_own = failed <= {*said.judged} and not (said.departed or said.is_unseen)
+    is_shaders_own = failed <= {*said.judged} and not (
+        said.departed or said.is_unseen or said.has_strayed
+    )
 
     if unsteady and not is_shaders_own:
         return Verdict.FLAKY, f"Repeats of {' and '.join(unsteady)} on the same bytes differ."
     if said.is_contradicted:
         reason = "The device agrees with numpy, and by the specification the shader does not."
         return Verdict.SHADER_FAULT, reason
+    if said.departed and said.is_sampled:
+        return Verdict.SHADER_FAULT, ONLY_SAMPLED
     if said.departed:
         repeat = (
             "the recording could not be repeated here" if said.is_recorded else "the result repeats"
@@ -117,6 +133,8 @@ def _by_agreement(
             f"The interpreter finds the use legal, the device is outside its bounds, and {repeat}."
         )
         return Verdict.DRIVER_FAULT, reason
+    if said.has_strayed:
+        return Verdict.SHADER_FAULT, STRAYED
     if excuse:
         return Verdict.SHADER_FAULT, excuse
     if is_shaders_own and not witnesses:

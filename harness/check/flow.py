@@ -78,7 +78,7 @@ def examine(
 ) -> Examination:
     objection, blank = case.parameters.objection(), Result.of(case)
     scrutiny = scrutiny or Scrutiny()
-    ignore = (*scrutiny.ignore, *case.parameters.ignore)
+    ignore = (*scrutiny.ignore, *case.parameters.ignore, *case.parameters.deliberate)
     bench = Bench(device, replace(scrutiny, ignore=ignore), seed, is_built_in=case.is_built_in)
     if not objection:
         found = _examine_legal(case, bench)

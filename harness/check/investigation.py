@@ -79,6 +79,10 @@ def inquire(result: Result, hearing: Hearing, score: Score, bench: Bench | None 
             cause = _cause(hearing, sheet, bool(unsteady), unpoisoned, unpoisoned_bytes)
             traced = trace_back(hearing, sheet, wants_cause=not (cause or score.departures))
 
+    if score.strays and not (cause or traced.cause):
+        cause = Cause(
+            "precision", "precision, or else a driver's fault that it hides", is_replayed=False
+        )
     testimony = _testimony(hearing, score, failed, bench)
     jobs = [t.job for t in hearing.trials if t in failed or not t.is_interpreted]
     labels = [trial.label for trial in unsteady]
@@ -86,7 +90,8 @@ def inquire(result: Result, hearing: Hearing, score: Score, bench: Bench | None 
         jobs, disagreements, labels, cause or traced.cause, plan.excuse, where, testimony
     )
     if traced.finding:
-        hearing.note(traced.finding)
+        # After an error, it is most likely only what follows from that.
+        hearing.note(replace(traced.finding, level=Level.NOTE if hearing.errors else Level.ERROR))
     if verdict == Verdict.DRIVER_FAULT and bench and bench.scrutiny.localise:
         diagnosis = _located(diagnosis, hearing, score, bench)
     return replace(
@@ -145,11 +150,13 @@ def _testimony(
         errors=hearing.errors,
         judged=[trial.label for trial in judged],
         departed=[trial.label for trial in departed],
+        has_strayed=bool(score.strays),
         is_contradicted=any(t.reference in misses and t not in misses for t in departed),
         is_unseen=any(
             t.reference and t.reference.outcome.sampled is not None and t.reference not in misses
             for t in judged
         ),
+        is_sampled=any(t.reference and t.reference.outcome.sampled for t in departed),
         is_recorded=any(isinstance(trial.engine, Recorded) for trial in departed),
     )
 

@@ -78,7 +78,7 @@ def _place(found: Finding) -> str:
 
 
 def _right_unrounded(output: Output, reference: Trial) -> Array:
-    ideal: Stored = stored_in(output, _unrounded(reference).outcome, reference.index_of(output))
+    ideal: Stored = stored_in(output, unrounded(reference).outcome, reference.index_of(output))
     limits, size = output.component.limits, np.abs(output.expected)
     # The reference has been rounded to the output's type.
     least = size * max(CONSTANTS, float(limits.eps)) + float(limits.smallest_subnormal)
@@ -88,5 +88,5 @@ def _right_unrounded(output: Output, reference: Trial) -> Array:
 
 
 @lru_cache(maxsize=1)
-def _unrounded(reference: Trial) -> Trial:
+def unrounded(reference: Trial) -> Trial:
     return interpretation.again(reference, unrounded=True)

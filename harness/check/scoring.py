@@ -1,6 +1,7 @@
 """Compares each trial's outputs: with their references, and with the interpreter's bounds."""
 
 from dataclasses import dataclass, field, replace
+from math import prod
 
 import numpy as np
 
@@ -9,12 +10,15 @@ from harness.base.verdict import PathName
 from harness.check import interpretation
 from harness.check.bounds import disputed, offsets_of, positions_of, stored_in, yardstick
 from harness.check.hearing import Hearing, Trial
+from harness.check.plausibility import narrowed
 from harness.check.rounding import allow_for_rounding
 from harness.model.buffers import Output
 from harness.model.finding import Finding, Level
+from harness.model.outcome import Outcome
 from harness.numerics.compare import Comparison, compare
 
 SOUGHT = 8  # wrong elements whose workgroups a sample is made to include
+MAX_SAMPLES = 200  # a dispatch of so many samples is still run whole, before a driver is blamed
 TWINS_DIFFER = 2.0**-5  # relative; more than this between a twin and its original is looked into
 
 
@@ -33,7 +37,9 @@ class Sheet:
 @dataclass
 class Score:
     sheets: list[Sheet]
-    departures: dict[Trial, dict[int, Array]] = field(default_factory=dict)  # from the bounds
+    # The trials that leave the interpreter's bounds, and those that only leave the likely ones.
+    departures: dict[Trial, Outcome] = field(default_factory=dict)
+    strays: dict[Trial, Outcome] = field(default_factory=dict)
 
     @property
     def failed(self) -> list[Trial]:
@@ -43,6 +49,8 @@ class Score:
 def score(hearing: Hearing) -> Score:
     sheets = _sheets(hearing)
     if _widen_samples(hearing, sheets):
+        sheets = _sheets(hearing)
+    if _complete_samples(hearing):
         sheets = _sheets(hearing)
     for sheet in sheets:
         if sheet.output.is_guess and sheet.failed:
@@ -55,10 +63,19 @@ def score(hearing: Hearing) -> Score:
     for trial in hearing.trials:
         if trial.is_twin or not trial.reference:
             continue
-        if offsets := disputed(trial.reference.outcome, trial.outcome):
-            found.departures[trial] = offsets
-            found.sheets += _departure_sheets(trial, offsets, sheets)
+        if disputed(trial.reference.outcome, trial.outcome):
+            found.departures[trial] = trial.reference.outcome
+        elif _is_unvouched(trial, sheets) and (likely := narrowed(trial.reference, trial.outcome)):
+            found.strays[trial] = likely
+    for trial, bounds in (found.departures | found.strays).items():
+        found.sheets += _departure_sheets(trial, bounds, sheets)
     return found
+
+
+def _is_unvouched(trial: Trial, sheets: list[Sheet]) -> bool:
+    """Nothing but the interpreter's bounds says how near some output has to be."""
+    has_failed = any(trial in sheet.failed for sheet in sheets)
+    return not has_failed and any(s.output.is_guess or not s.output.source for s in sheets)
 
 
 def _sheets(hearing: Hearing) -> list[Sheet]:
@@ -129,6 +146,19 @@ def _widen_samples(hearing: Hearing, sheets: list[Sheet]) -> bool:
     return has_widened
 
 
+def _complete_samples(hearing: Hearing) -> bool:
+    """A workgroup outside the sample may race with one inside, which would look like the driver."""
+    has_grown = False
+    for trial in (t for t in hearing.trials if t.is_interpreted and t.outcome.sampled):
+        is_in_reach = prod(trial.dispatch.groups) <= MAX_SAMPLES * (trial.outcome.sampled or 0)
+        is_disputed = (disputed(trial.outcome, t.outcome) for t in hearing.witnesses_of(trial))
+        if is_in_reach and not hearing.errors and any(is_disputed):
+            trial.outcome = interpretation.again(trial, workgroups="all").outcome
+            hearing.note(*trial.outcome.findings)
+            has_grown = True
+    return has_grown
+
+
 def _apart(output: Output, one: Trial, other: Trial) -> Array:
     with np.errstate(invalid="ignore"):
         a, b = (output.read(each.bytes_of(output)).astype(np.float64) for each in (one, other))
@@ -158,16 +188,15 @@ def _note_unwritten(sheet: Sheet, hearing: Hearing) -> None:
             hearing.note(Finding(rule="unwritten-output", message=text, file=trial.dispatch.source))
 
 
-def _departure_sheets(trial: Trial, offsets: dict[int, Array], sheets: list[Sheet]) -> list[Sheet]:
+def _departure_sheets(trial: Trial, bounds: Outcome, sheets: list[Sheet]) -> list[Sheet]:
     """For the outputs in which no reference shows that the device has left the bounds."""
-    assert trial.reference
-    made = []
+    made, offsets = [], disputed(bounds, trial.outcome)
     for sheet in (sheet for sheet in sheets if trial not in sheet.failed):
         index = trial.index_of(sheet.output)
         at = offsets.get(index, np.arange(0))
         if not (at := at[at < sheet.output.size]).size:
             continue
-        output = yardstick(sheet.output, trial.reference.outcome, index, int(at[0]))
+        output = yardstick(sheet.output, bounds, index, int(at[0]))
         positions, at = positions_of(output), at // output.component.dtype.itemsize
         wrong, outside = (
             np.isin(positions, at),

@@ -86,6 +86,11 @@ class Kind(Struct, frozen=True, kw_only=True):
         return False
 
     @property
+    def deliberate(self) -> tuple[str, ...]:
+        """Rules that the case breaks on purpose, and legally."""
+        return ()
+
+    @property
     def is_binary(self) -> bool:
         return Shader(self.shader or "").is_binary
 

@@ -90,7 +90,7 @@ def test_a_users_kernel_is_compiled_and_interpreted_where_the_device_cannot_run_
     (tmp_path / "a.toml").write_text('kind="gemm"\nkernel="nv2"\nm=40\nn=8\nk=40\nshader="a.comp"')
     (tmp_path / "a.comp").write_text("This is not GLSL.")
     assert coopcheck("run", tmp_path / "a.toml", "--device", "lavapipe").returncode == 2
-    (tmp_path / "a.comp").write_text(edited("gemm/nv2.comp", "k < p.k", "k + 16 < p.k"))
+    (tmp_path / "a.comp").write_text(edited("gemm/nv2.comp", "k0 < p.k", "k0 + 16 < p.k"))
     _, cases = run_to_json(tmp_path, tmp_path / "a.toml")
     assert (cases["gemm/a"]["verdict"], cases["gemm/a"]["diagnosis"]["mistake"]) == (
         "shader-fault",

@@ -1,19 +1,18 @@
 """Cases that name a whole shader: the sanitizer, the verdicts, and bad case files."""
 
-import shutil
-
 import numpy as np
 import pytest
 from msgspec.structs import replace
 
 from harness.base.errors import BadInputError
 from harness.base.expression import ExpressionError
-from harness.base.workers.pool import run_tasks
+from harness.check.flow import check
 from harness.model.jobs import Shader
+from harness.model.scrutiny import Scrutiny
 from harness.numerics.formula import compute
 from harness.suite.casefile.loader import load_cases
-from tests.support import ROOT, coopcheck, make_case, run_one, run_to_json, with_tests_importable
-from tests.whole_recording import VARIANTS, copy_case, play_case
+from tests.support import coopcheck, make_case, run_to_json
+from tests.whole_recording import VARIANTS, Hybrid, copy_case
 from tests.whole_support import (
     K_MAJOR,
     MISTAKES,
@@ -47,7 +46,6 @@ def results(lavapipe):
     buffers = product.parameters.buffers | {"b": short, "c": unreferenced}
     cases += [
         changed(product, "short-operand", buffers=buffers),
-        changed(product, "shuffle", defines=("SHUFFLE",)),
         changed(copy_case("PLAIN", "source"), "native", defines=("SCOPE=gl_ScopeSubgroup",)),
         copy_case("UNCOMPARED"),
         changed(copy_case("BARRIER", "source + 1"), "other-reference"),
@@ -59,15 +57,16 @@ def results(lavapipe):
 def test_the_sanitizer_gives_the_linters_answer(name, results, compiler):
     [proved], result = lint(compiler, "mistakes.comp", {name: 1}).findings, results[name]
     assert result.verdict == ("shader-fault" if name == "LATE_BLOCK" else "invalid")
-    assert result.diagnosis.summary.startswith(str(proved))
-    assert result.diagnosis.fix == proved.fix
+    found = result.findings[0]
+    assert (found.rule, found.line, found.message) == (proved.rule, proved.place.line, proved.text)
+    assert found.fix == proved.fix
     assert "hardware" not in result.paths
 
 
 def test_a_block_size_in_a_push_constant_gets_the_same_line_and_fix(results, compiler):
     [proved] = lint(compiler, K_MAJOR, {"BLOCK": "0, 256"}).findings
     found = results["whole-shader/k-major/mistake"].diagnosis
-    assert found.summary.startswith(str(proved))
+    assert found.summary.startswith(f"{proved.place}: error: {proved.text}")
     assert "workgroup (0, 0, 0), element (0, 0): block size (0, 256), dimensions" in found.summary
     assert found.fix == proved.fix == results["whole-shader/k-major/wrong-axis"].diagnosis.fix
 
@@ -84,32 +83,32 @@ def test_it_follows_a_buffer_reference(results):
 
 
 def test_a_missing_barrier_is_named_only_where_it_is_missing(results):
-    assert results["NO_BARRIER"].verdict == results["other-reference"].verdict == "shader-fault"
+    assert results["NO_BARRIER"].verdict == "invalid"
+    assert results["other-reference"].verdict == "shader-fault"
     assert results["NO_BARRIER"].diagnosis.fix == ("barrier()",)
     assert results["other-reference"].diagnosis.fix == ()
 
 
-def test_a_twin_alone_is_never_a_pass(results):
+def test_the_interpreter_alone_is_never_a_pass(results):
     right = [r for name, r in results.items() if name.startswith("test/") or name == "RIGHT"]
     right += [results[n] for n in ("BARRIER", "whole-shader/attention", "whole-shader/k-major/fix")]
     assert len(right) == 8
     for result in right:
-        assert (result.verdict, result.paths) == ("software-only", ("numpy", "software")), result
+        assert (result.verdict, result.paths) == ("software-only", ("numpy", "interpreter")), result
         assert result.elements and result.lacks_hardware
     assert results["UNCOMPARED"].elements == 0
     assert "nothing was compared" in results["UNCOMPARED"].diagnosis.summary
     assert results["native"].verdict == "pass"
-    assert results["native"].paths == ("numpy", "software", "hardware")
+    assert results["native"].paths == ("numpy", "interpreter", "hardware")
 
 
 @pytest.mark.parametrize(
     ("name", "verdict", "said"),
     [
         ("TRANSPOSED", "shader-fault", "240 wrong value in target"),
-        ("NOT_INITIALISED", "shader-fault", "the specification leaves open"),
-        ("NEVER_WRITTEN", "shader-fault", f":{marked_line('unspecified.comp', 'NEVER_WRITTEN')}: "),
+        ("NOT_INITIALISED", "invalid", "an unset value of unset reaches an output"),
+        ("NEVER_WRITTEN", "invalid", "an unset value of stage reaches an output"),
         ("VECTORS", "skip", "cannot rewrite OpCooperativeVectorLoadNV"),
-        ("shuffle", "skip", "cannot rewrite OpGroupNonUniformFAdd for subgroups of 32"),
     ],
 )
 def test_other_endings_say_why(name, verdict, said, results):
@@ -117,37 +116,24 @@ def test_other_endings_say_why(name, verdict, said, results):
     assert said in results[name].diagnosis.summary
 
 
-@pytest.mark.parametrize(
-    ("file", "old", "new", "said"),
-    [
-        ("multiply.comp", "products +=", "products -=", "a twin that is known to be right"),
-        ("entry.comp", "++rounds;", "{ ++rounds; break; }", "ended the twin's loops early"),
-    ],
-)
-def test_a_device_that_gets_twins_wrong_blames_no_one(file, old, new, said, lavapipe, tmp_path):
-    broken = shutil.copytree(ROOT / "shaders", tmp_path / "shaders") / "twin" / file
-    broken.write_text(broken.read_text().replace(old, new))
-    result = run_one(copy_case("TRANSPOSED", "source"), lavapipe, shaders=tmp_path / "shaders")
-    assert result.verdict == "skip" and said in result.diagnosis.summary
+def test_an_h100s_outputs_against_the_interpreter(compiler):
+    def judged(case):
+        device = Hybrid(compiler, case)
+        return check(case, 0, device, scrutiny=Scrutiny(localise=False))
 
-
-def test_an_h100s_outputs_against_twins_that_run_here(lavapipe):
     cases = [*map(copy_case, VARIANTS), *load_cases([K_MAJOR.parent])]
-    cases.append(copy_case("TRANSPOSED", "source"))
-    requests = [(lavapipe.setup, case) for case in cases]
-    outcomes = run_tasks(play_case, requests, with_tests_importable(lavapipe.launch), 2, 60)
-    results = {cases.index(case): result for (_, case), result in outcomes}
-    plain, short_span, padded, own_elements, unset, transposed, *built_in, referenced = (
-        results[at] for at in range(len(cases))
-    )
+    plain, short_span, padded, own_elements, unset, transposed, *built_in = map(judged, cases)
     assert [r.verdict for r in (plain, padded, transposed)] == ["pass"] * 3
     assert [r.verdict for r in built_in] == ["pass", "invalid", "invalid", "pass"]
     assert (short_span.verdict, short_span.mismatches) == ("driver-fault", 192)
-    assert short_span.paths == ("software", "hardware")
+    assert short_span.paths == ("interpreter", "hardware")
     assert "numpy" not in short_span.disagreements[0].first[0].values
-    assert own_elements.verdict == "shader-fault"  # it differs from the twin, through no fault
-    assert "256 elements of target unwritten or NaN" in unset.diagnosis.summary
-    assert "The original and its twin agree" in referenced.diagnosis.summary
+    assert (own_elements.verdict, own_elements.findings[0].rule) == (
+        "shader-fault",
+        "matrix-layout",
+    )
+    assert (unset.verdict, unset.findings[0].rule) == ("invalid", "unset-value")
+    assert "what the shader computes" in judged(copy_case("TRANSPOSED", "source")).diagnosis.summary
 
 
 CASE = """
@@ -170,8 +156,6 @@ def test_files_spirv_and_padding_from_the_command_line(compiler, tmp_path):
     done, cases = run_to_json(tmp_path, tmp_path / "a.toml", "--html", tmp_path / "a.html")
     assert done.returncode == 1
     assert cases["ops/a"]["disagreements"][0]["counts"] == {"wrote outside": 128}
-    refused = coopcheck("repro", tmp_path / "results.json", "ops/a", "-o", tmp_path / "out")
-    assert refused.returncode == 2 and "cannot shrink" in refused.stderr
 
     (tmp_path / "copy.spv").write_bytes((tmp_path / "copy.spv").read_bytes()[:400])
     done = coopcheck("run", tmp_path / "a.toml", "--device", "lavapipe")

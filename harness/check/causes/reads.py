@@ -61,7 +61,7 @@ def explain(miss: Miss, uses: list[Use]) -> Cause | None:
     if unread := [use.tensor.name for use in uses if use.due.size and not use.seen.size]:
         text = f"{element} is made without {listed(unread)}, which is ignored"
         return Cause("input-ignored", text, is_replayed=False)
-    for use in (use for use in uses if use.is_stuck and any(not u.missing.size for u in uses)):
+    for use in _stuck(uses):
         text = f"{element} reads {items_named(use.tensor, use.seen)} again and again"
         text += f", and never {items_named(use.tensor, use.missing)}: the index does not advance"
         return Cause("first-block", text, is_replayed=False)
@@ -72,6 +72,12 @@ def explain(miss: Miss, uses: list[Use]) -> Cause | None:
         text = f"there are terms too many: {element} also takes in {listed(surplus)}"
         return Cause("terms-extra", text, is_replayed=False)
     return None
+
+
+def _stuck(uses: list[Use]) -> list[Use]:
+    """Where all the inputs fall short, it is the loop that does."""
+    is_partial = any(not use.missing.size for use in uses)
+    return [use for use in uses if use.is_stuck and is_partial]
 
 
 def _misplaced(use: Use) -> tuple[str, str]:
@@ -95,7 +101,7 @@ def _misplaced(use: Use) -> tuple[str, str]:
 
 def suspects(lineage: Lineage, uses: list[Use]) -> list[tuple[Instruction, str]]:
     """The loads that go wrong, and what only their addresses or their loops have."""
-    moved = [use for use in uses if use.extra.size]
+    moved = [use for use in uses if use.extra.size] or _stuck(uses)
     found = []
     for use in moved or [use for use in uses if use.missing.size]:
         strays = use.loads
