@@ -13,13 +13,18 @@ from harness.model.kind import Kind
 FAMILIES = ("gemm", "spmm", "tensor", "decode", "ops", "reports", "capture")
 
 
-class Case(Struct, frozen=True):
+class _Keywords(Struct, frozen=True, kw_only=True):
+    """These leave the order of a subclass's own fields alone."""
+
+    is_built_in: bool = False  # so its shader is ours, even if it plays an author's
+
+
+class Case(_Keywords, frozen=True):
     id: str
     parameters: Kind
     expect: Verdict | None = None
     source: str = ""  # file and line
     known_fault: str | None = None  # a driver's name and the start of its version
-    is_built_in: bool = False  # so its shader is ours, even if it plays an author's
 
     def is_known_fault_of(self, device: DeviceInfo) -> bool:
         driver = f"{device.driver} {device.driver_version}.".lower()
