@@ -69,11 +69,15 @@ Spot Machine::locate(const Op& op, u32 lane, const Cell& pointer, int bytes, boo
             report(Kind::Misaligned, op, lane, {memory, spot.offset, alignment});
         check_region(op, lane, spot, bytes, is_store);
         if (is_store && spot.is_open) unsettle(op.immediate[0]);
+        if (!is_store && spot.object >= 0 && objects[std::size_t(spot.object)].is_frayed) spot.is_open |= spot.offset + bytes > spot.end - FRAY;
         return spot;
     }
     const Kind kind = spot.robustness ? Kind::RobustOutside : Kind::Outside;
-    if (has_good_index && is_new(kind, op) && !is_consequence(pointer))
+    if (overruns && spot.object == PHYSICAL) ++*overruns;
+    else if (has_good_index && is_new(kind, op) && !is_consequence(pointer))
         report(kind, op, lane, {spot.object, memory, spot.offset - spot.start, spot.end - spot.start, bytes, op.immediate[3], wrapped});
+    if (spot.robustness == Robust && has_good_index && !is_store && spot.offset >= spot.start && spot.offset < spot.end + FRAY)
+        objects[std::size_t(spot.object)].is_overrun = true;
     // A device may round the range up, and may compute the offset in 32 bits.
     const i64 unit = spot.object >= 0 && objects[std::size_t(spot.object)].is_uniform ? 256 : 4;
     const i64 rounded_end = spot.start + (spot.end - spot.start + unit - 1) / unit * unit;

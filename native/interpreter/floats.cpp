@@ -7,7 +7,7 @@ namespace {
 constexpr int NO_GRAIN = 2000;
 
 // The exponent of the lowest bit of any of its terms.
-int grain_of(const Cell& cell) {
+HOT int grain_of(const Cell& cell) {
     if (cell.additions) return cell.grain;
     if (cell.real() == 0) return NO_GRAIN;
     const u64 digits = (cell.bits & low_bits(52)) | u64{1} << 52;
@@ -16,7 +16,7 @@ int grain_of(const Cell& cell) {
 }
 
 // Whether every partial sum of such terms is a normal number of the format.
-bool is_exact_in_any_order(const Op& op, double mass, int grain) {
+HOT bool is_exact_in_any_order(const Op& op, double mass, int grain) {
     const Format& format = FORMATS[op.flags & Relaxed ? F16 : op.type];
     if (grain < std::max(-127, format.min_exponent) || grain > 127) return false;
     return mass <= bit_cast<double>(u64(1023 + grain + format.digits - (op.type == F64)) << 52);
@@ -127,19 +127,33 @@ SCALAR(multiply) { return product(at.op, a, b); }
 SCALAR(divide) { return quotient(at.op, a, b); }
 SCALAR(negate) { return negated(a); }
 
-SHORTCUT(add_plainly) { return !are_exact(a, b) && settle_plainly(op, estimate_sum(op, a, b), made); }
-SHORTCUT(subtract_plainly) { return !are_exact(a, b) && settle_plainly(op, estimate_sum(op, a, b, -1), made); }
+HOT bool settle_exactly(const Op& op, const Estimate& e, int grain, Cell& made) {
+    if (!is_exact_in_any_order(op, e.mass, grain) || !(e.mass <= op.format.top)) return false;
+    assign(made, bit_cast<u64>(e.exact), 0, e.tag, float(e.mass - std::fabs(e.exact)), std::min(e.additions, 0xffffu), op.type);
+    made.grain = std::int8_t(grain);
+    return true;
+}
+
+template <int sign>
+SHORTCUT(add_plainly) {
+    if (!are_exact(a, b)) return settle_plainly(op, estimate_sum(op, a, b, sign), made);
+    const Estimate total{a.real() + sign * b.real(), 0, mass_of(a) + mass_of(b), std::max(a.tag, b.tag), a.additions + b.additions + 1u};
+    const bool has_both = mass_of(a) != 0 && mass_of(b) != 0;
+    return (has_both || a.additions || b.additions) && settle_exactly(op, total, std::min(grain_of(a), grain_of(b)), made);
+}
 
 SHORTCUT(multiply_plainly) {
     if (!may_be_exact(op, a, b)) return settle_plainly(op, estimate_product(op, a, b), made);
-    const double value = a.real() * b.real();
-    return !(a.additions | b.additions) && !(op.flags & Relaxed) &&
-           settle_plainly(op, {value, 0, mass_of(a) * mass_of(b), std::max(a.tag, b.tag), 0}, made);
+    const bool is_sum = a.additions | b.additions;
+    const Estimate exact{a.real() * b.real(), 0, mass_of(a) * mass_of(b), std::max(a.tag, b.tag), is_sum};
+    if (is_sum) return settle_exactly(op, exact, grain_of(a) + grain_of(b), made);
+    return !(op.flags & Relaxed) && settle_plainly(op, exact, made);
 }
 
 SHORTCUT(fuse_plainly) {
     Cell part;
-    if (!multiply_plainly(op, a, b, c, part) || are_exact(part, c)) return false;
+    if (!multiply_plainly(op, a, b, c, part)) return false;
+    if (part.is_exact()) return add_plainly<1>(op, part, c, c, made);
     Estimate total = estimate_sum(op, part, c);
     total.exact = a.real() * b.real() + c.real();
     total.error += std::fabs(a.real() * b.real() - part.real());
@@ -266,7 +280,7 @@ SCALAR(relax) {
 
 void add_floats(Table& table) {
     table.insert(table.end(), {
-        arithmetic<add, 2, add_plainly>("FAdd", 6), arithmetic<subtract, 2, subtract_plainly>("FSub", 6),
+        arithmetic<add, 2, add_plainly<1>>("FAdd", 6), arithmetic<subtract, 2, add_plainly<-1>>("FSub", 6),
         arithmetic<multiply, 2, multiply_plainly>("FMul", 6), arithmetic<fused, 3, fuse_plainly>("Fma", 12),
         arithmetic<divide, 2>("FDiv", 12), arithmetic<convert, 1, convert_plainly>("FConvert", 5),
         scalar<negate, 1>("FNegate"), scalar<absolute, 1>("FAbs"), scalar<sign, 1>("FSign", 4),

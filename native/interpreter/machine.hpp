@@ -72,6 +72,8 @@ public:
     std::array<u32, 3> group_id{};
     u64 work = 0, changes = 0;  // the latter counts stores of new values, other than to a fixed register
     bool has_error = false;
+    // While a decode function is given blocks outside their buffer, its overruns are only counted.
+    std::optional<u32> overruns;
 
     // False if it had to be abandoned.
     bool run_group(i64 number, std::array<u32, 3> id);

@@ -46,12 +46,28 @@ namespace {
 // Immediates: the result, the operand, and whether it is transposed.
 void rearrange(Machine& machine, const Op& op) {
     const Matrix to(op, 0), from(op, Matrix::IMMEDIATES);
+    if (to.size() != from.size()) throw Refusal("a conversion between matrices whose sizes do not fit");
     each_whole_team(machine, op, to, [&](Team team) {
         const Cells given = from.gather(machine, team, op.in);
         Cells made = given;
         for (u32 at = 0; op.immediate[8] && at < to.size(); ++at) made[at] = given[at % to.columns * to.rows + at / to.columns];
         to.scatter(machine, team, op.out, made);
     });
+}
+
+// The row and the column of the element that the operand counts among an invocation's own.
+void coordinate(Machine& machine, const Op& op) {
+    const Matrix matrix(op, 0);
+    const u32 team = matrix.is_workgroup ? machine.shape.lanes : machine.shape.subgroup_size;
+    Cell *rows = machine.output(op.out[0]), *columns = machine.output(op.out[1]);
+    for (u32 lane : machine.active) {
+        const Cell& index = machine.slots[op.in[0]][lane];
+        const u64 position = u64(u32(index.bits)) * team + lane % team;
+        rows[lane] = columns[lane] = open_value(index.tag);
+        if (position >= matrix.size() || !index.is_exact()) continue;
+        const u32 element = matrix.element_at(machine, u32(position));
+        rows[lane] = integer(element / matrix.columns), columns[lane] = integer(element % matrix.columns);
+    }
 }
 
 // Operands: so many matrices, then the routine's slots. Immediates: the matrix, and that number.
@@ -108,6 +124,7 @@ void reduce(Machine& machine, const Op& op) {
 
 void add_matrices(Table& table) {
     table.insert(table.end(), {{"Rearrange", rearrange, nullptr, 1, Role::Shares},
+                               {"Coordinate", coordinate, nullptr, 8},
                                {"PerElement", per_element, nullptr, 1, Role::Calls},
                                {"ReduceMatrix", reduce, nullptr, 1, Role::Calls}});
 }

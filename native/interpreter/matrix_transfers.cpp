@@ -34,7 +34,7 @@ public:
 private:
     struct Job {
         u32 element;
-        u64 address;
+        i64 offset;  // of its block
         Tensor::Axes coordinate;
     };
 
@@ -136,21 +136,28 @@ private:
                 if (state != Tensor::Inside) continue;
                 if (!decodes) {
                     move(element, distance);
-                } else if (const Spot spot = spot_at(element, distance, int(op_.immediate[UNIT])); spot.memory) {
-                    job.address = spot.memory->address + u64(spot.offset);
-                    jobs.push_back(job);
                 } else {
-                    cells_[element] = open_value();
+                    job.offset = base_.offset + i64(std::min(distance, u64{1} << 60));
+                    jobs.push_back(job);
                 }
             }
         }
-        if (!decodes) return;
+        if (decodes) decode_all(tensor, jobs, has_ragged_vectors ? 0 : lanes);
+    }
+
+    // A block may lie anywhere, as long as the function does not read it.
+    void decode_all(const Tensor& tensor, const std::vector<Job>& jobs, u32 lanes) {
+        auto is_outside = [&](const Job& job) { return job.offset < base_.start || job.offset + op_.immediate[UNIT] > base_.end; };
+        const auto outside = std::find_if(jobs.begin(), jobs.end(), is_outside);
+        if (outside != jobs.end()) machine_.overruns = 0;
         const Cells values = call(tensor, jobs, SCALAR_DECODE, 1);
         for (std::size_t at = 0; at < jobs.size(); ++at) {
             Cell& cell = cells_[jobs[at].element] = values[at];
             if (machine_.trace) cell.node = trace_element(machine_, op_, team_, jobs[at].element, cell, {cell.node}, address_node_);
         }
-        if (lanes && !has_ragged_vectors && !machine_.trace) compare_vectors(tensor, jobs, lanes);
+        if (lanes && !machine_.trace) compare_vectors(tensor, jobs, lanes);
+        if (machine_.overruns.value_or(0) && outside != jobs.end()) report(Kind::MatrixOutside, outside->element, outside->offset);
+        machine_.overruns.reset();
     }
 
     Cells call(const Tensor& tensor, const std::vector<Job>& jobs, u32 which, u32 results) {
@@ -158,7 +165,7 @@ private:
         Cells arguments;
         arguments.reserve(jobs.size() * parameters);
         for (const Job& job : jobs) {
-            arguments.push_back(integer(job.address));
+            arguments.push_back(integer((base_.memory ? base_.memory->address : 0) + u64(job.offset)));
             for (u32 axis = 0; axis < tensor.rank; ++axis) arguments.push_back(integer(job.coordinate[axis] / tensor.block[axis]));
             for (u32 axis = 0; axis < tensor.rank; ++axis) arguments.push_back(integer(job.coordinate[axis] % tensor.block[axis]));
         }

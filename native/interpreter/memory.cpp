@@ -4,9 +4,6 @@ namespace interpreter {
 
 void Memory::prepare() {
     if (watched_start >= watched_end) return;
-    copy.resize(std::size_t(size));
-    if (bytes) std::copy_n(bytes, size, copy.begin());
-    bytes = copy.data();
     pages_.resize(std::size_t((size + 8) >> word_bits >> PAGE_BITS) + 1);
 }
 
@@ -16,7 +13,7 @@ void Memory::clear() {
         std::fill_n(page.get(), 1 << PAGE_BITS, Word{});
         *work += 4 << PAGE_BITS;
     }
-    std::fill(copy.begin(), copy.end(), u8{0});
+    std::fill_n(bytes, size, u8{0});
     before_atomics.clear();
     is_unsettled = false;
 }
@@ -59,7 +56,7 @@ void Memory::break_up(i64 offset) {
 void Memory::put(i64 offset, Type type, const Cell& cell, const Access& access) {
     const int count = bytes_of(type), step = 1 << word_bits;
     const u64 bits = encode(cell, type);
-    std::memcpy(&copy[std::size_t(offset)], &bits, std::size_t(count));
+    std::memcpy(bytes + offset, &bits, std::size_t(count));
     if (offset & (step - 1) || count < step) {  // only after an error of alignment
         is_unsettled = true;
         return;

@@ -33,8 +33,7 @@ class Memory {
 public:
     static constexpr int PAGE_BITS = 8;
 
-    std::vector<u8> copy;       // of a memory that may be stored to
-    const u8* bytes = nullptr;
+    u8* bytes = nullptr;  // Python's; they are only changed where they are watched
     i64 size = 0;
     u64 address = 0;
     i64 start = 0, end = 0;  // between the guard bands
@@ -109,7 +108,11 @@ struct Object {
     i64 offset = 0, size = 0;
     Robustness robustness = Unprotected;
     bool is_uniform = false;
+    // Where plain robust access meets a load just outside, those just inside may count as outside.
+    bool is_frayed = false, is_overrun = false;
 };
+
+constexpr i64 FRAY = 16;  // bytes
 
 // In place of an object's number: the pointer is an address, or has the number in its top 16 bits.
 constexpr i64 PHYSICAL = -1, VARIABLE = -2;

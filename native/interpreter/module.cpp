@@ -51,22 +51,30 @@ nb::bytes list_stored(const Machine& machine, std::size_t index, bool by_last_gr
     return bytes_from(all);
 }
 
-// The contents stay Python's, and must outlive the machine.
-void add_memory(Machine& machine, const nb::bytes& contents, i64 size, u64 address, std::array<i64, 2> inside,
-                std::array<i64, 2> watched, int word_bits, bool is_input, bool is_shared, u32 declaration) {
-    if (!machine.objects.empty() || (!is_shared && i64(contents.size()) != size)) throw std::invalid_argument("a memory out of turn");
+// Returns the bytes that the machine works on, which must outlive it: a copy, if it may store there.
+nb::object add_memory(Machine& machine, const nb::bytes& contents, u64 address, std::array<i64, 2> inside,
+                      std::array<i64, 2> watched, int word_bits, bool is_input, bool is_shared, u32 declaration) {
+    if (!machine.objects.empty()) throw std::invalid_argument("memories come before objects");
+    const i64 size = i64(contents.size());
+    nb::object own = contents;
+    if (watched[0] < watched[1]) {
+        own = nb::steal(PyBytes_FromStringAndSize(nullptr, Py_ssize_t(size)));
+        if (!own.is_valid()) throw nb::python_error();
+        std::memcpy(PyBytes_AsString(own.ptr()), contents.c_str(), contents.size());
+    }
     Memory memory;
-    memory.bytes = is_shared ? nullptr : reinterpret_cast<const u8*>(contents.c_str());
+    memory.bytes = reinterpret_cast<u8*>(PyBytes_AsString(own.ptr()));
     memory.size = size, memory.address = address, memory.start = inside[0], memory.end = inside[1];
     memory.watched_start = watched[0], memory.watched_end = watched[1], memory.word_bits = word_bits;
     memory.is_input = is_input, memory.is_shared = is_shared, memory.declaration = declaration;
     memory.index = int(machine.memories.size()), memory.work = &machine.work;
     memory.prepare();
     machine.memories.push_back(std::move(memory));
+    return own;
 }
 
-void add_object(Machine& machine, i64 index, i64 offset, i64 size, int robustness, bool is_uniform) {
-    Object object{nullptr, 0, 0, Robustness(robustness), is_uniform};
+void add_object(Machine& machine, i64 index, i64 offset, i64 size, int robustness, bool is_uniform, bool is_frayed) {
+    Object object{nullptr, 0, 0, Robustness(robustness), is_uniform, is_frayed};
     if (index >= 0) {
         object.memory = &machine.memories.at(std::size_t(index));
         object.offset = std::clamp<i64>(offset, 0, object.memory->size);
@@ -104,7 +112,7 @@ NB_MODULE(_interpreter, module) {
         .def("__init__", [](Machine* self, const Program& program, u32 lanes, u32 subgroup_size, u32 layout, bool has_robust_matrices) {
             new (self) Machine(program, {lanes, subgroup_size, layout, has_robust_matrices});
         }, nb::keep_alive<1, 2>())
-        .def("add_memory", add_memory, nb::keep_alive<1, 2>())
+        .def("add_memory", add_memory)
         .def("add_object", add_object)
         .def("run_group", &Machine::run_group, nb::call_guard<nb::gil_scoped_release>())
         .def("start_trace", &Machine::start_trace)
@@ -113,10 +121,7 @@ NB_MODULE(_interpreter, module) {
         .def("events", list_events)
         .def("stored", list_stored)
         .def("is_unsettled", [](const Machine& self, std::size_t index) { return self.memories.at(index).is_unsettled; })
-        .def("contents", [](const Machine& self, std::size_t index) {
-            const Memory& memory = self.memories.at(index);
-            return nb::bytes(reinterpret_cast<const char*>(memory.bytes), std::size_t(memory.size));
-        })
+        .def("is_overrun", [](const Machine& self, std::size_t object) { return self.objects.at(object).is_overrun; })
         .def("were_stored", [](const Machine& self, std::size_t index, const nb::bytes& offsets) {
             std::vector<u8> answers;
             for (i64 offset : vector_of<i64>(offsets)) answers.push_back(self.memories.at(index).was_stored(offset));

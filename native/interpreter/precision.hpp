@@ -51,7 +51,7 @@ HOT Cell settle(const Op& op, const Estimate& e) { return settle(op, e.exact, e.
 HOT bool settle_plainly(const Op& op, const Estimate& e, Cell& made) {
     const double value = op.type == F32 ? double(float(e.exact)) : nearest(e.exact, FORMATS[op.type]), size = std::fabs(value);
     const double error = e.error + std::fabs(value - e.exact), mass = std::max(e.mass, size);
-    return size - error >= op.format.tiny && mass + error <= op.format.top && !op.is_directed && !op.is_unrounded &&
+    return (size - error >= op.format.tiny || size + error == 0) && mass + error <= op.format.top && !op.is_directed && !op.is_unrounded &&
            assign(made, bit_cast<u64>(value), error, e.tag, float(mass - size), std::min(e.additions, 0xffffu), op.type);
 }
 

@@ -46,7 +46,8 @@ struct Clearing {
         const i64 object = op.immediate[0];
         if (!spot.memory || object == VARIABLE || (is_store && spot.memory->is_input)) return;
         const i64 base = object == PHYSICAL ? -i64(spot.memory->address) : spot.start;
-        const i64 start = std::max(spot.start, spot.memory->start), end = std::min(spot.end, spot.memory->end);
+        const i64 start = std::max(spot.start, spot.memory->start), fray = object >= 0 && machine.objects[std::size_t(object)].is_frayed ? FRAY : 0;
+        const i64 end = std::min(spot.end - fray, spot.memory->end);
         spot.offset = start, spot.is_open = false;
         shift = u64(base + op.immediate[1] - start), room = u64(std::max<i64>(0, end - start - bytes + 1));
         offset = u64(op.immediate[1]), misfit = op.immediate[2] ? u64(op.immediate[2] - 1) : 0;
@@ -200,7 +201,7 @@ void atomic(Machine& machine, const Op& op) {
         const Cell old = machine.load(op, spot, access, 0, operand(0).node);
         made[lane] = old;
         made[lane].open();  // another invocation may have come first
-        if (update == Read || !spot.memory) continue;
+        if (update == Read || !spot.memory || !spot.memory->is_watched(spot.offset, op.format.bytes)) continue;
         Cell next = operand(1);
         if (update >= 0) next = operations()[std::size_t(update)].scalar(At{machine, op, lane}, old, operand(1), old);
         if (update == CompareExchange) {

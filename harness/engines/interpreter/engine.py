@@ -56,7 +56,7 @@ class Interpreter:
             ):
                 findings += islice(_by_another_layout(run, written), 1)
         return Outcome(
-            {buffer: run.contents(buffer) for buffer in dispatch.returned},
+            {buffer: run.memories.contents(buffer) for buffer in dispatch.returned},
             findings,
             written,
             None if len(run.done) == run.total else len(run.done),

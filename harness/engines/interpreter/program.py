@@ -90,6 +90,9 @@ def _lower(
         Walker(context, edits or {}).lower(entry)
     except RecursionError as error:
         raise RefusalError(f"{module.file}: calls or types nest too deep to interpret") from error
+    except (ValueError, IndexError) as error:  # the validator does not see the constants' values
+        cause = "the sizes of its operands do not fit together"
+        raise RefusalError(f"{module.file}: instruction {context.out.site}: {cause}") from error
     return Lowered(module, entry, lanes, context.facts, cache(context.out.program))
 
 

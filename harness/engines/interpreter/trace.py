@@ -95,7 +95,7 @@ class Trace:
 def traced(run: Run, group: int, focus: tuple[int, int, int] | None = None) -> Trace:
     """The focus is an invocation, and the buffer and the offset at which it stores."""
     run.machine.start_trace(MAX_NODES, focus[0] if focus else -1)
-    run.execute(group)
+    run.execute_once(group)
     if focus:
         run.machine.slice_trace(*focus[1:])
     raw, sources, is_address, edges = run.machine.trace()

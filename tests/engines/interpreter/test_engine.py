@@ -68,9 +68,10 @@ def test_robust_access_makes_an_overrun_a_note(dispatch_of):
         dispatch = dispatch_of("y[i] = x[i];", x=X[:31], robust=True, features=features)
         outcome = Interpreter().run(dispatch)
         assert [(each.rule, each.level) for each in outcome.findings] == [("out-of-bounds", "note")]
-        return outcome.written[1][0].bounds[30:].tolist()
+        return outcome.written[1][0].bounds[26:].tolist()
 
-    assert run() == [0, np.inf] and run("robustBufferAccess2") == [0, 0]
+    assert run() == [0] + [np.inf] * 5  # the last 16 bytes inside may count as outside
+    assert run("robustBufferAccess2") == [0] * 6
 
 
 def test_waiting_for_another_workgroup_is_refused(dispatch_of):

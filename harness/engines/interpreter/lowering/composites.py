@@ -2,6 +2,7 @@
 
 from harness.engines.interpreter.lowering.context import Context, Value, lowers
 from harness.engines.interpreter.lowering.emitter import (
+    BOOL,
     BYTES,
     U64,
     UNSIGNED,
@@ -27,9 +28,18 @@ def _undefined(context: Context, each: Instruction) -> Value | None:
     return [context.out.unset(each.number)] * len(context.shapes.leaves(each.type))
 
 
+@lowers("OpReadClockKHR")
+def _clock(context: Context, each: Instruction) -> Value | None:
+    constant = context.out.constant
+    leaves = context.shapes.leaves(each.type)
+    return [context.op("Doubt", type, constant(type, 0), constant(BOOL, 1)) for type in leaves]
+
+
 @lowers("OpCompositeConstruct", "OpCompositeConstructReplicateEXT")
 def _construct(context: Context, each: Instruction) -> Value | None:
     made = [register for part in each.args for register in context.registers(part)]
+    if len(made) == 1:
+        context.note_spread(each, made[0])
     return made * (len(context.shapes.leaves(each.type)) // max(len(made), 1))
 
 

@@ -16,6 +16,7 @@ from harness.engines.interpreter.lowering.emitter import (
 from harness.engines.interpreter.lowering.shapes import Shapes, Spacing
 from harness.model.dispatch import Image
 from harness.spirv import types
+from harness.spirv.matrices import MATRIX
 from harness.spirv.module import Instruction, Module
 
 # In place of an object's number. A variable pointer has the number in its top bits.
@@ -116,6 +117,11 @@ class Context:
     def subject(self, name: str, start: int = 0, stride: int = 0) -> int:
         subjects = self.facts.subjects
         return subjects.setdefault(Subject(name, start, stride), len(subjects))
+
+    def note_spread(self, each: Instruction, scalar: int) -> None:
+        """A scalar that goes into all of an invocation's elements may differ between them."""
+        if self.module[each.type].op == MATRIX and not self.out.is_constant(scalar):
+            self.facts.element_access = self.facts.element_access or each
 
     def value(self, id: str) -> Value:
         found = self.values.get(id)

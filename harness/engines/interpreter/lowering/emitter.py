@@ -60,6 +60,9 @@ class Emitter:
         self.known[register] = bits
         return register
 
+    def is_constant(self, register: int) -> bool:
+        return register in self._constants.values()
+
     def unset(self, origin: int) -> int:
         return self._constant(0, 0, origin)
 

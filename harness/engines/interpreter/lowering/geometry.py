@@ -6,7 +6,7 @@ from functools import reduce
 
 from harness.engines.interpreter.lowering.context import Context, Value, lowers
 from harness.engines.interpreter.lowering.emitter import is_float
-from harness.engines.interpreter.lowering.floats import LESS, Real, reals
+from harness.engines.interpreter.lowering.floats import LESS, Real, converted, reals
 from harness.spirv.module import Instruction
 
 Vector = Sequence[Real]
@@ -69,9 +69,22 @@ def _on_vectors(context: Context, each: Instruction) -> Value | None:
     return [x.register for x in _ON_VECTORS[each.op](*(reals(context, id) for id in each.args))]
 
 
+@lowers("OpFDot2MixAcc32VALVE", "OpFDot2MixAcc16VALVE", "OpFDot4MixAcc32VALVE")
+def _mixed_dot(context: Context, each: Instruction) -> Value | None:
+    def widened(id: str) -> Vector:
+        parts = converted(context, "FConvert", context.registers(id), context.scalar_of(id), type)
+        return [Real(context, type, part) for part in parts]
+
+    type = context.shapes.scalar(each.type)
+    a, b, [before] = map(widened, each.args)
+    # No accuracy is stated. A division adds a few ULP to the bound, as the hardware does.
+    return [((_dot(a, b) + before) / 1).register]
+
+
 @lowers("OpVectorTimesScalar", "OpMatrixTimesScalar")
 def _scale(context: Context, each: Instruction) -> Value | None:
     type, [factor] = context.shapes.scalar(each.type), context.operand(each.args[1])
+    context.note_spread(each, factor)
     name = "FMul" if is_float(type) else "IMul"
     return [context.op(name, type, x, factor) for x in context.operand(each.args[0])]
 

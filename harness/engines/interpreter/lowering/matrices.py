@@ -48,9 +48,12 @@ def _emit(
 
 
 def _routine(
-    context: Context, function: str, given: Sequence[Value | None] = ()
+    context: Context, function: str, count: int, given: Sequence[Value | None] = ()
 ) -> tuple[int, list[int]]:
-    """Its label, and the registers of its result and of those parameters that are not given."""
+    """Its label, and the registers of its result and of those parameters that are not given.
+
+    The native code takes those parameters for so many scalars.
+    """
     out, found, slots = context.out, context.module.functions[function], list[int]()
     arguments: list[Value] = []
     for at, parameter in enumerate(found.parameters):
@@ -58,6 +61,8 @@ def _routine(
             value = out.variable(len(context.shapes.leaves(parameter.type)))
             slots += value
         arguments.append(value)
+    if len(slots) != count:
+        raise context.refusal(found.head, "as a callback with these parameters")
     label, results = out.fresh()[0], out.variable(len(context.shapes.leaves(found.head.type)))
     context.callbacks.append((label, function, arguments, results))
     return label, [*slots, *results]
@@ -68,9 +73,21 @@ def _length(context: Context, each: Instruction) -> Value | None:
     return [context.out.constant(U32, len(context.shapes.leaves(each.args[0])))]
 
 
+@lowers("OpCooperativeMatrixGetCoordinateEXT")
+def _coordinate(context: Context, each: Instruction) -> Value | None:
+    matrix, index = each.args
+    return _emit(
+        context, "Coordinate", each, [context.one(index)], _shape(_matrix(context, matrix))
+    )
+
+
 @lowers(matrices.MULTIPLY)
 def _multiply(context: Context, each: Instruction) -> Value | None:
     a, b, c, *how = each.args
+    if len({_matrix(context, id).scope for id in (a, b, c, each.result)}) > 1 or (
+        _shape(_matrix(context, c)) != _shape(_matrix(context, each.result))
+    ):
+        raise context.refusal(each, "on matrices that do not fit together")
     inputs = [register for id in (a, b, c) for register in context.registers(id)]
     shapes = [number for id in (a, b, each.result) for number in _shape(_matrix(context, id))]
     immediates = *shapes, _mask(how, _OPERANDS), context.scalar_of(b), context.scalar_of(c)
@@ -114,8 +131,10 @@ def _per_element(context: Context, each: Instruction) -> Value | None:
     matrix, function, *rest = each.args
     operands = [matrix, *(id for id in rest if context.module.type_of(id).op == MATRIX)]
     given = [None if id in operands else context.value(id) for id in rest]
-    label, slots = _routine(context, function, [None, None, None, *given])
+    label, slots = _routine(context, function, 2 + len(operands), [None, None, None, *given])
     inputs = [register for id in operands for register in context.registers(id)]
+    if len({_shape(_matrix(context, id)) for id in (*operands, each.result)}) > 1:
+        raise context.refusal(each, "on matrices that do not fit together")
     immediates = *_shape(_matrix(context, matrix)), len(operands), label, _NO_ROUTINE
     return _emit(context, "PerElement", each, inputs + slots, immediates)
 
@@ -123,7 +142,7 @@ def _per_element(context: Context, each: Instruction) -> Value | None:
 @lowers(matrices.REDUCE)
 def _reduce(context: Context, each: Instruction) -> Value | None:
     matrix, how, function = each.args
-    label, slots = _routine(context, function)
+    label, slots = _routine(context, function, 2)
     shapes = *_shape(context.shapes.matrix(each.type)), *_shape(_matrix(context, matrix))
     immediates = *shapes, _mask([how], _REDUCTIONS), label, _NO_ROUTINE
     return _emit(context, "ReduceMatrix", each, [*context.registers(matrix), *slots], immediates)
@@ -139,7 +158,7 @@ def _transfer(context: Context, each: Instruction) -> Value | None:
         operands = [r for id in (tensor.layout, tensor.view) if id for r in context.registers(id)]
         for at, function in enumerate((tensor.decode, tensor.vector_decode)):
             if function:
-                routines[at], own = _routine(context, function)
+                routines[at], own = _routine(context, function, 1 + 2 * tensor.rank)
                 slots += own
         if tensor.decode:
             unit = size_of(module, block_type(module, tensor.decode), padded=True)

@@ -15,7 +15,7 @@ _SOURCE = re.compile(
     rf"^OpSource \w+ \d+ (%\w+) ({_STRING}(?:\nOpSourceContinued {_STRING})*)",
     re.MULTILINE | re.DOTALL,
 )
-_NOT_TYPES = {"return", "else", "do", "case"}
+_NOT_TYPES = {"return", "if", "else", "do", "while", "for", "switch", "case"}
 
 
 def declaration_of(run: Run, variable: Instruction) -> Place:
