@@ -27,7 +27,14 @@ class Machine:
         /,
     ) -> bytes: ...
     def add_object(
-        self, memory: int, offset: int, size: int, robustness: int, is_uniform: bool, is_frayed: bool, /
+        self,
+        memory: int,
+        offset: int,
+        size: int,
+        robustness: int,
+        is_uniform: bool,
+        is_frayed: bool,
+        /,
     ) -> None: ...
     def run_group(self, number: int, id: Sequence[int], /) -> bool: ...
     def start_trace(self, limit: int, focus: int, /) -> None: ...

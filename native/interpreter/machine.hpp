@@ -124,6 +124,7 @@ public:
     // uncertainty.cpp
     bool is_unsure(u32 first_lane, u32 count) const;
     void unsettle(i64 object);
+    void unsettle_stores_of(i64 routine);
 
     // transfers.cpp; these also make the nodes of the trace
     Cell load(const Op& op, const Spot& spot, const Access& access, u32 output, u32 address_node);

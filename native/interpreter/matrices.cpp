@@ -27,14 +27,15 @@ Cells call_for_each(Machine& machine, Team team, i64 routine, Span<u32> slots, u
     Cells returned(std::size_t(jobs) * results);
     for (u32 done = 0; done < jobs; done += team.count) {
         const Team callers = team.from(0, std::min(team.count, jobs - done));
+        auto job_of = [&](u32 at) { return std::size_t(done + (machine.shape.layout ? callers.count - 1 - at : at)); };
         for (u32 parameter = 0; parameter < parameters; ++parameter) {
             Cell* made = machine.output(slots[parameter], true);
-            for (u32 at = 0; at < callers.count; ++at) made[callers[at]] = arguments[std::size_t(done + at) * parameters + parameter];
+            for (u32 at = 0; at < callers.count; ++at) made[callers[at]] = arguments[job_of(at) * parameters + parameter];
         }
         machine.execute(u32(routine), {callers.begin(), callers.end()});
         for (u32 result = 0; result < results; ++result) {
             const Slot slot = machine.slots[slots[parameters + result]];
-            for (u32 at = 0; at < callers.count; ++at) returned[std::size_t(done + at) * results + result] = slot[callers[at]];
+            for (u32 at = 0; at < callers.count; ++at) returned[job_of(at) * results + result] = slot[callers[at]];
         }
     }
     machine.work += 4 * (arguments.size() + returned.size());
@@ -93,6 +94,19 @@ void per_element(Machine& machine, const Op& op) {
 
 enum Reduction : i64 { Rows = 1, Columns = 2, Squares = 4 };
 
+// Halves the number of members of each set, until one is left.
+Cells combine(Machine& machine, const Op& op, Team team, Cells left, u32 sets) {
+    while (left.size() > sets) {
+        const std::size_t pairs = left.size() / sets / 2 * sets, kept = left.size() - 2 * pairs;
+        Cells arguments;
+        for (std::size_t at = 0; at < pairs; ++at) arguments.insert(arguments.end(), {left[kept + at], left[kept + pairs + at]});
+        const Cells combined = call_for_each(machine, team, op.immediate[9], op.in.from(op.in.count - 3, 3), 1, arguments);
+        left.resize(kept);
+        left.insert(left.end(), combined.begin(), combined.end());
+    }
+    return left;
+}
+
 // Operands: the matrix, then the routine's slots. Immediates: the result, the operand, a Reduction.
 void reduce(Machine& machine, const Op& op) {
     const Matrix to(op, 0), from(op, Matrix::IMMEDIATES);
@@ -102,17 +116,21 @@ void reduce(Machine& machine, const Op& op) {
     const u32 down = from.rows / height, across = from.columns / width, sets = down * across;
     each_whole_team(machine, op, to, [&](Team team) {
         const Cells given = from.gather(machine, team, op.in.from(0, op.in.count - 3));
-        Cells left;  // the first member of each set, then the second...
+        Cells members;  // the first of each set, then the second...
         for (u32 member = 0; member < height * width; ++member)
             for (u32 set = 0; set < sets; ++set)
-                left.push_back(given[(set / across * height + member / width) * from.columns + set % across * width + member % width]);
-        for (u32 members = height * width; members > 1; members -= members / 2) {
-            const u32 pairs = members / 2 * sets, kept = members % 2 * sets;
-            Cells arguments;
-            for (u32 at = 0; at < pairs; ++at) arguments.insert(arguments.end(), {left[kept + at], left[kept + pairs + at]});
-            const Cells combined = call_for_each(machine, team, op.immediate[9], op.in.from(op.in.count - 3, 3), 1, arguments);
-            left.resize(kept);
-            left.insert(left.end(), combined.begin(), combined.end());
+                members.push_back(given[(set / across * height + member / width) * from.columns + set % across * width + member % width]);
+        Cells left = combine(machine, op, team, members, sets), other = left;
+        // A device chooses the order, so a function for which that matters leaves the result open.
+        if (!machine.trace) {
+            other = combine(machine, op, team, {members.begin() + sets, members.end()}, sets);
+            other.insert(other.end(), members.begin(), members.begin() + sets);
+            other = combine(machine, op, team, other, sets);
+        }
+        for (u32 set = 0; set < sets; ++set) {
+            const double gap = is_float(op.type) ? std::fabs(left[set].real() - other[set].real()) : OPEN;
+            if (left[set].bits == other[set].bits || gap <= left[set].error + other[set].error) left[set].error = std::max(left[set].error, other[set].error);
+            else left[set].open();
         }
         Cells made(to.size(), open_value());
         for (u32 at = 0; sets && at < to.size(); ++at) made[at] = left[at / to.columns % down * across + at % to.columns % across];

@@ -133,6 +133,7 @@ private:
                 const u64 distance = std::min(index, u64{1} << 40) * u64(op_.immediate[UNIT]);
                 if (state == Tensor::OutOfRange) report(Kind::TensorRange, element), cells_[element] = open_value();
                 if (state == Tensor::Clamped) cells_[element] = decode(tensor.clamp_value & low_bits(8 * op_.format.bytes), op_.type, false);
+                if (state == Tensor::Clamped && op_.format.bytes == 8 && tensor.clamp_value) cells_[element].open();
                 if (state != Tensor::Inside) continue;
                 if (!decodes) {
                     move(element, distance);
@@ -173,6 +174,7 @@ private:
             machine_.trace->edge(address_node_, true);
             arguments[at].node = machine_.trace->add(op_.site, team_[at / parameters % team_.count], at % parameters ? U32 : U64, arguments[at]);
         }
+        machine_.unsettle_stores_of(op_.immediate[which]);
         const u32 first = 1 + count_ + held_.count + (which == VECTOR_DECODE ? parameters + 1 : 0);
         return call_for_each(machine_, team_, op_.immediate[which], op_.in.from(first, parameters + results), results, arguments);
     }

@@ -81,6 +81,13 @@ bool Machine::is_unsure(u32 first_lane, u32 count) const {
     return std::any_of(first, first + std::min(count, shape.lanes - first_lane), [](const Doubt& each) { return each.region; });
 }
 
+// For a routine that a device may call any number of times.
+void Machine::unsettle_stores_of(i64 routine) {
+    Region effects;
+    collect_effects(u32(routine), program.blocks[std::size_t(routine)].routine_end, effects);
+    for (i64 object : effects.objects) unsettle(object);
+}
+
 void Machine::unsettle(i64 object) {
     if (object >= 0 && objects[std::size_t(object)].memory) objects[std::size_t(object)].memory->is_unsettled = true;
     if (object >= 0) return;

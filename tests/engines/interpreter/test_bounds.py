@@ -88,3 +88,16 @@ def test_halves_keep_their_bounds_in_an_integer(dispatch_of):
 def test_unrounded_floats_have_all_digits(dispatch_of):
     dispatch = dispatch_of("y[i] = float(float16_t(x[i]) * float16_t(3));")
     assert (only_written(dispatch, unrounded=True).values == X[:32].astype("f8") * 3).all()
+
+
+@pytest.mark.parametrize(
+    ("combined", "is_open"),
+    [("a + b", False), ("max(a, b)", False), ("a", True), ("(a + b) / 2", True)],
+)
+def test_a_reduction_whose_order_matters_is_open(combined, is_open, dispatch_of):
+    declarations = f"float combine(const in float a, const in float b) {{ return {combined}; }}"
+    body = """coopmat<float, gl_ScopeSubgroup, 8, 4, gl_MatrixUseAccumulator> m, r;
+        coopMatLoad(m, x, 0, 4, gl_CooperativeMatrixLayoutRowMajor);
+        coopMatReduceNV(r, m, gl_CooperativeMatrixReduceRowNV, combine);
+        coopMatStore(r, y, 0, 4, gl_CooperativeMatrixLayoutRowMajor);"""
+    assert (np.isinf(only_written(dispatch_of(body, declarations)).bounds) == is_open).all()

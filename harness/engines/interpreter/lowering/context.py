@@ -123,6 +123,11 @@ class Context:
         if self.module[each.type].op == MATRIX and not self.out.is_constant(scalar):
             self.facts.element_access = self.facts.element_access or each
 
+    def is_own(self, id: str) -> bool:
+        """Whether it is a global variable of which each invocation has its own."""
+        found = self.module.definitions.get(id)
+        return bool(found and found.op == "OpVariable" and found.args[0] in ("Private", "Input"))
+
     def value(self, id: str) -> Value:
         found = self.values.get(id)
         return self._declared(self.module[id]) if found is None else found

@@ -71,11 +71,12 @@ def _on_vectors(context: Context, each: Instruction) -> Value | None:
 
 @lowers("OpFDot2MixAcc32VALVE", "OpFDot2MixAcc16VALVE", "OpFDot4MixAcc32VALVE")
 def _mixed_dot(context: Context, each: Instruction) -> Value | None:
+    type = context.shapes.scalar(each.type)
+
     def widened(id: str) -> Vector:
         parts = converted(context, "FConvert", context.registers(id), context.scalar_of(id), type)
         return [Real(context, type, part) for part in parts]
 
-    type = context.shapes.scalar(each.type)
     a, b, [before] = map(widened, each.args)
     # No accuracy is stated. A division adds a few ULP to the bound, as the hardware does.
     return [((_dot(a, b) + before) / 1).register]

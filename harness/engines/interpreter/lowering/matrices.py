@@ -5,20 +5,25 @@ from typing import get_args
 
 from harness.engines.interpreter.lowering import memory
 from harness.engines.interpreter.lowering.context import HANDLERS, Context, Value, lowers
-from harness.engines.interpreter.lowering.emitter import U32, Registers
+from harness.engines.interpreter.lowering.emitter import BOOL, U32, Registers
 from harness.lint.alignment import element_bytes
 from harness.lint.blocks import block_type
 from harness.model.capabilities import Use
 from harness.numerics.addressing.access import CLAMP_MODES, MAX_RANK
 from harness.spirv import matrices
 from harness.spirv.matrices import MATRIX, Matrix, Transfer
-from harness.spirv.module import Instruction
+from harness.spirv.module import Instruction, Module
 from harness.spirv.types import size_of
 
 _OPERANDS = ("ASigned", "BSigned", "CSigned", "ResultSigned", "Saturating")
 _REDUCTIONS = ("Row", "Column", "2x2")
 _CONVERSIONS = "FConvert SConvert UConvert ConvertSToF ConvertUToF ConvertFToS ConvertFToU"
 _NO_ROUTINE = -1
+
+
+def block_sizes(module: Module, decode: str) -> set[int]:
+    """The specification does not say whether the padding at a block's end counts."""
+    return {size_of(module, block_type(module, decode), padded) for padded in (False, True)}
 
 
 def _shape(matrix: Matrix) -> tuple[int, ...]:
@@ -48,19 +53,26 @@ def _emit(
 
 
 def _routine(
-    context: Context, function: str, count: int, given: Sequence[Value | None] = ()
+    context: Context,
+    each: Instruction,
+    function: str,
+    count: int,
+    given: Sequence[Value | None] = (),
 ) -> tuple[int, list[int]]:
     """Its label, and the registers of its result and of those parameters that are not given.
 
     The native code takes those parameters for so many scalars.
     """
-    out, found, slots = context.out, context.module.functions[function], list[int]()
+    module, out, slots = context.module, context.out, list[int]()
+    found = module.functions[function]
     arguments: list[Value] = []
     for at, parameter in enumerate(found.parameters):
         if (value := given[at] if at < len(given) else None) is None:
             value = out.variable(len(context.shapes.leaves(parameter.type)))
             slots += value
         arguments.append(value)
+    if any(given) or any(map(context.is_own, (id for e in module.code(function) for id in e.args))):
+        context.facts.element_access = context.facts.element_access or each
     if len(slots) != count:
         raise context.refusal(found.head, "as a callback with these parameters")
     label, results = out.fresh()[0], out.variable(len(context.shapes.leaves(found.head.type)))
@@ -131,7 +143,7 @@ def _per_element(context: Context, each: Instruction) -> Value | None:
     matrix, function, *rest = each.args
     operands = [matrix, *(id for id in rest if context.module.type_of(id).op == MATRIX)]
     given = [None if id in operands else context.value(id) for id in rest]
-    label, slots = _routine(context, function, 2 + len(operands), [None, None, None, *given])
+    label, slots = _routine(context, each, function, 2 + len(operands), [None, None, None, *given])
     inputs = [register for id in operands for register in context.registers(id)]
     if len({_shape(_matrix(context, id)) for id in (*operands, each.result)}) > 1:
         raise context.refusal(each, "on matrices that do not fit together")
@@ -142,7 +154,7 @@ def _per_element(context: Context, each: Instruction) -> Value | None:
 @lowers(matrices.REDUCE)
 def _reduce(context: Context, each: Instruction) -> Value | None:
     matrix, how, function = each.args
-    label, slots = _routine(context, function, 2)
+    label, slots = _routine(context, each, function, 2)
     shapes = *_shape(context.shapes.matrix(each.type)), *_shape(_matrix(context, matrix))
     immediates = *shapes, _mask([how], _REDUCTIONS), label, _NO_ROUTINE
     return _emit(context, "ReduceMatrix", each, [*context.registers(matrix), *slots], immediates)
@@ -158,10 +170,10 @@ def _transfer(context: Context, each: Instruction) -> Value | None:
         operands = [r for id in (tensor.layout, tensor.view) if id for r in context.registers(id)]
         for at, function in enumerate((tensor.decode, tensor.vector_decode)):
             if function:
-                routines[at], own = _routine(context, function, 1 + 2 * tensor.rank)
+                routines[at], own = _routine(context, each, function, 1 + 2 * tensor.rank)
                 slots += own
         if tensor.decode:
-            unit = size_of(module, block_type(module, tensor.decode), padded=True)
+            unit = min(block_sizes(module, tensor.decode))
         if tensor.vector_decode:
             lanes = len(context.shapes.leaves(module[tensor.vector_decode].type))
     elif transfer.stride and transfer.stride.startswith("%"):
@@ -173,10 +185,13 @@ def _transfer(context: Context, each: Instruction) -> Value | None:
     head = pointer.object, pointer.offset, transfer.alignment, unit, *_shape(matrix)
     sizes = transfer.is_column_major, len(operands), lanes
     immediates = *head, *sizes, *_tensor_type(transfer), *routines
-    if not transfer.is_store:
-        return _emit(context, "LoadMatrix", each, inputs, immediates)
-    memory.note_store(context, pointer, matrix.bytes)
     type = context.shapes.scalar(matrix.component)
+    if not transfer.is_store:
+        made = _emit(context, "LoadMatrix", each, inputs, immediates)
+        if not (tensor and tensor.decode and len(block_sizes(module, tensor.decode)) > 1):
+            return made
+        return [context.op("Doubt", type, x, context.out.constant(BOOL, 1)) for x in made]
+    memory.note_store(context, pointer, matrix.bytes)
     context.out.emit("StoreMatrix", type, (), inputs, immediates)
     return None
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from msgspec import structs
 
+from harness.engines.interpreter.lowering.matrices import block_sizes
 from harness.engines.interpreter.lowering.tensors import layout_fields, view_fields
 from harness.engines.interpreter.wording.scene import Scene, shown
 from harness.lint import alignment
@@ -34,6 +35,13 @@ def transfer(scene: Scene) -> Iterator[Finding]:
     )
     if kind in ("TensorRange", "StoredTwice", "MatrixOutside") and not is_explained:
         broken.append(_by_element(scene, found, use))
+    if use and use.tensor.decode and len(sizes := block_sizes(module, use.tensor.decode)) > 1:
+        text = (
+            f"a block has {min(sizes)} bytes, or {max(sizes)} with the padding at its end, and the "
+            "specification does not say which counts: what this loads cannot be judged"
+        )
+        fix = ("end the block on a multiple of its widest member's size",)
+        broken.append(Broken(scene.instruction.place, text, fix, Level.WARNING, rule="undecided"))
     element = divmod(number, found.matrix.columns)
     group = scene.run.group_id(scene.event.group)
     seen = f"first in workgroup {group}, element {element}: {_values(use, operands)}"
