@@ -7,6 +7,8 @@ from fnmatch import fnmatchcase
 from itertools import chain
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from harness.base.errors import BadInputError
 from harness.base.resources import CASES
 from harness.kinds.capture import captured_cases
@@ -55,7 +57,7 @@ def load_cases(
         asked = f"-k {' '.join(patterns)}" if patterns else ", ".join(map(str, paths))
         more = ", and --suite full has more" * left_out
         raise BadInputError(f"{asked}: no case matches; --list shows the ids{more}")
-    return chosen
+    return chosen if paths else [replace(case, is_built_in=True) for case in chosen]
 
 
 def in_shard(cases: Sequence[Case], number: int, count: int) -> list[Case]:
