@@ -15,15 +15,16 @@ from tests.random_shaders.program import Program
 @click.option("--first", default=0, help="The first seed.")
 @click.option("--workers", default=1)
 @click.option("--device", help="By default the best.")
+@click.option("--wild", is_flag=True, help="With NaNs, infinities and subnormals as inputs.")
 @click.option("--show", is_flag=True, help="Print the shaders, and run nothing.")
-def main(count, first, workers, device, show):
+def main(count, first, workers, device, wild, show):
     seeds, totals = range(first, first + count), Counter(disagreed=0)
     if show:
         print(*(Program(seed).source() for seed in seeds), sep="\n")
         return
     target = choose(find_targets(print, selector=device), device)
     print(target.setup.info.name, target.setup.info.driver_info)
-    for seed, counts, problem in compare_all(target, seeds, workers):
+    for seed, counts, problem in compare_all(target, seeds, workers, wild):
         totals.update(counts, disagreed=bool(problem))
         if problem:
             print(f"seed {seed}: {problem}\n", flush=True)

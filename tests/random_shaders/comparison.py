@@ -19,13 +19,20 @@ from tests.random_shaders.program import GROUPS, SIZE, SLOT, STATEMENTS, Program
 from tests.support import with_tests_importable
 
 EDGES = [0, 1, 2, 127, 128, 255, 0x7FFF, 0x8000, 0xFFFF, 2**31 - 1, 2**31, 2**32 - 2, 2**32 - 1]
+WILD = [np.nan, np.inf, -np.inf, -0.0, 1e-40, -1e-38, 3e-6, 1e-4, 300, -65504, 7e4, 2**24 + 2, 3e38]
 FLOAT_TOTALS = 6 * 8 * 16  # their offset
 
 
-def compare_all(target, seeds, workers=1):
-    """Yields each seed with its counts, and with what is wrong if anything is."""
-    items, launch = [(target.setup, seed) for seed in seeds], with_tests_importable(target.launch)
-    for (_, seed), value in run_tasks(compare, items, launch, workers, 60):
+def compare_all(target, seeds, workers=1, is_wild=False):
+    """Yields each seed with its counts, and with what is wrong if anything is.
+
+    Wild inputs hold NaNs, infinities and subnormals, where the bounds must still hold.
+    """
+    items, launch = (
+        [(target.setup, seed, is_wild) for seed in seeds],
+        with_tests_importable(target.launch),
+    )
+    for (_, seed, _), value in run_tasks(compare, items, launch, workers, 60):
         yield (
             seed,
             *((Counter(), f"the driver failed: {value}") if isinstance(value, Loss) else value),
@@ -33,7 +40,7 @@ def compare_all(target, seeds, workers=1):
 
 
 def compare(announce, request):
-    setup, seed = request
+    setup, seed, is_wild = request
     session, program = open_session(setup, announce), Program(seed)
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder) / f"{seed}.comp").write_text(program.source())
@@ -41,7 +48,7 @@ def compare(announce, request):
     size = max(each for each in session.info.offered_subgroups if each <= SIZE)
     dispatch = Dispatch(
         spirv=spirv,
-        buffers=(*_inputs(seed), bytes(SLOT * STATEMENTS)),
+        buffers=(*_inputs(seed, is_wild), bytes(SLOT * STATEMENTS)),
         push=(),
         addresses=(0,),
         groups=(GROUPS, 1, 1),
@@ -52,17 +59,21 @@ def compare(announce, request):
         return Counter({f"not run: {obstacle}": 1}), ""
     reference = Interpreter(subgroup_size=size, workgroups="all").run(dispatch)
     if errors := [each for each in reference.findings if each.level == "error"]:
+        if is_wild and errors[0].rule == "conversion-range":
+            return Counter({"not run: a conversion out of range": 1}), ""
         return Counter(), f"a finding in a well-defined shader: {errors[0]}"
     outcome = Vulkan(session).run(dispatch)
     return _counts(reference), _first_dispute(program, reference, outcome)
 
 
-def _inputs(seed):
+def _inputs(seed, is_wild):
     rng, count = np.random.default_rng(seed), 4 * INPUTS
     words = rng.integers(0, 2**32, count) >> rng.choice([0, 0, 0, 16, 28], count)
     words = np.where(rng.random(count) < 0.2, rng.choice(EDGES, count), words)
     reals = rng.uniform(-LIMIT, LIMIT, count) * rng.choice([1, 1, 0.1], count)
     reals = np.where(rng.random(count) < 0.2, np.round(reals * 2) / 2, reals)
+    if is_wild:
+        reals = np.where(rng.random(count) < 0.3, rng.choice(WILD, count), reals)
     totals = rng.integers(0, 2**32, FLOAT_TOTALS // 4).astype(np.uint32).tobytes()
     inputs = words.astype(np.uint32).tobytes() + reals.astype(np.float32).tobytes()
     return inputs, totals + bytes(4 * (8 + SIZE * GROUPS))

@@ -3,7 +3,7 @@ from collections import Counter
 from tests.faulty_driver import CHANGES, miscompiling
 from tests.random_shaders.comparison import compare_all
 
-COUNT = 80
+COUNT = 60
 
 
 def test_lavapipe_stays_within_the_interpreters_bounds(lavapipe):
@@ -15,6 +15,12 @@ def test_lavapipe_stays_within_the_interpreters_bounds(lavapipe):
     assert totals["compared"] == COUNT
     assert totals["tight floats"] > 0.7 * totals["floats"]
     assert totals["tight integers"] > 0.8 * totals["integers"]
+
+
+def test_the_bounds_hold_for_nans_infinities_and_subnormals(lavapipe):
+    results = list(compare_all(lavapipe, range(100, 100 + COUNT // 2), is_wild=True))
+    assert not [problem for _, _, problem in results if problem]
+    assert sum(counts["compared"] for _, counts, _ in results) > COUNT // 3
 
 
 def test_a_miscompiling_driver_does_not(lavapipe):

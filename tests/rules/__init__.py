@@ -1,0 +1,1 @@
+"""For each rule a tiny shader that breaks it, and its fix."""

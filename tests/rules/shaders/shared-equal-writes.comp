@@ -1,0 +1,9 @@
+#version 460
+#include "prelude.glsl"
+
+shared float s;
+void main() {
+    if (EITHER(true, l == 0)) s = x[0];  // shared-race: equal
+    barrier();
+    y[i] = s;
+}

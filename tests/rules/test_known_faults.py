@@ -1,0 +1,101 @@
+"""Whole cases on lavapipe: faults of kinds known from bug reports, and faults of a driver."""
+
+import pytest
+
+from harness.suite.runner import Runner
+from tests.faulty_driver import CHANGES, VICTIM, environment, manifest
+from tests.gemm_mutants import KERNEL, OWN
+from tests.rules.examples import EXAMPLES
+from tests.support import ROOT, make_case, run_to_json
+
+FOLDER = ROOT / "tests" / "rules" / "faults"
+
+# The case's file and name: its verdict, its rule, and lines that the finding must name.
+FAULTS = {
+    "store-load-barrier-faulty/k=64": ("invalid", "shared-race", {19}),
+    "store-load-barrier-faulty/k=200": ("invalid", "shared-race", {19}),
+    "coopmat-store-load-faulty": ("invalid", "shared-race", {24, 26}),
+    "divide-by-zero-faulty": ("invalid", "division-by-zero", {13}),
+    "uninitialised-sum-faulty": ("invalid", "unset-value", {15, 21}),
+    "shared-overrun-faulty/depth-15": ("invalid", "out-of-bounds", {18}),
+    "lane-offset": ("invalid", "nonuniform-operand", {15}),
+    "index-overflow-faulty/past-2-32": ("invalid", "out-of-bounds", {16, 22}),
+    "subgroup-size-faulty": ("shader-fault", "subgroup-size", {16}),
+    "dequant-mask-faulty": ("shader-fault", "wrong-read", {18}),
+}
+
+
+@pytest.fixture(scope="module")
+def cases(tmp_path_factory):
+    _, found = run_to_json(tmp_path_factory.mktemp("faults"), FOLDER, "--workers", 1)
+    return {id.partition("/")[2]: case for id, case in found.items()}
+
+
+def lines_by_rule(case):
+    errors = (each for each in case["findings"] if each["level"] == "error")
+    return [(e["rule"], {each["line"] for each in (e, *e["related"])}) for e in errors]
+
+
+def test_each_known_fault_has_its_verdict_and_place_and_the_rest_is_not_blamed(cases):
+    wrong = {}
+    for name, case in cases.items():
+        found = lines_by_rule(case)
+        if name in FAULTS:
+            verdict, rule, lines = FAULTS[name]
+            is_right = case["verdict"] == verdict and any(
+                r == rule and at >= lines for r, at in found
+            )
+        elif name.startswith("f16-sums"):  # f16 sums cannot promise its tolerance
+            is_right = case["verdict"] in ("pass", "shader-fault")
+            is_right &= {rule for rule, _ in found} <= {"precision"}
+        elif name.startswith("subgroup-barrier") and case["case"]["n"] == 2:
+            # lavapipe 26.2 loses stores here. A later one may not.
+            is_placed = any(r == "miscompiled" and at & {*range(12, 19)} for r, at in found)
+            is_right = case["verdict"] == "pass" or (
+                case["verdict"] == "driver-fault" and is_placed
+            )
+        else:
+            is_right = case["verdict"] == "pass"
+        wrong |= {} if is_right else {name: (case["verdict"], found)}
+    assert not wrong
+    assert FAULTS.keys() <= cases.keys()
+
+
+@pytest.mark.parametrize("name", ["OpFMul", "OpIMul"])
+def test_a_correct_shader_on_a_miscompiling_driver_is_the_drivers_fault(tmp_path, name):
+    change = environment(CHANGES[name])
+    done, found = run_to_json(tmp_path, VICTIM, "--driver", manifest(), "--workers", 1, **change)
+    assert [case["verdict"] for case in found.values()] == ["driver-fault"]
+    assert done.returncode == 1
+
+
+def test_robust_access_makes_a_load_past_a_buffer_a_note_but_not_one_past_an_array(lavapipe):
+    names = ("load-past-buffer-unused", "past-shared-array")
+    cases = [EXAMPLES[name].case("robust", robust=True) for name in names]
+    results = Runner(lavapipe, workers=1).run(cases)
+    found = {(r.verdict, f.rule, f.level) for r in results for f in r.findings}
+    assert found == {("pass", "out-of-bounds", "note"), ("invalid", "out-of-bounds", "error")}
+
+
+def test_a_kernel_may_not_touch_a_guard_band_or_store_into_an_input(lavapipe, tmp_path):
+    last = "c[at] = alpha"
+    edits = {
+        "guard-band": {last: f"float unused = float(b[K * ldb + j]); {last}"},
+        "store-to-input": {
+            last: f"if (i + j == 0) b[N] = b[0]; {last}",
+            "readonly buffer R": "buffer R",
+        },
+    }
+    source, cases = KERNEL.read_text(), []
+    for rule, changes in edits.items():
+        text = source
+        for old, new in changes.items():
+            text = text.replace(old, new)
+        (path := tmp_path / f"{rule}.comp").write_text(text)
+        cases.append(make_case(id=f"gemm/{rule}", shader=str(path), **OWN))
+    line = source[: source.index(last)].count("\n") + 1
+    for result in Runner(lavapipe, workers=1).run(cases):
+        assert result.verdict == "invalid"
+        assert (result.id.removeprefix("gemm/"), line) in [
+            (f.rule, f.line) for f in result.findings
+        ]
