@@ -27,7 +27,8 @@ def test_a_right_callback_is_clean_under_validation(layout, tmp_path):
     done, cases = decode(tmp_path, Q4_K, "--format", "q4_K", "--layout", layout, "--validate")
     assert done.returncode == 0
     case = cases["decode/q4_k/decode"]
-    assert (case["verdict"], case["paths"]) == ("software-only", ["numpy", "software"])
+    assert case["verdict"] == "software-only"
+    assert case["paths"] == ["numpy", "software", "interpreter"]
 
 
 def test_a_fault_has_its_field_and_a_smallest_block(tmp_path):

@@ -4,10 +4,14 @@ import os
 import shutil
 from functools import partial
 
+import numpy as np
 import pytest
+from numpy.random import RandomState
 from unearth import PackageFinder
 
+from harness.api import Buffer, check
 from harness.base.workers.pool import run_tasks
+from harness.numerics.formats import FORMATS
 from harness.tools.callback.examine import examine_in_worker
 from harness.tools.callback.requests import plan_requests
 from harness.tools.callback.subject import Subject
@@ -62,6 +66,21 @@ def test_plain_functions_and_whole_shaders_need_no_adapter(
     assert [result.verdict for result in right] == ["pass"] * functions
     assert [result.verdict for result in wrong] == [*["pass"] * (functions - 1), "shader-fault"]
     assert wrong[-1].diagnosis.fields == (field,)
+
+
+def test_what_its_quantizer_writes_decodes_as_q8_1(shaders):
+    values, format = RandomState(0).uniform(-1, 1, (4, 32)), FORMATS["q8_1"]
+    result = check(
+        shaders / "quantize_q8_1.comp",
+        push={"ne": values.size, "num_blocks": 1},
+        constants={"GROUP_SIZE": 32},
+        buffers={"data_a": values, "data_b": Buffer(type="u8", shape=(4 * 36,), output=True)},
+        device="lavapipe",
+    )
+    assert result, result
+    blocks = result.outputs["data_b"].view(format.block)
+    np.testing.assert_allclose(format.decode(blocks), values, atol=0.005)
+    np.testing.assert_allclose(blocks["s"], format.decode(blocks).sum(axis=1), atol=0.01)
 
 
 def test_a_fault_in_the_scale_hook_shows_in_the_production_build_only(shaders, tmp_path):
