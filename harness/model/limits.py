@@ -49,6 +49,12 @@ def _obstacles(dispatch: "Dispatch", device: DeviceInfo) -> Iterator[str]:
         if each.buffer >= 0 and each.kind != "sampler":
             yield from _of_descriptor(each, dispatch, device)
     yield from exceeds(device, "maxBufferSize", max(map(len, dispatch.buffers), default=0), "bytes")
+    for pointer in dispatch.pointers:
+        holder = dispatch.push_bytes if pointer.holder < 0 else dispatch.buffers[pointer.holder]
+        if not 0 <= pointer.at <= len(holder) - 8:
+            yield f"a pointer at byte {pointer.at:,} lies outside the {len(holder):,} that hold it"
+    if len({key[:2] for key in dispatch.layout}) < len(dispatch.layout):
+        yield "one binding has descriptors of two kinds"
     axes = zip(dispatch.base_group, dispatch.groups, device.max_groups, strict=True)
     if any(base + count > most or base >= most for base, count, most in axes):
         yield f"{dispatch.groups} workgroups exceed the device's maxComputeWorkGroupCount"

@@ -11,7 +11,7 @@ from harness.engines.stand_ins import stand_in
 from harness.engines.vulkan import features
 from harness.lint.support import unsupported
 from harness.model.capabilities import DeviceInfo
-from harness.model.dispatch import NULL, Binding, Dispatch, required_features
+from harness.model.dispatch import NULL, Binding, Dispatch, Pointer, required_features
 from harness.model.jobs import Shader
 from tests.whole_recording import recorded_device
 
@@ -106,6 +106,7 @@ REFUSALS = [
     (PLAIN, one(buffer=NULL), replace(MALI, features={}), "lacks nullDescriptor", MALI),
     (PLAIN, one(binding=1), RADV, "binding 0 of set 0 has 0 of the shader's 1", None),
     (PLAIN.replace("binding", "set = 4, binding"), one(set=4), MALI, "5 descriptor sets", RADV),
+    (PLAIN, {"pointers": (Pointer(holder=0, at=1020, target=0),)}, RADV, "1,020 lies out", None),
     (PLAIN, {"base_group": (65535, 0, 0)}, MALI, "maxComputeWorkGroupCount", RADV),
     (
         "layout(binding = 0) uniform U { uint x; }; shared uint s; void main() { s = x; }",
