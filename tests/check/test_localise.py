@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from harness.base.workers.pool import run_task
 from harness.check.localise import first_departure
@@ -17,7 +18,7 @@ from harness.engines.vulkan.session import open_session
 from harness.numerics.addressing.deviations import FLOORED_STRIDES
 from harness.suite.casefile.loader import load_cases
 from tests.faulty_driver import CHANGES, VARIABLE, VICTIM, Change, miscompiling
-from tests.support import with_tests_importable
+from tests.support import run_to_json, with_tests_importable
 
 FAULTS = Path(__file__).parent.parent / "driver_faults"
 STEPS = FAULTS / "steps.toml"
@@ -97,17 +98,26 @@ class Pretender:
         return engine.run(variant.finished()).joined()
 
 
+def subtract(variant, code):
+    next(each for each in code if each.op == "OpFAdd").op = "OpFSub"
+
+
 def test_a_device_that_is_right_gets_no_finding(compiler):
     assert locate(VICTIM, Pretender(compiler, lambda variant, code: None)) is None
 
 
 def test_operands_and_both_results_are_given(compiler):
-    def subtract(variant, code):
-        next(each for each in code if each.op == "OpFAdd").op = "OpFSub"
-
     found = locate(VICTIM, Pretender(compiler, subtract))
     assert found.message.startswith("OpFAdd gives 3.9375 on the device, and -18.0625")
     assert [line.partition(" = ")[2] for line in found.context[2:4]] == ["-7.0625", "-11.0"]
+
+
+def test_a_suspicion_becomes_a_finding_only_with_proof(compiler):
+    faulty, right = Pretender(compiler, subtract), Pretender(compiler, lambda variant, code: None)
+    dispatch = dispatch_in(VICTIM, right)
+    reference, suspect = Interpreter(8, "all").run(dispatch), Vulkan(faulty).run(dispatch)
+    assert first_departure(dispatch, faulty, reference, suspect, 8, True).opcode == "OpFAdd"
+    assert first_departure(dispatch, right, reference, suspect, 8, True) is None
 
 
 def test_a_fault_that_vanishes_when_watched_gets_its_span(compiler):
@@ -121,6 +131,24 @@ def test_a_fault_that_vanishes_when_watched_gets_its_span(compiler):
     line = CHANGES["OpFMul"].line
     assert f"vanishes under observation; it lies in lines {line} to {line + 1}" in found.message
     assert len(device.shaders) <= 13
+
+
+def test_a_device_that_cannot_take_a_variant_is_not_said_to_hide_the_fault(compiler):
+    device = Pretender(compiler, subtract)
+    device.info = replace(device.info, max_buffer_bytes=256)
+    found = locate(VICTIM, device)
+    assert found.message.startswith("the fault cannot be observed, since a buffer of")
+    assert len(device.shaders) == 1
+
+
+def test_stores_that_lavapipe_loses_are_traced_to_the_subgroup_barrier(tmp_path):
+    file = FAULTS / "subgroup-barrier.toml"
+    [case] = run_to_json(tmp_path, file, "-k", "n=2")[1].values()
+    if case["verdict"] == "pass":
+        pytest.skip("this lavapipe no longer has the fault of 26.2.3")
+    [found] = case["findings"]
+    assert (case["verdict"], found["rule"]) == ("driver-fault", "miscompiled")
+    assert (found["opcode"], found["line"]) in [("OpControlBarrier", 14), ("OpControlBarrier", 16)]
 
 
 def floor_the_strides(variant, code):

@@ -19,8 +19,17 @@ def group_id(dispatch: Dispatch, group: int) -> tuple[int, ...]:
     return tuple(int(at) + base for at, base in zip(place, dispatch.base_group, strict=True))
 
 
-def probed(dispatch: Dispatch, layout: Layout, group: int, with_tickets: bool) -> Dispatch:
-    return _Probes(dispatch, layout, group, with_tickets).build()
+def asks_to_unroll(each: Instruction) -> bool:
+    return each.op == "OpLoopMerge" and each.args[2:] == ["Unroll"]
+
+
+def probed(
+    dispatch: Dispatch, layout: Layout, group: int, with_tickets: bool, rolled_up: bool = False
+) -> Dispatch:
+    probes = _Probes(dispatch, layout, group, with_tickets)
+    for each in filter(asks_to_unroll, probes.module.code(probes.entry)) if rolled_up else ():
+        each.args[2] = "None"
+    return probes.build()
 
 
 class _Probes(Variant):

@@ -2,16 +2,18 @@
 
 import time
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
+from harness.base.errors import SourceError
 from harness.check.bounds import disputed
 from harness.check.localise.census import census
 from harness.check.localise.layouts import layout_cause
 from harness.check.localise.log import Departure, Layout, Logs, Wrong
-from harness.check.localise.probes import probed
+from harness.check.localise.probes import asks_to_unroll, probed
 from harness.check.localise.sites import Site, Sites
-from harness.check.localise.wiring import Wiring
+from harness.check.localise.wiring import Wiring, is_tangled
 from harness.check.localise.wording import Conclusion, Symptom, as_finding
 from harness.engines.engine import Executor, RefusalError, ValidationError
 from harness.engines.interpreter.engine import Interpreter
@@ -21,26 +23,46 @@ from harness.model.finding import Finding
 from harness.model.outcome import Outcome
 from harness.model.rules import RULES
 from harness.spirv.module import Instruction
+from harness.spirv.tools import SpirvError
 
 MAX_VARIANTS = 12  # each is one pipeline
 MAX_SECONDS = 120  # after which no further one is begun
 MAX_SHY = 4  # instructions that hide the fault even when each is watched alone
+SAMPLES_FOR_PROOF = 3  # variants
 MAX_SITES = 32  # in one variant
 MAX_LOG_BYTES = 2**25
 
+_CANNOT_RUN = (RefusalError, SourceError, SpirvError, ValidationError)
+
 
 def first_departure(
-    dispatch: Dispatch, device: Executor, reference: Outcome, outcome: Outcome, subgroup_size: int
+    dispatch: Dispatch,
+    device: Executor,
+    reference: Outcome,
+    outcome: Outcome,
+    subgroup_size: int,
+    is_suspicion: bool = False,
 ) -> Finding | None:
-    """`reference` is the interpreter's outcome, and `outcome` the device's. None if they agree."""
+    """`reference` is the interpreter's outcome, and `outcome` the device's. None if they agree.
+
+    For a mere suspicion, `reference` has tighter bounds than the specification gives. There is then
+    a finding only if some value on the way lies outside its true bounds.
+    """
     if not (symptom := symptom_of(reference, outcome)):
         return None
     try:
         search = _Search(dispatch, device, reference, symptom, subgroup_size)
-    except RefusalError:
+    except _CANNOT_RUN:
+        return None
+    if is_suspicion and not search.finds_proof():
         return None
     conclusion = search.run()
-    cause = layout_cause(dispatch, outcome, conclusion, search.wiring, search.sites, subgroup_size)
+    try:
+        cause = layout_cause(
+            dispatch, outcome, conclusion, search.wiring, search.sites, subgroup_size
+        )
+    except _CANNOT_RUN:
+        cause = ""
     return as_finding(dispatch, search.wiring, conclusion, cause)
 
 
@@ -79,6 +101,19 @@ class _Search:
         self._cleared: set[Instruction] = set()  # right, up to the focus
         self._shy: set[Instruction] = set()  # watching these hides the fault
         self._variants = 0
+        self._obstacle = ""  # to the last variant
+        # Probes in unrolled loops multiply the compiler's time, so the hints go if the fault stays.
+        self._may_roll_up = any(map(asks_to_unroll, self.wiring.code))
+
+    def finds_proof(self) -> bool:
+        """A wide bound clears nothing before it, so each variant samples the whole way."""
+        every = sorted(self._unsettled(self._needs(), True)[0], key=lambda s: s.instruction.number)
+        stride = -(-len(every) // MAX_SITES)
+        for first in range(min(stride, SAMPLES_FOR_PROOF)):
+            self._watch(every[first::stride])
+            if self._focus:
+                return True
+        return False
 
     def run(self) -> Conclusion:
         width, deadline = MAX_SITES, time.monotonic() + MAX_SECONDS
@@ -89,6 +124,8 @@ class _Search:
             chosen = _spread(nearest, self._unsettled(self._needs(), True)[0], width)
             if self._watch(chosen):
                 self._cleared |= {site.instruction for site in chosen}
+            elif self._may_roll_up:
+                self._may_roll_up = False
             elif len(chosen) > 1:
                 width = max(1, len(chosen) // 4)
             else:
@@ -103,6 +140,7 @@ class _Search:
             [*(site.instruction for site in untried), *passed],
             [each for each in passed if each in self._shy],
             self._variants,
+            self._obstacle,
         )
 
     def _stores(self) -> list[Instruction]:
@@ -118,6 +156,8 @@ class _Search:
             return [*stores, *wiring.controllers(*stores), *wiring.barriers]
         each = focus.site.instruction
         if focus.wrong == Wrong.ABSENT:
+            if focus.is_after and is_tangled(each):  # it was seen to begin
+                return []
             return [*wiring.controllers(each), *wiring.barriers]
         if focus.wrong == Wrong.OPERAND:
             wrong = (id for id, seen in focus.operands.items() if seen.is_wrong.any())
@@ -147,21 +187,26 @@ class _Search:
         return sites, passed
 
     def _watch(self, sites: Sequence[Site]) -> bool:
-        """False if that hid the fault."""
-        self._variants += 1
+        """False if that hid the fault, or could not be done."""
         dispatch, group = self._dispatch, self._symptom.group
         if self._focus and self._focus.site not in sites:
             sites = [*sites, self._focus.site]
         layout, is_whole = self._layout(sites)
-        variant = probed(dispatch, layout, group, with_tickets=False)
+        build = partial(probed, dispatch, layout, group, rolled_up=self._may_roll_up)
         try:
+            variant = build(with_tickets=False)
             interpreter = Interpreter(subgroup_size=self._subgroup_size, workgroups=[group])
-            due = interpreter.run(probed(dispatch, layout, group, with_tickets=True))
-            if _endangers(due) - _endangers(self._reference) or variant.obstacle(self._device.info):
-                return False
+            due = interpreter.run(build(with_tickets=True))
+            if dangers := _endangers(due) - _endangers(self._reference):
+                raise RefusalError(f"it would break the rule {min(dangers)}")
+            if obstacle := variant.obstacle(self._device.info):
+                raise RefusalError(obstacle)
+            self._variants += 1
             got = Vulkan(self._device).run(variant)
-        except (RefusalError, ValidationError):
+        except _CANNOT_RUN as error:
+            self._obstacle = str(error).partition("\n")[0]
             return False
+        self._obstacle = "" if is_whole else f"a whole log would exceed {MAX_LOG_BYTES:,} bytes"
         if found := Logs(layout.notes, variant.returned[-1], due, got).first_departure():
             self._focus = found
             return True

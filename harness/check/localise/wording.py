@@ -61,6 +61,7 @@ class Conclusion:
     unseen: list[Instruction]  # between the last values that are right, and the departure
     shy: list[Instruction]  # those of them that hide the fault when they are watched
     variants: int
+    obstacle: str  # why the last of them could not be watched, unless it hid the fault
 
 
 def as_finding(dispatch: Dispatch, wiring: Wiring, found: Conclusion, cause: str) -> Finding | None:
@@ -89,6 +90,9 @@ def as_finding(dispatch: Dispatch, wiring: Wiring, found: Conclusion, cause: str
     if cause:
         message += f": {cause}"
         unseen = []
+    elif found.shy and found.obstacle:
+        why = f"the fault cannot be observed, since {found.obstacle}"
+        message = f"{why}; it lies {_span([each, *unseen])}: {message}"
     elif found.shy:
         message = (
             f"the fault vanishes under observation; it lies {_span([each, *unseen])}: {message}"
