@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from tests.mutants import WILD_POINTER
+from tests.crashing import MISCOMPILED, WILD
+from tests.faulty_driver import environment
 from tests.support import coopcheck, run_to_json
 
 
@@ -93,9 +94,9 @@ def test_an_unmet_expectation_is_a_finding_and_markup_stays_text(tmp_path):
 
 
 def test_an_expected_failure_exits_0_and_is_still_counted(tmp_path):
-    (tmp_path / "a.comp").write_text(WILD_POINTER)
+    (tmp_path / "a.comp").write_text(WILD)
     (tmp_path / "a.toml").write_text('kind="gemm"\nm=1\nn=1\nk=1\nshader="a.comp"\nexpect="crash"')
-    done = coopcheck("run", "a.toml", "--device", "lavapipe", cwd=tmp_path)
+    done = coopcheck("run", "a.toml", cwd=tmp_path, **environment(MISCOMPILED))
     assert done.returncode == 0
     assert "1 case failed in a way that is marked as known" in done.stdout
 

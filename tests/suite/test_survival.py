@@ -9,18 +9,19 @@ import psutil
 import pytest
 
 from tests import mutants
-from tests.mutants import TILED_STORE, WILD_POINTER, edited
+from tests.crashing import MISCOMPILED, SPIN, WILD
+from tests.faulty_driver import environment
 from tests.support import COMMAND, run_to_json
 
-# lavapipe cuts each invocation's loop short, but a million of them take hours.
-SPIN = edited("gemm/tiled.comp", TILED_STORE, "while (p.k != 0) atomicAdd(c[0], 1u);")
-HANG = '[[case]]\nname="hang"\nshader="spin.comp"\ntype="u8"\nm=1024\nn=1024\n'
+HANG = '[[case]]\nname="hang"\nshader="spin.comp"\ntype="u8"\nm=512\nn=512\nk=1\n'
 HEAD = 'kind="gemm"\nm=21\nn=19\nk=37\n'
 
 
 @pytest.fixture
-def folder(tmp_path):
-    (tmp_path / "wild.comp").write_text(WILD_POINTER)
+def folder(tmp_path, monkeypatch):
+    for name, value in environment(MISCOMPILED).items():
+        monkeypatch.setenv(name, value)
+    (tmp_path / "wild.comp").write_text(WILD)
     (tmp_path / "spin.comp").write_text(SPIN)
     return tmp_path
 
@@ -48,7 +49,7 @@ def test_each_failure_gets_its_verdict_while_the_other_cases_finish(folder):
         "hang": ("timeout", "dispatch"),
         "one-wrong-element": ("shader-fault", [{"wrong value": 1}]),
         "last-column-not-stored": ("shader-fault", [{"never written": 21}]),
-        "store-past-the-row": ("shader-fault", [{"wrote outside": 21}]),
+        "store-past-the-row": ("invalid", [{"wrote outside": 21}]),
         "after/k=1": ("pass", []),
         "after/k=2": ("pass", []),
     }

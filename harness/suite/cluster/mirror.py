@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 from numpy.random import RandomState
 
 from harness.base.errors import BadInputError
@@ -46,7 +46,7 @@ class Mirror:
         here = {name: str(self._place(name)) for name in paths}
         parameters = _mapped(case.parameters, lambda text: here.get(text, text))
         names = {path: name for name, path in here.items()}
-        return MovedCase(case.id, parameters, case.expect, case.source, case.known_fault, names)
+        return MovedCase(**asdict(case) | {"parameters": parameters}, original_names=names)
 
     def as_at_home(self, value: T, case: MovedCase | None) -> T:
         """With the user's own names in all its text."""
