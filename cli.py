@@ -1,24 +1,34 @@
 """The command line. Commands import the harness when they run, so that --help is quick."""
 
-import functools
 import io
-import re
 import signal
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from harness.base.errors import CoopcheckError
 from harness.base.text import printable
-
-if TYPE_CHECKING:
-    from harness.commands.testing import Options
+from harness.commands.options import (
+    DRIVER,
+    as_device_option,
+    checking_options,
+    device_options,
+    html_option,
+    integers,
+    interpreter_options,
+    offline_option,
+    parse_constant,
+    parse_shard,
+    sarif_option,
+    seconds_type,
+    source_options,
+    take_testing,
+    testing_options,
+)
 
 INTERRUPTED = 130
-Command = Callable[..., int]
 
 
 class _Commands(click.Group):
@@ -30,130 +40,6 @@ class _Commands(click.Group):
             ctx.exit(error.exit_code)
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)
-
-
-def _integers(
-    name: str, metavar: str, text: str, low: int = 0, high: int = 2**32 - 1, **settings: Any
-) -> Callable[[Command], Command]:
-    """An option such as 64,512 or 32x32. A metavar without dots fixes how many values it takes."""
-    count = None if "..." in metavar else len(re.split("[,x]", metavar))
-
-    def parse(given: str) -> tuple[int, ...]:
-        parts = re.split("[,xX]", given)
-        if count not in (None, len(parts)):
-            raise click.BadParameter(f"expected {metavar}")
-        return tuple(click.IntRange(low, high)(part) for part in parts)
-
-    return click.option(name, metavar=metavar, type=parse, help=text, **settings)
-
-
-def _inherit_offline(ctx: click.Context, _: click.Parameter, given: bool) -> bool:
-    """The flag may stand before the command or after it."""
-    return given or bool(ctx.find_root().params.get("offline"))
-
-
-offline_option = click.option(
-    "--offline", is_flag=True, callback=_inherit_offline, help="Never install anything."
-)
-seconds_type = click.FloatRange(0, 10**7, min_open=True)
-
-
-def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    return lambda command: functools.reduce(lambda f, option: option(f), reversed(options), command)
-
-
-def _testing(options: dict[str, Any]) -> "Options":
-    """Takes the fields of Options out of a command's options."""
-    from harness.commands.testing import Options
-
-    return Options(**{n: options.pop(n) for n in Options.__dataclass_fields__ if n in options})
-
-
-html_option = click.option(
-    "--html", "html_path", metavar="FILE", type=Path, help="Write a page here."
-)
-sarif_option = click.option(
-    "--sarif", "sarif_path", metavar="FILE", type=Path, help="Write the findings here, as SARIF."
-)
-as_device_option = click.option(
-    "--as-device",
-    metavar="NAME_OR_FILE",
-    help="Let the interpreter stand in for this device, or for one from `devices --json`.",
-)
-device_options = _together(
-    click.option(
-        "--device",
-        metavar="NAME_OR_INDEX",
-        help="Default: a GPU, or else lavapipe. `interpreter` needs no driver.",
-    ),
-    as_device_option,
-    click.option(
-        "--timeout",
-        metavar="SECONDS",
-        type=seconds_type,
-        default=60,
-        help="For one call into the driver. Default: 60.",
-    ),
-    offline_option,
-)
-checking_options = _together(
-    click.option(
-        "--seed", metavar="N", type=click.IntRange(0, 2**32 - 1), default=0, help="Default: 0."
-    ),
-    click.option("--json", "json_path", metavar="FILE", type=Path, help="Write results here."),
-    click.option("--junit", "junit_path", metavar="FILE", type=Path, help="Write JUnit XML here."),
-    html_option,
-    sarif_option,
-    click.option("-v", "--verbose", is_flag=True, help="Say why each path did not run."),
-    click.option("--validate", is_flag=True, help="Run under the Khronos validation layer."),
-    click.option(
-        "--require",
-        type=click.Choice(["hardware"], case_sensitive=False),
-        help="Exit 125 if any case's hardware path cannot run.",
-    ),
-)
-testing_options = _together(
-    checking_options,
-    click.option("--workers", metavar="N", type=click.IntRange(1, 256), help="Processes to use."),
-    device_options,
-)
-
-
-def _subgroup_sizes(given: str) -> tuple[int, ...]:
-    sizes = [str(2**power) for power in range(2, 8)]
-    return tuple(int(click.Choice(sizes)(part.strip())) for part in given.split(","))
-
-
-def _rule(given: str) -> str:
-    from harness.model.rules import RULES
-
-    return str(click.Choice(list(RULES), case_sensitive=False)(given))
-
-
-interpreter_options = _together(
-    click.option(
-        "--subgroup-size",
-        "subgroup_sizes",
-        metavar="N,...",
-        type=_subgroup_sizes,
-        help="Interpret at each of these, unless the case states its size.",
-    ),
-    click.option(
-        "--workgroups",
-        type=click.Choice(["sample", "all"], case_sensitive=False),
-        default="sample",
-        help="Of a large dispatch, to interpret. Default: sample.",
-    ),
-    click.option("--ignore", metavar="RULE", type=_rule, multiple=True, help="Make it a note."),
-)
-DRIVER = "ICD.json|lavapipe=VERSION"
-
-
-def _shard(given: str) -> tuple[int, int]:
-    found = re.fullmatch(r"(\d{1,6})/(\d{1,6})", given)
-    if not (found and 1 <= int(found[1]) <= int(found[2])):
-        raise click.BadParameter("expected I/N, with I from 1 to N")
-    return int(found[1]), int(found[2])
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -210,7 +96,7 @@ def devices(**options: Any) -> int:
     multiple=True,
     help="Fail only on what is new.",
 )
-@click.option("--shard", metavar="I/N", type=_shard, default="1/1", help="Run one part of N.")
+@click.option("--shard", metavar="I/N", type=parse_shard, default="1/1", help="Run one part of N.")
 @click.option("--repeat", metavar="N", type=click.IntRange(1), default=1, help="To hunt races.")
 @click.option("--resume", is_flag=True, help="Go on with the run that was writing --json FILE.")
 @click.option(
@@ -225,7 +111,7 @@ def run(list_only: bool, **options: Any) -> int:
     """Check cases against numpy and a software shader. Default: the built-in suite."""
     from harness.commands.run import RunCommand
 
-    testing = _testing(options)
+    testing = take_testing(options)
     command = RunCommand(**options)
     return command.list_ids() if list_only else command.run(testing)
 
@@ -278,7 +164,7 @@ def capture(**options: Any) -> int:
     """Run a program, record its dispatches, and find the first bad one."""
     from harness.commands.capture import CaptureCommand
 
-    testing = _testing(options)
+    testing = take_testing(options)
     return CaptureCommand(**options).run(testing)
 
 
@@ -330,7 +216,7 @@ def repro(**options: Any) -> int:
     """Shrink a failure, and write it as a C++ program with a report."""
     from harness.commands.repro import repro
 
-    testing = _testing(options)
+    testing = take_testing(options)
     return repro(options=testing, **options)
 
 
@@ -349,7 +235,7 @@ def fuzz(seconds: float, output: Path, **options: Any) -> int:
     """Check random legal tensor layouts and views."""
     from harness.commands.fuzz import fuzz
 
-    return fuzz(seconds, output, _testing(options))
+    return fuzz(seconds, output, take_testing(options))
 
 
 @coopcheck.command()
@@ -360,36 +246,14 @@ def fuzz(seconds: float, output: Path, **options: Any) -> int:
     multiple=True,
     help="Only benchmarks whose id contains this, such as khr or decode/. May be repeated.",
 )
-@_integers("--size", "MxNxK", "Default: sizes that suit the type of device.", low=16, high=2**16)
+@integers("--size", "MxNxK", "Default: sizes that suit the type of device.", low=16, high=2**16)
 @checking_options
 @device_options
 def bench(patterns: tuple[str, ...], size: tuple[int, int, int] | None, **options: Any) -> int:
     """Tune, verify and time the plain, KHR, NV2 and quantized GEMMs."""
     from harness.commands.bench import bench
 
-    return bench(patterns, size, _testing(options))
-
-
-def _macro(given: str) -> tuple[str, str]:
-    name, equals, value = given.partition("=")
-    if not re.fullmatch(r"[A-Za-z_]\w*(\(.*\))?", name):
-        raise click.BadParameter("expected NAME or NAME=VALUE")
-    return name, value if equals else "1"
-
-
-def _constant(given: str) -> tuple[str, str]:
-    name, _, value = given.partition("=")
-    if not (name and value):
-        raise click.BadParameter("expected ID=VALUE")
-    return name, value
-
-
-source_options = _together(
-    click.option("-I", "folders", metavar="DIR", type=Path, multiple=True, help="For #include."),
-    click.option(
-        "-D", "defines", metavar="NAME=VALUE", type=_macro, multiple=True, help="A macro."
-    ),
-)
+    return bench(patterns, size, take_testing(options))
 
 
 @coopcheck.command()
@@ -399,7 +263,7 @@ source_options = _together(
     "--spec",
     "constants",
     metavar="ID=VALUE",
-    type=_constant,
+    type=parse_constant,
     multiple=True,
     help="A specialization constant.",
 )
@@ -417,7 +281,7 @@ def lint(**options: Any) -> int:
     """Find misused tensor layouts in a whole GLSL or SPIR-V shader. Needs no device."""
     from harness.commands.lint import lint
 
-    testing = _testing(options)
+    testing = take_testing(options)
     return lint(options=testing, **options)
 
 
@@ -482,29 +346,29 @@ def decode(watch: bool, **options: Any) -> int:
     reference = Reference.parse(*take("reference", "block_bytes", "block_values").values())
     stated = take("file", "format_name", "function", "folders", "defines", "order")
     how = take("model", "tensors", "skip_broken")
-    command = Decode(Subject(reference=reference, **stated), _testing(options), **how)
+    command = Decode(Subject(reference=reference, **stated), take_testing(options), **how)
     return command.watch() if watch else command.once()
 
 
 @coopcheck.command()
-@_integers("--matrix", "ROWSxCOLS", "Each up to 1024.", low=1, high=1024, required=True)
-@_integers("--dims", "N,...", "The tensor's dimensions, in elements.", required=True)
-@_integers("--block", "N,...", "Block size. Default: 1 on each axis.")
+@integers("--matrix", "ROWSxCOLS", "Each up to 1024.", low=1, high=1024, required=True)
+@integers("--dims", "N,...", "The tensor's dimensions, in elements.", required=True)
+@integers("--block", "N,...", "Block size. Default: 1 on each axis.")
 @click.option("--block-after-dims", is_flag=True, help="Set the block size after the dimensions.")
-@_integers("--strides", "N,...", "In blocks. Default: packed.")
-@_integers("--offset", "N,...", "Of the slice. Default: 0.", low=-(2**31), high=2**31 - 1)
-@_integers("--span", "N,...", "Of the slice. Default: the dimensions.")
+@integers("--strides", "N,...", "In blocks. Default: packed.")
+@integers("--offset", "N,...", "Of the slice. Default: 0.", low=-(2**31), high=2**31 - 1)
+@integers("--span", "N,...", "Of the slice. Default: the dimensions.")
 @click.option(
     "--clamp",
     type=click.Choice(["undefined", "constant", "edge", "repeat", "mirror"], case_sensitive=False),
     default="undefined",
 )
-@_integers("--permute", "N,...", "The view's order of axes; 1,0 transposes.")
-@_integers("--view-dims", "N,...", "The view's own dimensions.")
-@_integers("--view-strides", "N,...", "The view's strides, through the flattened slice.")
-@_integers("--clip", "ROW,ROWS,COL,COLS", "The part of the matrix that takes part.")
+@integers("--permute", "N,...", "The view's order of axes; 1,0 transposes.")
+@integers("--view-dims", "N,...", "The view's own dimensions.")
+@integers("--view-strides", "N,...", "The view's strides, through the flattened slice.")
+@integers("--clip", "ROW,ROWS,COL,COLS", "The part of the matrix that takes part.")
 @click.option("--store", is_flag=True, help="A store instead of a load.")
-@_integers("--at", "ROW,COL", "Show each step for this element.")
+@integers("--at", "ROW,COL", "Show each step for this element.")
 @click.option("--json", "as_json", is_flag=True, help="Print nested lists.")
 def layout(at: tuple[int, int] | None, as_json: bool, **setters: Any) -> int:
     """Show which element or block each matrix element reads. Needs no device."""

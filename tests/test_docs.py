@@ -17,7 +17,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 def blocks(language):
     texts = (page.read_text("utf-8") for page in PAGES)
-    return [block for text in texts for block in re.findall(rf"```{language}\n(.*?)```", text, re.S)]
+    return [
+        block for text in texts for block in re.findall(rf"```{language}\n(.*?)```", text, re.S)
+    ]
 
 
 @pytest.fixture
@@ -42,7 +44,9 @@ def test_a_case_file_is_taken(text, examples):
 
 @pytest.mark.parametrize("script", blocks("python"), ids=lambda text: text[:16])
 def test_a_script_runs(script, examples):
-    done = subprocess.run([sys.executable, "-c", script], cwd=examples, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=examples, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
 
 

@@ -33,6 +33,18 @@ class Sheet:
     def failed(self) -> list[Trial]:
         return [trial for trial, found in self.compared.items() if not found.agrees]
 
+    @property
+    def by_label(self) -> dict[str, Comparison]:
+        return {trial.label: found for trial, found in self.compared.items()}
+
+    @property
+    def wrong(self) -> Array:
+        return np.asarray(np.logical_or.reduce([each.wrong for each in self.compared.values()]))
+
+    @property
+    def outside(self) -> Array:
+        return np.unique(np.concatenate([each.outside for each in self.compared.values()]))
+
 
 @dataclass
 class Score:

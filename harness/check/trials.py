@@ -17,9 +17,11 @@ from harness.engines.shader import module_of
 from harness.engines.twin.engine import TwinEngine
 from harness.engines.vetting import require_fit
 from harness.engines.vulkan.engine import Vulkan
+from harness.model.capabilities import DeviceInfo
 from harness.model.dispatch import Dispatch
 from harness.model.finding import Finding, Level
 from harness.model.jobs import Job, Missing, Plan
+from harness.model.outcome import Outcome
 from harness.model.rules import RULES
 
 NO_DEVICE = "the interpreter stands in for the device"
@@ -164,42 +166,42 @@ class _Entry:
         info, recording = self.bench.device.info, self.hearing.plan.recording
         if self.job.path == PathName.INTERPRETER:
             return []
-        reason = NO_DEVICE if info.is_interpreted else None
-        if not (reason or self.obstacle):
-            reason = self._for_other_subgroups(size) if self._is_safe(earlier) else NOT_DISPATCHED
-        if recording and not (recording.outcome or self.bench.scrutiny.replay):
+        reason = self.obstacle or self._reason_not_to(size, earlier)
+        if recording and (info.is_interpreted or not self.bench.scrutiny.replay):
+            if recording.outcome:
+                can_repeat = not reason and _driver(info) == _driver(recording.device)
+                return [self._recorded(recording.outcome, can_repeat)]
             reason = "the program ended during this dispatch"
-        if (
-            recording
-            and recording.outcome
-            and (info.is_interpreted or not self.bench.scrutiny.replay)
-        ):
-            self.hearing.missing[:] = [m for m in self.hearing.missing if m.path != self.job.path]
-            trial = self._trial(
-                replace(self.job, variant=RECORDED), Recorded(self.dispatch, recording.outcome)
-            )
-            is_same = (info.name, info.driver_version) == (
-                recording.device.name,
-                recording.device.driver_version,
-            )
-            if is_same and not (reason or self.obstacle):
-                trial.engine = Vulkan(self.bench.device)
-            return [trial]
         if reason and not self.obstacle:
-            self.hearing.missing.append(
-                Missing(PathName.HARDWARE if info.is_interpreted else self.job.path, reason)
-            )
+            path = PathName.HARDWARE if info.is_interpreted else self.job.path
+            self.hearing.missing.append(Missing(path, reason))
         return [] if reason else self.plain()
 
-    def _for_other_subgroups(self, size: int) -> str | None:
-        real = self.dispatch.subgroup_size or self.bench.device.info.subgroup_size
+    def _reason_not_to(self, size: int, earlier: Sequence[Trial]) -> str | None:
+        info = self.bench.device.info
+        real = self.dispatch.subgroup_size or info.subgroup_size
+        if info.is_interpreted:
+            return NO_DEVICE
+        if not self._is_safe(earlier):
+            return NOT_DISPATCHED
         if can_tell(self.dispatch, size, real):
             return f"the shader needs subgroups of {size}, not {real}"
         return None
 
+    def _recorded(self, outcome: Outcome, can_repeat: bool) -> Trial:
+        """It has run already, whatever stands in its way here."""
+        self.hearing.missing[:] = [m for m in self.hearing.missing if m.path != self.job.path]
+        trial = self._trial(replace(self.job, variant=RECORDED), Recorded(self.dispatch, outcome))
+        trial.engine = Vulkan(self.bench.device) if can_repeat else trial.engine
+        return trial
+
     def _trial(self, job: Job, engine: Engine) -> Trial:
         dispatch = self.dispatch if job is self.job else replace(self.dispatch, label=job.label)
         return Trial(job, dispatch, self.hearing.kept_once(engine.run(dispatch)), engine)
+
+
+def _driver(info: DeviceInfo) -> tuple[str, str]:
+    return info.name, info.driver_version
 
 
 def _in_turn(entries: Sequence[_Entry], case_id: str) -> list[_Entry]:

@@ -6,7 +6,7 @@ from harness.base.errors import BadInputError, NothingTestedError
 from harness.base.workers.pool import Loss, run_task
 from harness.commands import notify
 from harness.engines.vulkan.survey import find_targets
-from harness.reports.terminal import show
+from harness.reports.terminal import from_here, show
 from harness.suite.history.reading import read_run
 from harness.suite.lookup import case_of, result_named
 from harness.tools.why import Why
@@ -22,5 +22,5 @@ def why(results: Path, case_id: str, at: str | None, offline: bool) -> int:
     lines = run_task(task, case_of(earlier, results), target.launch, timeout=0)
     if isinstance(lines, Loss):
         raise NothingTestedError(f"{case_id}: a {lines.verdict} got in the way: {lines}")
-    show(lines)
+    show(map(from_here, lines))
     return 0

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from harness.base.workers.pool import run_task
 from harness.check import scoring
 from harness.check.flow import check
 from harness.engines.interpreter import sampling
@@ -13,7 +14,7 @@ from harness.engines.vulkan.session import open_session
 from harness.engines.vulkan.survey import find_targets
 from harness.model.scrutiny import Scrutiny
 from harness.suite.casefile.loader import load_cases
-from tests.support import coopcheck, make_case
+from tests.support import coopcheck, make_case, with_tests_importable
 from tests.whole_support import K_MAJOR
 
 SOURCE = (Path(__file__).parent / "shaders" / "mat_vec.comp").read_text()
@@ -145,6 +146,18 @@ void main() {
 }"""
 
 
+LATE_OVERRUN = """#version 450
+layout(binding = 0) buffer Y { float y[]; };
+void main() {
+    y[gl_WorkGroupID.x == 21 ? 40 : gl_WorkGroupID.x] = 1;
+}"""
+
+
+def check_with_least_sample(announce, request):
+    sampling.BUDGET = 1
+    return check(request[1], 0, open_session(request[0], announce))
+
+
 def sums(folder, groups=1, races=False):
     (folder / "a.comp").write_text(SUMS)
     x = {"binding": 0, "type": "f16", "shape": [8 * groups, 512], "data": "random"}
@@ -166,6 +179,16 @@ def test_garbage_within_a_loose_bound_is_no_pass(change, verdict, interpreter, l
     result = check(sums(tmp_path), 0, device, scrutiny=Scrutiny(localise=False))
     assert result.verdict == verdict
     assert verdict != "shader-fault" or result.diagnosis.mistake == "precision"
+
+
+def test_the_twin_screens_what_a_sample_leaves_out(lavapipe, tmp_path):
+    (tmp_path / "a.comp").write_text(LATE_OVERRUN)
+    y = {"type": "f32", "shape": [40], "reference": "ones(40)"}
+    case = make_case("shader", shader=str(tmp_path / "a.comp"), groups=[40], buffers={"y": y})
+    launch = with_tests_importable(lavapipe.launch)
+    result = run_task(check_with_least_sample, (lavapipe.setup, case), launch, 60)
+    assert (result.verdict, result.paths) == ("invalid", ("numpy", "software", "interpreter"))
+    assert (result.findings[0].rule, result.findings[0].line) == ("out-of-bounds", 4)
 
 
 @pytest.mark.parametrize(("reach", "verdict"), [(200, "invalid"), (1, "shader-fault")])
