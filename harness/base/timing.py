@@ -1,4 +1,4 @@
-"""How long a kernel took, and when two such times differ. docs/bench.md has the method."""
+"""How long a kernel took, and when two such times differ. docs/performance.md has the method."""
 
 from collections.abc import Sequence
 from statistics import median, quantiles

@@ -165,6 +165,14 @@ def cause_line(cause: str) -> str:
     return f"cause: {cause}; this reproduces the output"
 
 
+def with_cause(diagnosis: Diagnosis, found: Finding) -> Diagnosis:
+    """Unless it has one."""
+    if diagnosis.cause:
+        return diagnosis
+    summary = f"{diagnosis.summary.splitlines()[0]}\ncause: {found.message}"
+    return replace(diagnosis, summary=summary, cause=found.message, mistake=found.rule)
+
+
 def amended(diagnosis: Diagnosis, sentence: str) -> Diagnosis:
     """With one more sentence in front of the cause's line."""
     first, newline, rest = diagnosis.summary.partition("\n")

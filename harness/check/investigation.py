@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from msgspec.structs import replace
 
 from harness.base.verdict import Verdict
-from harness.check.blame import blame, reproducing_suspect
+from harness.check.blame import blame, reproducing_suspect, with_cause
 from harness.check.bounds import disputed
 from harness.check.causes.search import trace_back
 from harness.check.evidence import Disagreement, describe
@@ -19,7 +19,7 @@ from harness.check.result import Result
 from harness.check.rounding import rounding_cause
 from harness.check.scoring import Score, Sheet
 from harness.check.testimony import LOCATING as LOCATING
-from harness.check.testimony import located, testimony_of
+from harness.check.testimony import locate, prove_strays, testimony_of
 from harness.model.buffers import Output
 from harness.model.dispatch import Dispatch
 from harness.model.finding import Finding, Level
@@ -41,6 +41,7 @@ def inquire(result: Result, hearing: Hearing, score: Score, bench: Bench | None 
     repeats, first = _Repeats(hearing, failed), sheets[0]
     disagreements = [each for sheet in sheets for each in _disagreements(plan, sheet, repeats)]
 
+    departure = prove_strays(score, bench) if bench and not hearing.errors else None
     cause = _cause(hearing, first, repeats)
     traced = trace_back(hearing, first, wants_cause=not (cause or score.departures))
     is_sought = plan.explain or (first.output.name and not hearing.errors)
@@ -56,8 +57,10 @@ def inquire(result: Result, hearing: Hearing, score: Score, bench: Bench | None 
     if traced.finding:
         # After an error, it is most likely only what follows from that.
         hearing.note(replace(traced.finding, level=Level.NOTE if hearing.errors else Level.ERROR))
-    if verdict == Verdict.DRIVER_FAULT and bench:
-        diagnosis = located(diagnosis, hearing, score, bench)
+    is_drivers = verdict == Verdict.DRIVER_FAULT
+    if is_drivers and bench and (departure := departure or locate(score, bench)):
+        hearing.note(departure)
+        diagnosis = with_cause(diagnosis, departure)
     tile = first.failed[-1].job.tile
     return replace(
         result,

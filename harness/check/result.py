@@ -1,4 +1,4 @@
-"""The outcome of a case and of a run. docs/results.md describes them as JSON."""
+"""The outcome of a case and of a run. docs/reference/results.md has them as JSON."""
 
 import hashlib
 from typing import Any

@@ -1,15 +1,19 @@
 """What the interpreter can say for the blame, and where a driver that it blames goes wrong."""
 
+from collections.abc import Mapping
+
 from msgspec.structs import replace
 
 from harness.check import interpretation
-from harness.check.blame import Diagnosis, Testimony
+from harness.check.blame import Testimony
 from harness.check.bounds import disputed
 from harness.check.hearing import RECORDED, Bench, Hearing, Trial
 from harness.check.localise import first_departure
 from harness.check.scoring import Score
 from harness.engines.recorded import Recorded
 from harness.engines.vulkan.engine import Vulkan
+from harness.model.finding import Finding
+from harness.model.outcome import Outcome
 
 LOCATING = "locating the fault"  # the label of a shader's variants
 
@@ -53,19 +57,25 @@ def _fits_another_size(trial: Trial, hearing: Hearing, bench: Bench) -> bool:
     return False
 
 
-def located(diagnosis: Diagnosis, hearing: Hearing, score: Score, bench: Bench) -> Diagnosis:
-    """With the first instruction at which the device leaves the interpreter."""
-    trial = next((each for each in score.departures if isinstance(each.engine, Vulkan)), None)
-    if not (trial and trial.reference and bench.scrutiny.localise):
-        return diagnosis
-    dispatch = replace(trial.dispatch, label=LOCATING)
-    outcomes, size = (
-        (trial.reference.outcome, trial.outcome),
-        interpretation.size_of(trial.reference),
-    )
-    if found := first_departure(dispatch, bench.device, *outcomes, size):
-        hearing.note(found)
-    if not found or diagnosis.cause:
-        return diagnosis
-    summary = f"{diagnosis.summary.splitlines()[0]}\ncause: {found.message}"
-    return replace(diagnosis, summary=summary, cause=found.message, mistake=found.rule)
+def prove_strays(score: Score, bench: Bench) -> Finding | None:
+    """An early instruction has a tight bound, even where the result has none to speak of."""
+    found = _departure(score.strays, bench, "testing a suspicion", is_suspicion=True)
+    if found:
+        score.departures, score.strays = score.strays | score.departures, {}
+    return found
+
+
+def locate(score: Score, bench: Bench) -> Finding | None:
+    """The first instruction at which the device leaves the interpreter."""
+    return _departure(score.departures, bench, LOCATING) if bench.scrutiny.localise else None
+
+
+def _departure(
+    bounds: Mapping[Trial, Outcome], bench: Bench, label: str, is_suspicion: bool = False
+) -> Finding | None:
+    trial = next((each for each in bounds if isinstance(each.engine, Vulkan)), None)
+    if not (trial and trial.reference):
+        return None
+    dispatch, size = replace(trial.dispatch, label=label), interpretation.size_of(trial.reference)
+    outcomes = bounds[trial], trial.outcome
+    return first_departure(dispatch, bench.device, *outcomes, size, is_suspicion=is_suspicion)

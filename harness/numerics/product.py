@@ -1,4 +1,4 @@
-"""Operands of a matrix product, and its reference. docs/comparison.md derives the bounds."""
+"""Operands of a matrix product, and its reference. docs/internals/judging.md has the bounds."""
 
 from collections.abc import Callable
 from math import isqrt

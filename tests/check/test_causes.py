@@ -14,7 +14,8 @@ from harness.engines.vulkan.session import open_session
 from harness.engines.vulkan.survey import find_targets
 from harness.model.scrutiny import Scrutiny
 from harness.suite.casefile.loader import load_cases
-from tests.support import coopcheck, make_case, with_tests_importable
+from tests.faulty_driver import Change, miscompiling
+from tests.support import coopcheck, make_case, run_one, with_tests_importable
 from tests.whole_support import K_MAJOR
 
 SOURCE = (Path(__file__).parent / "shaders" / "mat_vec.comp").read_text()
@@ -129,8 +130,8 @@ class Altered:
         self.info, self.compile, self._change = lavapipe.setup.info, interpreter.compile, change
 
     def run(self, dispatch, label):
-        output = Interpreter(8, "all").run(dispatch).joined()
-        return self._change(np.frombuffer(output, np.float32).copy()).tobytes()
+        y, *logs = Interpreter(8, "all").run(dispatch).buffers.values()
+        return b"".join([self._change(np.frombuffer(y, np.float32)).tobytes(), *logs])
 
 
 SUMS = """#version 450
@@ -179,6 +180,12 @@ def test_garbage_within_a_loose_bound_is_no_pass(change, verdict, interpreter, l
     result = check(sums(tmp_path), 0, device, scrutiny=Scrutiny(localise=False))
     assert result.verdict == verdict
     assert verdict != "shader-fault" or result.diagnosis.mistake == "precision"
+
+
+def test_a_miscompiled_sum_in_f16_is_proved_at_its_instruction(lavapipe, tmp_path):
+    result = run_one(sums(tmp_path), miscompiling(lavapipe, Change("OpFAdd", "OpFSub")))
+    assert result.verdict == "driver-fault"
+    assert (result.findings[-1].opcode, result.findings[-1].line) == ("OpFAdd", 8)
 
 
 def test_the_twin_screens_what_a_sample_leaves_out(lavapipe, tmp_path):

@@ -159,7 +159,7 @@ def test_the_interpreter_settles_a_fault_that_only_optimised_spirv_has(
 
     def compile(shader):
         if shader.optimised and not is_sound:  # as if it had dropped a term
-            (tmp_path / "a.comp").write_text(edited(shader.file, "i < p.k", "i + 1 < p.k"))
+            (tmp_path / "a.comp").write_text(edited(shader.file, "i = 0; i <", "i = 1; i <"))
             shader = replace(shader, file=str(tmp_path / "a.comp"))
         optimised.update([compiler.compile(shader)] * shader.optimised)
         return compiler.compile(shader)
