@@ -1,8 +1,9 @@
 # The interpreter's inner loop. It needs no Vulkan.
 nanobind_add_module(_interpreter NOMINSIZE
-  allocation.cpp bounds.cpp cell.cpp convergence.cpp floats.cpp functions.cpp integers.cpp
-  machine.cpp matrices.cpp matrix_transfers.cpp memory.cpp module.cpp product.cpp program.cpp
-  races.cpp registers.cpp subgroups.cpp trace.cpp transfers.cpp uncertainty.cpp unset.cpp)
+  allocation.cpp atomics.cpp bits.cpp bounds.cpp cell.cpp convergence.cpp conversions.cpp
+  floats.cpp functions.cpp integers.cpp machine.cpp matrices.cpp matrix_transfers.cpp memory.cpp
+  module.cpp precision.cpp product.cpp program.cpp races.cpp registers.cpp subgroups.cpp
+  trace.cpp transfers.cpp uncertainty.cpp unset.cpp)
 target_compile_features(_interpreter PRIVATE cxx_std_17)
 if(NOT MSVC)
   # Rounding is emulated with sums that must not be fused.

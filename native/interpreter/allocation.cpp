@@ -17,7 +17,8 @@ struct Register {
 
 class Allocator {
 public:
-    Allocator(Program& program, u32 count) : registers(count), program_(program), ops_(program.ops) {
+    Allocator(Program& program, u32 count)
+        : registers(count), program_(program), ops_(program.ops) {
         for (u32 block = 0; block < program.blocks.size(); ++block)
             block_of_.resize(program.blocks[block].last + 1, block);
         is_dropped_.resize(ops_.size());
@@ -55,7 +56,8 @@ public:
                                                          : program_.blocks[loop_of[home]].loop_end;
                 value.is_pinned = here >= end;
                 for (u32 each = loop_of[here]; each != NOWHERE && each > home; each = outer[each])
-                    value.last_use = std::max(value.last_use, program_.blocks[program_.blocks[each].loop_end - 1].last);
+                    value.last_use = std::max(
+                        value.last_use, program_.blocks[program_.blocks[each].loop_end - 1].last);
             }
         });
     }
@@ -65,7 +67,8 @@ public:
             program_.is_pinned.push_back(is_pinned);
             return u32(program_.is_pinned.size() - 1);
         };
-        for (Constant& constant : program_.constants) constant.slot = registers[constant.slot].slot = fresh(false);
+        for (Constant& constant : program_.constants)
+            constant.slot = registers[constant.slot].slot = fresh(false);
         for (Register& each : registers)
             if (each.is_pinned) each.slot = fresh(true);
         std::vector<u32> spare;
@@ -123,11 +126,14 @@ private:
             const Role role = op.operation->role;
             if (role == Role::Move && registers[op.out[0]].is_temporary()) {
                 const u32 last = registers[op.out[0]].last_use, write = next_write[op.in[0]];
-                const bool is_safe = block_of_[last] == block_of_[at] && last < next_call && last < write;
-                if (!last || (is_safe && registers[op.in[0]].is_pinned)) alias[op.out[0]] = op.in[0], is_dropped_[at] = true;
+                const bool is_safe =
+                    block_of_[last] == block_of_[at] && last < next_call && last < write;
+                if (!last || (is_safe && registers[op.in[0]].is_pinned))
+                    alias[op.out[0]] = op.in[0], is_dropped_[at] = true;
             }
             for (u32 id : op.out) next_write[id] = at;
-            if (role == Role::Writes) std::fill_n(next_write.begin() + op.immediate[0], op.immediate[1], at);
+            if (role == Role::Writes)
+                std::fill_n(next_write.begin() + op.immediate[0], op.immediate[1], at);
             if (role == Role::Calls) next_call = at;
         }
         each_op([&](u32, Op& op) {
@@ -143,15 +149,17 @@ private:
             if (role == Role::Move) {
                 const Register& value = registers[op.in[0]];
                 const u32 made = value.defined;
-                if (value.is_temporary() && value.uses == 1 && made < at && block_of_[made] == block_of_[at] &&
-                    ops_[made].operation->scalar && last_touch[op.out[0]] <= made && last_indirect < made) {
+                if (value.is_temporary() && value.uses == 1 && made < at &&
+                    block_of_[made] == block_of_[at] && ops_[made].operation->scalar &&
+                    last_touch[op.out[0]] <= made && last_indirect < made) {
                     ops_[made].out[0] = op.out[0];
                     is_dropped_[at] = true;
                 }
             }
             for (u32 id : op.in) last_touch[id] = at;
             for (u32 id : op.out) last_touch[id] = at;
-            if (role == Role::Reads || role == Role::Writes || role == Role::Calls) last_indirect = at;
+            if (role == Role::Reads || role == Role::Writes || role == Role::Calls)
+                last_indirect = at;
         });
     }
 
@@ -174,7 +182,8 @@ private:
 
 void Program::allocate(const std::vector<i64>& variables, u32 register_count) {
     Allocator allocator(*this, register_count);
-    for (const Constant& constant : constants) allocator.registers[constant.slot].is_constant = true;
+    for (const Constant& constant : constants)
+        allocator.registers[constant.slot].is_constant = true;
     for (std::size_t at = 0; at < variables.size(); at += 2)
         for (i64 id = variables[at]; id < variables[at] + variables[at + 1]; ++id)
             allocator.registers[std::size_t(id)].is_pinned = true;

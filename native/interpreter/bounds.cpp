@@ -17,17 +17,22 @@ Spot Machine::resolve(const Op& op, u32 lane, const Cell& pointer, i64 object, i
     u64 bits = pointer.bits + u64(offset);
     if (object == PHYSICAL) {
         auto gap = [&](const Memory& each) {
-            return bits < each.address ? each.address - bits : std::max(bits - each.address + 1, u64(each.size)) - u64(each.size);
+            return bits < each.address
+                       ? each.address - bits
+                       : std::max(bits - each.address + 1, u64(each.size)) - u64(each.size);
         };
         if (!last_addressed_ || gap(*last_addressed_)) {
             last_addressed_ = nullptr;
             for (Memory& each : memories)
-                if (each.address && gap(each) < (last_addressed_ ? gap(*last_addressed_) : NEAR)) last_addressed_ = &each;
+                if (each.address && gap(each) < (last_addressed_ ? gap(*last_addressed_) : NEAR))
+                    last_addressed_ = &each;
         }
-        if ((spot.memory = last_addressed_)) spot.offset = i64(bits - spot.memory->address), spot.end = spot.memory->size;
+        if ((spot.memory = last_addressed_))
+            spot.offset = i64(bits - spot.memory->address), spot.end = spot.memory->size;
         return spot;
     }
-    if (object == VARIABLE) spot.object = i64(bits >> 48), bits = (bits & low_bits(48)) - u64(VARIABLE_BIAS);
+    if (object == VARIABLE)
+        spot.object = i64(bits >> 48), bits = (bits & low_bits(48)) - u64(VARIABLE_BIAS);
     if (u64(spot.object) >= objects.size()) {
         spot.object = VARIABLE;
         return spot;
@@ -43,16 +48,20 @@ Spot Machine::resolve(const Op& op, u32 lane, const Cell& pointer, i64 object, i
 bool Machine::check_index(const Op& op, u32 lane, const Cell& pointer, const Spot& spot) {
     if (flaw_of(pointer.tag) < Flaw::BadIndex) return true;
     const Kind kind = spot.robustness ? Kind::RobustIndex : Kind::BadIndex;
-    if (flaw_of(pointer.tag) == Flaw::BadIndex && is_new(kind, op) && !(has_error && pointer.additions)) {
+    if (flaw_of(pointer.tag) == Flaw::BadIndex && is_new(kind, op) &&
+        !(has_error && pointer.additions)) {
         const Op& index = program.ops[origin_of(pointer.tag)];
-        report(kind, op, lane, {spot.object, i64(pointer.bits), index.immediate[1], index.immediate[2], origin_of(bit_cast<u32>(pointer.excess))});
+        report(kind, op, lane,
+               {spot.object, i64(pointer.bits), index.immediate[1], index.immediate[2],
+                origin_of(bit_cast<u32>(pointer.excess))});
     }
     return false;
 }
 
 void Machine::check_region(const Op& op, u32 lane, const Spot& spot, int bytes, bool is_store) {
     const Memory& memory = *spot.memory;
-    if ((spot.offset < memory.start || spot.offset + bytes > memory.end) && is_new(Kind::GuardBand, op))
+    if ((spot.offset < memory.start || spot.offset + bytes > memory.end) &&
+        is_new(Kind::GuardBand, op))
         report(Kind::GuardBand, op, lane, {memory.index, spot.offset, is_store});
     if (is_store && memory.is_input && is_new(Kind::StoreToInput, op))
         report(Kind::StoreToInput, op, lane, {memory.index, spot.offset});
@@ -63,27 +72,35 @@ Spot Machine::locate(const Op& op, u32 lane, const Cell& pointer, int bytes, boo
     Spot spot = resolve(op, lane, pointer, op.immediate[0], op.immediate[1]);
     const i64 memory = spot.memory ? spot.memory->index : -1, wrapped = origin_of(pointer.tag);
     const bool has_good_index = check_index(op, lane, pointer, spot);
-    if (has_good_index && spot.memory && spot.offset >= spot.start && spot.offset + bytes <= spot.end) {
+    if (has_good_index && spot.memory && spot.offset >= spot.start &&
+        spot.offset + bytes <= spot.end) {
         const i64 alignment = op.immediate[2];
-        if (alignment && (spot.memory->address + u64(spot.offset)) % u64(alignment) && !is_consequence(pointer))
+        if (alignment && (spot.memory->address + u64(spot.offset)) % u64(alignment) &&
+            !is_consequence(pointer))
             report(Kind::Misaligned, op, lane, {memory, spot.offset, alignment});
         check_region(op, lane, spot, bytes, is_store);
         if (is_store && spot.is_open) unsettle(op.immediate[0]);
-        if (!is_store && spot.object >= 0 && objects[std::size_t(spot.object)].is_frayed) spot.is_open |= spot.offset + bytes > spot.end - FRAY;
+        if (!is_store && spot.object >= 0 && objects[std::size_t(spot.object)].is_frayed)
+            spot.is_open |= spot.offset + bytes > spot.end - FRAY;
         return spot;
     }
     const Kind kind = spot.robustness ? Kind::RobustOutside : Kind::Outside;
-    if (overruns && spot.object == PHYSICAL) ++*overruns;
+    if (overruns && spot.object == PHYSICAL)
+        ++*overruns;
     else if (has_good_index && is_new(kind, op) && !is_consequence(pointer))
-        report(kind, op, lane, {spot.object, memory, spot.offset - spot.start, spot.end - spot.start, bytes, op.immediate[3], wrapped});
-    if (spot.robustness == Robust && has_good_index && !is_store && spot.offset >= spot.start && spot.offset < spot.end + FRAY)
+        report(kind, op, lane,
+               {spot.object, memory, spot.offset - spot.start, spot.end - spot.start, bytes,
+                op.immediate[3], wrapped});
+    if (spot.robustness == Robust && has_good_index && !is_store && spot.offset >= spot.start &&
+        spot.offset < spot.end + FRAY)
         objects[std::size_t(spot.object)].is_overrun = true;
     // A device may round the range up, and may compute the offset in 32 bits.
     const i64 unit = spot.object >= 0 && objects[std::size_t(spot.object)].is_uniform ? 256 : 4;
     const i64 rounded_end = spot.start + (spot.end - spot.start + unit - 1) / unit * unit;
-    spot.is_zero = spot.robustness == Robust2 && has_good_index && !spot.is_open && spot.offset >= rounded_end &&
-                   spot.offset - spot.start < i64{1} << 32;
-    if (is_store && (spot.is_open || spot.robustness) && !spot.is_zero && spot.memory) spot.memory->is_unsettled = true;
+    spot.is_zero = spot.robustness == Robust2 && has_good_index && !spot.is_open &&
+                   spot.offset >= rounded_end && spot.offset - spot.start < i64{1} << 32;
+    if (is_store && (spot.is_open || spot.robustness) && !spot.is_zero && spot.memory)
+        spot.memory->is_unsettled = true;
     spot.memory = nullptr;
     return spot;
 }

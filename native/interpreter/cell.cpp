@@ -32,7 +32,8 @@ u64 encode_narrow(double value, Type type) {
     const Fields fields(type);
     const u64 bits = bit_cast<u64>(value), sign = bits >> 63 << fields.sign;
     const double size = std::fabs(nearest(value, FORMATS[type]));
-    if (size <= FORMATS[type].top) return sign | bit_cast<u64>(size / fields.rebias) >> (52 - fields.mantissa);
+    if (size <= FORMATS[type].top)
+        return sign | bit_cast<u64>(size / fields.rebias) >> (52 - fields.mantissa);
     if (type == E4M3) return sign | 0x7f;
     u64 payload = value != value ? (bits & low_bits(52)) >> (52 - fields.mantissa) : 0;
     if (value != value && !payload) payload = u64{1} << (fields.mantissa - 1);
@@ -72,7 +73,8 @@ Cell concatenate(const Cell& low, const Cell& high, int bytes_each) {
     if (low.is_exact() && high.is_exact()) return made;
     const Type form = std::max(low.form, high.form);
     auto fits = [&](const Cell& half) { return half.is_exact() || half.form == form; };
-    if (!form || bytes_of(form) != bytes_each || !fits(low) || !fits(high) || high.error > FORMATS[F32].top) {
+    if (!form || bytes_of(form) != bytes_each || !fits(low) || !fits(high) ||
+        high.error > FORMATS[F32].top) {
         made.open();
         return made;
     }

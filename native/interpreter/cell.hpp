@@ -58,7 +58,9 @@ inline constexpr Format FORMATS[TYPES] = {
 
 constexpr bool is_float(Type type) { return type >= F16; }
 constexpr int bytes_of(Type type) { return FORMATS[type].bytes; }
-constexpr Type unsigned_of(int bytes) { return bytes == 1 ? U8 : bytes == 2 ? U16 : bytes == 4 ? U32 : U64; }
+constexpr Type unsigned_of(int bytes) {
+    return bytes == 1 ? U8 : bytes == 2 ? U16 : bytes == 4 ? U32 : U64;
+}
 constexpr u64 low_bits(unsigned count) { return count >= 64 ? ~u64{0} : (u64{1} << count) - 1; }
 
 // What is wrong with a value. Of two tags the larger survives. A steered value was chosen by a
@@ -88,10 +90,14 @@ struct Cell {
     HOT void open() { error = OPEN, form = None; }
 };
 
-HOT bool are_exact(const Cell& a, const Cell& b) { return !(bit_cast<u64>(a.error) | bit_cast<u64>(b.error)); }
+HOT bool are_exact(const Cell& a, const Cell& b) {
+    return !(bit_cast<u64>(a.error) | bit_cast<u64>(b.error));
+}
 
-HOT bool assign(Cell& made, u64 bits, double error, u32 tag, float excess = 0, u32 additions = 0, Type form = None) {
-    made.bits = bits, made.error = error, made.excess = excess, made.additions = u16(additions), made.grain = 0;
+HOT bool assign(Cell& made, u64 bits, double error, u32 tag, float excess = 0, u32 additions = 0,
+                Type form = None) {
+    made.bits = bits, made.error = error, made.excess = excess, made.additions = u16(additions),
+    made.grain = 0;
     made.form = form, made.tag = tag, made.node = 0;
     return true;
 }
@@ -102,9 +108,11 @@ HOT Cell open_value(u32 tag = 0) { return Cell{0, OPEN, 0, 0, 0, None, tag}; }
 
 // To the nearest, ties to even, with no upper end to the exponent. Not for f64.
 HOT double nearest(double value, const Format& format) {
-    const u64 exponent = std::max<u64>(bit_cast<u64>(value) & 0x7ffull << 52, bit_cast<u64>(format.tiny));
+    const u64 exponent =
+        std::max<u64>(bit_cast<u64>(value) & 0x7ffull << 52, bit_cast<u64>(format.tiny));
     if (exponent > 0x700ull << 52) return value;
-    const double shifter = bit_cast<double>(exponent + (u64(53 - format.digits) << 52) + (1ull << 51));
+    const double shifter =
+        bit_cast<double>(exponent + (u64(53 - format.digits) << 52) + (1ull << 51));
     return std::copysign((value + shifter) - shifter, value);
 }
 
@@ -114,10 +122,12 @@ u64 encode_narrow(double value, Type type);
 // A subnormal may be flushed as it enters, and what becomes of a NaN is open.
 HOT Cell decode(u64 bits, Type type, bool keeps_subnormals) {
     if (!is_float(type)) return integer(bits);
-    if (type == F16 && (bits & 0x7fff) - 0x400 < 0x7800) return integer(bits >> 15 << 63 | ((bits & 0x7fff) + (1008 << 10)) << 42);
+    if (type == F16 && (bits & 0x7fff) - 0x400 < 0x7800)
+        return integer(bits >> 15 << 63 | ((bits & 0x7fff) + (1008 << 10)) << 42);
     const double value = type == F64 ? bit_cast<double>(bits)
-                         : type == F32 && (bits & 0x7fffffff) <= 0x7f800000 ? bit_cast<float>(u32(bits))
-                                                                            : decode_narrow(bits, type);
+                         : type == F32 && (bits & 0x7fffffff) <= 0x7f800000
+                             ? bit_cast<float>(u32(bits))
+                             : decode_narrow(bits, type);
     const double size = std::fabs(value);
     if (size >= FORMATS[type].tiny) return real(value);
     return real(value, size != size ? OPEN : keeps_subnormals ? 0 : size);
@@ -125,7 +135,8 @@ HOT Cell decode(u64 bits, Type type, bool keeps_subnormals) {
 
 HOT u64 encode(const Cell& cell, Type type) {
     if (!is_float(type) || type == F64) return cell.bits;
-    if (type == F32 && std::fabs(cell.real()) <= FORMATS[F32].top) return bit_cast<u32>(float(cell.real()));
+    if (type == F32 && std::fabs(cell.real()) <= FORMATS[F32].top)
+        return bit_cast<u32>(float(cell.real()));
     return encode_narrow(cell.real(), type);
 }
 

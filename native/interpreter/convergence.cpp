@@ -17,7 +17,8 @@ void barrier(Machine& machine, const Op& op) {
     if (is_workgroup && machine.active.count != machine.shape.lanes) {
         u32 absent = 0;
         while (absent < machine.active.count && machine.active[absent] == absent) ++absent;
-        machine.report(Kind::DivergentBarrier, op, machine.active[0], {machine.active.count, machine.shape.lanes, absent});
+        machine.report(Kind::DivergentBarrier, op, machine.active[0],
+                       {machine.active.count, machine.shape.lanes, absent});
     }
     machine.order.meet(machine.active, is_workgroup);
 }
@@ -27,7 +28,8 @@ void barrier(Machine& machine, const Op& op) {
 void add_barriers(Table& table) { table.push_back({"Barrier", barrier, nullptr, 4}); }
 
 bool Machine::check_team(const Op& op, Span<const u16> team, bool is_workgroup) {
-    const u32 size = is_workgroup ? shape.lanes : shape.subgroup_size, first = team[0] / size * size;
+    const u32 size = is_workgroup ? shape.lanes : shape.subgroup_size,
+              first = team[0] / size * size;
     if (team.count == size) return true;
     u32 absent = 0;
     while (absent < team.count && team[absent] == first + absent) ++absent;
@@ -40,8 +42,10 @@ void Machine::check_uniform(const Op& op, Span<const u16> team, u32 number, i64 
     const Cell& first = slot[team[0]];
     for (u32 lane : team.from(0, slot.mask ? team.count : 1)) {
         check_defined(Kind::UndefinedAddress, op, lane, slot[lane]);
-        if (slot[lane].bits == first.bits || is_consequence(slot[lane]) || is_consequence(first)) continue;
-        return report(Kind::Nonuniform, op, lane, {operand, team[0], i64(first.bits), i64(slot[lane].bits)});
+        if (slot[lane].bits == first.bits || is_consequence(slot[lane]) || is_consequence(first))
+            continue;
+        return report(Kind::Nonuniform, op, lane,
+                      {operand, team[0], i64(first.bits), i64(slot[lane].bits)});
     }
 }
 
@@ -50,7 +54,8 @@ u64 Machine::state_of(u32 header) const {
     collect_effects(header, program.blocks[header].loop_end, loop);
     u64 hash = changes * 0x9e3779b97f4a7c15 + active.count;
     for (u32 slot : loop.slots) {
-        for (u32 lane : active) hash = (hash ^ slots[slot][lane].bits) * 0x9e3779b97f4a7c15, hash ^= hash >> 29;
+        for (u32 lane : active)
+            hash = (hash ^ slots[slot][lane].bits) * 0x9e3779b97f4a7c15, hash ^= hash >> 29;
     }
     return hash;
 }
@@ -62,20 +67,25 @@ void Machine::watch_loop(u32 header, u32 previous) {
         return;
     }
     const u64 turns = ++loop.iterations;
-    if (work - work_before_group_ > MAX_WORK) throw Refusal("one workgroup takes more than about two minutes");
+    if (work - work_before_group_ > MAX_WORK)
+        throw Refusal("one workgroup takes more than about two minutes");
     if (turns < 1024) return;
     auto is_power = [](u64 number) { return !(number & (number - 1)); };
     if (is_power(turns)) loop.state = state_of(header);
     const bool repeats = is_power(turns - 12) && loop.state == state_of(header);
     const u64 haste = has_error ? 32 : 1;
-    if (!repeats && turns * haste < MAX_TURNS && (turns * haste < MANY_TURNS || (work - loop.work) * haste < MUCH_WORK)) return;
+    if (!repeats && turns * haste < MAX_TURNS &&
+        (turns * haste < MANY_TURNS || (work - loop.work) * haste < MUCH_WORK))
+        return;
 
     const Block &first = program.blocks[header], &last = program.blocks[first.loop_end - 1];
     const auto start = program.ops.begin() + first.first, end = program.ops.begin() + last.last;
     const auto poll = std::find_if(start, end, [](const Op& op) { return op.flags & Volatile; });
     // With one invocation in all, there is nobody to wait for; Python knows whether that is so.
-    if (poll != end) report(Kind::Spin, *poll, active[0], {i64(turns), repeats});
-    else report(Kind::EndlessLoop, program.ops[first.last], active[0], {i64(turns), repeats});
+    if (poll != end)
+        report(Kind::Spin, *poll, active[0], {i64(turns), repeats});
+    else
+        report(Kind::EndlessLoop, program.ops[first.last], active[0], {i64(turns), repeats});
     throw Abandoned{};
 }
 

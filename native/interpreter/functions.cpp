@@ -10,16 +10,20 @@ bool is_half(const Op& op) { return op.format.eps > FORMATS[F32].eps; }
 double ulp(const Op& op) { return std::max(op.format.eps, FORMATS[F32].eps); }
 
 // No float control reaches these, so a subnormal may be flushed on the way in and out.
-double slack_of(const Op& op, const Cell& a) { return size_of(a) < op.format.tiny ? std::max(a.error, size_of(a)) : a.error; }
+double slack_of(const Op& op, const Cell& a) {
+    return size_of(a) < op.format.tiny ? std::max(a.error, size_of(a)) : a.error;
+}
 
 Cell result(const Op& op, double exact, double error, u32 tag) {
     Cell made = settle(op, exact, error, tag);
-    if (size_of(made) - made.error < op.format.tiny) made.error = std::max(made.error, size_of(made));
+    if (size_of(made) - made.error < op.format.tiny)
+        made.error = std::max(made.error, size_of(made));
     return made;
 }
 
 Cell exponential(const Op& op, const Cell& a, double scale) {
-    const double x = a.real(), slack = slack_of(op, a), value = scale == 1 ? std::exp(x) : std::exp2(x);
+    const double x = a.real(), slack = slack_of(op, a),
+                 value = scale == 1 ? std::exp(x) : std::exp2(x);
     if (x == -OPEN && a.is_exact()) return settle(op, 0, 0, a.tag);
     const double most = slack == 0 ? value : std::exp((x + slack) * scale);
     const double ulps = (is_half(op) ? 1 : 3) + 2 * std::fabs(x + slack) + 2 * std::min(slack, 1.0);
@@ -27,11 +31,14 @@ Cell exponential(const Op& op, const Cell& a, double scale) {
 }
 
 Cell logarithm(const Op& op, const Cell& a, double scale) {
-    const double x = a.real(), slack = slack_of(op, a), value = scale == 1 ? std::log(x) : std::log2(x);
+    const double x = a.real(), slack = slack_of(op, a),
+                 value = scale == 1 ? std::log(x) : std::log2(x);
     if (!(x - slack > 0)) return result(op, value, OPEN, a.tag);
     const double carried = -std::log1p(-slack / x) / scale;
-    const double near_one = x + slack >= 0.5 && x - slack <= 2 ? (is_half(op) ? 0x1p-7 : 0x1p-21) : 0;
-    return result(op, value, carried + std::max(near_one, 3 * ulp(op) * (std::fabs(value) + carried)), a.tag);
+    const double near_one =
+        x + slack >= 0.5 && x - slack <= 2 ? (is_half(op) ? 0x1p-7 : 0x1p-21) : 0;
+    return result(op, value,
+                  carried + std::max(near_one, 3 * ulp(op) * (std::fabs(value) + carried)), a.tag);
 }
 
 // Inherited from 1 / inversesqrt(x).
@@ -52,17 +59,21 @@ Cell angle(const Op& op, const Cell& y, const Cell& x) {
     const double value = std::atan2(y.real(), x.real()), slack = slack_of(op, y) + slack_of(op, x);
     const double radius = std::hypot(y.real(), x.real()) - slack;
     const bool is_on_cut = x.real() <= slack_of(op, x) && size_of(y) <= slack_of(op, y);
-    const double carried = radius > 0 && radius < 1 / op.format.tiny && !is_on_cut ? slack / radius : OPEN;
+    const double carried =
+        radius > 0 && radius < 1 / op.format.tiny && !is_on_cut ? slack / radius : OPEN;
     const double own = (is_half(op) ? 5 : 4096) * ulp(op) * (std::fabs(value) + carried);
     return result(op, value, carried + own, std::max(y.tag, x.tag));
 }
 
 Cell hyperbolic(const Op& op, const Cell& a, bool is_odd) {
     const Cell falling = exponential(op, negated(a), 1);
-    return product(op, sum(op, exponential(op, a, 1), is_odd ? negated(falling) : falling), real(0.5));
+    return product(op, sum(op, exponential(op, a, 1), is_odd ? negated(falling) : falling),
+                   real(0.5));
 }
 
-Cell leg(const Op& op, const Cell& a) { return root(op, sum(op, real(1), negated(product(op, a, a)))); }
+Cell leg(const Op& op, const Cell& a) {
+    return root(op, sum(op, real(1), negated(product(op, a, a))));
+}
 
 Cell area(const Op& op, const Cell& a, double one) {
     return logarithm(op, sum(op, a, root(op, sum(op, product(op, a, a), real(one)))), 1);
@@ -84,10 +95,10 @@ SCALAR(inverse_sqrt) {
     return result(at.op, value, most - value + 2 * ulp(at.op) * most, a.tag);
 }
 
-#define INHERITED(name, formula, exact) \
-    SCALAR(name) {                      \
-        const Op& op = at.op;           \
-        const double x = a.real();      \
+#define INHERITED(name, formula, exact)     \
+    SCALAR(name) {                          \
+        const Op& op = at.op;               \
+        const double x = a.real();          \
         return refined(op, formula, exact); \
     }
 
@@ -100,24 +111,32 @@ INHERITED(cosh, hyperbolic(op, a, false), std::cosh(x))
 INHERITED(tanh, quotient(op, hyperbolic(op, a, true), hyperbolic(op, a, false)), std::tanh(x))
 INHERITED(asinh, area(op, a, 1), std::asinh(x))
 INHERITED(acosh, area(op, a, -1), std::acosh(x))
-INHERITED(atanh, product(op, logarithm(op, quotient(op, sum(op, real(1), a), sum(op, real(1), negated(a))), 1), real(0.5)), std::atanh(x))
+INHERITED(atanh,
+          product(op,
+                  logarithm(op, quotient(op, sum(op, real(1), a), sum(op, real(1), negated(a))), 1),
+                  real(0.5)),
+          std::atanh(x))
 
 SCALAR(ldexp) {
     const i64 power = at.op.extended(b.bits), largest = 2 - FORMATS[at.op.type].min_exponent;
     const int clamped = int(std::clamp<i64>(power, -4000, 4000));
-    const double value = std::ldexp(a.real(), clamped), error = std::ldexp(slack_of(at.op, a), clamped);
+    const double value = std::ldexp(a.real(), clamped),
+                 error = std::ldexp(slack_of(at.op, a), clamped);
     const double flushed = power < FORMATS[at.op.type].min_exponent ? std::fabs(value) : 0;
-    return result(at.op, value, b.is_exact() && power <= largest ? error + flushed : OPEN, std::max(a.tag, b.tag));
+    return result(at.op, value, b.is_exact() && power <= largest ? error + flushed : OPEN,
+                  std::max(a.tag, b.tag));
 }
 
 // The significand, or for an integer result the exponent.
 SCALAR(frexp) {
     int power = 0, low = 0, high = 0;
-    const double slack = size_of(a) < FORMATS[at.op.source].tiny ? std::max(a.error, size_of(a)) : a.error;
+    const double slack =
+        size_of(a) < FORMATS[at.op.source].tiny ? std::max(a.error, size_of(a)) : a.error;
     const double significand = std::frexp(a.real(), &power);
     std::frexp(size_of(a) - slack, &low), std::frexp(size_of(a) + slack, &high);
     const bool is_sure = size_of(a) < OPEN && (slack == 0 || (size_of(a) > slack && low == high));
-    Cell made = is_float(at.op.type) ? real(significand, std::ldexp(slack, -power)) : integer(u64(i64(power)) & at.op.mask);
+    Cell made = is_float(at.op.type) ? real(significand, std::ldexp(slack, -power))
+                                     : integer(u64(i64(power)) & at.op.mask);
     made.tag = a.tag;
     if (!is_sure) made.open();
     return made;
@@ -127,15 +146,29 @@ SCALAR(frexp) {
 
 void add_functions(Table& table) {
     table.insert(table.end(), {
-        arithmetic<exp, 1>("Exp", 30), arithmetic<exp2, 1>("Exp2", 30), arithmetic<log, 1>("Log", 30),
-        arithmetic<log2, 1>("Log2", 30), arithmetic<pow, 2>("Pow", 100), arithmetic<sqrt, 1>("Sqrt", 15),
-        arithmetic<inverse_sqrt, 1>("InverseSqrt", 20), arithmetic<sin, 1>("Sin", 25), arithmetic<cos, 1>("Cos", 25),
-        arithmetic<tan, 1>("Tan", 100), arithmetic<asin, 1>("Asin", 100), arithmetic<acos, 1>("Acos", 100),
-        arithmetic<atan, 1>("Atan", 60), arithmetic<atan2, 2>("Atan2", 60), arithmetic<sinh, 1>("Sinh", 100),
-        arithmetic<cosh, 1>("Cosh", 100), arithmetic<tanh, 1>("Tanh", 200), arithmetic<asinh, 1>("Asinh", 100),
-        arithmetic<acosh, 1>("Acosh", 100), arithmetic<atanh, 1>("Atanh", 100),
-        scalar<ldexp, 2>("Ldexp", 20), scalar<frexp, 1>("Frexp", 20),
-    });
+                                  arithmetic<exp, 1>("Exp", 30),
+                                  arithmetic<exp2, 1>("Exp2", 30),
+                                  arithmetic<log, 1>("Log", 30),
+                                  arithmetic<log2, 1>("Log2", 30),
+                                  arithmetic<pow, 2>("Pow", 100),
+                                  arithmetic<sqrt, 1>("Sqrt", 15),
+                                  arithmetic<inverse_sqrt, 1>("InverseSqrt", 20),
+                                  arithmetic<sin, 1>("Sin", 25),
+                                  arithmetic<cos, 1>("Cos", 25),
+                                  arithmetic<tan, 1>("Tan", 100),
+                                  arithmetic<asin, 1>("Asin", 100),
+                                  arithmetic<acos, 1>("Acos", 100),
+                                  arithmetic<atan, 1>("Atan", 60),
+                                  arithmetic<atan2, 2>("Atan2", 60),
+                                  arithmetic<sinh, 1>("Sinh", 100),
+                                  arithmetic<cosh, 1>("Cosh", 100),
+                                  arithmetic<tanh, 1>("Tanh", 200),
+                                  arithmetic<asinh, 1>("Asinh", 100),
+                                  arithmetic<acosh, 1>("Acosh", 100),
+                                  arithmetic<atanh, 1>("Atanh", 100),
+                                  scalar<ldexp, 2>("Ldexp", 20),
+                                  scalar<frexp, 1>("Frexp", 20),
+                              });
 }
 
 }  // namespace interpreter

@@ -1,45 +1,12 @@
-// Integer and boolean arithmetic. A result is exact, or else open.
-#include "lanewise.hpp"
+// Integer and boolean arithmetic.
+#include "integers.hpp"
 
 namespace interpreter {
 namespace {
 
-HOT Cell from(const At& at, u64 bits, const Cell& a, const Cell& b) {
-    return Cell{bits & at.op.mask, are_exact(a, b) ? 0 : OPEN, 0, 0, 0, None, std::max(a.tag, b.tag)};
-}
-
-HOT Cell flawed(const At& at, Flaw flaw, Cell made, const Cell& cause) {
-    if (!at.machine.is_consequence(cause)) made.tag = std::max(made.tag, tag_of(flaw, at.op.site));
-    made.open();
-    return made;
-}
-
-#define SIGNED(cell) at.op.extended((cell).bits)
-#define SIMPLE(name, expression) \
-    SCALAR(name) { return from(at, u64(expression), a, b); }
-#define UNARY(name, expression) \
-    SCALAR(name) { return from(at, u64(expression), a, a); }
-
-int highest_bit(u64 bits) {
-    int position = -1;
-    for (; bits; bits >>= 1) ++position;
-    return position;
-}
-
-int count_bits(u64 bits) {
-    int count = 0;
-    for (; bits; bits &= bits - 1) ++count;
-    return count;
-}
-
-u64 reversed(u64 bits) {
-    u64 made = 0;
-    for (int at = 0; at < 64; ++at) made = made << 1 | (bits >> at & 1);
-    return made;
-}
-
 u64 upper_half(u64 a, u64 b) {
-    const u64 low = u64(u32(a)) * u32(b), one = (a >> 32) * u32(b) + (low >> 32), other = u32(a) * (b >> 32) + u32(one);
+    const u64 low = u64(u32(a)) * u32(b), one = (a >> 32) * u32(b) + (low >> 32),
+              other = u32(a) * (b >> 32) + u32(one);
     return (a >> 32) * (b >> 32) + (one >> 32) + (other >> 32);
 }
 
@@ -63,45 +30,50 @@ UNARY(absolute, SIGNED(a) < 0 ? 0 - a.bits : a.bits)
 UNARY(sign, (SIGNED(a) > 0) - (SIGNED(a) < 0))
 UNARY(zero_extend, a.bits)
 UNARY(sign_extend, SIGNED(a))
-UNARY(bit_count, count_bits(a.bits))
-UNARY(bit_reverse, reversed(a.bits) >> at.op.unused_bits)
-UNARY(lowest_bit, highest_bit(a.bits & (0 - a.bits)))
-UNARY(unsigned_top_bit, highest_bit(a.bits))
-UNARY(signed_top_bit, highest_bit(u64(SIGNED(a) < 0 ? ~SIGNED(a) : SIGNED(a))))
-// One word, by its immediate, of a mask with so many low bits.
-UNARY(mask_word, low_bits(unsigned(std::clamp<i64>(SIGNED(a) - 32 * at.op.immediate[0], 0, 32))))
 
 // An operand that decides the result by itself hides whatever the other is.
 SCALAR(both) {
-    if (!are_exact(a, b) && ((a.is_exact() && !a.bits) || (b.is_exact() && !b.bits))) return integer(0);
+    if (!are_exact(a, b) && ((a.is_exact() && !a.bits) || (b.is_exact() && !b.bits)))
+        return integer(0);
     return from(at, a.bits & b.bits, a, b);
 }
 
 SCALAR(either) {
     const u64 all = at.op.mask;
-    if (!are_exact(a, b) && ((a.is_exact() && a.bits == all) || (b.is_exact() && b.bits == all))) return integer(all);
+    if (!are_exact(a, b) && ((a.is_exact() && a.bits == all) || (b.is_exact() && b.bits == all)))
+        return integer(all);
     return from(at, a.bits | b.bits, a, b);
 }
 
 SCALAR(multiply) {
-    if (!are_exact(a, b) && ((a.is_exact() && !a.bits) || (b.is_exact() && !b.bits))) return integer(0);
+    if (!are_exact(a, b) && ((a.is_exact() && !a.bits) || (b.is_exact() && !b.bits)))
+        return integer(0);
     Cell made = from(at, a.bits * b.bits, a, b);
     if (a.bits * b.bits > at.op.mask >> 1 && !made.tag && at.op.unused_bits) {
-        const bool wraps = at.op.flags & Signed ? SIGNED(a) * SIGNED(b) != SIGNED(made) : a.bits * b.bits != made.bits;
+        const bool wraps = at.op.flags & Signed ? SIGNED(a) * SIGNED(b) != SIGNED(made)
+                                                : a.bits * b.bits != made.bits;
         if (wraps) made.tag = tag_of(Flaw::Wrapped, at.op.site);
     }
     return made;
 }
 
-SHORTCUT(both_exactly) { return are_exact(a, b) && assign(made, a.bits & b.bits, 0, std::max(a.tag, b.tag)); }
-SHORTCUT(either_exactly) { return are_exact(a, b) && assign(made, a.bits | b.bits, 0, std::max(a.tag, b.tag)); }
+SHORTCUT(both_exactly) {
+    return are_exact(a, b) && assign(made, a.bits & b.bits, 0, std::max(a.tag, b.tag));
+}
+SHORTCUT(either_exactly) {
+    return are_exact(a, b) && assign(made, a.bits | b.bits, 0, std::max(a.tag, b.tag));
+}
 
 SHORTCUT(multiply_small) {
-    return are_exact(a, b) && a.bits * b.bits <= op.mask >> 1 && assign(made, a.bits * b.bits, 0, std::max(a.tag, b.tag));
+    return are_exact(a, b) && a.bits * b.bits <= op.mask >> 1 &&
+           assign(made, a.bits * b.bits, 0, std::max(a.tag, b.tag));
 }
 
 SCALAR(unsigned_upper) {
-    return from(at, at.op.unused_bits ? a.bits * b.bits >> (64 - at.op.unused_bits) : upper_half(a.bits, b.bits), a, b);
+    return from(at,
+                at.op.unused_bits ? a.bits * b.bits >> (64 - at.op.unused_bits)
+                                  : upper_half(a.bits, b.bits),
+                a, b);
 }
 
 SCALAR(signed_upper) {
@@ -110,7 +82,8 @@ SCALAR(signed_upper) {
 }
 
 Cell undefined_quotient(const At& at, const Cell& a, const Cell& b) {
-    if (!is_undefined(b.tag) && !at.machine.is_consequence(b) && at.machine.is_new(Kind::DivisionByZero, at.op))
+    if (!is_undefined(b.tag) && !at.machine.is_consequence(b) &&
+        at.machine.is_new(Kind::DivisionByZero, at.op))
         at.machine.report(Kind::DivisionByZero, at.op, at.lane, {b.bits != 0});
     return open_value(std::max(a.tag, b.tag));
 }
@@ -129,7 +102,10 @@ SCALAR(unsigned_modulo) {
     return from(at, at.op.unused_bits ? u32(a.bits) % u32(b.bits) : a.bits % b.bits, a, b);
 }
 
-SCALAR(signed_divide) { return divides(at, a, b) ? from(at, u64(SIGNED(a) / SIGNED(b)), a, b) : undefined_quotient(at, a, b); }
+SCALAR(signed_divide) {
+    return divides(at, a, b) ? from(at, u64(SIGNED(a) / SIGNED(b)), a, b)
+                             : undefined_quotient(at, a, b);
+}
 
 // Immediates: whether it has the divisor's sign, and whether negative operands are defined, which
 // in Vulkan takes maintenance8.
@@ -142,45 +118,15 @@ SCALAR(signed_remainder) {
     return made;
 }
 
-HOT Cell shifted(const At& at, u64 bits, const Cell& a, const Cell& b) {
-    const Cell made = from(at, bits, a, b);
-    return b.bits < u64(at.op.format.digits) ? made : flawed(at, Flaw::Shift, made, b);
-}
-
-SCALAR(shift_left) { return shifted(at, a.bits << (b.bits & 63), a, b); }
-SCALAR(shift_right) { return shifted(at, a.bits >> (b.bits & 63), a, b); }
-SCALAR(shift_signed) { return shifted(at, u64(SIGNED(a) >> (b.bits & 63)), a, b); }
-
-SHORTCUT(shift_left_within) {
-    return are_exact(a, b) && b.bits < u64(op.format.digits) && assign(made, a.bits << b.bits & op.mask, 0, std::max(a.tag, b.tag));
-}
-
-SHORTCUT(shift_right_within) {
-    return are_exact(a, b) && b.bits < u64(op.format.digits) && assign(made, a.bits >> b.bits, 0, std::max(a.tag, b.tag));
-}
-
 SHORTCUT(divide_words) {
-    return are_exact(a, b) && b.bits && op.unused_bits && assign(made, u32(a.bits) / u32(b.bits), 0, std::max(a.tag, b.tag));
+    return are_exact(a, b) && b.bits && op.unused_bits &&
+           assign(made, u32(a.bits) / u32(b.bits), 0, std::max(a.tag, b.tag));
 }
 
 SHORTCUT(modulo_words) {
-    return are_exact(a, b) && b.bits && op.unused_bits && assign(made, u32(a.bits) % u32(b.bits), 0, std::max(a.tag, b.tag));
+    return are_exact(a, b) && b.bits && op.unused_bits &&
+           assign(made, u32(a.bits) % u32(b.bits), 0, std::max(a.tag, b.tag));
 }
-
-// Of the field with offset b and length c.
-HOT Cell of_field(const At& at, u64 bits, const Cell& a, const Cell& b, const Cell& c) {
-    const Cell place = from(at, 0, b, c), made = from(at, bits, a, place);
-    const u64 width = u64(at.op.format.digits);
-    return b.bits <= width && c.bits <= width - b.bits ? made : flawed(at, Flaw::Shift, made, place);
-}
-
-SCALAR(extract_field) {
-    const u64 ones = low_bits(unsigned(c.bits & 127)), field = a.bits >> (b.bits & 63) & ones;
-    const bool is_negative = at.op.flags & Signed && field > ones >> 1;
-    return of_field(at, is_negative ? field | ~ones : field, a, b, c);
-}
-
-SCALAR(place_field) { return of_field(at, (a.bits & low_bits(unsigned(c.bits & 127))) << (b.bits & 63), a, b, c); }
 
 SCALAR(saturating_add) {
     const u64 sum = (a.bits + b.bits) & at.op.mask, top = at.op.mask >> 1;
@@ -192,7 +138,8 @@ SCALAR(saturating_add) {
 // Of four bytes in each operand. Immediates: whether those of each are signed.
 SCALAR(packed_dot) {
     auto byte = [&](const Cell& cell, int shift, std::size_t which) {
-        return at.op.immediate[which] ? i64(std::int8_t(cell.bits >> shift)) : i64(u8(cell.bits >> shift));
+        return at.op.immediate[which] ? i64(std::int8_t(cell.bits >> shift))
+                                      : i64(u8(cell.bits >> shift));
     };
     i64 total = 0;
     for (int shift = 0; shift < 32; shift += 8) total += byte(a, shift, 0) * byte(b, shift, 1);
@@ -212,7 +159,8 @@ SCALAR(from_float) {
     Cell made = open_value(a.tag);
     if (!(whole >= low && whole < low + range)) return flawed(at, Flaw::Conversion, made, a);
     made.bits = (whole < 0 ? u64(i64(whole)) : u64(whole)) & at.op.mask;
-    if (a.is_exact() || std::trunc(a.real() - a.error) == std::trunc(a.real() + a.error)) made.error = 0;
+    if (a.is_exact() || std::trunc(a.real() - a.error) == std::trunc(a.real() + a.error))
+        made.error = 0;
     return made;
 }
 
@@ -220,27 +168,43 @@ SCALAR(from_float) {
 
 void add_integers(Table& table) {
     table.insert(table.end(), {
-        scalar<add, 2>("IAdd"), scalar<subtract, 2>("ISub"), scalar<multiply, 2, multiply_small>("IMul"),
-        scalar<unsigned_divide, 2, divide_words>("UDiv", 3), scalar<unsigned_modulo, 2, modulo_words>("UMod", 3),
-        scalar<signed_divide, 2>("SDiv", 5), scalar<signed_remainder, 2>("SRem", 5),
-        scalar<both, 2, both_exactly>("BitwiseAnd"), scalar<either, 2, either_exactly>("BitwiseOr"), scalar<exclusive_or, 2>("BitwiseXor"),
-        scalar<invert, 1>("Not"), scalar<negate, 1>("SNegate"), scalar<absolute, 1>("SAbs"), scalar<sign, 1>("SSign"),
-        scalar<shift_left, 2, shift_left_within>("ShiftLeftLogical"), scalar<shift_right, 2, shift_right_within>("ShiftRightLogical"),
-        scalar<shift_signed, 2>("ShiftRightArithmetic"),
-        scalar<equal, 2>("IEqual"), scalar<unequal, 2>("INotEqual"),
-        scalar<below, 2>("ULessThan"), scalar<below_or_equal, 2>("ULessThanEqual"),
-        scalar<less, 2>("SLessThan"), scalar<less_or_equal, 2>("SLessThanEqual"),
-        scalar<unsigned_min, 2>("UMin"), scalar<unsigned_max, 2>("UMax"),
-        scalar<signed_min, 2>("SMin"), scalar<signed_max, 2>("SMax"),
-        scalar<zero_extend, 1>("UConvert"), scalar<sign_extend, 1>("SConvert"), scalar<from_float, 1>("ConvertFToI", 6),
-        scalar<bit_count, 1>("BitCount", 8), scalar<bit_reverse, 1>("BitReverse", 30),
-        scalar<lowest_bit, 1>("FindILsb", 10), scalar<unsigned_top_bit, 1>("FindUMsb", 10),
-        scalar<signed_top_bit, 1>("FindSMsb", 10),
-        scalar<extract_field, 3>("ExtractField", 3), scalar<place_field, 3>("PlaceField", 3),
-        scalar<unsigned_upper, 2>("UMulUpper"), scalar<signed_upper, 2>("SMulUpper"),
-        scalar<saturating_add, 2>("IAddSat"), scalar<packed_dot, 2>("PackedDot", 5), scalar<relax, 1>("IRelax"),
-        scalar<blocks_along, 2>("BlocksAlong", 5), scalar<mask_word, 1>("MaskWord"),
-    });
+                                  scalar<add, 2>("IAdd"),
+                                  scalar<subtract, 2>("ISub"),
+                                  scalar<multiply, 2, multiply_small>("IMul"),
+                                  scalar<unsigned_divide, 2, divide_words>("UDiv", 3),
+                                  scalar<unsigned_modulo, 2, modulo_words>("UMod", 3),
+                                  scalar<signed_divide, 2>("SDiv", 5),
+                                  scalar<signed_remainder, 2>("SRem", 5),
+                                  scalar<both, 2, both_exactly>("BitwiseAnd"),
+                                  scalar<either, 2, either_exactly>("BitwiseOr"),
+                                  scalar<exclusive_or, 2>("BitwiseXor"),
+                                  scalar<invert, 1>("Not"),
+                                  scalar<negate, 1>("SNegate"),
+                                  scalar<absolute, 1>("SAbs"),
+                                  scalar<sign, 1>("SSign"),
+
+                                  scalar<equal, 2>("IEqual"),
+                                  scalar<unequal, 2>("INotEqual"),
+                                  scalar<below, 2>("ULessThan"),
+                                  scalar<below_or_equal, 2>("ULessThanEqual"),
+                                  scalar<less, 2>("SLessThan"),
+                                  scalar<less_or_equal, 2>("SLessThanEqual"),
+                                  scalar<unsigned_min, 2>("UMin"),
+                                  scalar<unsigned_max, 2>("UMax"),
+                                  scalar<signed_min, 2>("SMin"),
+                                  scalar<signed_max, 2>("SMax"),
+                                  scalar<zero_extend, 1>("UConvert"),
+                                  scalar<sign_extend, 1>("SConvert"),
+                                  scalar<from_float, 1>("ConvertFToI", 6),
+
+                                  scalar<unsigned_upper, 2>("UMulUpper"),
+                                  scalar<signed_upper, 2>("SMulUpper"),
+                                  scalar<saturating_add, 2>("IAddSat"),
+                                  scalar<packed_dot, 2>("PackedDot", 5),
+                                  scalar<relax, 1>("IRelax"),
+                                  scalar<blocks_along, 2>("BlocksAlong", 5),
+
+                              });
 }
 
 }  // namespace interpreter

@@ -28,7 +28,8 @@ Machine::Machine(const Program& program, Shape shape)
     // The odd cell keeps the slots from competing for the same lines of the cache.
     const u64 constants = program.constants.size(), pitch = shape.lanes + 2;
     const u64 count = constants + (program.is_pinned.size() - constants) * pitch + 1;
-    if (count * sizeof(Cell) > MAX_REGISTER_BYTES) throw Refusal("its variables would take more than 2 GiB");
+    if (count * sizeof(Cell) > MAX_REGISTER_BYTES)
+        throw Refusal("its variables would take more than 2 GiB");
     cells_.reset(static_cast<Cell*>(std::calloc(std::size_t(count), sizeof(Cell))));
     if (!cells_) throw std::bad_alloc();
     for (u64 slot = 0; slot < program.is_pinned.size(); ++slot) {
@@ -75,8 +76,10 @@ void Machine::execute(u32 routine, std::vector<u16> lanes) {
         if (block.loop_end) watch_loop(current, previous);
         const Op* branch = &program.ops[block.last];
         for (const Op* op = &program.ops[block.first]; op != branch; ++op) {
-            if (trace && op->operation->scalar) run_traced(*op);
-            else op->operation->run(*this, *op);
+            if (trace && op->operation->scalar)
+                run_traced(*op);
+            else
+                op->operation->run(*this, *op);
             const bool is_shared = op->out.count && !slots[op->out[0]].mask;
             work += COST_OF_A_STEP + (is_shared ? 0 : active.count * op->operation->cost);
         }
@@ -85,7 +88,8 @@ void Machine::execute(u32 routine, std::vector<u16> lanes) {
 
         if (!branch->immediate[0]) {
             if (!routine) live_ -= active.count;
-        } else if (!branch->in.count || (!slots[branch->in[0]].mask && slots[branch->in[0]][0].is_exact())) {
+        } else if (!branch->in.count ||
+                   (!slots[branch->in[0]].mask && slots[branch->in[0]][0].is_exact())) {
             current = target_of(*branch, previous, lanes[0]);
             if (waiting.empty() || current < waiting.begin()->first) continue;
             join(waiting[current], lanes);
@@ -95,12 +99,14 @@ void Machine::execute(u32 routine, std::vector<u16> lanes) {
             for (u16 lane : lanes) {
                 const u32 target = target_of(*branch, previous, lane);
                 auto& way = ways[!ways[0].second.empty() && ways[0].first != target];
-                if (way.first != target && !way.second.empty()) join(waiting[way.first], way.second), way.second.clear();
+                if (way.first != target && !way.second.empty())
+                    join(waiting[way.first], way.second), way.second.clear();
                 if (way.second.empty()) way.first = target, way.second.reserve(lanes.size());
                 way.second.push_back(lane);
             }
             for (auto& [target, taking] : ways) {
-                if (!taking.empty() && !waiting.try_emplace(target, std::move(taking)).second) join(waiting[target], taking);
+                if (!taking.empty() && !waiting.try_emplace(target, std::move(taking)).second)
+                    join(waiting[target], taking);
             }
         }
         if (waiting.empty()) break;
@@ -117,7 +123,8 @@ u32 Machine::target_of(const Op& branch, u32 block, u32 lane) {
     const Cell& selector = slots[branch.in[0]][lane];
     if (!selector.is_exact()) become_unsure(block, lane, selector);
     for (i64 way = 1; way < count; ++way)
-        if (u64(branch.immediate[std::size_t(count + way)]) == selector.bits) return u32(branch.immediate[std::size_t(1 + way)]);
+        if (u64(branch.immediate[std::size_t(count + way)]) == selector.bits)
+            return u32(branch.immediate[std::size_t(1 + way)]);
     return u32(branch.immediate[1]);
 }
 

@@ -12,12 +12,14 @@
 namespace interpreter {
 
 // What the checks report. Python puts it into words. From Note on, none is an error by itself.
-#define EVENT_KINDS(X)                                                                                          \
-    X(Race) X(UndefinedOutput) X(UndefinedAddress) X(UndefinedBranch) X(BadIndex) X(Outside) X(Misaligned)      \
-    X(DivisionByZero) X(DivergentBarrier) X(DivergentMatrix) X(Nonuniform) X(EndlessLoop) X(TensorRange)        \
-    X(StoredTwice) X(MatrixOutside) X(VectorDecode) X(BrokenTransfer) X(Note) X(GuardBand) X(StoreToInput)      \
-    X(PossibleRace) X(RobustIndex) X(RobustOutside) X(Overflow) X(NotANumber) X(FirstTransfer) X(OddStrides)    \
-    X(Spin)
+#define EVENT_KINDS(X)                                                                             \
+    X(Race)                                                                                        \
+    X(UndefinedOutput)                                                                             \
+    X(UndefinedAddress) X(UndefinedBranch) X(BadIndex) X(Outside) X(Misaligned) X(DivisionByZero)  \
+        X(DivergentBarrier) X(DivergentMatrix) X(Nonuniform) X(EndlessLoop) X(TensorRange)         \
+            X(StoredTwice) X(MatrixOutside) X(VectorDecode) X(BrokenTransfer) X(Note) X(GuardBand) \
+                X(StoreToInput) X(PossibleRace) X(RobustIndex) X(RobustOutside) X(Overflow)        \
+                    X(NotANumber) X(FirstTransfer) X(OddStrides) X(Spin)
 
 #define X(name) name,
 enum class Kind { EVENT_KINDS(X) };
@@ -70,7 +72,8 @@ public:
     std::vector<Event> events;
     Span<const u16> active;  // ascending
     std::array<u32, 3> group_id{};
-    u64 work = 0, changes = 0;  // the latter counts stores of new values, other than to a fixed register
+    u64 work = 0,
+        changes = 0;  // the latter counts stores of new values, other than to a fixed register
     bool has_error = false;
     // While a decode function is given blocks outside their buffer, its overruns are only counted.
     std::optional<u32> overruns;
@@ -81,7 +84,9 @@ public:
     void execute(u32 routine, std::vector<u16> lanes);
 
     // Whether the first lane may stand for all in this slot.
-    HOT bool may_share(const Slot& slot) const { return !trace && (!slot.is_pinned || active.count == live_); }
+    HOT bool may_share(const Slot& slot) const {
+        return !trace && (!slot.is_pinned || active.count == live_);
+    }
 
     // For the active lanes to write to. The slots of operands are to be read afterwards.
     HOT Cell* output(u32 number, bool keeps_all = false) {
@@ -92,14 +97,17 @@ public:
         return slot.cells;
     }
 
-    HOT void share(u32 number, const Cell& cell) { slots[number].cells[0] = cell, slots[number].mask = 0; }
+    HOT void share(u32 number, const Cell& cell) {
+        slots[number].cells[0] = cell, slots[number].mask = 0;
+    }
 
     // Calls `visit` with the active lanes of each subgroup, or of the workgroup.
     template <class Visit>
     void each_team(bool is_workgroup, Visit visit) {
         const Span<const u16> all = active;
         for (u32 first = 0, end = 0; first < all.count; first = end) {
-            while (end < all.count && (is_workgroup || !((all[end] ^ all[first]) >> subgroup_bits))) ++end;
+            while (end < all.count && (is_workgroup || !((all[end] ^ all[first]) >> subgroup_bits)))
+                ++end;
             visit(all.from(first, end - first));
         }
     }
@@ -117,7 +125,8 @@ public:
     void check_region(const Op& op, u32 lane, const Spot& spot, int bytes, bool is_store);
     Spot locate(const Op& op, u32 lane, const Cell& pointer, int bytes, bool is_store);
     // races.cpp; false if it is none after all
-    bool report_race(const Op& op, const Spot& spot, const Access& earlier, const Access& later, Clash clash);
+    bool report_race(const Op& op, const Spot& spot, const Access& earlier, const Access& later,
+                     Clash clash);
     // convergence.cpp
     bool check_team(const Op& op, Span<const u16> team, bool is_workgroup);
     void check_uniform(const Op& op, Span<const u16> team, u32 slot, i64 operand);

@@ -15,7 +15,9 @@ struct Matrix {
     bool is_workgroup;
 
     Matrix(const Op& op, u32 at)
-        : rows(u32(op.immediate[at])), columns(u32(op.immediate[at + 1])), use(u32(op.immediate[at + 2])),
+        : rows(u32(op.immediate[at])),
+          columns(u32(op.immediate[at + 1])),
+          use(u32(op.immediate[at + 2])),
           is_workgroup(op.immediate[at + 3]) {}
 
     u32 size() const { return rows * columns; }
@@ -48,12 +50,14 @@ void each_whole_team(Machine& machine, const Op& op, const Matrix& matrix, Compu
 
 // Calls a routine once for each job, on the invocations of the team in turn. `slots` are its
 // parameters and then its results, and `arguments` and what it returns are listed job by job.
-Cells call_for_each(Machine& machine, Team team, i64 routine, Span<u32> slots, u32 results, const Cells& arguments);
+Cells call_for_each(Machine& machine, Team team, i64 routine, Span<u32> slots, u32 results,
+                    const Cells& arguments);
 
 // Makes the node of an element of the operation's result.
 inline u32 trace_element(Machine& machine, const Op& op, Team team, u32 element, const Cell& cell,
                          std::initializer_list<u32> data, u32 address = 0) {
-    return machine.trace->add(op, team[element % team.count], cell, element / team.count, data, address);
+    return machine.trace->add(op, team[element % team.count], cell, element / team.count, data,
+                              address);
 }
 
 }  // namespace interpreter

@@ -34,7 +34,9 @@ Cell Memory::bits_at(i64 offset, int count, std::vector<u32>* sources) {
         const Cell low = bits_at(offset, count / 2, sources);
         return concatenate(low, bits_at(offset + count / 2, count / 2, sources), count / 2);
     }
-    if (!here.type) return declaration ? open_value(tag_of(Flaw::Unset, declaration)) : integer(raw(offset, count));
+    if (!here.type)
+        return declaration ? open_value(tag_of(Flaw::Unset, declaration))
+                           : integer(raw(offset, count));
     const Cell& whole = word(offset - within).cell;
     if (sources) sources->push_back(whole.node);
     return slice(to_bits(whole, here.type), bytes_of(here.type), within, count);
@@ -49,7 +51,8 @@ void Memory::break_up(i64 offset) {
     const Cell bits = to_bits(word(first).cell, type);
     for (int at = 0; at < bytes_of(type); at += step) {
         Word& part = word(first + at);
-        part.cell = slice(bits, bytes_of(type), at, step), part.type = unsigned_of(step), part.position = 0;
+        part.cell = slice(bits, bytes_of(type), at, step), part.type = unsigned_of(step),
+        part.position = 0;
     }
 }
 

@@ -11,7 +11,13 @@
 namespace interpreter {
 
 // Who makes an access. A matrix is moved by any invocation of its team.
-enum Manner : u8 { Alone, BySubgroup, ByWorkgroup, Atomic, AtomicUpdate /* and above, by its kind */ };
+enum Manner : u8 {
+    Alone,
+    BySubgroup,
+    ByWorkgroup,
+    Atomic,
+    AtomicUpdate /* and above, by its kind */
+};
 
 struct Access {
     u32 time = 0, site = 0;  // no access has time 0
@@ -36,18 +42,20 @@ public:
     u8* bytes = nullptr;  // Python's; they are only changed where they are watched
     i64 size = 0;
     u64 address = 0;
-    i64 start = 0, end = 0;  // between the guard bands
+    i64 start = 0, end = 0;                  // between the guard bands
     i64 watched_start = 0, watched_end = 0;  // where a store may land
-    int word_bits = 2;       // no store is narrower than a word
+    int word_bits = 2;                       // no store is narrower than a word
     int index = 0;
     bool is_shared = false, is_input = false;
-    u32 declaration = 0;       // of a shared variable that starts unset
+    u32 declaration = 0;        // of a shared variable that starts unset
     bool is_unsettled = false;  // a device may have stored elsewhere, or something else
     u64* work = nullptr;
     // The plain write and reads that atomics have displaced from a word, and must still follow.
     std::unordered_map<i64, std::array<Access, 3>> before_atomics;
 
-    HOT bool is_watched(i64 offset, int count) const { return offset + count > watched_start && offset < watched_end; }
+    HOT bool is_watched(i64 offset, int count) const {
+        return offset + count > watched_start && offset < watched_end;
+    }
 
     HOT Word& word(i64 offset) {
         const u64 number = u64(offset) >> word_bits;
@@ -82,7 +90,8 @@ public:
     bool was_stored(i64 offset) const {
         const u64 number = u64(offset) >> word_bits;
         if (number >> PAGE_BITS >= pages_.size()) return false;
-        return pages_[number >> PAGE_BITS] && pages_[number >> PAGE_BITS][number & low_bits(PAGE_BITS)].type;
+        return pages_[number >> PAGE_BITS] &&
+               pages_[number >> PAGE_BITS][number & low_bits(PAGE_BITS)].type;
     }
 
 private:

@@ -6,8 +6,10 @@ namespace interpreter {
 
 const Table& operations() {
     static const Table table = [] {
-        Table all = {{"Label", nullptr, nullptr, 0, Role::Label}, {"Branch", nullptr, nullptr, 1, Role::Branch}};
-        for (auto add : {add_barriers, add_floats, add_functions, add_integers, add_matrices, add_matrix_transfers,
+        Table all = {{"Label", nullptr, nullptr, 0, Role::Label},
+                     {"Branch", nullptr, nullptr, 1, Role::Branch}};
+        for (auto add : {add_atomics, add_barriers, add_bits, add_conversions, add_floats,
+                         add_functions, add_integers, add_matrices, add_matrix_transfers,
                          add_product, add_registers, add_subgroups, add_transfers})
             add(all);
         return all;
@@ -15,8 +17,8 @@ const Table& operations() {
     return table;
 }
 
-Program::Program(std::vector<i64> code, const std::vector<i64>& given, const std::vector<i64>& variables,
-                 u32 register_count, bool is_unrounded)
+Program::Program(std::vector<i64> code, const std::vector<i64>& given,
+                 const std::vector<i64>& variables, u32 register_count, bool is_unrounded)
     : code_(std::move(code)) {
     for (std::size_t at = 0; at < given.size(); at += 4) {
         const Type type = Type(given[at + 1]);
@@ -40,15 +42,19 @@ void Program::parse(bool is_unrounded) {
         at += 8;
         Op op{};
         op.operation = &operations().at(std::size_t(head[0]));
-        op.type = Type(head[1]), op.source = Type(head[2]), op.flags = u32(head[3]), op.site = u32(head[4]);
+        op.type = Type(head[1]), op.source = Type(head[2]), op.flags = u32(head[3]),
+        op.site = u32(head[4]);
         op.out = {operands_.data() + at, outs}, op.in = {operands_.data() + at + outs, ins};
         op.registers = registers_.data() + at;
         op.immediate = {code_.data() + at + outs + ins, immediates};
-        op.mask = low_bits(FORMATS[op.type].digits), op.unused_bits = 64 - FORMATS[op.source].digits;
+        op.mask = low_bits(FORMATS[op.type].digits),
+        op.unused_bits = 64 - FORMATS[op.source].digits;
         op.format = FORMATS[op.type];
         op.is_unrounded = is_unrounded || op.type == F64;
         op.is_directed = op.flags & (ToZero | Upward | Downward);
-        if (op.flags & Relaxed) op.format.eps = FORMATS[F16].eps, op.format.tiny = FORMATS[F16].tiny, op.format.top = 0x1p14;
+        if (op.flags & Relaxed)
+            op.format.eps = FORMATS[F16].eps, op.format.tiny = FORMATS[F16].tiny,
+            op.format.top = 0x1p14;
         ops.push_back(op);
         at += outs + ins + immediates;
     }
@@ -70,7 +76,9 @@ void Program::find_blocks() {
         blocks.back().last = at;
     }
     end_routine();
-    auto resolve = [&](const i64& label) { code_[std::size_t(&label - code_.data())] = by_label.at(label); };
+    auto resolve = [&](const i64& label) {
+        code_[std::size_t(&label - code_.data())] = by_label.at(label);
+    };
     for (const Op& op : ops) {
         if (op.operation->role != Role::Calls) continue;
         for (const i64& label : op.immediate.from(op.immediate.count - 2, 2)) resolve(label);

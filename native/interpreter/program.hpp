@@ -40,15 +40,15 @@ using Scalar = Cell (*)(const At&, const Cell&, const Cell&, const Cell&);
 // What the passes over a program have to know of an operation.
 enum class Role {
     Plain,
-    Loads,    // from memory; its immediates start with the object
-    Shares,   // values with other invocations
+    Loads,   // from memory; its immediates start with the object
+    Shares,  // values with other invocations
     Move,
     Label,
-    Branch,   // its immediates start with the number of targets, and the targets
-    Reads,    // registers by an index; its immediates start with the first one, and their number
-    Writes,   // likewise
-    Stores,   // to memory; its immediates start with the object
-    Calls,    // its immediates end with two routines, or -1
+    Branch,  // its immediates start with the number of targets, and the targets
+    Reads,   // registers by an index; its immediates start with the first one, and their number
+    Writes,  // likewise
+    Stores,  // to memory; its immediates start with the object
+    Calls,   // its immediates end with two routines, or -1
 };
 
 struct Operation {
@@ -63,6 +63,7 @@ using Table = std::vector<Operation>;
 const Table& operations();
 void add_floats(Table&), add_functions(Table&), add_integers(Table&), add_matrices(Table&);
 void add_matrix_transfers(Table&), add_product(Table&), add_registers(Table&);
+void add_atomics(Table&), add_bits(Table&), add_conversions(Table&);
 void add_subgroups(Table&), add_transfers(Table&), add_barriers(Table&);
 
 enum Flag : u32 {
@@ -88,16 +89,16 @@ struct Op {
     bool reads_own_output = false;
     bool reaches_others = false;  // what it computes may flow to another invocation
     bool is_unrounded = false, is_directed = false;
-    u64 mask;           // of the result's bits
-    int unused_bits;    // above an operand
-    Format format;      // of the result; with the precision and the range that a device must have
+    u64 mask;         // of the result's bits
+    int unused_bits;  // above an operand
+    Format format;    // of the result; with the precision and the range that a device must have
 
     HOT i64 extended(u64 bits) const { return i64(bits << unused_bits) >> unused_bits; }
 };
 
 struct Block {
-    u32 first, last;  // its operations; the last one leaves it
-    u32 routine_end;  // the first block of the next routine
+    u32 first, last;   // its operations; the last one leaves it
+    u32 routine_end;   // the first block of the next routine
     u32 loop_end = 0;  // of a loop's header: the block after the loop
 };
 
@@ -112,8 +113,8 @@ public:
     // `code` has, for each operation: its number, two types, flags, the instruction's number, three
     // counts, then outputs, inputs and immediates. `constants` has a register, a type, bits, and
     // the instruction that left it unset. `variables` has a first register and a count.
-    Program(std::vector<i64> code, const std::vector<i64>& constants, const std::vector<i64>& variables,
-            u32 register_count, bool is_unrounded);
+    Program(std::vector<i64> code, const std::vector<i64>& constants,
+            const std::vector<i64>& variables, u32 register_count, bool is_unrounded);
     Program(const Program&) = delete;
 
     std::vector<Op> ops;

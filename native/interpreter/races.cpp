@@ -14,7 +14,8 @@ void Order::start_group(i64 number) {
 }
 
 std::size_t Order::position_of(u32 time) const {
-    auto after = std::partition_point(groups_.begin(), groups_.end(), [&](const Group& g) { return g.start <= time; });
+    auto after = std::partition_point(groups_.begin(), groups_.end(),
+                                      [&](const Group& g) { return g.start <= time; });
     return std::size_t(after - groups_.begin()) - 1;
 }
 
@@ -47,7 +48,8 @@ void Order::exchange(Span<const u16> lanes) {
 void Order::update_atomically(u32 lane, bool writes) {
     has_read_atomically_ = true;
     const auto& released = lanes_[lane].released_in_subgroup;
-    if (writes) groups_.back().published = std::max({groups_.back().published, released[0], released[1]});
+    if (writes)
+        groups_.back().published = std::max({groups_.back().published, released[0], released[1]});
 }
 
 bool Order::may_follow_by_atomics(const Access& earlier) const {
@@ -59,18 +61,21 @@ bool Order::follows_exchange(const Access& read, const Access& later) const {
            read.time < std::min(lanes_[read.lane].exchanged, lanes_[later.lane].exchanged);
 }
 
-bool Machine::report_race(const Op& op, const Spot& spot, const Access& earlier, const Access& later, Clash clash) {
+bool Machine::report_race(const Op& op, const Spot& spot, const Access& earlier,
+                          const Access& later, Clash clash) {
     if (earlier.manner >= Atomic && later.manner >= Atomic) return false;
-    const bool is_same_team = earlier.is_by_team() && earlier.manner == later.manner && earlier.lane == later.lane &&
-                              earlier.time >= order.group_start();
-    const bool is_doubtful = (clash == Clash::WriteAfterRead && order.follows_exchange(earlier, later)) ||
-                             (clash != Clash::ReadAfterWrite && is_same_team);
+    const bool is_same_team = earlier.is_by_team() && earlier.manner == later.manner &&
+                              earlier.lane == later.lane && earlier.time >= order.group_start();
+    const bool is_doubtful =
+        (clash == Clash::WriteAfterRead && order.follows_exchange(earlier, later)) ||
+        (clash != Clash::ReadAfterWrite && is_same_team);
     const bool by_atomics = order.may_follow_by_atomics(earlier);
     const Kind kind = is_doubtful || by_atomics ? Kind::PossibleRace : Kind::Race;
     if (is_new(kind, op))
         report(kind, op, later.lane,
-               {spot.object, spot.memory->index, spot.offset, i64(clash), earlier.site, order.group_at(earlier.time),
-                earlier.lane, earlier.is_by_team(), later.is_by_team(), order.follows_barrier(earlier), by_atomics});
+               {spot.object, spot.memory->index, spot.offset, i64(clash), earlier.site,
+                order.group_at(earlier.time), earlier.lane, earlier.is_by_team(),
+                later.is_by_team(), order.follows_barrier(earlier), by_atomics});
     return true;
 }
 

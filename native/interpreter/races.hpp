@@ -28,7 +28,8 @@ public:
     HOT bool follows_write(const Access& write, const Access& later, bool is_shared) const {
         if (write.time < start_) return !write.time;
         const Lane& writer = lanes_[write.lane];
-        if (write.time < writer.seen_by_workgroup[is_shared] || is_same_invocation(write, later)) return true;
+        if (write.time < writer.seen_by_workgroup[is_shared] || is_same_invocation(write, later))
+            return true;
         return in_one_subgroup(write, later) && write.time < writer.seen_by_subgroup[is_shared] &&
                write.time < lanes_[later.lane].met;
     }
@@ -37,25 +38,32 @@ public:
     HOT bool follows_read(const Access& read, const Access& later) const {
         if (read.time < start_) return !read.time;
         if (read.time < met_ || is_same_invocation(read, later)) return true;
-        if (read.is_by_team() && read.manner == later.manner && read.lane == later.lane) return true;
-        return in_one_subgroup(read, later) && read.time < std::min(lanes_[read.lane].met, lanes_[later.lane].met);
+        if (read.is_by_team() && read.manner == later.manner && read.lane == later.lane)
+            return true;
+        return in_one_subgroup(read, later) &&
+               read.time < std::min(lanes_[read.lane].met, lanes_[later.lane].met);
     }
 
     // Keeps the last reader, and the one before it that is hardest to be ordered with.
     HOT void remember_read(Word& word, const Access& read) const {
         const bool has_two_subgroups = (word.read.lane ^ word.distant_read.lane) >> subgroup_bits_;
-        if (has_two_subgroups && word.distant_read.time >= met_ && word.read.manner < Atomic) return;
-        if (distance(word.read, read) >= distance(word.distant_read, read)) word.distant_read = word.read;
+        if (has_two_subgroups && word.distant_read.time >= met_ && word.read.manner < Atomic)
+            return;
+        if (distance(word.read, read) >= distance(word.distant_read, read))
+            word.distant_read = word.read;
         word.read = read;
     }
 
     bool may_follow_by_atomics(const Access& earlier) const;
     bool follows_exchange(const Access& read, const Access& later) const;
-    bool follows_barrier(const Access& earlier) const { return earlier.time >= start_ && earlier.time < met_; }
+    bool follows_barrier(const Access& earlier) const {
+        return earlier.time >= start_ && earlier.time < met_;
+    }
 
 private:
     struct Lane {  // times; the arrays are for buffers and for shared memory
-        std::array<u32, 2> released{}, released_in_subgroup{}, seen_by_workgroup{}, seen_by_subgroup{};
+        std::array<u32, 2> released{}, released_in_subgroup{}, seen_by_workgroup{},
+            seen_by_subgroup{};
         u32 met = 0, exchanged = 0;
     };
     struct Group {
@@ -67,7 +75,9 @@ private:
         return a.lane == b.lane && !a.is_by_team() && !b.is_by_team();
     }
     HOT bool in_one_subgroup(const Access& a, const Access& b) const {
-        if ((a.manner == ByWorkgroup || b.manner == ByWorkgroup) && lanes_.size() > 1u << subgroup_bits_) return false;
+        if ((a.manner == ByWorkgroup || b.manner == ByWorkgroup) &&
+            lanes_.size() > 1u << subgroup_bits_)
+            return false;
         return !((a.lane ^ b.lane) >> subgroup_bits_);
     }
     HOT int distance(const Access& earlier, const Access& read) const {

@@ -16,7 +16,8 @@ void move(Machine& machine, const Op& op) { copy(machine, op.out[0], op.in[0]); 
 
 void fill(Machine& machine, const Op& op) {
     for (i64 at = 0; at < op.immediate[1]; ++at) copy(machine, u32(op.immediate[0] + at), op.in[0]);
-    machine.work += u64(op.immediate[1]) * (machine.slots[std::size_t(op.immediate[0])].mask ? machine.active.count : 2);
+    machine.work += u64(op.immediate[1]) *
+                    (machine.slots[std::size_t(op.immediate[0])].mask ? machine.active.count : 2);
 }
 
 // Immediates: a variable's first slot, its length, and an offset. Returns 0 if it leads nowhere.
@@ -35,7 +36,8 @@ void gather(Machine& machine, const Op& op) {
     const Slot indices = machine.slots[op.in[0]];
     if (!indices.mask && indices[0].is_exact() && !machine.trace) {
         if (const u32 first = slot_at(machine, op, machine.active[0], indices[0], op.out.count)) {
-            for (u32 part = 0; part < op.out.count; ++part) copy(machine, op.out[part], first + part);
+            for (u32 part = 0; part < op.out.count; ++part)
+                copy(machine, op.out[part], first + part);
             machine.work += machine.active.count * (op.out.count - 1);
             return;
         }
@@ -57,7 +59,8 @@ void scatter(Machine& machine, const Op& op) {
     machine.work += machine.active.count * count;
     if (!indices.mask && indices[0].is_exact()) {
         const u32 first = slot_at(machine, op, machine.active[0], indices[0], count);
-        for (u32 part = 0; first && part < count; ++part) copy(machine, first + part, op.in[1 + part]);
+        for (u32 part = 0; first && part < count; ++part)
+            copy(machine, first + part, op.in[1 + part]);
         return;
     }
     for (u32 lane : machine.active) {
@@ -75,7 +78,8 @@ SCALAR(index) {
     const i64 position = at.op.extended(b.bits), length = at.op.immediate[1];
     Cell made = integer(a.bits + u64(position) * u64(at.op.immediate[0]));
     made.tag = std::max(a.tag, b.tag);
-    const bool is_inside = length < 0 ? u64(position) + (u64{1} << 40) < u64{1} << 41 : u64(position) < u64(length);
+    const bool is_inside =
+        length < 0 ? u64(position) + (u64{1} << 40) < u64{1} << 41 : u64(position) < u64(length);
     if (is_inside && are_exact(a, b)) return made;
     if (flaw_of(a.tag) == Flaw::BadIndex) return a;
     made.open();
@@ -102,15 +106,31 @@ SCALAR(select) {
     if (a.is_exact()) return chosen;
     Cell made = chosen;
     if (is_undefined(a.tag)) made.tag = std::max(a.tag, made.tag), made.open();
-    const double reach = chosen.bits == other.bits ? other.error : std::fabs(chosen.real() - other.real()) + other.error;
-    if (is_float(at.op.type) && reach < OPEN) made.error = std::max(made.error, reach);
-    else if (chosen.bits != other.bits || !other.is_exact()) made.open();
+    const double reach = chosen.bits == other.bits
+                             ? other.error
+                             : std::fabs(chosen.real() - other.real()) + other.error;
+    if (is_float(at.op.type) && reach < OPEN)
+        made.error = std::max(made.error, reach);
+    else if (chosen.bits != other.bits || !other.is_exact())
+        made.open();
     return made;
 }
 
-SCALAR(bitcast) { return from_bits(to_bits(a, at.op.source), at.op.type, at.op.flags & KeepsSubnormals); }
-SCALAR(cut) { return slice(a, bytes_of(at.op.source), int(at.op.immediate[0]), at.op.format.bytes); }
+SCALAR(bitcast) {
+    return from_bits(to_bits(a, at.op.source), at.op.type, at.op.flags & KeepsSubnormals);
+}
+SCALAR(cut) {
+    return slice(a, bytes_of(at.op.source), int(at.op.immediate[0]), at.op.format.bytes);
+}
 SCALAR(pair) { return concatenate(a, b, bytes_of(at.op.source)); }
+
+SHORTCUT(cut_exactly) {
+    return a.is_exact() && assign(made, a.bits >> 8 * op.immediate[0] & op.mask, 0, a.tag);
+}
+SHORTCUT(pair_exactly) {
+    return are_exact(a, b) &&
+           assign(made, a.bits | b.bits << (64 - op.unused_bits), 0, std::max(a.tag, b.tag));
+}
 
 // The first operand, which a device may compute otherwise if the second is true.
 SCALAR(doubt) {
@@ -122,7 +142,8 @@ SCALAR(doubt) {
 // Immediate: 0 to 2 for an axis of the workgroup's id, 3 for the local index.
 void identify(Machine& machine, const Op& op) {
     const std::size_t which = std::size_t(op.immediate[0]);
-    if (which < 3 && !machine.trace) return machine.share(op.out[0], integer(machine.group_id[which]));
+    if (which < 3 && !machine.trace)
+        return machine.share(op.out[0], integer(machine.group_id[which]));
     Cell* made = machine.output(op.out[0]);
     for (u32 lane : machine.active) {
         made[lane] = integer(which < 3 ? machine.group_id[which] : lane);
@@ -141,8 +162,8 @@ void add_registers(Table& table) {
                                scalar<index, 2, index_inside>("Index"),
                                scalar<select, 3, select_surely>("Select"),
                                scalar<bitcast, 1>("Bitcast", 8),
-                               scalar<cut, 1>("Cut", 4),
-                               scalar<pair, 2>("Pair", 4),
+                               scalar<cut, 1, cut_exactly>("Cut"),
+                               scalar<pair, 2, pair_exactly>("Pair"),
                                scalar<doubt, 2>("Doubt")});
 }
 

@@ -34,8 +34,11 @@ void reduce(Machine& machine, const Op& op) {
             for (; end < team.count && team[end] / cluster == team[first] / cluster; ++end) {
                 const u32 lane = team[end];
                 const Cell before = total;
-                total = end == first ? values[lane] : combine(At{machine, op, lane}, before, values[lane], before);
-                if (machine.trace && end != first) total.node = machine.trace->add(op, lane, total, 1, {before.node, values[lane].node});
+                total = end == first ? values[lane]
+                                     : combine(At{machine, op, lane}, before, values[lane], before);
+                if (machine.trace && end != first)
+                    total.node =
+                        machine.trace->add(op, lane, total, 1, {before.node, values[lane].node});
                 made[lane] = scan == Exclusive ? before : total;
             }
             for (u32 lane : team.from(first, end - first)) {
@@ -54,10 +57,14 @@ void shuffle(Machine& machine, const Op& op) {
         const bool is_full = team.count == machine.shape.subgroup_size;
         for (u32 lane : team) {
             const Cell& source = sources[lane];
-            const bool is_there = source.bits < machine.shape.subgroup_size &&
-                                  (is_full || std::binary_search(team.begin(), team.end(), first + source.bits));
-            made[lane] = is_there ? values[first + u32(source.bits)] : open_value(source.is_exact() ? tag_of(Flaw::Unset, op.site) : 0);
-            if (!source.is_exact()) made[lane].open(), made[lane].tag = std::max(made[lane].tag, source.tag);
+            const bool is_there =
+                source.bits < machine.shape.subgroup_size &&
+                (is_full || std::binary_search(team.begin(), team.end(), first + source.bits));
+            made[lane] = is_there
+                             ? values[first + u32(source.bits)]
+                             : open_value(source.is_exact() ? tag_of(Flaw::Unset, op.site) : 0);
+            if (!source.is_exact())
+                made[lane].open(), made[lane].tag = std::max(made[lane].tag, source.tag);
             record(machine, op, lane, made[lane], made[lane].node, source.node);
         }
     });
@@ -65,7 +72,8 @@ void shuffle(Machine& machine, const Op& op) {
 
 void first_active(Machine& machine, const Op& op) {
     each_subgroup(machine, op, [&](Span<const u16> team, u32 first, Cell* made) {
-        for (u32 lane : team) made[lane] = integer(team[0] - first), record(machine, op, lane, made[lane], 0);
+        for (u32 lane : team)
+            made[lane] = integer(team[0] - first), record(machine, op, lane, made[lane], 0);
     });
 }
 
@@ -76,7 +84,8 @@ void ballot(Machine& machine, const Op& op) {
         for (u32 lane : team) {
             const Cell& vote = machine.slots[op.in[0]][lane];
             if ((lane - first) / 32 != op.immediate[0]) continue;
-            word.bits |= vote.bits << (lane - first) % 32, word.error += vote.error, word.tag = std::max(word.tag, vote.tag);
+            word.bits |= vote.bits << (lane - first) % 32, word.error += vote.error,
+                word.tag = std::max(word.tag, vote.tag);
             if (machine.trace) machine.trace->edge(vote.node);
         }
         const u32 votes = machine.trace ? machine.trace->add(op, team[0], word, 1, {}) : 0;

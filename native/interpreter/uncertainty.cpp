@@ -13,7 +13,9 @@ const Machine::Region& Machine::region_after(u32 block) {
         const Span<const i64> targets = program.targets(program.blocks[at]);
         if (!targets.count) region.join = program.blocks[at].routine_end;
         u32 earliest = first;
-        for (i64 target : targets) region.join = std::max(region.join, u32(target)), earliest = std::min(earliest, u32(target));
+        for (i64 target : targets)
+            region.join = std::max(region.join, u32(target)),
+            earliest = std::min(earliest, u32(target));
         if (earliest < first) first = earliest, at = earliest - 1;
     }
     collect_effects(first, region.join, region);
@@ -28,18 +30,22 @@ const Machine::Region& Machine::region_after(u32 block) {
 
 void Machine::collect_effects(u32 first_block, u32 end_block, Region& region) const {
     if (first_block >= end_block) return;
-    for (u32 at = program.blocks[first_block].first; at <= program.blocks[end_block - 1].last; ++at) {
+    for (u32 at = program.blocks[first_block].first; at <= program.blocks[end_block - 1].last;
+         ++at) {
         const Op& op = program.ops[at];
         for (u32 slot : op.out)
             if (slots[slot].is_pinned) region.slots.push_back(slot);
         const Role role = op.operation->role;
         if (role == Role::Stores) region.objects.push_back(op.immediate[0]);
-        region.has_effects |= role == Role::Stores || role == Role::Shares || role == Role::Calls || op.operation->name == "Barrier";
+        region.has_effects |= role == Role::Stores || role == Role::Shares || role == Role::Calls ||
+                              op.operation->name == "Barrier";
         for (i64 each = 0; role == Role::Writes && each < op.immediate[1]; ++each)
             region.slots.push_back(u32(op.immediate[0] + each));
         if (role != Role::Calls) continue;
         for (i64 routine : op.immediate.from(op.immediate.count - 2, 2))
-            if (routine >= 0) collect_effects(u32(routine), program.blocks[std::size_t(routine)].routine_end, region);
+            if (routine >= 0)
+                collect_effects(u32(routine), program.blocks[std::size_t(routine)].routine_end,
+                                region);
     }
 }
 
@@ -55,8 +61,10 @@ void Machine::become_unsure(u32 block, u32 lane, const Cell& condition) {
         for (i64 object : region.objects) unsettle(object);
     }
     if (!is_undefined(condition.tag)) return;
-    if (region.has_effects || doubt.region->has_effects) check_defined(Kind::UndefinedBranch, branch, lane, condition);
-    else doubt.tag = std::max(doubt.tag, steered_by(branch, condition.tag));
+    if (region.has_effects || doubt.region->has_effects)
+        check_defined(Kind::UndefinedBranch, branch, lane, condition);
+    else
+        doubt.tag = std::max(doubt.tag, steered_by(branch, condition.tag));
 }
 
 void Machine::rejoin(u32 block) {
@@ -78,7 +86,8 @@ void Machine::rejoin(u32 block) {
 bool Machine::is_unsure(u32 first_lane, u32 count) const {
     if (!unsure_count_) return false;
     const auto first = unsure_.begin() + first_lane;
-    return std::any_of(first, first + std::min(count, shape.lanes - first_lane), [](const Doubt& each) { return each.region; });
+    return std::any_of(first, first + std::min(count, shape.lanes - first_lane),
+                       [](const Doubt& each) { return each.region; });
 }
 
 // For a routine that a device may call any number of times.
@@ -89,9 +98,11 @@ void Machine::unsettle_stores_of(i64 routine) {
 }
 
 void Machine::unsettle(i64 object) {
-    if (object >= 0 && objects[std::size_t(object)].memory) objects[std::size_t(object)].memory->is_unsettled = true;
+    if (object >= 0 && objects[std::size_t(object)].memory)
+        objects[std::size_t(object)].memory->is_unsettled = true;
     if (object >= 0) return;
-    for (Memory& memory : memories) memory.is_unsettled |= memory.watched_end > 0 && (object == VARIABLE || !memory.is_shared);
+    for (Memory& memory : memories)
+        memory.is_unsettled |= memory.watched_end > 0 && (object == VARIABLE || !memory.is_shared);
 }
 
 }  // namespace interpreter

@@ -16,7 +16,8 @@ void Machine::check_defined(Kind use, const Op& op, u32 lane, const Cell& cell) 
         const auto [branch, tag] = steerings_[origin_of(cell.tag)];
         return check_defined(Kind::UndefinedBranch, *branch, lane, open_value(tag));
     }
-    if (is_undefined(cell.tag) && is_new(use, op)) report(use, op, lane, {i64(flaw_of(cell.tag)), origin_of(cell.tag)});
+    if (is_undefined(cell.tag) && is_new(use, op))
+        report(use, op, lane, {i64(flaw_of(cell.tag)), origin_of(cell.tag)});
 }
 
 }  // namespace interpreter

@@ -57,6 +57,7 @@ def test_the_true_value_is_inside_a_narrow_bound(formula, reference, most, dispa
         "float v = 1; if (x[0] / 3 * 3 > x[0]) v = 2; y[i] = v;",
         "u[i] = uint(x[0] / 3 * 3);",
         "y[i] = float(float16_t(x[0] * 1e5));",
+        "y[i] = dot(vec2(x[0], x[0] - 1) * 4e37, vec2(x[1] / 8));",
         "u[i] = atomicAdd(count, 1);",
     ],
 )

@@ -14,7 +14,7 @@ Columns = Sequence[Vector]
 
 
 def _dot(a: Vector, b: Vector) -> Real:
-    return reduce(operator.add, (x * y for x, y in zip(a, b, strict=True)))
+    return reduce(operator.add, (x.apply("Term", y) for x, y in zip(a, b, strict=True)))
 
 
 def _minus(a: Vector, b: Vector) -> Vector:

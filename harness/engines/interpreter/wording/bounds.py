@@ -3,6 +3,7 @@
 from harness.engines.interpreter.lowering.context import PHYSICAL
 from harness.engines.interpreter.wording.scene import Scene
 from harness.model.finding import Finding, Level
+from harness.spirv.types import size_of
 
 
 def _out_of_bounds(scene: Scene, message: str, wrapped: int) -> Finding:
@@ -58,7 +59,11 @@ def misaligned(scene: Scene) -> Finding:
         f"{scene.buffer(memory)}, and is declared to be at a multiple of {alignment}"
     )
     fix = "lower buffer_reference_align to what the addresses keep"
-    return scene.finding("misaligned", message, fix=(fix,))
+    # No device can fetch a lone byte wrongly, and ggml's blocks of 17 bytes are declared so.
+    each = scene.instruction
+    is_byte = each.op == "OpLoad" and size_of(scene.run.program.module, each.type) == 1
+    level = Level.WARNING if is_byte else Level.ERROR
+    return scene.finding("misaligned", message, level=level, fix=(fix,))
 
 
 def guard_band(scene: Scene) -> Finding:
