@@ -11,8 +11,12 @@ namespace {
 constexpr auto LONG_DISPATCH = std::chrono::milliseconds(500);
 constexpr size_t NAMES_IN_FLIGHT = 8;
 
+bool is_log_behind = false;
+bool is_log_misleading = false;  // it names work in flight, or a dispatch beyond its count
+
 void save(const Run& run, bool is_finished) {
     const auto& [pipeline, shape, wanted, snapshot, slot] = run.step;
+    is_log_misleading = true;
     auto record =
         Json().add("number", run.number).add("name", run.step.name()).add("label", snapshot->label);
     if (!snapshot->obstacle.empty())
@@ -96,6 +100,7 @@ void log_progress() {
                               .add("submitted", dispatches_submitted())
                               .add("flights", flights)
                               .add("lost", is_lost);
+    is_log_behind = false, is_log_misleading = !flights.empty();
     if (logged == progress.text()) return;
     logged = progress.text();
     spool().log("progress", progress);
@@ -115,6 +120,12 @@ void collect(Urgency urgency) {
         }
         is_busy |= !flights.empty();
     }
-    if (urgency != Urgency::FINISHED || (has_ended && !is_busy)) log_progress();
-    set_busy(is_busy);
+    if (urgency != Urgency::FINISHED || (has_ended && !is_busy && is_log_misleading))
+        log_progress();
+    set_busy(is_busy || is_log_behind);
+}
+
+void expect_progress() {
+    const Lock lock;
+    set_busy(is_log_behind = true);
 }

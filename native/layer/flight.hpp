@@ -32,3 +32,5 @@ enum class Urgency {
 };
 
 void collect(Urgency urgency);
+// After a submission. The watcher logs it, so that the program pays for no write.
+void expect_progress();

@@ -77,7 +77,7 @@ class Submission {
 
     template <typename Submit>
     VkResult pass_on(const Submit& submit) {
-        if (!flights_.empty()) collect(Urgency::WATCHING);
+        if (!flights_.empty()) expect_progress();
         const VkResult result = submit();
         for (auto& errand : errands_) {
             const VkFenceCreateInfo info{VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};

@@ -55,12 +55,11 @@ void Reservations::release() {
     dispatches_ = 0;
 }
 
-bool is_wanted(const std::string& name, const std::string& label) {
-    const auto& patterns = spool().settings.patterns;
-    for (const auto& pattern : patterns)
+bool matches_pattern(const std::string& name, const std::string& label) {
+    for (const auto& pattern : spool().settings.patterns)
         for (const auto* text : {&name, &label})
             if (starts_like(("*" + pattern).c_str(), text->c_str())) return true;
-    return patterns.empty();
+    return false;
 }
 
 uint64_t next_dispatch_number() { return submitted++; }

@@ -31,7 +31,7 @@ class Reservations {
     uint64_t dispatches_ = 0;
 };
 
-bool is_wanted(const std::string& name, const std::string& label);
+bool matches_pattern(const std::string& name, const std::string& label);
 uint64_t next_dispatch_number();
 uint64_t dispatches_submitted();
 // Whether to keep this run. One without copies uses up no share, so that a later one can.

@@ -81,8 +81,8 @@ void follow(VkCommandBuffer commands, const Launch& launch,
     if (is_empty) return issue(device);
     auto& step =
         recording.steps.emplace_back(Step{recording.pipeline, shape_of(recording, launch)});
-    const auto label = label_of(recording);
-    step.is_wanted = is_wanted(step.name(), label);
+    step.is_wanted =
+        spool().settings.patterns.empty() || matches_pattern(step.name(), label_of(recording));
     const bool runs_once = recording.usage & VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT;
     if (!recording.reservations.reserve(step.shape, step.is_wanted, runs_once))
         return issue(device);
@@ -91,7 +91,7 @@ void follow(VkCommandBuffer commands, const Launch& launch,
     step.snapshot = snapshot;
     snapshot->obstacle = obstacle_of(device, commands, recording, launch);
     snapshot->groups = launch.groups, snapshot->is_indirect = launch.indirect != VK_NULL_HANDLE;
-    snapshot->label = label;
+    snapshot->label = label_of(recording);
     if (!snapshot->obstacle.empty()) return issue(device);
     snapshot->details.add("base_group", launch.base).merge(push_constants(recording));
     const auto extents = gather(device, recording, *snapshot);
