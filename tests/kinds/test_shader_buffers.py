@@ -17,6 +17,7 @@ from harness.engines.vulkan.session import open_session
 from harness.kinds.mounting.written import case_of
 from harness.model.case import Case
 from harness.model.dispatch import Image
+from harness.model.jobs import Shader
 from harness.numerics.formats import FORMATS
 from harness.numerics.formats.base import as_bytes
 from harness.suite.casefile.writer import as_toml
@@ -105,10 +106,10 @@ SHADERS = {
 def test_it_passes_and_a_wrong_reference_does_not(name):
     declarations, body, buffers, expect, settings = SHADERS[name]
     check = partial(small, declarations, body, buffers=buffers, **settings)
-    assert check(expect=expect, validate=True).verdict == "pass"
+    assert check(expect=expect).verdict == "pass"
     first, due = next(iter(expect.items()))
     wrong = f"{due} + 1" if isinstance(due, str) else due + 1
-    assert check(expect=expect | {first: wrong}, validate=True).verdict == "shader-fault"
+    assert check(expect=expect | {first: wrong}).verdict == "shader-fault"
 
 
 def written_out(setup, announce, case):
@@ -193,3 +194,26 @@ def test_what_does_not_fit_is_refused(name, changes, said):
     buffers = {key: each for key, each in (buffers | changes).items() if each is not ...}
     with pytest.raises(coopcheck.BadInputError, match=said):
         small(declarations, body, buffers=buffers, expect=expect, **settings)
+
+
+ROBUST = """kind = "shader"
+shader = "a.spv"
+entry = "turn"
+robust = true
+buffers.y = { data = [1, 2, 3, 4], reference = "2 * y" }
+buffers.x = { data = [7] }
+"""
+
+
+def test_robust_in_place_and_with_another_entry_point(compiler, tmp_path):
+    declarations = OUT + "layout(binding = 1) readonly buffer X { float x[]; };"
+    file = shader_file(source(declarations, "float beyond = x[i]; y[i] *= 2;"))
+    spirv = compiler.compile(Shader(str(file)))
+    (tmp_path / "a.spv").write_bytes(spirv.replace(b"main\0", b"turn\0"))
+    verdicts = []
+    for text in (ROBUST, ROBUST.replace("true", "false")):
+        (tmp_path / "a.toml").write_text(text)
+        result = Station.on("lavapipe").check(*coopcheck.load(tmp_path / "a.toml"))
+        levels = {each.rule: each.level for each in result.findings}
+        verdicts.append((result.verdict, "hardware" in result.paths, levels["out-of-bounds"]))
+    assert verdicts == [("pass", True, "note"), ("invalid", False, "error")]

@@ -49,7 +49,7 @@ def is_subnormal(scale: Array) -> Array:
 
 
 def tolerance(expected: Array, exact: Array | bool) -> Array:
-    """`exact` marks blocks whose scales are powers of two. docs/decode.md explains both bounds."""
+    """`exact` marks blocks whose scales are powers of two. docs/internals/judging.md says why."""
     count, values = expected.shape
     magnitude = np.abs(expected).reshape(count, -1, np.gcd(GROUP, values))
     in_group = magnitude.max(axis=2, keepdims=True)
