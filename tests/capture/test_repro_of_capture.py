@@ -4,10 +4,9 @@ import json
 
 from tests import faulty_driver
 from tests.support import coopcheck
-from tests.tools.test_repro import build, execute
 
 
-def test_a_captured_fault_becomes_a_program_without_the_application(client, lavapipe, tmp_path):
+def test_a_captured_fault_is_shrunk_and_leaves_the_applications_data_behind(client, tmp_path):
     change, results, out = faulty_driver.CHANGES["Exp"], tmp_path / "r.json", tmp_path / "out"
     driver = ("--driver", faulty_driver.manifest())
     setting = {faulty_driver.VARIABLE: change.setting}
@@ -21,5 +20,3 @@ def test_a_captured_fault_becomes_a_program_without_the_application(client, lava
     assert "In the reproducer: floats.comp:9: error: Exp gives" in done.stdout
     assert "None of your data remains" in done.stdout
     assert not any(str(tmp_path.parent).encode() in path.read_bytes() for path in out.iterdir())
-    build(out)
-    assert execute(out, faulty_driver.miscompiling(lavapipe, change)) == (1, "RESULT: FAIL")

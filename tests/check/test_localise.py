@@ -1,6 +1,8 @@
 """A driver's fault is traced to its instruction."""
 
 import os
+import subprocess
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from harness.engines.interpreter.engine import Interpreter
 from harness.engines.stand_ins import stand_in
 from harness.engines.vulkan.engine import Vulkan
 from harness.engines.vulkan.session import open_session
+from harness.model.dispatch import Dispatch
 from harness.numerics.addressing.deviations import FLOORED_STRIDES
 from harness.suite.casefile.loader import load_cases
 from tests.faulty_driver import CHANGES, VARIABLE, VICTIM, Change, miscompiling
@@ -110,6 +113,20 @@ def test_operands_and_both_results_are_given(compiler):
     found = locate(VICTIM, Pretender(compiler, subtract))
     assert found.message.startswith("OpFAdd gives 3.9375 on the device, and -18.0625")
     assert [line.partition(" = ")[2] for line in found.context[2:4]] == ["-7.0625", "-11.0"]
+
+
+def test_a_variant_keeps_an_old_modules_version(compiler):
+    glslc = [Path(sys.prefix, "bin", "glslc"), "--target-env=vulkan1.0", "-fshader-stage=comp"]
+    source = """#version 450
+        layout(binding = 0) buffer Y { float y[]; };
+        void main() { y[gl_GlobalInvocationID.x] += 2; }"""
+    spirv = subprocess.check_output([*glslc, "-", "-o", "-"], input=source.encode())
+    dispatch = Dispatch(spirv=spirv, buffers=(bytes(8),), push=(), groups=(2, 1, 1), source="a")
+    device = Pretender(compiler, subtract)
+    reference = Interpreter(8, "all").run(dispatch)
+    found = first_departure(dispatch, device, reference, Vulkan(device).run(dispatch), 8)
+    assert (found.opcode, found.line) == ("OpFAdd", None)
+    assert {each[4:8] for each in device.shaders} == {spirv[4:8]}
 
 
 def test_a_suspicion_becomes_a_finding_only_with_proof(compiler):

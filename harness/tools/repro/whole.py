@@ -27,6 +27,10 @@ from harness.tools.repro.warm_worker import WarmWorker
 from harness.tools.repro.whole_folder import Story, write_whole_folder
 
 WHOLE_KINDS = ("shader", "capture")
+_NOT_SHRUNK = (
+    "It was not shrunk: the interpreter does not vouch for every workgroup, "
+    "or the fault does not show in every run."
+)
 
 
 def reproduce(
@@ -40,6 +44,8 @@ def reproduce(
     report: Callable[[str], None],
 ) -> list[str]:
     """Writes the folder, and returns what to tell the user. `report` is given the progress."""
+    if recorded.phase == Phase.HOST:
+        raise NothingTestedError(f"{case.id} ended outside the driver, so there is nothing to run")
     # No candidate is compiled twice, so they would only crowd the store of pipelines.
     launch = changed(target.launch, environment=target.launch.environment | {OFF_SWITCH: "1"})
     tasks = Tasks(target.setup, run.seed)
@@ -78,6 +84,7 @@ def reproduce(
             )
         else:
             exhibit = changed(exhibit, dispatch=bare)
+            story = changed(story, remarks=[_NOT_SHRUNK] * bool(goal))
         return write_whole_folder(folder, story, exhibit, call(tasks.papers, exhibit), run)
 
 

@@ -72,7 +72,8 @@ def write_whole_folder(
 
     found = [f"{story.result.verdict}  {story.result.id}", *case_view.explanation(story.result)]
     if exhibit.departure:  # which was not looked for before shrinking
-        found = [line for line in found if not line.startswith("  cause: unexplained")]
+        lines = "\n".join(found).split("\n")
+        found = [line for line in lines if not line.startswith("  cause: unexplained")]
     departure = str(exhibit.departure) if exhibit.departure else ""
     files["README.md"] = _report(story, exhibit, papers, run, notes, found)
     write_files(folder, files)
