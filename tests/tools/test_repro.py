@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from harness.suite.casefile.writer import as_toml
+from tests.crashing import MISCOMPILED, WILD
+from tests.faulty_driver import environment, manifest, miscompiling
 from tests.gemm_mutants import KERNEL, OWN
 from tests.mutants import WILD_POINTER, edited
 from tests.support import coopcheck, run_to_json
@@ -86,11 +88,28 @@ def test_a_callback_is_reproduced_with_its_smallest_block(tmp_path, lavapipe):
 
 
 def test_a_crash_is_shrunk_and_crashes_again(tmp_path, lavapipe):
-    (tmp_path / "a.comp").write_text(WILD_POINTER)
-    (tmp_path / "a.toml").write_text('kind="gemm"\nm=9\nn=9\nk=9\nshader="a.comp"')
-    out = reproduce(tmp_path, "gemm/a", tmp_path / "a.toml")
+    (tmp_path / "a.comp").write_text(WILD)
+    (tmp_path / "a.toml").write_text('kind="gemm"\nm=3\nn=1\nk=1\nshader="a.comp"')
+    driver, out, results = ("--driver", manifest()), tmp_path / "out", tmp_path / "results.json"
+    coopcheck("run", tmp_path / "a.toml", *driver, "--json", results, **environment(MISCOMPILED))
+    done = coopcheck("repro", results, "gemm/a", "-o", out, *driver, **environment(MISCOMPILED))
+    assert done.returncode == 0, done.stderr
     assert tomllib.loads((out / "case.toml").read_text())["m"] == 1
-    assert execute(out, lavapipe)[0] < 0
+    build(out)
+    assert execute(out, miscompiling(lavapipe, MISCOMPILED))[0] < 0
+
+
+def test_a_kernel_that_is_never_dispatched_still_gets_its_folder(tmp_path):
+    (tmp_path / "a.comp").write_text(WILD_POINTER)
+    (tmp_path / "a.toml").write_text('kind="gemm"\nm=3\nn=1\nk=1\nshader="a.comp"')
+    run_to_json(tmp_path, tmp_path / "a.toml")
+    out = tmp_path / "out"
+    done = coopcheck("repro", tmp_path / "results.json", "gemm/a", "-o", out, "--device=lavapipe")
+    assert done.returncode == 0, done.stderr
+    report = (out / "README.md").read_text()
+    assert "[out-of-bounds]" in report
+    assert "It could fault or hang a GPU" in report
+    assert str(tmp_path) not in report
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from harness.check.result import Result
 from harness.engines.vulkan.session import Session
 from harness.model.buffers import Output
 from harness.model.dispatch import Dispatch
+from harness.model.finding import Level
 from harness.model.jobs import Job, Plan, Shader
 
 # These name files, and only the compiler's own include mechanism needs them.
@@ -41,6 +42,8 @@ def bundle(result: Result, plan: Plan | None, session: Session) -> Bundle:
     jobs = [job for job in (plan.jobs if plan else ()) if isinstance(job, Job)]
     # The last job of a plan is the one under test.
     job = next((job for job in reversed(jobs) if job.label in failing), None)
+    if any(each.level == Level.ERROR for each in result.findings):  # which need no device to show
+        job = job or next((job for job in reversed(jobs) if job.has_users_code), None)
     if plan is None or job is None:
         raise NothingTestedError(
             f"{result.id} is {result.verdict} without a shader that fails on this device, "

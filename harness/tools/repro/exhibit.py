@@ -25,16 +25,15 @@ from harness.model.dispatch import Dispatch
 from harness.model.finding import Finding
 from harness.model.jobs import Job, Plan, Shader
 from harness.model.outcome import Outcome
-from harness.model.scrutiny import Scrutiny
 from harness.spirv.tools import installed
 from harness.tools.repro.bundle import as_one_file, expectation
 from harness.tools.repro.case_file import CaseFile, as_dispatched
 from harness.tools.repro.expectation import checks_of
 from harness.tools.repro.host import Check
 from harness.tools.repro.reduction.goal import Goal
+from harness.tools.repro.tasks import UNLOCATED
 
 AUTHORS_FAULTS = (Verdict.SHADER_FAULT, Verdict.INVALID)
-_QUICK = Scrutiny(localise=False)  # the fault is located once it is small
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ class Tasks:
         """For a case with other sizes, which its files and formulas may not fit."""
         try:
             session = open_session(self.setup, announce)
-            return examine(case, self.seed, session, scrutiny=_QUICK).result
+            return examine(case, self.seed, session, scrutiny=UNLOCATED).result
         except BadInputError:
             return Result.of(case)
 
@@ -74,7 +73,7 @@ class Tasks:
         if recorded.phase:
             plan = case.parameters.prepare(case.rng(self.seed), session)
             return self._exhibit(case, plan, None, session), recorded
-        found = examine(case, self.seed, session, scrutiny=_QUICK)
+        found = examine(case, self.seed, session, scrutiny=UNLOCATED)
         if not found.plan:
             raise NothingTestedError(
                 f"{case.id} is {found.result.verdict} here, with nothing to run"

@@ -4,17 +4,19 @@ import platform
 import re
 import subprocess
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from string import Template
 from typing import Any
 
 from harness.base.errors import BadInputError
 from harness.base.toolchain import locations
 from harness.base.verdict import Verdict
-from harness.check.result import Run
+from harness.check.result import Result, Run
 from harness.kinds.dense.index_function import twin_of
 from harness.model.case import Case
 from harness.model.dispatch import required_features
+from harness.model.finding import Level
+from harness.model.rules import RULES
 from harness.reports import case_view
 from harness.suite.casefile.writer import as_toml
 from harness.tools.repro.bundle import Bundle
@@ -89,8 +91,8 @@ def _report(bundle: Bundle, run: Run, case_file: str | bytes) -> str:
         environment=environment(run, bundle.dispatch.spirv, bool(result.case.get("optimised"))),
         case=fenced(str(case_file).strip() or f"The decode callback of {result.id}"),
         job=bundle.job,
-        actual=fenced("\n".join(actual)),
-        legality=_LEGALITY.get(result.verdict, _NO_ACCUSATION),
+        actual=fenced(without_folders("\n".join(actual), result)),
+        legality=_LEGALITY.get(result.verdict, _NO_ACCUSATION) + warning(result),
         validity=validity(bundle.dispatch.spirv),
         building=building(),
     )
@@ -130,6 +132,20 @@ def validity(spirv: bytes) -> str:
         said = fenced(done.stderr.decode(errors="replace"))
         return f"**spirv-val rejects `shader.spv`:**\n\n{said}"
     return "`spirv-val --target-env vulkan1.3` accepts `shader.spv`."
+
+
+def warning(result: Result) -> str:
+    errors = (each for each in result.findings if each.level == Level.ERROR)
+    is_dangerous = any(RULES[each.rule].endangers for each in errors)
+    return " **It could fault or hang a GPU**, so coopcheck did not dispatch it." * is_dangerous
+
+
+def without_folders(text: str, result: Result) -> str:
+    places = [each.file for each in result.findings]
+    places += [related.file for each in result.findings for related in each.related]
+    for file in filter(None, [*places, result.case.get("shader")]):
+        text = text.replace(file, PureWindowsPath(file).name)
+    return text
 
 
 def fenced(text: str) -> str:

@@ -9,6 +9,7 @@ from msgspec.structs import fields, replace
 
 from harness.check.result import Result
 from harness.model.case import Case
+from harness.model.finding import Level
 from harness.model.kind import Kind, ParameterError
 
 SECONDS = 60
@@ -18,7 +19,12 @@ def essence(result: Result) -> tuple[object, ...]:
     """What a smaller case has to keep, so that it is still the same failure."""
     paths = {found.job.split()[0] for found in result.disagreements}
     why = result.diagnosis and (result.diagnosis.mistake, result.diagnosis.fix)
-    return result.verdict, result.phase, paths, result.lacks_hardware, why
+    broken = {
+        (each.rule, each.line)
+        for each in result.findings
+        if each.level == Level.ERROR and each.rule != "miscompiled"  # which is looked for last
+    }
+    return result.verdict, result.phase, paths, result.lacks_hardware, why, broken
 
 
 def shrink(case: Case, failure: Result, check: Callable[[Case], Result]) -> tuple[Case, Result]:

@@ -15,11 +15,14 @@ from harness.engines.vulkan.session import Announce, Setup, open_session
 from harness.model.capabilities import DeviceInfo
 from harness.model.case import Case
 from harness.model.jobs import Missing
+from harness.model.scrutiny import Scrutiny
 from harness.tools.callback.examine import mount
 from harness.tools.callback.samples import Samples, draw_samples, tolerance
 from harness.tools.callback.subject import Subject
 from harness.tools.repro.bundle import Bundle, bundle
 from harness.tools.repro.shrink import shrink
+
+UNLOCATED = Scrutiny(localise=False)  # a fault is located once it is small
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Tasks:
     def shrink_case(self, announce: Announce, given: tuple[Case, Result]) -> tuple[Case, Result]:
         """For failures that the worker survives. A faulty layout is probed only at the end."""
         session = open_session(self.setup, announce)
-        attempt = partial(check, seed=self.seed, device=session)
+        attempt = partial(check, seed=self.seed, device=session, scrutiny=UNLOCATED)
         if given[0].parameters.objection():
             attempt = partial(objection_as_result, device=session.info)
         case, _ = shrink(given[0], expect_again(attempt(given[0]), given[1]), attempt)

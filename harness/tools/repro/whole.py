@@ -58,7 +58,7 @@ def reproduce(
 
         deadline, stated = time.monotonic() + seconds, case.parameters.stated()
         if isinstance(case.parameters, WholeShader) and _is_explained(recorded):
-            case, _ = shrink(case, recorded, partial(_same_errors, recorded, worker, tasks))
+            case, _ = shrink(case, recorded, partial(_checked, worker, tasks))
         exhibit, result = call(tasks.find, (case, recorded))
         result = result if recorded.verdict == Verdict.FLAKY else expect_again(result, recorded)
         require_plain_buffers(exhibit.dispatch)
@@ -98,12 +98,9 @@ def _is_explained(result: Result) -> bool:
     return result.verdict in AUTHORS_FAULTS and bool(is_named)
 
 
-def _same_errors(recorded: Result, worker: WarmWorker, tasks: Tasks, case: Case) -> Result:
+def _checked(worker: WarmWorker, tasks: Tasks, case: Case) -> Result:
     result = worker.call(tasks.check, case)
-    if isinstance(result, Loss):
-        return Result.of(case)
-    was, now = ({(each.rule, each.line) for each in _errors(r)} for r in (recorded, result))
-    return result if was == now else Result.of(case)
+    return Result.of(case) if isinstance(result, Loss) else result
 
 
 def _goal(case: Case, result: Result, exhibit: Exhibit, target: Target) -> Goal | None:

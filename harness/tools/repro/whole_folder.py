@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from string import Template
 from typing import Any
 
@@ -11,14 +11,20 @@ from harness.check.result import Result, Run
 from harness.engines.engine import RefusalError
 from harness.kinds.shader import WholeShader
 from harness.model.case import Case
-from harness.model.finding import Level
-from harness.model.rules import RULES
 from harness.reports import case_view
 from harness.suite.casefile.writer import as_toml
 from harness.tools.repro.amber import amber_script
 from harness.tools.repro.case_file import as_stated
 from harness.tools.repro.exhibit import AUTHORS_FAULTS, Exhibit, Papers
-from harness.tools.repro.folder import building, environment, fenced, validity, write_files
+from harness.tools.repro.folder import (
+    building,
+    environment,
+    fenced,
+    validity,
+    warning,
+    without_folders,
+    write_files,
+)
 from harness.tools.repro.host import program_files
 from harness.tools.repro.reduction.data import users_bytes
 from harness.tools.repro.reduction.search import Size
@@ -34,7 +40,6 @@ _WELL_DEFINED = (
 _ILLEGAL = (
     "**It is not.** The behaviour is undefined, as found above, so the program may even pass."
 )
-_DANGEROUS = " **It could fault or hang a GPU**, which is why coopcheck did not dispatch it."
 _NO_ACCUSATION = "Nothing here singles out the driver."
 
 
@@ -106,7 +111,7 @@ def _report(
     result, spirv = story.result, exhibit.dispatch.spirv
     if not story.tried:
         found = [*found, *case_view.evidence(result, brief=False)]
-    actual = fenced(_without_folders("\n".join(found), result))
+    actual = fenced(without_folders("\n".join(found), result))
     if exhibit.departure:
         actual = (
             f"{fenced(str(exhibit.departure))}\n\nAs it was found, before shrinking:\n\n{actual}"
@@ -128,17 +133,8 @@ def _report(
 
 
 def _legality(story: Story, exhibit: Exhibit) -> str:
-    errors = [each for each in story.result.findings if each.level == Level.ERROR]
     if story.result.verdict == Verdict.INVALID:
-        return _ILLEGAL + _DANGEROUS * any(RULES[each.rule].endangers for each in errors)
+        return _ILLEGAL + warning(story.result)
     if story.tried and story.result.verdict != Verdict.SHADER_FAULT:
         return _WELL_DEFINED.format(exhibit.subgroup_size)
     return _NO_ACCUSATION
-
-
-def _without_folders(text: str, result: Result) -> str:
-    places = [each.file for each in result.findings]
-    places += [related.file for each in result.findings for related in each.related]
-    for file in filter(None, [*places, result.case.get("shader")]):
-        text = text.replace(file, PureWindowsPath(file).name)
-    return text
