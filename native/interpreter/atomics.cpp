@@ -26,8 +26,16 @@ bool check_earlier_plain_accesses(Machine& machine, const Op& op, const Spot& sp
     return races;
 }
 
-// After the immediates of `locate`: an Update or the operation that combines, and a number that
-// is the same for updates that commute, or 0.
+// To another workgroup, an atomic whose scope ends at this one is a plain access.
+bool check_other_workgroups(Machine& machine, const Op& op, const Spot& spot, Access access) {
+    const Access& before = spot.memory->word(spot.offset).write;
+    access.manner = Alone;
+    return before.time && before.time < machine.order.group_start() &&
+           machine.report_race(op, spot, before, access, Clash::WriteAfterWrite);
+}
+
+// After the immediates of `locate`: an Update or the operation that combines, a number that is the
+// same for updates that commute, or 0, and whether its scope is no wider than the workgroup.
 void atomic(Machine& machine, const Op& op) {
     const i64 update = op.immediate[4], family = op.immediate[5];
     Cell* made = machine.output(op.out[0]);
@@ -53,7 +61,8 @@ void atomic(Machine& machine, const Op& op) {
             next.tag = std::max({next.tag, old.tag, operand(2).tag});
             if (!old.is_exact() || !operand(2).is_exact()) next.open();
         }
-        if (races) next.open();
+        if (races || (op.immediate[6] && check_other_workgroups(machine, op, spot, access)))
+            next.open();
         const Access& before = spot.memory->word(spot.offset).write;
         const bool commutes = family && before.manner == access.manner;
         if (!commutes && !machine.order.follows_write(before, access, spot.memory->is_shared))

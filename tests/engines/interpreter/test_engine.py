@@ -111,3 +111,11 @@ def test_an_edit_changes_one_instruction(dispatch_of):
     edits = {number: Edit("OpFSub", {1: Constant(2)})}
     assert (only_written(dispatch, edits=edits).values == X[:32] - np.float32(2)).all()
     assert (only_written(dispatch).values == X[:32] * np.float32(3)).all()
+
+
+@pytest.mark.parametrize(("scope", "rules"), [("Workgroup", ["buffer-race"]), ("Device", [])])
+def test_an_atomics_scope_must_hold_all_who_use_it(scope, rules, dispatch_of):
+    body = f"atomicAdd(u[0], 1, gl_Scope{scope}, gl_StorageSemanticsNone, gl_SemanticsRelaxed);"
+    outcome = Interpreter().run(dispatch_of(body, groups=(2, 1, 1)))
+    assert [each.rule for each in outcome.findings] == rules
+    assert outcome.written[1][0].bounds.tolist() == [np.inf if rules else 0]

@@ -231,6 +231,7 @@ def _atomic(context: Context, each: Instruction) -> Value | None:
     how = {"Load": _READ, "CompareExchange": _COMPARE}.get(name, _EXCHANGE), 0
     if name in _UPDATES:
         how = CODES[_UPDATES[name]], _FAMILIES[_UPDATES[name]]
+    is_local = context.number(each, each.args[1]) in (WORKGROUP, SUBGROUP, INVOCATION)
     if name != "Load":
         note_store(context, pointer, BYTES[type])
     return [
@@ -239,7 +240,7 @@ def _atomic(context: Context, each: Instruction) -> Value | None:
             type,
             pointer.dynamic,
             *(operand[part] for operand in operands),
-            immediates=(*_place(pointer, part * BYTES[type], BYTES[type], ()), *how),
+            immediates=(*_place(pointer, part * BYTES[type], BYTES[type], ()), *how, is_local),
             flags=VOLATILE,
         )
         for part in range(len(context.shapes.leaves(pointer.type)))

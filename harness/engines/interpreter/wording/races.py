@@ -31,6 +31,10 @@ def race(scene: Scene) -> Finding:
         message += "; the values are equal, but two plain stores still race"
     if site == event.site and clash != _WRITE_AFTER_READ:
         fix = "let only one invocation store to each place"
+    if group != event.group and {verb_of(scene.at(at)) for at in (site, event.site)} == {
+        "atomic access"
+    }:
+        fix = "give the atomic the scope gl_ScopeDevice"
     if by_atomics:
         message += "; whether the atomics between them order the two is not decided"
     elif event.kind == "PossibleRace":
