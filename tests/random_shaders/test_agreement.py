@@ -18,7 +18,7 @@ def test_lavapipe_stays_within_the_interpreters_bounds(lavapipe):
 
 
 def test_the_bounds_hold_for_nans_infinities_and_subnormals(lavapipe):
-    results = list(compare_all(lavapipe, range(100, 100 + COUNT // 2), is_wild=True))
+    results = list(compare_all(lavapipe, range(COUNT // 2), is_wild=True))
     assert not [problem for _, _, problem in results if problem]
     assert sum(counts["compared"] for _, counts, _ in results) > COUNT // 3
 
