@@ -20,6 +20,7 @@ from harness.engines.vulkan.session import open_session
 from harness.model.dispatch import Dispatch
 from harness.numerics.addressing.deviations import FLOORED_STRIDES
 from harness.suite.casefile.loader import load_cases
+from tests.dispatch_recording import takes
 from tests.faulty_driver import CHANGES, VARIABLE, VICTIM, Change, miscompiling
 from tests.support import run_to_json, with_tests_importable
 
@@ -169,7 +170,7 @@ def test_stores_that_lavapipe_loses_are_traced_to_the_subgroup_barrier(tmp_path)
 
 
 def floor_the_strides(variant, code):
-    """As NVIDIA 580 does for default-strides.toml."""
+    """As NVIDIA 580 does for default-strides.toml. Only that dispatch is recorded."""
     function = variant.module.functions[variant.entry]
     [setter] = (each for each in code if each.op == "OpTensorLayoutSetDimensionNV")
     variant.code = []
@@ -183,7 +184,9 @@ def floor_the_strides(variant, code):
 
 def test_default_strides_get_their_place_and_their_cause(compiler):
     file = FAULTS / "default-strides.toml"
-    found = locate(file, Pretender(compiler, floor_the_strides, 32), 32)
+    device = Pretender(compiler, floor_the_strides, 32)
+    assert device.run(dispatch_in(file, device), "") == takes()["ops/default-strides"].returned
+    found = locate(file, device, 32)
     assert found.opcode == "OpCooperativeMatrixLoadTensorNV"
     assert found.line == line_with("coopMatLoadTensorNV", file)
     assert found.message.endswith(FLOORED_STRIDES)

@@ -62,7 +62,7 @@ def test_a_miscompiled_instruction_is_all_that_remains(tmp_path, lavapipe):
 def test_an_invalid_shader_keeps_its_source_and_gets_its_smallest_size(tmp_path):
     (tmp_path / "a.comp").write_text(OVERRUN)
     (tmp_path / "a.toml").write_text(
-        'kind="shader"\nshader="a.comp"\nm=100\npush=["m"]\n'
+        'kind="shader"\nshader="a.comp"\nm=12\npush=["m"]\n'
         'buffers.y={binding=0, type="f32", shape=["m"], reference="1"}'
     )
     run_to_json(tmp_path, tmp_path / "a.toml")

@@ -43,6 +43,7 @@ _GROUPS = (
         "VK_KHR_variable_pointers",
         "variablePointers variablePointersStorageBuffer",
     ),
+    ("BufferDeviceAddressFeatures.", "VK_KHR_buffer_device_address", "bufferDeviceAddress"),
     ("CooperativeMatrixFeaturesKHR.", "VK_KHR_cooperative_matrix", "cooperativeMatrix"),
     (
         "SubgroupSizeControl.",
