@@ -33,7 +33,8 @@ def derivation(plan: Plan, trial: Trial, lineage: Lineage, name: str) -> list[st
     ]
     steps = _steps(lineage)
     reading = [place for place in steps if (trace.buffer[steps[place]] >= 0).any()]
-    shown = {*reading[:MAX_STEPS], *list(steps)[: MAX_STEPS - len(reading)]}
+    shown = {*reading[: MAX_STEPS // 2], *list(steps)[: MAX_STEPS // 2]}
+    shown = {*steps} if len(steps) <= MAX_STEPS else shown
     for place, nodes in steps.items():
         if place in shown:
             instruction = lineage.instructions[trace.instruction[nodes[-1]]]
@@ -68,6 +69,7 @@ def _steps(lineage: Lineage) -> dict[Place, Array]:
 def _step(plan: Plan, trial: Trial, lineage: Lineage, nodes: Array) -> Iterator[str]:
     trace = lineage.trace
     results = nodes[trace.instruction[nodes] == trace.instruction[nodes[-1]]]
+    results = results[(trace.component[results] >= 0) | (results == results[-1])]
     values = [_spelt(lineage, node) for node in results[:VALUES_SHOWN]]
     if len(results) > VALUES_SHOWN:
         values[-1] = f"... {_spelt(lineage, results[-1])}"

@@ -134,7 +134,9 @@ class _Entry:
         )
         if is_foreign and not self.obstacle and not is_right(trial, hearing):
             trial = interpretation.again(trial, subgroup_size=USUAL_SUBGROUP)
-        hearing.note(*trial.outcome.findings)
+        size = interpretation.size_of(trial)
+        at_size = (f"with subgroups of {size}",) * (is_open and can_tell(dispatch, size, 2 * size))
+        hearing.note(*(replace(f, context=f.context + at_size) for f in trial.outcome.findings))
         if is_open:
             interpretation.at_other_sizes(trial, hearing, bench, info)
         return trial
