@@ -43,6 +43,8 @@ struct Device {
     std::unordered_map<VkCommandBuffer, CommandBuffer> command_buffers;
 
     Staging markers;
+    std::list<std::weak_ptr<Chunk>> spare_chunks;  // of dispatches that will not run again
+    bool has_waited_in_vain = false;
     std::list<Flight> flights;
     std::list<Errand> errands;
 };

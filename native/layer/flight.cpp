@@ -15,7 +15,7 @@ bool is_log_behind = false;
 bool is_log_misleading = false;  // it names work in flight, or a dispatch beyond its count
 
 void save(const Run& run, bool is_finished) {
-    const auto& [pipeline, shape, wanted, snapshot, slot] = run.step;
+    const auto& [pipeline, shape, wanted, snapshot, slot, runs_once] = run.step;
     is_log_misleading = true;
     auto record =
         Json().add("number", run.number).add("name", run.step.name()).add("label", snapshot->label);
@@ -54,8 +54,12 @@ bool advance(Flight& flight, Urgency urgency) {
     }
     if (!flight.end && !has_marks) finished = flight.runs.size();  // nothing more can be learnt
     if (finished) flight.stuck_since.reset(), flight.are_inputs_saved = false;
-    for (; finished; --finished, flight.runs.pop_front())
-        if (flight.runs.front().is_taken) save(flight.runs.front(), true);
+    for (; finished; --finished, flight.runs.pop_front()) {
+        const auto& run = flight.runs.front();
+        if (run.is_taken) save(run, true);
+        if (run.step.frees_a_chunk())
+            run.step.slot.chunk->device->spare_chunks.push_back(run.step.slot.chunk);
+    }
 
     if (is_started && urgency != Urgency::FINISHED && !flight.are_inputs_saved) {
         const auto now = std::chrono::steady_clock::now();

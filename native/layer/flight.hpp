@@ -1,7 +1,7 @@
 // Command buffers that have been submitted, until their dispatches are in the spool.
 //
-// The layer never waits for the device, which may itself be waiting for the program. It looks at
-// the progress marks instead: whenever the program could learn of progress, and from a thread.
+// A submission must not wait for the device, which may be waiting for the program. The layer looks
+// at the progress marks: whenever the program could learn of progress, and from a thread.
 #pragma once
 
 #include <chrono>

@@ -107,6 +107,7 @@ HOOK(void, CmdExecuteCommands, VkCommandBuffer commands, uint32_t count,
         for (auto step : secondary.steps) {
             if (secondary.usage & VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT)
                 relocate(device, commands, recording.staging, step);
+            step.runs_once &= bool(recording.usage & VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT);
             recording.steps.push_back(step);
         }
         if (secondary.usage & VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT)

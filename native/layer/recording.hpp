@@ -36,7 +36,9 @@ struct Step {
     bool is_wanted = false;  // by its name or its label
     std::shared_ptr<const Snapshot> snapshot;
     Slot slot;
+    bool runs_once = false;
 
+    bool frees_a_chunk() const { return runs_once && slot && slot.chunk->is_one_slot; }
     const std::string& name() const {
         static const auto& unknown = *new std::string("shader-object");
         return pipeline ? pipeline->name : unknown;

@@ -83,8 +83,8 @@ void follow(VkCommandBuffer commands, const Launch& launch,
         recording.steps.emplace_back(Step{recording.pipeline, shape_of(recording, launch)});
     step.is_wanted =
         spool().settings.patterns.empty() || matches_pattern(step.name(), label_of(recording));
-    const bool runs_once = recording.usage & VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT;
-    if (!recording.reservations.reserve(step.shape, step.is_wanted, runs_once))
+    step.runs_once = recording.usage & VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT;
+    if (!recording.reservations.reserve(step.shape, step.is_wanted, step.runs_once))
         return issue(device);
 
     const auto snapshot = std::make_shared<Snapshot>();
@@ -96,9 +96,13 @@ void follow(VkCommandBuffer commands, const Launch& launch,
     snapshot->details.add("base_group", launch.base).merge(push_constants(recording));
     const auto extents = gather(device, recording, *snapshot);
     const auto size = lay_out(extents, *snapshot);
-    if (snapshot->obstacle.empty() && !(step.slot = recording.staging.take(device, size)))
+    if (!snapshot->obstacle.empty()) return issue(device);
+    const bool can_wait = is_repeat(step.shape);  // for a later dispatch of its shape
+    if (!(step.slot = recording.staging.take_or_reuse(device, size, can_wait))) {
         snapshot->obstacle = NO_MEMORY;
-    if (!step.slot) return issue(device);
+        if (can_wait) recording.reservations.cancel_last(), step.snapshot.reset();
+        return issue(device);
+    }
 
     full_barrier(device, commands);
     if (launch.indirect) {

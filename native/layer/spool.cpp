@@ -38,7 +38,7 @@ Settings read_settings(std::FILE* file) {
         if (key == "pattern") std::getline(words, settings.patterns.emplace_back());
         if (key == "limits")
             words >> settings.max_dispatch_bytes >> settings.max_staging_bytes >>
-                settings.max_address_bytes;
+                settings.max_address_bytes >> settings.ample_staging_bytes;
         if (uint32_t number; key == "format" && words >> number)
             words >> settings.formats[number].bytes >> settings.formats[number].name;
     }

@@ -25,6 +25,7 @@ struct Settings {
     uint64_t per_shape = 0;  // 0 takes them all
     uint64_t first = 0, last = UINT64_MAX;
     uint64_t max_dispatch_bytes = 0, max_staging_bytes = 0, max_address_bytes = 0;
+    uint64_t ample_staging_bytes = 0;  // beyond this, large slots are used again
     std::vector<std::string> patterns;
     std::map<uint32_t, TexelFormat> formats;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <thread>
 
 #include "device.hpp"
 #include "spool.hpp"
@@ -10,6 +11,8 @@ namespace {
 
 constexpr VkDeviceSize SMALLEST_CHUNK = 64 << 10, LARGEST_CHUNK = 32 << 20;
 constexpr VkDeviceSize SLOT_ALIGNMENT = 64;
+constexpr VkDeviceSize LARGE_SHARE = 64;  // a slot is large from this part of the ample memory on
+constexpr auto WAIT_FOR_A_SLOT = std::chrono::seconds(20);
 
 int readable_type(const Device& device, uint32_t allowed) {
     const VkMemoryPropertyFlags needed =
@@ -42,6 +45,36 @@ std::shared_ptr<Chunk> new_chunk(Device& device, VkDeviceSize size) {
     chunk->mapped = static_cast<char*>(mapped);
     device.staging_bytes += chunk->size = size;
     return chunk;
+}
+
+std::shared_ptr<Chunk> spare_chunk(Device& device, VkDeviceSize size) {
+    auto& spare = device.spare_chunks;
+    spare.remove_if([](const auto& each) { return each.expired(); });
+    const auto found = std::find_if(spare.begin(), spare.end(),
+                                    [size](const auto& each) { return each.lock()->size >= size; });
+    if (found == spare.end()) return {};
+    const auto chunk = found->lock();
+    spare.erase(found);
+    return chunk;
+}
+
+bool will_be_spare(const Device& device, VkDeviceSize size) {
+    for (const auto& flight : device.flights)
+        for (const auto& run : flight.runs)
+            if (run.step.frees_a_chunk() && run.step.slot.chunk->size >= size) return true;
+    return false;
+}
+
+// A program may record far ahead of the device, and bind hundreds of megabytes to each dispatch.
+// The device may also be waiting for the program, so one wait in vain is the last.
+std::shared_ptr<Chunk> awaited_chunk(Device& device, VkDeviceSize size) {
+    const auto deadline = std::chrono::steady_clock::now() + WAIT_FOR_A_SLOT;
+    for (;; std::this_thread::sleep_for(std::chrono::milliseconds(2))) {
+        collect(Urgency::WATCHING);
+        if (const auto chunk = spare_chunk(device, size)) return chunk;
+        device.has_waited_in_vain |= std::chrono::steady_clock::now() > deadline;
+        if (device.has_waited_in_vain || !will_be_spare(device, size)) return {};
+    }
 }
 
 }  // namespace
@@ -88,6 +121,24 @@ Slot Staging::take(Device& device, VkDeviceSize size) {
     }
     const Slot slot{chunk, chunk->used, size};
     chunk->used += room;
+    slot.rewind();
+    return slot;
+}
+
+Slot Staging::take_or_reuse(Device& device, VkDeviceSize size, bool can_do_without) {
+    const auto& settings = spool().settings;
+    if (size < settings.ample_staging_bytes / LARGE_SHARE) return take(device, size);
+    const auto room = size + size / 16;  // so that it also fits dispatches of nearly this size
+    std::shared_ptr<Chunk> chunk;
+    if (device.staging_bytes + room > settings.ample_staging_bytes) {
+        chunk = awaited_chunk(device, size);
+        if (!chunk && can_do_without) return {};
+    }
+    if (!chunk && device.staging_bytes + room <= settings.max_staging_bytes)
+        chunk = new_chunk(device, room);
+    if (!chunk) return {};
+    chunk->is_one_slot = true;
+    const Slot slot{chunk, 0, size};
     slot.rewind();
     return slot;
 }

@@ -14,6 +14,7 @@ struct Chunk {
     VkDeviceMemory memory = VK_NULL_HANDLE;
     char* mapped = nullptr;
     VkDeviceSize size = 0, used = 0;
+    bool is_one_slot = false;
     ~Chunk();
 };
 
@@ -41,6 +42,8 @@ class Staging {
   public:
     // An empty slot if there is no memory for it.
     Slot take(Device& device, VkDeviceSize size);
+    // For a dispatch that is being recorded. It may wait for an earlier one, to take its slot.
+    Slot take_or_reuse(Device& device, VkDeviceSize size, bool can_do_without);
 
   private:
     std::shared_ptr<Chunk> current_;

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from harness.model.dispatch import PUSH, Image
+from harness.tools.capture import launch
 from harness.tools.capture.launch import Selection
 from tests.capture.conftest import entries, loaded
 
@@ -155,6 +156,22 @@ def test_selection(client, tmp_path, selection, numbers):
     ending = client.record(tmp_path, "many", "simultaneous", "floats", selection=selection)
     assert [each.number for each in entries(tmp_path)] == numbers
     assert (ending.submitted, ending.in_flight) == (27, ())
+
+
+def test_memory_for_copies_is_used_again(client, tmp_path, monkeypatch, capfd):
+    monkeypatch.setattr(launch, "AMPLE_STAGING_BYTES", 0)
+    monkeypatch.setattr(launch, "MAX_STAGING_BYTES", 80_000)  # the marks, and six dispatches
+    client.record(tmp_path, "bursts", validate=True, environment={"VK_LAYER_VALIDATE_SYNC": "1"})
+    runs = [loaded(tmp_path, entry) for entry in entries(tmp_path)]
+    firsts = [(bound(d, d.buffers, 0, 1)[0], bound(d, r.outcome.buffers, 0, 1)[0]) for d, r in runs]
+    assert firsts == [(5000 + i, 5001 + i) for i in range(60)]
+    assert len(capfd.readouterr().out.splitlines()) == 1
+
+
+def test_when_memory_is_short_a_shape_gets_its_second_dispatch_later(client, tmp_path, monkeypatch):
+    monkeypatch.setattr(launch, "AMPLE_STAGING_BYTES", 0)
+    client.record(tmp_path, "many", "bursts", selection=Selection())
+    assert [(e.number, e.obstacle) for e in entries(tmp_path)] == [(n, "") for n in (0, 15, 20, 21)]
 
 
 def test_each_process_of_a_program_is_recorded(client, tmp_path):

@@ -20,6 +20,7 @@ VALIDATION = "VK_LAYER_KHRONOS_validation"
 LIBRARY = "VkLayer_coopcheck" + (".dll" if sys.platform == "win32" else ".so")
 
 MAX_STAGING_BYTES = 6 << 30  # of host memory, for the copies that are under way
+AMPLE_STAGING_BYTES = 256 << 20  # beyond this, the program waits for earlier copies to be saved
 MAX_ADDRESS_BYTES = 256 << 20  # of buffers that only an address in memory could lead to
 # Programs that name their shaders only when they are asked to.
 NAMING = {"GGML_VK_DEBUG_MARKERS": "1"}
@@ -63,7 +64,8 @@ def write_settings(spool: Path, selection: Selection) -> None:
     lines = [
         f"per-shape {selection.per_shape}",
         f"range {selection.first} {selection.last}",
-        f"limits {MAX_DISPATCH_BYTES} {MAX_STAGING_BYTES} {MAX_ADDRESS_BYTES}",
+        f"limits {MAX_DISPATCH_BYTES} {MAX_STAGING_BYTES} {MAX_ADDRESS_BYTES} "
+        f"{AMPLE_STAGING_BYTES}",
         *(f"pattern {pattern}" for pattern in selection.patterns),
         *(f"format {number} {size} {name}" for name, (number, size) in FORMATS.items()),
     ]

@@ -261,6 +261,19 @@ struct Stage : Context {
         print(one.target), print(other.target);
     }
 
+    // Records ahead of the device, and resets nothing.
+    void bursts() {
+        const auto pair = set(target, target);
+        const auto counting = program("step", {plain}, 1);
+        for (int i = 0; i < 60; ++i) {
+            const auto own = begin(VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT);
+            dispatch(own, counting, pair, 1), must(vkEndCommandBuffer(own));
+            const VkSubmitInfo batch INFO(SUBMIT_INFO, 0, nullptr, nullptr, 1, &own);
+            must(vkQueueSubmit(queue, 1, &batch, VK_NULL_HANDLE));
+        }
+        must(vkQueueWaitIdle(queue));
+    }
+
     void many() {
         const auto pair = set(source, target);
         for (uint32_t i = 0; i < 20; ++i) dispatch(commands, step, pair, i, i < 15 ? 1 : 2);
@@ -295,7 +308,7 @@ const std::map<std::string, void (Stage::*)()> SCENES = {
     SCENE(base), SCENE(secondary), SCENE(reused), SCENE(simultaneous), SCENE(timeline),
     SCENE(inlined), SCENE(aliased), SCENE(addresses), SCENE(late_address), SCENE(unpushed),
     SCENE(late_update), SCENE(images), SCENE(threads), SCENE(many), SCENE(floats), SCENE(hang),
-    SCENE(wild), SCENE(vanish), SCENE(compiler_crash)};
+    SCENE(wild), SCENE(vanish), SCENE(compiler_crash), SCENE(bursts)};
 
 }  // namespace
 
