@@ -159,6 +159,15 @@ def test_a_device_that_cannot_take_a_variant_is_not_said_to_hide_the_fault(compi
     assert len(device.shaders) == 1
 
 
+def test_a_fault_that_also_hits_the_probes_is_not_pinned_on_an_instruction(compiler):
+    def add_for_multiply(variant, code):
+        for each in (each for each in code if each.op == "OpIMul"):
+            each.op = "OpIAdd"
+
+    found = locate(VICTIM, Pretender(compiler, add_for_multiply))
+    assert "cannot be observed, since the device also miscompiles the code" in found.message
+
+
 def test_stores_that_lavapipe_loses_are_traced_to_the_subgroup_barrier(tmp_path):
     file = FAULTS / "subgroup-barrier.toml"
     [case] = run_to_json(tmp_path, file, "-k", "n=2")[1].values()

@@ -148,6 +148,13 @@ class Logs:
             self._bounds[written.offsets] = written.bounds
         self._is_wrong &= np.isfinite(self._bounds)
 
+    def is_garbled(self) -> bool:
+        """The device wrote where it has nothing to write, so the fault is in the probes too."""
+        return any(
+            note.ticket.read(self._got).any() or (note.mark.read(self._got) > 1).any()
+            for note in self._notes
+        )
+
     def first_departure(self) -> Departure | None:
         earliest: tuple[int, Note, int, int] | None = None
         for note in self._notes:

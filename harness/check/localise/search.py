@@ -203,11 +203,13 @@ class _Search:
                 raise RefusalError(obstacle)
             self._variants += 1
             got = Vulkan(self._device).run(variant)
+            if (logs := Logs(layout.notes, variant.returned[-1], due, got)).is_garbled():
+                raise RefusalError("the device also miscompiles the code that logs values")
         except _CANNOT_RUN as error:
             self._obstacle = str(error).partition("\n")[0]
             return False
         self._obstacle = "" if is_whole else f"a whole log would exceed {MAX_LOG_BYTES:,} bytes"
-        if found := Logs(layout.notes, variant.returned[-1], due, got).first_departure():
+        if found := logs.first_departure():
             self._focus = found
             return True
         outputs = Outcome({index: got.buffers[index] for index in dispatch.returned})
