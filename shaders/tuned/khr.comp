@@ -13,7 +13,7 @@ MatrixB rights[2][ACROSS];
 #ifdef QUANTIZED
 const uint EARLY = ACROSS / 2;
 #else
-const uint EARLY = ACROSS * 3 / 4;
+const uint EARLY = ACROSS;
 #endif
 
 void load(uint step) {
@@ -26,21 +26,14 @@ void add_column(uint set, uint j) {
     UNROLLED(i, DOWN) sums[i][j] = coopMatMulAdd(lefts[set][i], rights[set][j], sums[i][j]);
 }
 
-void add_late_columns() { UNROLLED(j, ACROSS - EARLY) add_column(1, EARLY + j); }
-
 void main() {
     UNROLLED(i, DOWN) UNROLLED(j, ACROSS) sums[i][j] = MatrixC(0);
-    UNROLLED(i, DOWN) lefts[1][i] = MatrixA(0);
-    UNROLLED(j, ACROSS) rights[1][j] = MatrixB(0);
     fetch(0);
     stage();
     fetch(TILE_K);
     barrier();
-    // A turn ends at the barrier: the compiler copies whatever crosses to the next turn, and would
-    // wait there for operands that were loaded just before.
+    load(0);
     for (uint k0 = 0; k0 < p.k; k0 += TILE_K) {
-        load(0);
-        add_late_columns();  // of the tile before
         UNROLLED(step, STEPS - 1) {
             load(step + 1);
             UNROLLED(j, ACROSS) add_column(step % 2, j);
@@ -50,7 +43,8 @@ void main() {
         fetch(k0 + 2 * TILE_K);
         UNROLLED(j, EARLY) add_column(1, j);
         barrier();
+        load(0);
+        UNROLLED(j, ACROSS - EARLY) add_column(1, EARLY + j);
     }
-    add_late_columns();
     UNROLLED(i, DOWN) UNROLLED(j, ACROSS) store_c(sums[i][j], i, j);
 }
