@@ -89,7 +89,7 @@ def record_one(announce, request):
     recorder = _Recorder(open_session(setup, announce))
     if isinstance(subject, int):
         with mock.patch.object(comparison, "open_session", return_value=recorder):
-            comparison.compare(announce, request)
+            comparison.compare(announce, (setup, subject, False))
         return f"random/{subject}", recorder.first
     check(subject, 0, recorder)
     return subject.id, recorder.first
