@@ -1,10 +1,9 @@
-"""Records what a real GPU returns for whole shaders, to stand beside twins that run here:
+"""Records what a real GPU returns for whole shaders, to be held against the interpreter:
 
 python -m tests.whole_recording tests/recordings/h100-whole.npz LLAMA_CPP_SHADER_FOLDER
 """
 
 import json
-import re
 import sys
 import tempfile
 import zlib
@@ -12,15 +11,15 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
-from msgspec.structs import replace
 
 from harness.base.workers.pool import run_tasks
+from harness.check.flow import check
 from harness.engines.vulkan.session import open_session
 from harness.engines.vulkan.survey import choose, find_targets
-from harness.kinds.mounting.released import check_shader
 from harness.model.capabilities import DeviceInfo
+from harness.model.scrutiny import Scrutiny
 from harness.suite.casefile.loader import load_cases
-from tests.support import ROOT, make_case, with_tests_importable
+from tests.support import make_case, with_tests_importable
 from tests.whole_support import SHADERS
 
 RECORDING = Path(__file__).parent / "recordings" / "h100-whole.npz"
@@ -40,9 +39,8 @@ def copy_case(variant, reference=None, **keys):
     return make_case("shader", f"ops/{variant}", shader=str(SHADERS / "unspecified.comp"), **keys)
 
 
-def documented_cases(shaders, scratch):
-    """The case file that docs/twin.md shows."""
-    text = re.search(r"```toml\n(.*?)```", (ROOT / "docs" / "twin.md").read_text("utf-8"), re.S)[1]
+def mul_mm_cases(shaders, scratch):
+    text = (SHADERS / "mul_mm.toml").read_text("utf-8")
     text = text.replace('"mul_mm_cm2.comp"', json.dumps(str(shaders / "mul_mm_cm2.comp")))
     (scratch / "mul_mm.toml").write_text(text)
     return load_cases([scratch / "mul_mm.toml"])
@@ -69,37 +67,32 @@ class Recorder:
         return output
 
 
-class Hybrid:
-    """Claims to be the recorded GPU. Originals are played back, and twins run in the session."""
+class Playback:
+    """Claims to be the recorded GPU."""
 
-    def __init__(self, session, case):
-        self.compile, self._session, self._case = session.compile, session, case
-        with np.load(RECORDING) as archive:
-            self._arrays = dict(archive)
-        self.info = recorded_device()
+    def __init__(self, compiler, case):
+        self.info, self.compile, self._case = recorded_device(), compiler.compile, case
 
     def run(self, dispatch, label):
-        if label == "hardware":
-            return self._arrays[_key(self._case, dispatch)].tobytes()
-        return self._session.run(replace(dispatch, subgroup_size=0), label)
+        with np.load(RECORDING) as archive:
+            return archive[_key(self._case, dispatch)].tobytes()
 
 
-def play_case(announce, request):
-    setup, case = request
-    return check_shader(case, 0, Hybrid(open_session(setup, announce), case), announce)
+def play(case, compiler):
+    return check(case, 0, Playback(compiler, case), scrutiny=Scrutiny(localise=False))
 
 
 def record_case(announce, request):
     setup, case = request
     recorder = Recorder(open_session(setup, announce), case)
-    return check_shader(case, 0, recorder, announce), recorder.outputs
+    return check(case, 0, recorder), recorder.outputs
 
 
 def record(path, llama_cpp, scratch):
     from tests.whole_recording import record_case as task  # a worker cannot import __main__
 
     target = choose(find_targets(print), None)
-    cases = [*documented_cases(llama_cpp, scratch), *load_cases(patterns=["ops/whole-shader"])]
+    cases = [*mul_mm_cases(llama_cpp, scratch), *load_cases(patterns=["ops/whole-shader"])]
     requests = [(target.setup, case) for case in (*cases, *map(copy_case, VARIANTS))]
     arrays = {"device": np.frombuffer(msgspec.json.encode(target.setup.info), np.uint8)}
     launch = with_tests_importable(target.launch)

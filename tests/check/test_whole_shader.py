@@ -1,18 +1,18 @@
 """Cases that name a whole shader: the sanitizer, the verdicts, and bad case files."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from msgspec.structs import replace
 
 from harness.base.errors import BadInputError
 from harness.base.expression import ExpressionError
-from harness.check.flow import check
 from harness.model.jobs import Shader
-from harness.model.scrutiny import Scrutiny
 from harness.numerics.formula import compute
 from harness.suite.casefile.loader import load_cases
 from tests.support import coopcheck, make_case, run_to_json
-from tests.whole_recording import VARIANTS, Hybrid, copy_case
+from tests.whole_recording import VARIANTS, copy_case, play
 from tests.whole_support import (
     K_MAJOR,
     MISTAKES,
@@ -117,10 +117,7 @@ def test_other_endings_say_why(name, verdict, said, results):
 
 
 def test_an_h100s_outputs_against_the_interpreter(compiler):
-    def judged(case):
-        device = Hybrid(compiler, case)
-        return check(case, 0, device, scrutiny=Scrutiny(localise=False))
-
+    judged = partial(play, compiler=compiler)
     cases = [*map(copy_case, VARIANTS), *load_cases([K_MAJOR.parent])]
     plain, short_span, padded, own_elements, unset, transposed, *built_in = map(judged, cases)
     assert [r.verdict for r in (plain, padded, transposed)] == ["pass"] * 3

@@ -102,7 +102,9 @@ def test_drawn_entries_have_duplicates_and_empty_rows(lavapipe):
 def test_a_seeded_mistake_is_named(old, new, keys, mistake, lavapipe, tmp_path):
     (tmp_path / "a.comp").write_text(edited("spmm/scatter.comp", old, new))
     result = run_one(make_case(**DRAWN, **keys, shader=str(tmp_path / "a.comp")), lavapipe)
-    assert (result.verdict, result.diagnosis.mistake) == ("shader-fault", mistake)
+    # Indices that are taken for twice as wide run out halfway.
+    verdict = "invalid" if "INDEX_BITS 64" in new else "shader-fault"
+    assert (result.verdict, result.diagnosis.mistake) == (verdict, mistake)
 
 
 @pytest.mark.parametrize(("last", "verdict"), [(2, "pass"), (3, "invalid"), (2**32, "invalid")])

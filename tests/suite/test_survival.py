@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import time
+from functools import partial
 
 import psutil
 import pytest
@@ -72,7 +73,10 @@ def test_a_stopped_run_leaves_no_process_and_no_broken_file(folder, number):
     results = folder / "results.json"
     results.write_text('"earlier"')
     arguments = ["run", folder / "stop.toml", "--device=lavapipe", "--workers=1", "--json", results]
-    with subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.PIPE, text=True) as process:
+    # A shell starts a job in the background with Ctrl-C ignored.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    command = [*COMMAND, *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=heed) as process:
         next(line for line in process.stdout if line.startswith("crash"))
         workers = _wait_until_spinning(psutil.Process(process.pid))
         process.send_signal(number)

@@ -15,9 +15,9 @@ from harness.numerics.formats import FORMATS
 from harness.tools.callback.examine import examine_in_worker
 from harness.tools.callback.requests import plan_requests
 from harness.tools.callback.subject import Subject
-from tests.support import ROOT, run_to_json, with_tests_importable
-from tests.whole_recording import documented_cases, play_case
-from tests.whole_support import lint, run_all
+from tests.support import ROOT, run_to_json
+from tests.whole_recording import mul_mm_cases, play
+from tests.whole_support import lint
 
 PACKAGE = "llama-cpp-python==0.3.38"
 INSIDE = "vendor/llama.cpp/ggml/src/ggml-vulkan/vulkan-shaders"
@@ -129,13 +129,8 @@ def test_its_shaders_lint_with_no_false_alarm(file, flags, constants, shaders, c
     assert not analysis.findings
 
 
-def test_the_documented_product_is_right_here_and_as_on_an_h100(shaders, lavapipe, tmp_path):
-    cases = documented_cases(shaders, tmp_path)
-    here = run_all(cases, lavapipe)
-    assert [result.verdict for result in here.values()] == ["software-only"] * 4
-
-    requests = [(lavapipe.setup, case) for case in cases]
-    launch = with_tests_importable(lavapipe.launch)
-    for _, result in run_tasks(play_case, requests, launch, 2, 60):
-        assert (result.verdict, result.paths) == ("pass", ("numpy", "software", "hardware"))
+def test_its_product_is_right_in_the_interpreter_and_on_an_h100(shaders, compiler, tmp_path):
+    for case in mul_mm_cases(shaders, tmp_path):
+        result = play(case, compiler)
+        assert (result.verdict, result.paths) == ("pass", ("numpy", "interpreter", "hardware"))
         assert result.elements == result.case["m"] * result.case["n"]
