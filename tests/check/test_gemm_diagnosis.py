@@ -2,6 +2,7 @@
 
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from msgspec.structs import replace
 
@@ -170,3 +171,12 @@ def test_the_interpreter_settles_a_fault_that_only_optimised_spirv_has(
     result = check(case, 0, SimpleNamespace(info=lavapipe.setup.info, compile=compile, run=run))
     assert result.verdict == verdict
     assert said in result.diagnosis.summary
+
+
+def test_an_overflow_of_f32_is_not_called_one_of_f16(lavapipe, tmp_path):
+    np.save(tmp_path / "large.npy", np.full((4, 4), 1e30, np.float32))
+    files = dict.fromkeys(("a_file", "b_file"), str(tmp_path / "large.npy"))
+    result = run_one(make_case("gemm", m=4, n=4, k=4, type="f32", **files), lavapipe)
+    assert result.verdict == "shader-fault"
+    assert "sums in f32 end at 3.4e+38" in result.diagnosis.cause
+    assert result.diagnosis.fix == ("scale the data down",)

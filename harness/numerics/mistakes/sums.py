@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from harness.base.components import COMPONENTS, Array
+from harness.base.components import COMPONENTS, Array, Component
 from harness.model.jobs import Cause
 from harness.numerics.mistakes.scene import Scene
 
@@ -16,7 +16,8 @@ MAX_REPLAYED = 2**27  # multiplications, one term at a time
 def explain(scene: Scene) -> Iterator[Cause]:
     yield from _scaling(scene)
     if scene.right.c.component.is_float:
-        yield from _f16_overflow(scene)
+        for accumulator in dict.fromkeys([scene.right.arithmetic.precision, F16]):
+            yield from _overflow(scene, accumulator)
         yield from _f16_rounding(scene)
     else:
         yield from _integer_overflow(scene)
@@ -35,15 +36,15 @@ def _scaling(scene: Scene) -> Iterator[Cause]:
             yield Cause("scaling", text)
 
 
-def _f16_overflow(scene: Scene) -> Iterator[Cause]:
+def _overflow(scene: Scene, accumulator: Component) -> Iterator[Cause]:
     """The order of the sum is free, so an element that can overflow on its way may or may not."""
-    right, largest = scene.right, float(F16.limits.max)
+    right, largest = scene.right, float(accumulator.limits.max)
     lost = ~np.isfinite(scene.actual)
     if scene.outside.size or scene.unwritten.any() or not np.isinf(scene.actual).any():
         return
     inputs = scene.inputs(right, scene.observations[0], right.c.everything)
-    in_f16 = replace(right.arithmetic, precision=F16)
-    due, slack, reach = in_f16.result(*inputs), in_f16.bound(*inputs), in_f16.reach(*inputs)
+    summed = replace(right.arithmetic, precision=accumulator)
+    due, slack, reach = summed.result(*inputs), summed.bound(*inputs), summed.reach(*inputs)
     # The terms of one sign add up to at most this.
     towards = (
         reach + np.where(np.isnan(scene.actual), -np.abs(due), np.sign(scene.actual) * due)
@@ -51,11 +52,13 @@ def _f16_overflow(scene: Scene) -> Iterator[Cause]:
     is_in_range = (np.abs(scene.actual) <= largest) & (np.abs(scene.actual - due) <= slack)
     if np.where(lost, towards + slack >= largest, is_in_range).all():
         at = np.unravel_index(np.isinf(scene.actual).argmax(), due.shape)
+        spelt = ",.0f" if accumulator == F16 else ".3g"
         text = (
-            f"accumulator overflow: sums in f16 end at {largest:,.0f}, which gives "
-            f"{scene.actual[at]} where {due[at]:,.0f} is right"
+            f"accumulator overflow: sums in {accumulator.name} end at {largest:{spelt}}, which "
+            f"gives {scene.actual[at]} where {due[at]:{spelt}} is right"
         )
-        yield Cause("accumulator-overflow", text, "accumulate in f32")
+        fix = "accumulate in f32" if accumulator == F16 else "scale the data down"
+        yield Cause("accumulator-overflow", text, fix)
 
 
 def _f16_rounding(scene: Scene) -> Iterator[Cause]:
