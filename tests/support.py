@@ -2,9 +2,11 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -52,3 +54,9 @@ def with_tests_importable(launch):
     """Lets a worker run a task that is defined in this folder."""
     path = os.pathsep.join(filter(None, [os.getenv("PYTHONPATH"), str(ROOT)]))
     return replace(launch, environment=launch.environment | {"PYTHONPATH": path})
+
+
+def start_heeding_ctrl_c(command):
+    """A shell starts a job in the background with Ctrl-C ignored, and children inherit that."""
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=heed)

@@ -99,7 +99,9 @@ def test_the_interpreter_alone_is_never_a_pass(results):
     assert results["UNCOMPARED"].elements == 0
     assert "nothing was compared" in results["UNCOMPARED"].diagnosis.summary
     assert results["native"].findings[0].rule == "buffer-race"  # each subgroup stores the tile
-    assert results["native"].paths == ("numpy", "interpreter", "hardware")
+    assert [each.reason for each in results["native"].missing] == [
+        "the shader needs subgroups of 32, not 8"
+    ]
 
 
 @pytest.mark.parametrize(

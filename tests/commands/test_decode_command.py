@@ -1,7 +1,6 @@
 """coopcheck decode, as a shader author uses it."""
 
 import signal
-import subprocess
 
 import gguf
 import pytest
@@ -11,7 +10,7 @@ from harness.base.resources import SHADERS
 from harness.numerics.formats import FORMATS
 from harness.numerics.formats.base import as_bytes
 from tests.mutants import edited
-from tests.support import COMMAND, coopcheck, run_to_json
+from tests.support import COMMAND, coopcheck, run_to_json, start_heeding_ctrl_c
 
 Q4_K = SHADERS / "formats" / "q4_k.glsl"
 FAULTY = edited("formats/q4_k.glsl", "(scale_byte >> 6)", "(min_byte >> 6)")
@@ -176,7 +175,7 @@ def test_watch_checks_again_when_an_included_file_is_saved(tmp_path):
     (tmp_path / "a.glsl").write_text('#include "b.glsl"\n')
     (tmp_path / "b.glsl").write_text(FAULTY)
     command = [*COMMAND, "decode", tmp_path / "a.glsl", "--format=Q4_K", "--device=lavapipe"]
-    with subprocess.Popen([*command, "--watch"], stdout=subprocess.PIPE, text=True) as process:
+    with start_heeding_ctrl_c([*command, "--watch"]) as process:
 
         def one_round():
             return "".join(iter(lambda: _unless_watching(process.stdout.readline()), ""))

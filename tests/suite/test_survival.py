@@ -2,9 +2,7 @@
 
 import json
 import signal
-import subprocess
 import time
-from functools import partial
 
 import psutil
 import pytest
@@ -12,7 +10,7 @@ import pytest
 from tests import mutants
 from tests.crashing import MISCOMPILED, SPIN, WILD
 from tests.faulty_driver import environment
-from tests.support import COMMAND, run_to_json
+from tests.support import COMMAND, run_to_json, start_heeding_ctrl_c
 
 HANG = '[[case]]\nname="hang"\nshader="spin.comp"\ntype="u8"\nm=512\nn=512\nk=1\n'
 HEAD = 'kind="gemm"\nm=21\nn=19\nk=37\n'
@@ -73,10 +71,7 @@ def test_a_stopped_run_leaves_no_process_and_no_broken_file(folder, number):
     results = folder / "results.json"
     results.write_text('"earlier"')
     arguments = ["run", folder / "stop.toml", "--device=lavapipe", "--workers=1", "--json", results]
-    # A shell starts a job in the background with Ctrl-C ignored.
-    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    command = [*COMMAND, *arguments]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=heed) as process:
+    with start_heeding_ctrl_c([*COMMAND, *arguments]) as process:
         next(line for line in process.stdout if line.startswith("crash"))
         workers = _wait_until_spinning(psutil.Process(process.pid))
         process.send_signal(number)
