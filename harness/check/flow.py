@@ -25,6 +25,7 @@ from harness.model.case import Case
 from harness.model.finding import Finding
 from harness.model.jobs import Job, Missing, Plan
 from harness.model.scrutiny import Scrutiny
+from harness.numerics.compare import compare
 
 # A key, its plainest value, what it means if the case passes with that, and the verdict then.
 TWINS = (
@@ -135,16 +136,25 @@ def _with_plainer_twins(found: Examination, case: Case, bench: Bench) -> Result:
             if PathName.INTERPRETER not in found.result.paths:
                 with suppress(SourceError):  # the optimiser's output is not even valid
                     found = _examine_legal(case, changed(bench, interprets_ours=True))
-            if (
-                found.result.verdict == Verdict.DRIVER_FAULT
-                and PathName.INTERPRETER in found.result.paths
-            ):
+            if _clears_the_optimiser(found):
                 sentence = OPTIMISER_CLEARED
             else:
                 result = replace(result, verdict=verdict)
         assert result.diagnosis
         result = replace(result, diagnosis=amended(result.diagnosis, sentence))
     return result
+
+
+def _clears_the_optimiser(found: Examination) -> bool:
+    """A device that departs from wrong SPIR-V proves nothing about right SPIR-V."""
+    outputs = found.plan.outputs if found.plan else ()
+    agreements = [
+        compare(output, trial.bytes_of(output)).agrees
+        for trial in found.trials
+        if trial.is_interpreted
+        for output in outputs
+    ]
+    return found.result.verdict == Verdict.DRIVER_FAULT and bool(agreements) and all(agreements)
 
 
 def check_plan(blank: Result, plan: Plan, device: Executor) -> Result:
