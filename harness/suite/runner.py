@@ -138,10 +138,12 @@ class _Check:
     def __call__(self, announce: Announce, case: Case) -> Result:
         session = open_session(self.setup, announce)
         attempt = partial(check, case, self.seed, session, self.run_invalid)
-        result = attempt(self.scrutiny)
+        unlocated = replace(self.scrutiny, localise=False)
+        # Locating compiles dozens of variants, and a known fault is no finding.
+        result = attempt(unlocated if case.is_known_fault_of(session.info) else self.scrutiny)
         for _ in range(1, self.repeat):
             if result.verdict == Verdict.FLAKY:
                 break
-            again = attempt(replace(self.scrutiny, localise=False))
+            again = attempt(unlocated)
             result = compared_with_repeat(result, again, "on the same bytes")
         return result
