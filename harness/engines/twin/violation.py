@@ -7,14 +7,12 @@ import numpy as np
 
 from harness.engines.twin.record import Report, Violation
 from harness.engines.twin.workshop import Site
-from harness.lint import alignment
-from harness.lint.blocks import block_type
+from harness.lint import alignment, elements
 from harness.lint.finding import Finding, Severity
 from harness.lint.judge import TensorUse
 from harness.spirv.integers import signed
 from harness.spirv.matrices import TRANSFERS, Transfer, transfer_of
 from harness.spirv.module import Module
-from harness.spirv.types import size_of
 
 Describe = Callable[[int], tuple[str, int]]  # from a binding to its name and its size
 
@@ -53,7 +51,7 @@ def explain(
     use = _tensor_use(module, transfer, sites, report)
     element = divmod(report.element, transfer.matrix.columns)
     broken = _broken_rule(module, transfer, use, report)
-    found = broken or _by_element(module, transfer, use, report, describe)
+    found = broken or _by_element(transfer, use, report, describe)
     seen = f"first in workgroup {group}, element {element}: {_values(use, report)}"
     return replace(found, context=(*found.context, seen))
 
@@ -94,45 +92,20 @@ def _broken_rule(
 
 
 def _by_element(
-    module: Module, transfer: Transfer, use: TensorUse | None, report: Report, describe: Describe
+    transfer: Transfer, use: TensorUse | None, report: Report, describe: Describe
 ) -> Finding:
     violation, binding = divmod(report.limit, 2**16)
-    element = f"element {divmod(report.element, transfer.matrix.columns)}"
-    place = transfer.instruction.place
     if violation == Violation.STORED_TWICE:
-        return Finding(
-            place,
-            f"{element} is stored where another one is: no winner is defined",
-            rule="overlapping-store",
-        )
+        return elements.stored_twice(transfer, report.element)
     if violation != Violation.OUTSIDE:
-        return Finding(place, f"{element} is outside the tensor: the result is undefined")
+        return elements.outside_tensor(transfer, report.element)
     name, size = describe(binding)
-    what, fix = f"byte {report.value:,}", tuple[str, ...]()
-    if use and use.tensor.decode:
-        what = (
-            f"the block of {size_of(module, block_type(module, use.tensor.decode))} bytes at {what}"
-        )
-        fix = use.block_fix()
     beyond = f"{name}, which has {size:,} bytes" if size else name
-    return Finding(
-        place,
-        f"{element} {transfer.verb}s {what}, past the end of {beyond}",
-        fix,
-        rule="out-of-bounds",
-    )
+    where = f"past the end of {beyond}"
+    return elements.outside_memory(transfer, use, report.element, report.value, where)
 
 
 def _values(use: TensorUse | None, report: Report) -> str:
     if not use:
         return f"stride {report.operands[0]}"
-    layout = use.layout
-    named = {
-        "block size": layout.block,
-        "dimensions": layout.dims,
-        "strides": report.strides(use.tensor.rank),
-        "offset": tuple(signed(each or 0, 32) for each in layout.offset),
-        "span": layout.span,
-        "view dimensions": use.view and use.tensor.view_has_dims and use.view.dims,
-    }
-    return ", ".join(f"{name} {values}" for name, values in named.items() if values)
+    return elements.layout_values(use, report.strides(use.tensor.rank))

@@ -8,16 +8,13 @@ from msgspec import structs
 from harness.engines.interpreter.lowering.matrices import block_sizes
 from harness.engines.interpreter.lowering.tensors import layout_fields, view_fields
 from harness.engines.interpreter.wording.scene import Scene, shown
-from harness.lint import alignment
-from harness.lint.blocks import block_type
+from harness.lint import alignment, elements
 from harness.lint.finding import Finding as Broken
 from harness.lint.judge import TensorUse
 from harness.lint.layouts import Layout, View
 from harness.model.finding import Finding, Level
-from harness.spirv.integers import signed
 from harness.spirv.matrices import Transfer, transfer_of
 from harness.spirv.module import Place
-from harness.spirv.types import size_of
 
 
 def transfer(scene: Scene) -> Iterator[Finding]:
@@ -75,22 +72,15 @@ def _use(scene: Scene, found: Transfer, operands: list[int]) -> TensorUse | None
 
 def _by_element(scene: Scene, found: Transfer, use: TensorUse | None) -> Broken:
     object, memory, _, size, number, offset, is_robust, *_ = scene.event.values
-    module, place = scene.run.program.module, scene.instruction.place
-    element = f"element {divmod(number, found.matrix.columns)}"
     if scene.event.kind == "StoredTwice":
-        text = f"{element} is stored where another one is: no winner is defined"
-        return Broken(place, text, rule="overlapping-store")
+        return elements.stored_twice(found, number)
     if scene.event.kind == "TensorRange":
-        return Broken(place, f"{element} is outside the tensor: the result is undefined")
-    what, fix = f"byte {offset:,}", tuple[str, ...]()
-    if use and use.tensor.decode:
-        block = size_of(module, block_type(module, use.tensor.decode))
-        what, fix = f"the block of {block} bytes at {what}", use.block_fix()
+        return elements.outside_tensor(found, number)
     side = "before the start" if offset < 0 else "past the end"
     where = f"{side} of {scene.memory(object, memory)}" + f", which has {size:,} bytes" * bool(size)
     if memory < 0:
         where = "in no buffer of the case"
-    broken = Broken(place, f"{element} {found.verb}s {what}, {where}", fix, rule="out-of-bounds")
+    broken = elements.outside_memory(found, use, number, offset, where)
     if is_robust:
         text = f"{broken.text}; robust access makes that safe"
         return replace(broken, text=text, severity=Level.NOTE)
@@ -100,16 +90,7 @@ def _by_element(scene: Scene, found: Transfer, use: TensorUse | None) -> Broken:
 def _values(use: TensorUse | None, operands: list[int]) -> str:
     if not use:
         return f"stride {operands[0]}"
-    layout = use.layout
-    named = {
-        "block size": layout.block,
-        "dimensions": layout.dims,
-        "strides": tuple(layout_fields(operands, use.tensor.rank)["strides"]),
-        "offset": tuple(signed(each or 0, 32) for each in layout.offset),
-        "span": layout.span,
-        "view dimensions": use.view and use.tensor.view_has_dims and use.view.dims,
-    }
-    return ", ".join(f"{name} {values}" for name, values in named.items() if values)
+    return elements.layout_values(use, layout_fields(operands, use.tensor.rank)["strides"])
 
 
 def vector_decode(scene: Scene) -> Finding:
