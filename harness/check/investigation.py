@@ -18,7 +18,6 @@ from harness.check.preparation import bound
 from harness.check.result import Result
 from harness.check.rounding import rounding_cause
 from harness.check.scoring import Score, Sheet
-from harness.check.testimony import LOCATING as LOCATING
 from harness.check.testimony import locate, prove_strays, testimony_of
 from harness.model.buffers import Output
 from harness.model.dispatch import Dispatch

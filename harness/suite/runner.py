@@ -15,8 +15,8 @@ from harness.base.workers.pool import Loss, run_tasks
 from harness.base.workers.process import Worker
 from harness.check.blame import Diagnosis
 from harness.check.flow import check
-from harness.check.investigation import LOCATING
 from harness.check.result import Result
+from harness.check.testimony import LOCATING
 from harness.engines.vulkan.session import Announce, Setup, open_session
 from harness.engines.vulkan.survey import Target
 from harness.model.case import Case

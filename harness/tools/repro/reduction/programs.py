@@ -23,7 +23,6 @@ TIDYINGS = (
     _SWEEP,
     (),
 )
-STRIP = ("--strip-debug", "--strip-nonsemantic")
 TRIM = ("--trim-capabilities", "--compact-ids")
 
 # spirv-reduce starts this for each candidate. It inherits our pipes, and so can simply ask us.
