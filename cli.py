@@ -1,4 +1,4 @@
-"""The command line. Commands import the harness when they run, so that --help is quick."""
+"""The command line. Commands import the rest when they run, so that --help is quick."""
 
 import io
 import signal
@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
-from harness.base.errors import CoopcheckError
-from harness.base.text import printable
-from harness.commands.options import (
+from coopcheck.base.errors import CoopcheckError
+from coopcheck.base.text import printable
+from coopcheck.commands.options import (
     DRIVER,
     as_device_option,
     checking_options,
@@ -65,7 +65,7 @@ def coopcheck(offline: bool) -> None:
 @offline_option
 def devices(**options: Any) -> int:
     """Show each device's driver, shapes and features, and the paths it can run."""
-    from harness.commands.devices import devices
+    from coopcheck.commands.devices import devices
 
     return devices(**options)
 
@@ -109,7 +109,7 @@ def devices(**options: Any) -> int:
 @testing_options
 def run(list_only: bool, **options: Any) -> int:
     """Check cases against numpy and a software shader. Default: the built-in suite."""
-    from harness.commands.run import RunCommand
+    from coopcheck.commands.run import RunCommand
 
     testing = take_testing(options)
     command = RunCommand(**options)
@@ -162,7 +162,7 @@ def run(list_only: bool, **options: Any) -> int:
 @testing_options
 def capture(**options: Any) -> int:
     """Run a program, record its dispatches, and find the first bad one."""
-    from harness.commands.capture import CaptureCommand
+    from coopcheck.commands.capture import CaptureCommand
 
     testing = take_testing(options)
     return CaptureCommand(**options).run(testing)
@@ -179,7 +179,7 @@ def capture(**options: Any) -> int:
 @offline_option
 def why(**options: Any) -> int:
     """Show how one element was computed, line by line, back to the inputs."""
-    from harness.commands.why import why
+    from coopcheck.commands.why import why
 
     return why(**options)
 
@@ -192,7 +192,7 @@ def why(**options: Any) -> int:
 @click.option("--all", "all_ids", is_flag=True, help="List every id, not ten of each kind.")
 def diff(**options: Any) -> int:
     """Show what changed between runs. The shards of a run are taken together."""
-    from harness.commands.diff import diff
+    from coopcheck.commands.diff import diff
 
     return diff(**options)
 
@@ -214,7 +214,7 @@ def diff(**options: Any) -> int:
 @device_options
 def repro(**options: Any) -> int:
     """Shrink a failure, and write it as a C++ program with a report."""
-    from harness.commands.repro import repro
+    from coopcheck.commands.repro import repro
 
     testing = take_testing(options)
     return repro(options=testing, **options)
@@ -233,7 +233,7 @@ def repro(**options: Any) -> int:
 @testing_options
 def fuzz(seconds: float, output: Path, **options: Any) -> int:
     """Check random legal tensor layouts and views."""
-    from harness.commands.fuzz import fuzz
+    from coopcheck.commands.fuzz import fuzz
 
     return fuzz(seconds, output, take_testing(options))
 
@@ -251,7 +251,7 @@ def fuzz(seconds: float, output: Path, **options: Any) -> int:
 @device_options
 def bench(patterns: tuple[str, ...], size: tuple[int, int, int] | None, **options: Any) -> int:
     """Tune, verify and time the plain, KHR, NV2 and quantized GEMMs."""
-    from harness.commands.bench import bench
+    from coopcheck.commands.bench import bench
 
     return bench(patterns, size, take_testing(options))
 
@@ -279,7 +279,7 @@ def bench(patterns: tuple[str, ...], size: tuple[int, int, int] | None, **option
 @offline_option
 def lint(**options: Any) -> int:
     """Find misused tensor layouts in a whole GLSL or SPIR-V shader. Needs no device."""
-    from harness.commands.lint import lint
+    from coopcheck.commands.lint import lint
 
     testing = take_testing(options)
     return lint(options=testing, **options)
@@ -303,7 +303,7 @@ def lint(**options: Any) -> int:
 @offline_option
 def init(**options: Any) -> int:
     """Write a case file from a shader's declarations, or from a captured dispatch."""
-    from harness.commands.init import Init
+    from coopcheck.commands.init import Init
 
     return Init(**options).run()
 
@@ -337,8 +337,8 @@ def init(**options: Any) -> int:
 @testing_options
 def decode(watch: bool, **options: Any) -> int:
     """Check your own dequantizing code, and name the field that it gets wrong."""
-    from harness.commands.decode import Decode
-    from harness.tools.callback.subject import Reference, Subject
+    from coopcheck.commands.decode import DecodeCommand
+    from coopcheck.decode.subject import DecodeSource, Reference
 
     def take(*names: str) -> dict[str, Any]:
         return {name: options.pop(name) for name in names}
@@ -346,7 +346,9 @@ def decode(watch: bool, **options: Any) -> int:
     reference = Reference.parse(*take("reference", "block_bytes", "block_values").values())
     stated = take("file", "format_name", "function", "folders", "defines", "order")
     how = take("model", "tensors", "skip_broken")
-    command = Decode(Subject(reference=reference, **stated), take_testing(options), **how)
+    command = DecodeCommand(
+        DecodeSource(reference=reference, **stated), take_testing(options), **how
+    )
     return command.watch() if watch else command.once()
 
 
@@ -372,8 +374,8 @@ def decode(watch: bool, **options: Any) -> int:
 @click.option("--json", "as_json", is_flag=True, help="Print nested lists.")
 def layout(at: tuple[int, int] | None, as_json: bool, **setters: Any) -> int:
     """Show which element or block each matrix element reads. Needs no device."""
-    from harness.commands.layout import layout
-    from harness.numerics.addressing.access import Access
+    from coopcheck.commands.layout import layout
+    from coopcheck.numerics.addressing.access import Access
 
     return layout(Access(**setters), at, as_json)
 

@@ -1,4 +1,4 @@
-# What ./dev installs. harness/toolchain/cache.py lists the run-time part for pip installs.
+# What ./dev installs. base/toolchain/cache.py lists the run-time part for pip installs.
 channels:
   - conda-forge
   - nodefaults

@@ -1,4 +1,4 @@
-// Python bindings; harness/_native.pyi has their types. Calls that can hang release the GIL, so
+// Python bindings; coopcheck/_native.pyi has their types. Calls that can hang release the GIL, so
 // that a worker still notices when its parent has gone.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/array.h>

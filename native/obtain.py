@@ -10,8 +10,11 @@ from pathlib import Path
 
 from unearth import PackageFinder
 
-from harness.base.errors import CoopcheckError
-from harness.base.toolchain import conda
+# The package is not installed yet, so it is imported from the checkout.
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "harness"))
+
+from coopcheck.base.errors import CoopcheckError
+from coopcheck.base.toolchain import conda
 
 KOMPUTE = "kp==0.9.0"
 KOMPUTE_SHA256 = "98e583dc6e9731ff6d7a3e3317817e4d93f7b2945929619e29a56325db279949"

@@ -1,6 +1,6 @@
 """Build step: tables from Khronos's vk.xml and SPIR-V grammar, for Python and for C++.
 
-Usage: registry.py FOLDER. harness/_registry.pyi describes the tables.
+Usage: registry.py FOLDER. coopcheck/_registry.pyi describes the tables.
 """
 
 import json

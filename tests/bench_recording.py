@@ -11,8 +11,8 @@ import sys
 import msgspec
 import numpy as np
 
-from harness.base.workers.pool import run_tasks
-from harness.engines.vulkan.survey import choose, find_targets
+from coopcheck.base.workers.pool import run_tasks
+from coopcheck.engines.vulkan.survey import choose, find_targets
 from tests.recording import record_case
 from tests.support import make_case, with_tests_importable
 

@@ -1,8 +1,8 @@
 import pytest
 from hypothesis import settings
 
-from harness.engines.vulkan.survey import choose, find_targets
-from harness.spirv.compiler import Compiler
+from coopcheck.engines.vulkan.survey import choose, find_targets
+from coopcheck.spirv.compiler import Compiler
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

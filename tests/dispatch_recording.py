@@ -13,14 +13,14 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from harness.base.workers.pool import run_tasks
-from harness.check.flow import check
-from harness.engines.engine import RefusalError
-from harness.engines.vulkan.session import open_session
-from harness.engines.vulkan.survey import choose, find_targets
-from harness.model.capabilities import DeviceInfo
-from harness.model.dispatch import Dispatch
-from harness.suite.casefile.loader import load_cases
+from coopcheck.base.workers.pool import run_tasks
+from coopcheck.engines.engine import RefusalError
+from coopcheck.engines.vulkan.session import open_session
+from coopcheck.engines.vulkan.survey import choose, find_targets
+from coopcheck.loading.cases import load_cases
+from coopcheck.model.capabilities import DeviceInfo
+from coopcheck.model.dispatch import Dispatch
+from coopcheck.runner.pipeline import check
 from tests.random_shaders import comparison
 from tests.support import with_tests_importable
 

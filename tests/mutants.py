@@ -6,8 +6,8 @@ No Mutant leaves its buffers, so they are safe to record on a real GPU.
 import shutil
 from dataclasses import dataclass
 
-from harness.base.resources import SHADERS
-from harness.numerics.compare import Symptom
+from coopcheck.base.resources import SHADERS
+from coopcheck.model.disagreement import Symptom
 from tests.support import make_case
 
 

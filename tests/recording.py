@@ -14,13 +14,13 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from harness.base.workers.pool import run_task, run_tasks
-from harness.check.flow import check
-from harness.engines.vulkan.session import open_session
-from harness.engines.vulkan.survey import choose, find_targets
-from harness.model.capabilities import DeviceInfo
-from harness.suite.casefile.loader import load_cases
-from harness.tools.fuzz.batch import BATCHES_PER_PIPELINE, draw_batch
+from coopcheck.base.workers.pool import run_task, run_tasks
+from coopcheck.engines.vulkan.session import open_session
+from coopcheck.engines.vulkan.survey import choose, find_targets
+from coopcheck.fuzz.batch import BATCHES_PER_PIPELINE, draw_batch
+from coopcheck.loading.cases import load_cases
+from coopcheck.model.capabilities import DeviceInfo
+from coopcheck.runner.pipeline import check
 from tests import mutants
 from tests.support import make_case, with_tests_importable
 

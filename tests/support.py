@@ -11,9 +11,9 @@ from pathlib import Path
 
 import msgspec
 
-from harness.kinds import KINDS
-from harness.model.case import Case
-from harness.suite.runner import Runner
+from coopcheck.cases.kinds import KINDS
+from coopcheck.model.case import Case
+from coopcheck.runner.runner import Runner
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, str(ROOT / "cli.py")]

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from harness.model.rules import RULES
-from harness.suite.casefile.loader import load_cases
+from coopcheck.loading.cases import load_cases
+from coopcheck.model.rules import RULES
 from tests.support import ROOT, coopcheck
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

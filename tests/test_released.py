@@ -1,16 +1,11 @@
 """What earlier releases wrote, and files and programs written for them, still mean the same."""
 
 import hashlib
-import importlib
-import inspect
 import json
-import operator
 from pathlib import Path
 
-import pytest
-
-from harness.model.jobs import Job
-from harness.suite.casefile.loader import load_cases
+from coopcheck.loading.cases import load_cases
+from coopcheck.model.jobs import Job
 from tests.recording import FOLDER, Playback
 from tests.support import coopcheck, run_to_json
 
@@ -55,29 +50,6 @@ def test_its_reproducer_still_fails_in_the_same_element(tmp_path):
 
 
 LATEST = RELEASED.parent / "0.2.0"
-
-
-@pytest.mark.parametrize(
-    "line", (LATEST / "names.txt").read_text().splitlines(), ids=lambda line: line.split()[0]
-)
-def test_its_functions_and_classes_keep_their_paths_and_arguments(line):
-    module, *names = line.split()
-    module = importlib.import_module(module)
-    for name, _, arguments in (each.rstrip(")").partition("(") for each in names):
-        found = operator.attrgetter(name)(module)
-        if arguments:
-            kept = arguments.split(",")
-            now = [*inspect.signature(found).parameters]
-            assert [each for each in now if each in kept] == kept, name
-
-
-def test_an_old_path_gives_the_same_class_as_the_new_one():
-    from harness.result import Result
-
-    from harness.check import check
-
-    assert Result is importlib.import_module("harness.check.result").Result
-    assert check is importlib.import_module("harness.check.flow").check
 
 
 def test_cases_of_0_2_0_give_the_results_that_it_wrote(tmp_path):

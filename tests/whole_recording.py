@@ -12,13 +12,13 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from harness.base.workers.pool import run_tasks
-from harness.check.flow import check
-from harness.engines.vulkan.session import open_session
-from harness.engines.vulkan.survey import choose, find_targets
-from harness.model.capabilities import DeviceInfo
-from harness.model.scrutiny import Scrutiny
-from harness.suite.casefile.loader import load_cases
+from coopcheck.base.workers.pool import run_tasks
+from coopcheck.engines.vulkan.session import open_session
+from coopcheck.engines.vulkan.survey import choose, find_targets
+from coopcheck.loading.cases import load_cases
+from coopcheck.model.capabilities import DeviceInfo
+from coopcheck.model.options import CheckOptions
+from coopcheck.runner.pipeline import check
 from tests.support import make_case, with_tests_importable
 from tests.whole_support import SHADERS
 
@@ -79,7 +79,7 @@ class Playback:
 
 
 def play(case, compiler):
-    return check(case, 0, Playback(compiler, case), scrutiny=Scrutiny(localise=False))
+    return check(case, 0, Playback(compiler, case), check_options=CheckOptions(localise=False))
 
 
 def record_case(announce, request):

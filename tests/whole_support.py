@@ -2,11 +2,11 @@
 
 import re
 
-from harness.base.toolchain import locations
-from harness.model.jobs import Shader
-from harness.spirv.tools import first_usable
-from harness.suite.runner import Runner
-from harness.tools.linting import Lint
+from coopcheck.base.toolchain import locations
+from coopcheck.lint.task import Lint
+from coopcheck.model.jobs import Shader
+from coopcheck.runner.runner import Runner
+from coopcheck.spirv.tools import first_usable
 from tests.support import ROOT, make_case
 
 SHADERS = ROOT / "tests" / "shaders"

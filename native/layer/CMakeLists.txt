@@ -1,4 +1,4 @@
-# The capture layer. harness/tools/capture/ writes its manifest, and reads what it spools.
+# The capture layer. coopcheck/capture/ writes its manifest, and reads what it spools.
 find_package(Threads REQUIRED)
 
 add_library(coopcheck_layer MODULE
@@ -24,4 +24,4 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
     "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,--gc-sections,-z,nodelete")
 endif()
 
-install(TARGETS coopcheck_layer LIBRARY DESTINATION harness)
+install(TARGETS coopcheck_layer LIBRARY DESTINATION coopcheck)

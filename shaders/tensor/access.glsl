@@ -1,4 +1,4 @@
-// One tensor load or store, as the arguments of its setters. harness/plan/tensor_batch.py packs it.
+// One tensor load or store, as the arguments of its setters. tensor_batch.py packs it.
 struct Access {
     uint element_offset;
     uint clamp_mode, clamp_value;

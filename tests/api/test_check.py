@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from numpy.random import RandomState
 
 import coopcheck
-from harness.api.station import Station
-from harness.base.resources import CASES, SHADERS
-from harness.model.jobs import Shader
-from harness.numerics.formats import FORMATS
+from coopcheck.api.device import OpenDevice
+from coopcheck.base.resources import CASES, SHADERS
+from coopcheck.model.jobs import Shader
+from coopcheck.numerics.formats import FORMATS
 from tests.api.support import MAT_VEC, A, X, mat_vec, small
 from tests.support import ROOT
 
@@ -56,10 +56,10 @@ def test_an_edit_is_seen_by_the_worker_that_stays(tmp_path):
     file, text = tmp_path / "a.comp", MAT_VEC.read_text()
     file.write_text(text)
     assert mat_vec(file)
-    [worker] = Station.on("lavapipe")._spare
+    [worker] = OpenDevice.on("lavapipe")._spare
     file.write_text(text.replace("+=", "-="))
     assert not mat_vec(file)
-    assert Station.on("lavapipe")._spare == [worker]
+    assert OpenDevice.on("lavapipe")._spare == [worker]
 
     psutil.Process(worker._process.pid).kill()
     worker._process.wait()
@@ -67,8 +67,8 @@ def test_an_edit_is_seen_by_the_worker_that_stays(tmp_path):
 
 
 def test_a_driver_that_ends_its_process_is_a_verdict(monkeypatch, lavapipe):
-    crashing = Station(dataclasses.replace(lavapipe, setup=replace(lavapipe.setup, index=99)))
-    monkeypatch.setattr(Station, "on", lambda *_: crashing)
+    crashing = OpenDevice(dataclasses.replace(lavapipe, setup=replace(lavapipe.setup, index=99)))
+    monkeypatch.setattr(OpenDevice, "on", lambda *_: crashing)
     result = mat_vec()
     assert (bool(result), result.verdict, result.outputs) == (False, "crash", {})
     assert "is no longer there" in str(result)

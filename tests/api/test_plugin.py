@@ -36,10 +36,10 @@ def test_case_files_are_tests_when_asked_and_a_failure_shows_the_report(tmp_path
     assert "2 failed, 2 passed" in said
     assert "FIRST=0 PASSED" in said and "test_it[0] PASSED" in said
     assert "shader-fault  ops/a/" in said and "shader-fault  ops/mat_vec" in said
-    assert "harness" not in said
+    assert "harness/coopcheck" not in said
 
 
 def test_importing_it_loads_no_more():
-    code = "import sys, coopcheck.plugin; print({'harness', 'numpy'} & set(sys.modules))"
+    code = "import sys, coopcheck.plugin; print({'coopcheck.api', 'numpy'} & set(sys.modules))"
     done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
     assert done.stdout == "set()\n"

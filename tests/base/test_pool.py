@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.base.errors import BadInputError
-from harness.base.verdict import Phase
-from harness.base.workers.backlog import Backlog
-from harness.base.workers.pool import run_tasks
-from harness.base.workers.process import Launch
+from coopcheck.base.errors import BadInputError
+from coopcheck.base.workers.backlog import Backlog
+from coopcheck.base.workers.phases import Phase
+from coopcheck.base.workers.pool import run_tasks
+from coopcheck.base.workers.process import Launch
 from tests.support import with_tests_importable
 
 

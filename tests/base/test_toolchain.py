@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from harness.base.errors import NothingTestedError
-from harness.base.toolchain import cache, conda, locations
-from harness.engines.vulkan.survey import find_targets
+from coopcheck.base.errors import NothingTestedError
+from coopcheck.base.toolchain import cache, conda, locations
+from coopcheck.engines.vulkan.survey import find_targets
 from tests.support import ROOT
 
 REAL_PREFIX = Path(sys.prefix)

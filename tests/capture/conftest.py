@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
-from harness.kinds.captured.assemble import assemble
-from harness.kinds.captured.index import read_index
-from harness.kinds.captured.store import Store
-from harness.model.jobs import Shader
-from harness.tools.capture.launch import Selection
-from harness.tools.capture.session import Session
+from coopcheck.capture.assemble import assemble
+from coopcheck.capture.index import read_index
+from coopcheck.capture.launch import Selection
+from coopcheck.capture.session import CaptureSession
+from coopcheck.capture.store import Store
+from coopcheck.model.jobs import Shader
 
 SOURCES = Path(__file__).with_name("client")
 EVERYTHING = Selection(per_shape=0)
@@ -35,7 +35,7 @@ class Client:
         )
 
     def record_command(self, folder, command, selection=EVERYTHING, environment=(), **settings):
-        session = Session(
+        session = CaptureSession(
             folder=folder,
             selection=selection,
             environment=self.lavapipe.launch.environment | dict(environment),

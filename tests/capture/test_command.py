@@ -7,10 +7,10 @@ import time
 
 import pytest
 
-from harness.base.errors import BadInputError
-from harness.suite.casefile.loader import load_cases
-from harness.suite.runner import Runner
-from harness.tools.capture.launch import parse_range, parse_size
+from coopcheck.base.errors import BadInputError
+from coopcheck.capture.launch import parse_range, parse_size
+from coopcheck.loading.cases import load_cases
+from coopcheck.runner.runner import Runner
 from tests import faulty_driver
 from tests.capture.conftest import entries
 from tests.capture.test_layer import SCENES

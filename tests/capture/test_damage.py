@@ -7,9 +7,9 @@ import shutil
 import pytest
 import zstandard
 
-from harness.base.errors import BadInputError
-from harness.kinds.captured.store import GrowingStore, Store
-from harness.suite.casefile.loader import load_cases
+from coopcheck.base.errors import BadInputError
+from coopcheck.capture.store import GrowingStore, Store
+from coopcheck.loading.cases import load_cases
 from tests.capture.conftest import entries, loaded
 from tests.support import coopcheck
 

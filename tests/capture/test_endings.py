@@ -2,9 +2,9 @@
 
 import signal
 
-from harness.kinds.captured.store import Store
-from harness.tools.capture import ending as report
-from harness.tools.capture.launch import Selection
+from coopcheck.capture import ending as report
+from coopcheck.capture.launch import Selection
+from coopcheck.capture.store import Store
 from tests.capture.conftest import entries, loaded
 
 

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from harness.model.dispatch import PUSH, Image
-from harness.tools.capture import launch
-from harness.tools.capture.launch import Selection
+from coopcheck.capture import launch
+from coopcheck.capture.launch import Selection
+from coopcheck.model.dispatch import PUSH, Image
 from tests.capture.conftest import entries, loaded
 
 # Of each dispatch of step.comp: the first word of its source, what it adds, and its workgroups.

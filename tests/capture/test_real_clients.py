@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness.base.toolchain import cache, conda
+from coopcheck.base.toolchain import cache, conda
 from tests.capture import tiny_model
 from tests.capture.test_command import checked
 

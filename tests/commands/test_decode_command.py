@@ -6,9 +6,9 @@ import gguf
 import pytest
 from numpy.random import RandomState
 
-from harness.base.resources import SHADERS
-from harness.numerics.formats import FORMATS
-from harness.numerics.formats.base import as_bytes
+from coopcheck.base.resources import SHADERS
+from coopcheck.numerics.formats import FORMATS
+from coopcheck.numerics.formats.base import as_bytes
 from tests.mutants import edited
 from tests.support import COMMAND, coopcheck, run_to_json, start_heeding_ctrl_c
 

@@ -5,8 +5,8 @@ import tomllib
 
 import pytest
 
-from harness.api import BadInputError, load
-from harness.api.station import Station
+from coopcheck.api import BadInputError, load
+from coopcheck.api.device import OpenDevice
 from tests.api.support import MAT_VEC, source
 from tests.capture.conftest import SOURCES, client, entries  # noqa: F401 (a fixture)
 from tests.support import coopcheck
@@ -30,7 +30,7 @@ VARIED = source(
 
 
 def checked(file):
-    return Station.on("lavapipe").check(*load(file))
+    return OpenDevice.on("lavapipe").check(*load(file))
 
 
 def test_it_runs_once_its_marks_are_filled_in(tmp_path):

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from harness.base.errors import BadInputError, NothingTestedError
-from harness.commands import testing as commands
-from harness.commands.diff import diff
-from harness.commands.run import RunCommand
-from harness.reports.files import as_json, claimed
-from harness.suite.history.journal import Journal
-from harness.suite.history.reading import read_run
+from coopcheck.base.errors import BadInputError, NothingTestedError
+from coopcheck.commands import testing as commands
+from coopcheck.commands.diff import diff
+from coopcheck.commands.run import RunCommand
+from coopcheck.loading.results import read_run
+from coopcheck.reports.files import as_json, claimed
+from coopcheck.resume.journal import Journal
 from tests.reports.runs import RELEASED, passed, run_of, skipped, wrong
 from tests.support import COMMAND, coopcheck
 
@@ -128,7 +128,7 @@ def test_a_journal_that_is_a_folder_is_refused(resume, folder):
 
 @pytest.mark.parametrize(("start", "said"), [(b"", "not JSON"), (b'{"a": "', "at most 3,000,000")])
 def test_an_endless_stream_as_a_result_file_is_refused(start, said, tmp_path, monkeypatch):
-    monkeypatch.setattr("harness.suite.history.reading.MAX_FILE_BYTES", 3_000_000)
+    monkeypatch.setattr("coopcheck.loading.results.MAX_FILE_BYTES", 3_000_000)
     os.mkfifo(stream := tmp_path / "stream")
 
     def feed():

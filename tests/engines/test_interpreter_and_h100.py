@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from harness.check.bounds import disputed
-from harness.check.preparation import dispatch_of
-from harness.engines.interpreter.engine import Interpreter
-from harness.engines.vulkan.engine import Vulkan
-from harness.model.jobs import Job
+from coopcheck.checking.bounds import disputed
+from coopcheck.checking.preparation import dispatch_of
+from coopcheck.engines.interpreter.engine import Interpreter
+from coopcheck.engines.vulkan.engine import Vulkan
+from coopcheck.model.jobs import Job
 from tests.recording import FOLDER, Playback
 
 EVERY = 3  # of the fuzzer's layouts

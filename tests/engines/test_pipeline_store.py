@@ -1,8 +1,8 @@
 """Pipelines on disk. lavapipe keeps nothing in a pipeline cache, so these use made-up bytes."""
 
-from harness.engines.vulkan import pipeline_store
-from harness.engines.vulkan.pipeline_store import PipelineStore
-from harness.model.capabilities import DeviceInfo
+from coopcheck.engines.vulkan import pipeline_store
+from coopcheck.engines.vulkan.pipeline_store import PipelineStore
+from coopcheck.model.capabilities import DeviceInfo
 
 GPU = DeviceInfo("a GPU", "DiscreteGpu", (1, 3, 0), driver_version="1")
 

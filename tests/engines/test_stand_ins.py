@@ -6,15 +6,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.base.errors import BadInputError
-from harness.check.preparation import dispatch_of
-from harness.engines.shader import module_of
-from harness.engines.stand_ins import NAMES, stand_in, stand_ins
-from harness.engines.vulkan.survey import find_targets
-from harness.lint.support import unsupported
-from harness.model.jobs import Job
-from harness.suite.casefile.loader import load_cases
-from harness.suite.runner import Runner
+from coopcheck.base.errors import BadInputError
+from coopcheck.checking.preparation import dispatch_of
+from coopcheck.engines.shader import module_of
+from coopcheck.engines.stand_ins import NAMES, stand_in, stand_ins
+from coopcheck.engines.vulkan.survey import find_targets
+from coopcheck.lint.support import unsupported
+from coopcheck.loading.cases import load_cases
+from coopcheck.model.jobs import Job
+from coopcheck.runner.runner import Runner
 from tests.support import coopcheck, make_case, run_one
 
 MAX_PRODUCT = 2**15

@@ -6,14 +6,14 @@ import msgspec
 import numpy as np
 import pytest
 
-from harness.base.workers.pool import run_task
-from harness.engines.engine import RefusalError, ValidationError
-from harness.engines.vulkan.routes import fits_kompute
-from harness.engines.vulkan.session import Session, open_session
-from harness.engines.vulkan.survey import choose, find_targets
-from harness.model.dispatch import NULL, PUSH, Binding, Dispatch, Image, Pointer
-from harness.model.jobs import Shader
-from harness.spirv.tools import installed
+from coopcheck.base.workers.pool import run_task
+from coopcheck.engines.engine import RefusalError, ValidationError
+from coopcheck.engines.vulkan.routes import fits_kompute
+from coopcheck.engines.vulkan.session import Session, open_session
+from coopcheck.engines.vulkan.survey import choose, find_targets
+from coopcheck.model.dispatch import NULL, PUSH, Binding, Dispatch, Image, Pointer
+from coopcheck.model.jobs import Shader
+from coopcheck.spirv.tools import installed
 from tests.support import with_tests_importable
 
 PRELUDE = """#version 460

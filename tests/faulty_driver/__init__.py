@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from harness.base.toolchain import locations
-from harness.spirv.tools import installed
+from coopcheck.base.toolchain import locations
+from coopcheck.spirv.tools import installed
 
 FOLDER = Path(__file__).parent
 VICTIM = FOLDER / "victim.toml"  # a correct shader that has each of CHANGES on a line of its own

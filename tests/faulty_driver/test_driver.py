@@ -2,10 +2,10 @@ import os
 
 import numpy as np
 
-from harness.base.workers.pool import run_task
-from harness.engines.vulkan.session import open_session
-from harness.model.dispatch import Dispatch
-from harness.model.jobs import Shader
+from coopcheck.base.workers.pool import run_task
+from coopcheck.engines.vulkan.session import open_session
+from coopcheck.model.dispatch import Dispatch
+from coopcheck.model.jobs import Shader
 from tests.faulty_driver import CHANGES, VARIABLE, VICTIM, Change, miscompiling
 from tests.support import with_tests_importable
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.model.jobs import Shader
+from coopcheck.model.jobs import Shader
 from tests.support import ROOT, coopcheck
 from tests.whole_recording import recorded_device
 from tests.whole_support import K_MAJOR, MISTAKES, SHADERS, errors, lint, marked_line

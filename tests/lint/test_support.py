@@ -6,13 +6,13 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from harness.engines.shader import module_of
-from harness.engines.stand_ins import stand_in
-from harness.engines.vulkan import features
-from harness.lint.support import unsupported
-from harness.model.capabilities import DeviceInfo
-from harness.model.dispatch import NULL, Binding, Dispatch, Pointer, required_features
-from harness.model.jobs import Shader
+from coopcheck.engines.shader import module_of
+from coopcheck.engines.stand_ins import stand_in
+from coopcheck.engines.vulkan import features
+from coopcheck.lint.support import unsupported
+from coopcheck.model.capabilities import DeviceInfo
+from coopcheck.model.dispatch import NULL, Binding, Dispatch, Pointer, required_features
+from coopcheck.model.jobs import Shader
 from tests.whole_recording import recorded_device
 
 FLOATS = (

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from harness.numerics.addressing.access import Access
-from harness.numerics.addressing.model import State, trace
-from harness.numerics.addressing.storage import Storage, misreading, suggest_fix
+from coopcheck.numerics.addressing.access import Access
+from coopcheck.numerics.addressing.model import ElementState, trace
+from coopcheck.numerics.addressing.storage import Storage, misreading, suggest_fix
 from tests.support import make_case
 
 
 def indices(**arguments):
     traced = trace([Access(**arguments)])
-    return np.where(traced.state == State.READ, traced.index, -1)[0].tolist()
+    return np.where(traced.state == ElementState.READ, traced.index, -1)[0].tolist()
 
 
 @pytest.mark.parametrize(("late", "index"), [(False, 11), (True, 242)])

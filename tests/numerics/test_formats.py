@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from numpy.random import RandomState
 
-from harness.numerics.formats import FORMATS
-from harness.numerics.gguf_file import read_tensors
+from coopcheck.numerics.formats import FORMATS
+from coopcheck.numerics.gguf_file import read_tensors
 
 
 @pytest.mark.parametrize(

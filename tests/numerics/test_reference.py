@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.random import RandomState
 
-from harness.base.components import COMPONENTS
-from harness.numerics.formats import FORMATS
-from harness.numerics.formats.base import QUANTUM
-from harness.numerics.product import draw_left, draw_right, product, product_bound
-from harness.tools.callback.samples import draw_samples
+from coopcheck.base.components import COMPONENTS
+from coopcheck.decode.samples import draw_samples
+from coopcheck.numerics.formats import FORMATS
+from coopcheck.numerics.formats.base import QUANTUM
+from coopcheck.numerics.product import draw_left, draw_right, product, product_bound
 
 F16, F32 = COMPONENTS["f16"], COMPONENTS["f32"]
 Q4_K = FORMATS["q4_k"]

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from harness.numerics.formula import compute
-from harness.numerics.structure import Structure, guess_formula
+from coopcheck.numerics.formula import compute
+from coopcheck.numerics.structure import Structure, guess_formula
 
 RNG = np.random.RandomState(0)
 ARRAYS = {

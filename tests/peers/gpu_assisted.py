@@ -10,13 +10,13 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from harness.base.workers.pool import run_tasks
-from harness.check.preparation import dispatch_of
-from harness.engines.engine import ValidationError
-from harness.engines.vulkan.session import open_session
-from harness.engines.vulkan.survey import choose, find_targets
-from harness.model.jobs import Job
-from harness.suite.casefile.loader import load_cases
+from coopcheck.base.workers.pool import run_tasks
+from coopcheck.checking.preparation import dispatch_of
+from coopcheck.engines.engine import ValidationError
+from coopcheck.engines.vulkan.session import open_session
+from coopcheck.engines.vulkan.survey import choose, find_targets
+from coopcheck.loading.cases import load_cases
+from coopcheck.model.jobs import Job
 from tests.support import with_tests_importable
 
 SETTINGS = {f"VK_LAYER_GPUAV_{name}": "1" for name in ("ENABLE", "SAFE_MODE", "SHADER_SANITIZER")}

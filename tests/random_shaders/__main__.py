@@ -5,7 +5,7 @@ from collections import Counter
 
 import click
 
-from harness.engines.vulkan.survey import choose, find_targets
+from coopcheck.engines.vulkan.survey import choose, find_targets
 from tests.random_shaders.comparison import compare_all
 from tests.random_shaders.program import Program
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.base.workers.pool import Loss, run_tasks
-from harness.check.bounds import disputed, scalars_at
-from harness.engines.interpreter.engine import Interpreter
-from harness.engines.vulkan.engine import Vulkan
-from harness.engines.vulkan.session import open_session
-from harness.model.dispatch import Dispatch
-from harness.model.jobs import Shader
+from coopcheck.base.workers.pool import Loss, run_tasks
+from coopcheck.checking.bounds import disputed, scalars_at
+from coopcheck.engines.interpreter.engine import Interpreter
+from coopcheck.engines.vulkan.engine import Vulkan
+from coopcheck.engines.vulkan.session import open_session
+from coopcheck.model.dispatch import Dispatch
+from coopcheck.model.jobs import Shader
 from tests.random_shaders.expressions import INPUTS
 from tests.random_shaders.operations import LIMIT
 from tests.random_shaders.program import GROUPS, SIZE, SLOT, STATEMENTS, Program

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from harness.base.verdict import PathName, Phase, Verdict
-from harness.check.blame import Diagnosis
-from harness.check.result import Coverage
-from harness.model.finding import Finding, Level, Related
-from harness.model.jobs import Missing
-from harness.suite.history.reading import read_run
+from coopcheck.base.workers.phases import Phase
+from coopcheck.loading.results import read_run
+from coopcheck.model.diagnosis import Diagnosis
+from coopcheck.model.finding import Finding, Level, Related
+from coopcheck.model.jobs import Missing
+from coopcheck.model.result import Coverage
+from coopcheck.model.verdict import PathName, Verdict
 
 RELEASED = Path(__file__).parent.parent / "released" / "0.2.0"
 RACE = Finding(

@@ -9,9 +9,9 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
-from harness.base.verdict import Verdict
-from harness.check.blame import Diagnosis
-from harness.reports.page import as_html
+from coopcheck.model.diagnosis import Diagnosis
+from coopcheck.model.verdict import Verdict
+from coopcheck.reports.page import as_html
 from tests.reports.runs import (
     captured,
     crashed,

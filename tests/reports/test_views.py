@@ -6,16 +6,17 @@ from xml.etree import ElementTree
 import pytest
 from msgspec.structs import replace
 
-from harness.base.verdict import PathName, Verdict
-from harness.base.workers import phases
-from harness.check.blame import Diagnosis, amended
-from harness.model.jobs import Missing
-from harness.model.rules import RULES
-from harness.reports import capture_view, case_view, group_view, run_view, terminal
-from harness.reports.commentary import Commentary
-from harness.reports.junit import as_junit
-from harness.reports.sarif import run_as_sarif
-from harness.suite.sweeps.groups import failure_groups
+from coopcheck.base.workers import phases
+from coopcheck.cases.sweeps.groups import failure_groups
+from coopcheck.checking.blame import amended
+from coopcheck.model.diagnosis import Diagnosis
+from coopcheck.model.jobs import Missing
+from coopcheck.model.rules import RULES
+from coopcheck.model.verdict import PathName, Verdict
+from coopcheck.reports import capture_view, case_view, group_view, run_view, terminal
+from coopcheck.reports.commentary import Commentary
+from coopcheck.reports.junit import as_junit
+from coopcheck.reports.sarif import run_as_sarif
 from tests.reports.runs import (
     RACE,
     WARNING,

@@ -10,7 +10,7 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.model.rules import RULES
+from coopcheck.model.rules import RULES
 from tests.support import make_case
 
 FOLDER = Path(__file__).parent / "shaders"

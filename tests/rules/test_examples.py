@@ -1,9 +1,9 @@
 import pytest
 
-from harness.engines.vulkan.survey import choose, find_targets
-from harness.model.rules import RULES
-from harness.model.scrutiny import Scrutiny
-from harness.suite.runner import Runner
+from coopcheck.engines.vulkan.survey import choose, find_targets
+from coopcheck.model.options import CheckOptions
+from coopcheck.model.rules import RULES
+from coopcheck.runner.runner import Runner
 from tests.rules.examples import EXAMPLES
 
 # These take a device, a kind other than `shader`, or a whole product.
@@ -16,8 +16,10 @@ def interpreter():
     return choose(find_targets(print, selector="interpreter"), "interpreter")
 
 
-def run(target, cases, **scrutiny):
-    runner = Runner(target, workers=1, scrutiny=Scrutiny(subgroup_sizes=(8, 32), **scrutiny))
+def run(target, cases, **check_options):
+    runner = Runner(
+        target, workers=1, check_options=CheckOptions(subgroup_sizes=(8, 32), **check_options)
+    )
     return {result.id.partition("/")[2]: result for result in runner.run(cases)}
 
 

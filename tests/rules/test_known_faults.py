@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.suite.runner import Runner
+from coopcheck.runner.runner import Runner
 from tests.faulty_driver import CHANGES, VICTIM, environment, manifest
 from tests.gemm_mutants import KERNEL, OWN
 from tests.rules.examples import EXAMPLES

@@ -6,9 +6,9 @@ import random
 import numpy as np
 import pytest
 
-from harness.base.errors import BadInputError
-from harness.model.jobs import Shader
-from harness.numerics.array_files import open_array
+from coopcheck.base.errors import BadInputError
+from coopcheck.model.jobs import Shader
+from coopcheck.numerics.array_files import open_array
 
 HEAD = "#version 460\n#extension GL_GOOGLE_include_directive : require\n"
 MAIN = "void main() {}\n"

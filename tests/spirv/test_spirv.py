@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.base.errors import SourceError
-from harness.base.verdict import Phase
-from harness.base.workers.pool import Loss, run_tasks
-from harness.lint import values
-from harness.model.jobs import Shader
-from harness.spirv import integers, reader
-from harness.tools.linting import Lint
+from coopcheck.base.errors import SourceError
+from coopcheck.base.workers.phases import Phase
+from coopcheck.base.workers.pool import Loss, run_tasks
+from coopcheck.lint import values
+from coopcheck.lint.task import Lint
+from coopcheck.model.jobs import Shader
+from coopcheck.spirv import integers, reader
 from tests.support import coopcheck, with_tests_importable
 from tests.whole_support import K_MAJOR, SHADERS, tools
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from harness.engines.interpreter.engine import Interpreter
-from harness.model.dispatch import Dispatch
-from harness.model.jobs import Shader
+from coopcheck.engines.interpreter.engine import Interpreter
+from coopcheck.model.dispatch import Dispatch
+from coopcheck.model.jobs import Shader
 
 PRELUDE = """#version 460
 #extension GL_EXT_buffer_reference : require

@@ -5,7 +5,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from harness.engines.interpreter.engine import Interpreter
+from coopcheck.engines.interpreter.engine import Interpreter
 from tests.engines.interpreter.support import X, only_written
 
 

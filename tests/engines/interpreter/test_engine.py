@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from harness.engines.engine import RefusalError
-from harness.engines.interpreter import sampling
-from harness.engines.interpreter.edits import Constant, Edit
-from harness.engines.interpreter.engine import Interpreter
-from harness.engines.shader import module_of
+from coopcheck.engines.engine import RefusalError
+from coopcheck.engines.interpreter import sampling
+from coopcheck.engines.interpreter.edits import ConstantEdit, Edit
+from coopcheck.engines.interpreter.engine import Interpreter
+from coopcheck.engines.shader import module_of
 from tests.engines.interpreter.support import FIRST_LINE, X, only_written
 
 SHARED = "shared float s[32]; shared uint count;"
@@ -108,7 +108,7 @@ def test_an_edit_changes_one_instruction(dispatch_of):
     dispatch = dispatch_of("y[i] = x[i] * 3;")
     module, entry = module_of(dispatch)
     [number] = [each.number for each in module.code(entry) if each.op == "OpFMul"]
-    edits = {number: Edit("OpFSub", {1: Constant(2)})}
+    edits = {number: Edit("OpFSub", {1: ConstantEdit(2)})}
     assert (only_written(dispatch, edits=edits).values == X[:32] - np.float32(2)).all()
     assert (only_written(dispatch).values == X[:32] * np.float32(3)).all()
 

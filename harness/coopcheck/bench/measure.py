@@ -1,0 +1,149 @@
+"""The worker's part: one kernel, verified and timed. A wrong one gives a verdict and no time."""
+
+from dataclasses import dataclass, field
+from math import ceil
+from statistics import median
+from typing import Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from coopcheck.bench.benchmarks import Candidate
+from coopcheck.cases.kinds.tuned import Tuned
+from coopcheck.checking.preparation import dispatch_of
+from coopcheck.engines.engine import ValidationError
+from coopcheck.model.buffers import Output
+from coopcheck.model.case import Case
+from coopcheck.model.diagnosis import Diagnosis
+from coopcheck.model.dispatch import Dispatch
+from coopcheck.model.jobs import Executor, Job, Missing
+from coopcheck.model.result import Result, short_hash
+from coopcheck.model.verdict import PathName, Verdict
+from coopcheck.numerics.compare import compare
+from coopcheck.runner.pipeline import check
+
+SAMPLES = range(4, 41)  # that one measurement keeps
+MAX_REPEATS = 4096
+ATTEMPTS = 3
+
+
+class Clocked(Executor, Protocol):
+    def time(self, dispatch: Dispatch, label: str, repeats: int) -> tuple[bytes, list[float]]: ...
+
+
+class Schedule(Struct, frozen=True):
+    """Times are seconds of the device."""
+
+    warm_up: float
+    window: float = 0.05
+    rounds: int = 5
+
+
+# An H100 that has idled for a second starts at a fifth of its clock, and needs up to 0.2 s.
+GPU_SCHEDULE, CPU_SCHEDULE = Schedule(warm_up=0.25), Schedule(warm_up=0.03)
+
+
+class Measurement(Struct, frozen=True):
+    candidate: Candidate
+    # Known once the candidate has been tuned, and so has passed on exact data.
+    seconds: float | None = None
+
+
+class Measured(Struct, frozen=True):
+    result: Result
+    samples: tuple[float, ...] = ()
+
+
+@dataclass
+class _Problem:
+    buffers: tuple[bytes, ...]
+    output: Output
+    accepted: list[bytes] = field(default_factory=list)
+
+    def accepts(self, output: bytes) -> bool:
+        """Most kernels add in the same order, and equal bytes need no second comparison."""
+        if output not in self.accepted:
+            if not compare(self.output, output).agrees:
+                return False
+            self.accepted = [output, *self.accepted[:1]]
+        return True
+
+
+class Meter:
+    def __init__(self, device: Clocked, seed: int, schedule: Schedule) -> None:
+        self._device, self._seed, self._schedule = device, seed, schedule
+        self._problems: dict[tuple[object, ...], _Problem] = {}
+
+    def measure(self, measurement: Measurement) -> Measured:
+        try:
+            return self._measure(measurement)
+        except ValidationError as error:
+            summary = "The validation layer objects: the fault is in coopcheck."
+            details = {"diagnosis": Diagnosis(summary), "validation": error.args}
+            return Measured(Result.of(measurement.candidate.case, Verdict.INVALID, **details))
+
+    def _measure(self, measurement: Measurement) -> Measured:
+        case, random = measurement.candidate.case, measurement.candidate.parameters
+        job = random.job(self._device.info)
+        assert isinstance(job, Job)
+        problem = self._problem(random)
+        dispatch = dispatch_of(job, problem.buffers, self._device)
+        if obstacle := dispatch.obstacle(self._device.info):
+            return Measured(Result.of(case, missing=(Missing(job.path, obstacle),)))
+
+        if (estimate := measurement.seconds) is None:
+            # The bound for random data grows with K, and would hide a single lost term.
+            exact = replace(random, data="exact")
+            strict = self._problem(exact)
+            output, times = self._device.time(
+                replace(dispatch, buffers=strict.buffers), job.label, 2
+            )
+            if not strict.accepts(output):
+                return self._investigate(replace(case, parameters=exact))
+            estimate = times[-1]
+
+        if not (samples := self._sample(dispatch, job.label, problem, estimate)):
+            return self._investigate(case)
+        passed = Result.of(
+            case,
+            Verdict.PASS,
+            paths=(PathName.NUMPY, job.path),
+            jobs=(job.label,),
+            elements=problem.output.elements,
+            spirv_hashes={job.label: short_hash(dispatch.spirv)},
+        )
+        return Measured(passed, samples)
+
+    def _sample(
+        self, dispatch: Dispatch, label: str, problem: _Problem, estimate: float
+    ) -> tuple[float, ...]:
+        """Nothing, if the output is wrong. The warm-up and the samples are one submission."""
+        warm_up, window = self._schedule.warm_up, self._schedule.window
+        for _ in range(ATTEMPTS):
+            estimate = max(estimate, 1e-9)
+            count = min(max(ceil(window / estimate), SAMPLES[0]), SAMPLES[-1])
+            repeats = min(1 + int(1.2 * warm_up / estimate) + count, MAX_REPEATS)
+            output, times = self._device.time(dispatch, label, repeats)
+            if not problem.accepts(output):
+                return ()
+            if sum(times[:-count]) >= warm_up or repeats == MAX_REPEATS:
+                break
+            estimate = median(times[-count:])  # it was taken at a slower clock
+        return tuple(times[-count:])
+
+    def _problem(self, parameters: Tuned) -> _Problem:
+        key = (parameters.format, parameters.m, parameters.n, parameters.k, parameters.data)
+        if key not in self._problems:
+            # Only the data of one format stays: at full size each problem takes 0.5 GB.
+            self._problems = {k: v for k, v in self._problems.items() if k[:-1] == key[:-1]}
+            plan = parameters.plan(Case("", parameters).rng(self._seed), self._device.info)
+            self._problems[key] = _Problem(plan.buffers(), plan.output)
+        return self._problems[key]
+
+    def _investigate(self, case: Case) -> Measured:
+        """As a case of the suite, it gets a witness, repeats and a diagnosis."""
+        result = check(case, self._seed, self._device)
+        if not result.is_failure:
+            summary = "The output was wrong while it was timed, and right in a repeat."
+            result = replace(result, verdict=Verdict.FLAKY, diagnosis=Diagnosis(summary))
+        return Measured(result)

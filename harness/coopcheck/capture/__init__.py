@@ -1,0 +1,1 @@
+"""Records the dispatches of a program, and reads them back as cases."""

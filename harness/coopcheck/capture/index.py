@@ -1,0 +1,62 @@
+"""Reads the index of a capture: a header, a line for each dispatch, and how the program ended."""
+
+import os
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from coopcheck.base.errors import BadInputError
+from coopcheck.capture.records import INDEX, MAX_INDEX_BYTES, VERSION, Ending, Header, IndexEntry
+from coopcheck.capture.store import damaged, open_plain
+
+
+@dataclass(frozen=True)
+class Index:
+    header: Header
+    entries: dict[tuple[int, int], IndexEntry]  # by process and number, in that order
+    ending: Ending | None  # none if coopcheck itself was killed while it recorded
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+def is_capture(folder: Path) -> bool:
+    return os.path.lexists(folder / INDEX)
+
+
+def read_index(folder: Path) -> Index:
+    with open_plain(folder / INDEX) as file:
+        state = os.fstat(file.fileno())
+    if state.st_size > MAX_INDEX_BYTES:
+        raise BadInputError(f"{folder / INDEX}: the limit is {MAX_INDEX_BYTES >> 20} MiB")
+    return _parsed(folder / INDEX, state.st_size, state.st_mtime_ns)
+
+
+@lru_cache(maxsize=4)
+def _parsed(path: Path, size: int, changed: int) -> Index:
+    with open_plain(path) as file:
+        first, *lines = file.read(size).removeprefix(b"\xef\xbb\xbf").splitlines() or [b""]
+
+    def decoded(number: int, line: bytes, shape: Any) -> Any:
+        try:
+            return msgspec.json.decode(line, type=shape)
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise damaged(f"{path}:{number}", error) from error
+
+    if (version := decoded(1, first, _Versioned).version) != VERSION:
+        raise BadInputError(
+            f"{path}: this capture has format {version}, and this coopcheck reads format {VERSION}"
+        )
+    entries, ending = {}, None
+    for number, line in enumerate(lines, 2):
+        each = decoded(number, line, IndexEntry | Ending) if line.strip() else None
+        if isinstance(each, IndexEntry):
+            entries[each.process, each.number] = each
+        ending = each if isinstance(each, Ending) else ending
+    if ending and ending.recorded != len(entries):
+        raise damaged(path, f"it lists {len(entries):,} of {ending.recorded:,} dispatches")
+    return Index(decoded(1, first, Header), dict(sorted(entries.items())), ending)

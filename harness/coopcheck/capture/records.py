@@ -1,0 +1,146 @@
+"""The records of a capture, as JSON. Whatever is read into them may come from a stranger."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from coopcheck.model.capabilities import DeviceInfo
+from coopcheck.model.dispatch import Binding, Pointer
+
+VERSION = 1
+INDEX = "capture.jsonl"
+CONTENTS = "contents"
+
+MAX_INDEX_BYTES = 64 << 20
+MAX_RECORD_BYTES = 64 << 20  # also of a shader
+MAX_DISPATCH_BYTES = 2 << 30  # all its buffers together
+MAX_DESCRIPTORS = 1 << 16
+MAX_POINTERS = 1 << 19
+MAX_NAME, MAX_TEXT = 100, 400
+
+Hash = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]  # SHA-256
+Name = Annotated[str, Meta(pattern=r"\A[\w+-][\w.+-]*\Z", max_length=MAX_NAME)]
+Text = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f\x7f-\x9f]*\Z", max_length=MAX_TEXT)]
+Hex = Annotated[str, Meta(pattern=r"\A([0-9a-f]{2})*\Z", max_length=8192)]
+Count = Annotated[int, Meta(ge=0, lt=2**62)]
+Word = Annotated[int, Meta(ge=0, lt=2**32)]
+Groups = Annotated[int, Meta(ge=1, lt=2**32)]
+Value = Literal["nan", "inf", "-inf"]
+
+
+class Header(Struct, frozen=True, kw_only=True, tag="capture", tag_field="type"):
+    """The first line of the index."""
+
+    version: int
+    coopcheck: Text = ""
+    program: Text = ""  # its name alone: arguments may hold secrets
+    is_selection: bool = True  # and not every dispatch
+
+
+class NonFinite(Struct, frozen=True, kw_only=True):
+    """Among the floats that a dispatch changed."""
+
+    value: Value
+    count: Count
+    buffer: Text
+    element: Count  # the first
+    inputs_had_such: bool
+
+
+class IndexEntry(
+    Struct, frozen=True, kw_only=True, omit_defaults=True, tag="dispatch", tag_field="type"
+):
+    """A line of the index. A later one for the same dispatch replaces it."""
+
+    process: Count = 0  # in the order in which they opened Vulkan
+    number: Count  # in the order in which that process submitted them
+    pipeline: Name
+    label: Text = ""
+    record: Hash | None = None
+    size: Count = 0  # of its buffers
+    obstacle: Text = ""  # why there is no record
+    non_finite: NonFinite | None = None
+
+    @property
+    def id(self) -> str:
+        process = f"p{self.process}-" * bool(self.process)
+        return f"capture/{process}{self.number:06}-{self.pipeline}"
+
+
+class InFlight(Struct, frozen=True, kw_only=True):
+    """The device had finished what came before `first`, and had not gone past `last`."""
+
+    process: Count = 0
+    first: Count
+    last: Count
+    names: tuple[Text, ...]  # of some of their pipelines
+    started: bool  # it is `first`, and the device had begun it
+
+
+class Compiling(Struct, frozen=True):
+    name: Name
+    spirv: Hash | None
+
+
+class Ending(Struct, frozen=True, kw_only=True, tag="end", tag_field="type"):
+    """The last line of the index."""
+
+    status: int  # the program's; if negative, the signal that ended it
+    was_stopped: bool = False  # by --stop-after, or by the user
+    submitted: Count = 0
+    recorded: Count = 0
+    stored_bytes: Count = 0
+    cut_short: Text = ""  # why recording stopped before the program did
+    is_device_lost: bool = False
+    in_flight: tuple[InFlight, ...] = ()
+    compiling: tuple[Compiling, ...] = ()
+
+
+class Device(Struct, frozen=True):
+    info: DeviceInfo
+    features: tuple[Text, ...]  # that the program enabled
+
+
+class RecordedConstant(Struct, frozen=True):
+    id: Word
+    value: Annotated[str, Meta(pattern=r"\A([0-9a-f]{2}){0,8}\Z")]
+
+
+class Pipeline(Struct, frozen=True, kw_only=True):
+    entry: Text
+    constants: tuple[RecordedConstant, ...]
+    subgroup_size: Literal[0, 1, 2, 4, 8, 16, 32, 64, 128]  # that it requires
+    full_subgroups: bool
+    robustness: Literal["default", "off", "robustBufferAccess", "robustBufferAccess2"]
+
+
+class RecordedBuffer(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Ranges of one allocation that overlap, whether bound or behind an address; or an image."""
+
+    name: Text
+    size: Annotated[int, Meta(ge=1, le=MAX_DISPATCH_BYTES)]
+    before: Hash
+    after: Hash | None = None  # if the shader may write it, and the dispatch ended
+    is_written: bool = False
+    address: Annotated[int, Meta(ge=0)] = 0
+
+
+class Record(Struct, frozen=True, kw_only=True):
+    """All of one dispatch, so that it can be checked without the others."""
+
+    device: Hash
+    spirv: Hash
+    pipeline: Pipeline
+    groups: tuple[Groups, Groups, Groups]
+    base_group: tuple[Word, Word, Word]
+    push: Hex
+    unset_push: tuple[Word, ...] = ()  # offsets of words that were never pushed, and are 0 here
+    buffers: Annotated[tuple[RecordedBuffer, ...], Meta(max_length=MAX_DESCRIPTORS)]
+    bindings: Annotated[tuple[Binding, ...], Meta(max_length=MAX_DESCRIPTORS)]
+    pointers: Annotated[tuple[Pointer, ...], Meta(max_length=MAX_POINTERS)]
+    is_finished: bool
+
+    @property
+    def contents(self) -> list[str]:
+        states = (state for buffer in self.buffers for state in (buffer.before, buffer.after))
+        return list(dict.fromkeys([self.device, self.spirv, *filter(None, states)]))

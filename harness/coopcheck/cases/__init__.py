@@ -1,0 +1,1 @@
+"""Case files, and the kinds of case with the plans that they make."""

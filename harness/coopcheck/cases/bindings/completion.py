@@ -1,0 +1,148 @@
+"""Fills in what a case leaves to its shader and its data: bindings, types and shapes."""
+
+import re
+
+import numpy as np
+from msgspec.structs import replace
+
+from coopcheck.base.components import COMPONENTS, Array
+from coopcheck.base.errors import ParameterError
+from coopcheck.base.expression import ExpressionError
+from coopcheck.cases.bindings.array_types import type_for
+from coopcheck.cases.bindings.buffer import Buffer
+from coopcheck.cases.bindings.declarations import (
+    Declaration,
+    Member,
+    component_of,
+    element_of,
+    find,
+    is_closed,
+    known_names,
+)
+from coopcheck.cases.bindings.layout import Part, lay_out
+from coopcheck.cases.kinds.shader import WholeShader
+from coopcheck.model.buffers import POISON
+from coopcheck.numerics.array_files import open_array
+from coopcheck.spirv.module import Module
+from coopcheck.spirv.types import size_of
+
+Parts = dict[str, tuple[Declaration, Member]]  # buffers that are only one member of a block
+
+
+def completed(case: WholeShader, module: Module, declared: list[Declaration]) -> WholeShader:
+    """Only the shape of an output whose reference is a formula may still be open."""
+    buffers, parts = {}, Parts()
+    for name, buffer in case.buffers.items():
+        at = (buffer.set, buffer.binding)
+        whole, member = next((each for each in declared if each.slot == at), None), None
+        stem, element = _indexed(name)
+        is_addressed = buffer.type and f"'&{name}'" in repr(case.push)
+        if buffer.binding is None and not is_addressed and (found := find(declared, stem)):
+            (whole, member), buffer = found, replace(buffer, element=buffer.element or element)
+            if member:
+                parts[name] = whole, member
+            else:
+                buffer = replace(buffer, set=whole.slot[0], binding=whole.slot[1])
+        try:
+            type = member.type if member else whole and whole.type
+            buffers[name] = _described(case, buffer, Part(module, type) if type else None)
+        except ExpressionError as error:
+            unknown = f"; the shader has no buffer of this name: {known_names(declared, name)}"
+            cause = f"{name}: {error}" + unknown * (not whole and buffer.binding is None)
+            raise ParameterError("buffers", cause) from error
+    return replace(case, buffers=_with_blocks(replace(case, buffers=buffers), parts))
+
+
+def _indexed(name: str) -> tuple[str, int]:
+    """An element of an array of descriptors may be named as NAME[1]."""
+    found = re.fullmatch(r"(.*)\[(\d{1,4})\]", name)
+    return (found[1], int(found[2])) if found else (name, 0)
+
+
+def _described(case: WholeShader, buffer: Buffer, declared: Part | None) -> Buffer:
+    if isinstance(buffer.data, dict):
+        if not declared:
+            raise ExpressionError("a table of data needs a block to lay it out")
+        laid = lay_out(declared, buffer.data, case.names(), case.buffers)
+        addresses = {str(at): str(address) for at, address in laid.addresses.items()}
+        data = np.frombuffer(laid.memory, np.uint8)
+        return replace(buffer, type="u8", shape=data.shape, data=data, addresses=addresses)
+    if buffer.type and buffer.shape:
+        return buffer
+
+    given = [_as_array(each) for each in (buffer.data, buffer.reference)]
+    array = next((each for each in given if each is not None), None)
+    if not buffer.type:
+        buffer = replace(buffer, type=_type(array, declared, is_reference=given[0] is None))
+    if not buffer.shape:
+        buffer = replace(buffer, shape=_shape(buffer, array, declared))
+    return replace(buffer, pitch=buffer.pitch or _pitch(buffer, declared))
+
+
+def _as_array(source: object) -> Array | None:
+    if isinstance(source, str) and source.lower().endswith(".npy"):
+        return open_array(source)
+    if isinstance(source, tuple) and not any(isinstance(each, str) for each in source):
+        return np.array(source)
+    return source if isinstance(source, np.ndarray) else None
+
+
+def _type(array: Array | None, declared: Part | None, is_reference: bool) -> str:
+    is_buffer = declared and declared.op not in ("OpTypeImage", "OpTypeSampledImage")
+    component = component_of(declared.module, declared.type) if declared and is_buffer else None
+    component = component if component in COMPONENTS else None
+    if array is not None and (is_buffer or array.dtype.itemsize < 8):
+        return type_for(array, component, is_reference)
+    if not component:
+        raise ExpressionError("give its `type`")
+    return component
+
+
+def _shape(buffer: Buffer, array: Array | None, declared: Part | None) -> tuple[int, ...]:
+    values, size = buffer.unit()
+    if array is not None:
+        if not array.size:
+            raise ExpressionError("the array is empty")
+        *outer, last = array.shape or (1,)
+        if values == 1:
+            return *outer, last
+        if last * array.itemsize % size:
+            raise ExpressionError(f"its rows are no whole number of blocks of {size} bytes")
+        return *outer, last * array.itemsize // size * values
+    if isinstance(buffer.data, tuple):
+        return (len(buffer.data),)
+    if buffer.data is None and buffer.has_formula:
+        return ()
+    if declared and is_closed(declared.module, declared.type):
+        return (max(1, declared.size // size) * values,)
+    raise ExpressionError("give its `shape`")
+
+
+def _pitch(buffer: Buffer, declared: Part | None) -> int | None:
+    """An array of vec3 has a gap after each."""
+    if not declared or buffer.shape[-1:] != (3,) or buffer.type not in COMPONENTS:
+        return None
+    element, stride = element_of(declared.module, declared.type)
+    unit = buffer.unit()[1]
+    return stride // unit if size_of(declared.module, element) == 3 * unit < stride else None
+
+
+def _with_blocks(case: WholeShader, parts: Parts) -> dict[str, Buffer]:
+    """Members that were given one by one lie inside a buffer for their block."""
+    buffers, blocks = dict(case.buffers), {}
+    for whole in dict.fromkeys(whole for whole, _ in parts.values()):
+        own = {name: member for name, (of, member) in parts.items() if of == whole}
+        if missing := [each.name for each in whole.members if each not in own.values()]:
+            cause = f"{min(own)} is one member of {whole.name}; give {', '.join(missing)} too"
+            raise ParameterError("buffers", cause)
+        ends = [m.offset + case.placement(n).size * buffers[n].unit()[1] for n, m in own.items()]
+        block = f"{whole.name} as a whole"
+        blocks[block] = Buffer(
+            set=whole.slot[0],
+            binding=whole.slot[1],
+            type="u8",
+            shape=(-(-max(ends) // 8) * 8,),
+            data=str(POISON),
+        )
+        buffers |= {n: replace(buffers[n], inside=block, at=m.offset) for n, m in own.items()}
+    return blocks | buffers

@@ -1,0 +1,44 @@
+"""Checks that need a product's real output: the next one of a chain, and the packed twin."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from coopcheck.cases.dense.problem import Problem
+from coopcheck.model.jobs import Job, Missing, Plan
+from coopcheck.numerics.operand import Laid, Operand
+
+Operands = tuple[Operand, Operand, Operand]
+JobsFor = Callable[[Operands], Sequence[Job | Missing]]
+
+PACKED_DIFFERS = (
+    "The values are within the bound, but packed operands give other bits than these pitched ones, "
+    "which stand in the numpy column."
+)
+
+
+def chained(problem: Problem, later: Sequence[tuple[Laid, Laid]], jobs: JobsFor) -> Plan:
+    """`later` has B and C of each further product, whose A is the last one's buffer as it is."""
+    plan = problem.plan(jobs(problem.operands))
+
+    def following(outputs: Mapping[str, bytes]) -> Iterator[Plan]:
+        a = replace(problem.c.operand, name="A")
+        buffer = list(outputs.values())[-1]
+        fed = Problem(Laid(a, a.read(buffer)), *later[0], problem.arithmetic)
+        yield chained(fed, later[1:], jobs)
+
+    return replace(plan, then=following) if later else plan
+
+
+def with_packed_twin(plan: Plan, packed: Problem, jobs: JobsFor) -> Plan:
+    """Each job must give the same bits again on the same values, packed."""
+
+    def twins(outputs: Mapping[str, bytes]) -> Iterator[Plan]:
+        for job in jobs(packed.operands):
+            if isinstance(job, Job) and job.label in outputs:
+                pitched = plan.output.read(outputs[job.label]).astype(np.float64)
+                output, inputs = packed.output(pitched, None), [packed.a, packed.b]
+                yield Plan(inputs, output, [job], plan.origin, excuse=PACKED_DIFFERS)
+
+    return replace(plan, then=twins)

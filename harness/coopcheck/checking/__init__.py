@@ -1,0 +1,1 @@
+"""Collects the evidence about a case, and decides its verdict."""

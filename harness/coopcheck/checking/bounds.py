@@ -1,0 +1,120 @@
+"""Holds a device's bytes against the interpreter's values and their bounds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from coopcheck.base.components import COMPONENTS, Array
+from coopcheck.model.buffers import Output, Placement
+from coopcheck.model.outcome import Outcome, Written
+
+ROW = 64  # elements, for showing a buffer whose shape is not known
+
+
+def scalars_at(buffer: bytes, written: Written) -> Array:
+    dtype = COMPONENTS[written.type].dtype
+    if not (written.offsets % dtype.itemsize).any():
+        whole = np.frombuffer(buffer, dtype, len(buffer) // dtype.itemsize)
+        return np.asarray(whole[written.offsets // dtype.itemsize])
+    return np.asarray(np.frombuffer(buffer, np.uint8)[_bytes_of(written)].view(dtype).ravel())
+
+
+def disputed(reference: Outcome, outcome: Outcome) -> dict[int, Array]:
+    """By buffer, the byte offsets at which no correct device would have these contents."""
+    found: dict[int, Array] = {}
+    for index, buffer in outcome.buffers.items():
+        if index in reference.buffers and buffer != reference.buffers[index]:
+            offsets = np.concatenate([np.arange(0), *_disputed(reference, index, buffer)])
+            found |= {index: np.unique(offsets)} if offsets.size else {}
+    return found
+
+
+def _disputed(reference: Outcome, index: int, buffer: bytes) -> Iterator[Array]:
+    stores = reference.written.get(index, ())
+    for written in stores:
+        actual = scalars_at(buffer, written)
+        if COMPONENTS[written.type].is_float:
+            with np.errstate(invalid="ignore", over="ignore"):
+                actual = actual.astype(np.float64)
+                is_right = np.abs(actual - written.values) <= written.bounds
+            is_right |= (actual == written.values) | (np.isnan(actual) & np.isnan(written.values))
+        else:
+            is_right = actual == written.values.astype(actual.dtype)
+        yield written.offsets[~is_right & np.isfinite(written.bounds)]
+    if reference.sampled is None and index not in reference.unsettled:
+        is_stray = np.frombuffer(buffer, np.uint8) != np.frombuffer(
+            reference.buffers[index], np.uint8
+        )
+        for written in stores:
+            is_stray[_bytes_of(written)] = False
+        yield np.flatnonzero(is_stray)
+
+
+def _bytes_of(written: Written) -> Array:
+    return np.asarray(written.offsets[:, None] + np.arange(COMPONENTS[written.type].dtype.itemsize))
+
+
+@dataclass(frozen=True)
+class Stored:
+    """What the interpreter says of each element of an output."""
+
+    is_written: Array
+    values: Array  # in float64, and unrounded if the interpreter was
+    bounds: Array  # 0 where nothing was written
+    groups: Array
+
+
+def stored_in(output: Output, outcome: Outcome, index: int) -> Stored:
+    unit, offsets = output.component.dtype.itemsize, offsets_of(output)
+    is_written, bounds = np.zeros(offsets.shape, bool), np.zeros(offsets.shape)
+    groups = np.zeros(offsets.shape, np.int32)
+    with np.errstate(invalid="ignore"):
+        values = output.read(outcome.buffers[index][: output.size]).astype(np.float64)
+    for written in outcome.written.get(index, ()):
+        width = COMPONENTS[written.type].dtype.itemsize
+        # The stores from `first` up to `end` overlap an element.
+        first = np.searchsorted(written.offsets, offsets - width, "right")
+        end = np.searchsorted(written.offsets, offsets + unit)
+        is_hit, at = end > first, np.minimum(first, written.offsets.size - 1)
+        is_written |= is_hit
+        groups[is_hit] = written.groups[at[is_hit]]
+        # Stored as another type, its bits are either certain or not known at all.
+        inexact = np.cumsum(np.append(0, written.bounds > 0))
+        bounds[inexact[end] > inexact[first]] = np.inf
+        if written.type == output.component.name and output.component.is_float:
+            is_own = written.offsets[at] == offsets
+            values[is_own], bounds[is_own] = written.values[at[is_own]], written.bounds[at[is_own]]
+    return Stored(is_written, values, bounds, groups)
+
+
+def positions_of(output: Output) -> Array:
+    """Of each element in its buffer."""
+    place = output.placement
+    if not isinstance(place, Placement):
+        return place.view(np.arange(place.size).tobytes(), np.dtype(int))
+    axes = np.ix_(
+        *(np.arange(n) * step for n, step in zip(place.shape, place.strides, strict=True))
+    )
+    return np.asarray(place.offset + sum(axes))
+
+
+def offsets_of(output: Output) -> Array:
+    return positions_of(output) * output.component.dtype.itemsize
+
+
+def yardstick(output: Output, reference: Outcome, index: int, offset: int) -> Output:
+    """The output, expecting the interpreter's values. Without a type it takes that at `offset`."""
+    if not output.is_typed:
+        stores = reference.written.get(index, ())
+        there = (written.type for written in stores if offset in written.offsets)
+        component = COMPONENTS[next(there, stores[0].type if stores else "u8")]
+        count = output.size // component.dtype.itemsize
+        row = count if count % ROW else ROW
+        placement = Placement((count // row, row), (row, 1), 0, count)
+        initial = output.contents()[: count * component.dtype.itemsize]
+        output = replace(output, component=component, placement=placement, initial=initial)
+    stored = stored_in(output, reference, index)
+    return replace(
+        output, expected=stored.values, tolerance=stored.bounds, ignored=None, source="interpreter"
+    )

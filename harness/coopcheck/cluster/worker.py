@@ -1,0 +1,98 @@
+"""A Dask worker's side. Each of its threads checks cases in a process that may crash."""
+
+import queue
+import threading
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from distributed import get_worker
+from msgspec.structs import replace
+
+from coopcheck.base.errors import CoopcheckError, NothingTestedError
+from coopcheck.base.workers.process import Launch, Worker
+from coopcheck.cluster.mirror import Mirror
+from coopcheck.engines.vulkan.survey import Target, find_targets
+from coopcheck.model.capabilities import INTERPRETER, DeviceInfo
+from coopcheck.model.case import Case
+from coopcheck.model.options import CheckOptions
+from coopcheck.model.result import Result
+from coopcheck.runner.runner import Runner
+from coopcheck.spirv.sources import MIRROR_VARIABLE
+
+
+@dataclass(frozen=True)
+class Order:
+    """What all the cases of one run have in common."""
+
+    run: str
+    release: str
+    compiler_version: str
+    device: DeviceInfo
+    seed: int
+    run_invalid: bool
+    check_options: CheckOptions
+
+
+@dataclass(frozen=True)
+class Parcel:
+    order: Order
+    case: Case
+    paths: list[str]  # among its keys
+    files: list[str]  # the names of the contents that come with it
+    is_compiled: bool
+
+
+class _Station:
+    def __init__(self, order: Order) -> None:
+        if (own := version("coopcheck")) != order.release:
+            raise NothingTestedError(f"a worker has coopcheck {own}, and this is {order.release}")
+        [found] = find_targets(lambda message: None, offline=True, selector=INTERPRETER)
+        self.order = order
+        scratch = get_worker().local_directory  # which Dask clears after a worker that was killed
+        self._folder = TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True)
+        self._mirror = Mirror(Path(self._folder.name))
+        environment = found.launch.environment | {MIRROR_VARIABLE: str(self._mirror.root)}
+        launch = Launch(environment, found.launch.libraries)
+        self._target = Target(replace(found.setup, info=order.device), launch)
+        self._worker = Worker(launch, queue.SimpleQueue())
+
+    def check(self, parcel: Parcel, contents: tuple[bytes, ...]) -> Result:
+        order, own = self.order, self._target.setup.compiler_version
+        if parcel.is_compiled and own != order.compiler_version:
+            raise NothingTestedError(f"a worker has {own}, and this is {order.compiler_version}")
+        if self._worker.has_ended:
+            self._worker = Worker(self._target.launch, queue.SimpleQueue())
+        self._mirror.hold(dict(zip(parcel.files, contents, strict=True)))
+        case = self._mirror.moved(parcel.case, parcel.paths)
+        how = order.seed, order.run_invalid
+        runner = Runner(self._target, *how, check_options=order.check_options, spare=[self._worker])
+        try:
+            [result] = runner.run([case])
+        except CoopcheckError as error:
+            raise type(error)(self._mirror.as_at_home(str(error), case)) from None
+        return self._mirror.as_at_home(result, case)
+
+    def close(self) -> None:
+        self._worker.stop()
+        self._folder.cleanup()
+
+
+_stations: dict[int, _Station] = {}  # by thread
+
+
+def check(parcel: Parcel, *contents: bytes) -> Result:
+    thread = threading.get_ident()
+    if thread in _stations and _stations[thread].order.run != parcel.order.run:
+        _stations.pop(thread).close()
+    if thread not in _stations:
+        _stations[thread] = _Station(parcel.order)
+    return _stations[thread].check(parcel, contents)
+
+
+def close(run: str) -> None:
+    """Ends that run's processes on this worker, and deletes its copies of the user's files."""
+    for thread, station in list(_stations.items()):
+        if station.order.run == run:
+            _stations.pop(thread).close()

@@ -1,0 +1,33 @@
+"""coopcheck devices"""
+
+from pathlib import Path
+
+import msgspec
+from rich.text import Text
+
+from coopcheck.commands import notify
+from coopcheck.engines.stand_ins import NAMES, stand_ins
+from coopcheck.engines.vulkan.survey import find_targets
+from coopcheck.model.capabilities import INTERPRETER
+from coopcheck.reports import device_view
+from coopcheck.reports.files import check_writable, write_file
+from coopcheck.reports.terminal import show
+
+
+def devices(*, offline: bool, json_path: Path | None = None, as_device: str | None = None) -> int:
+    if json_path:
+        check_writable(json_path)
+    if as_device:
+        infos = stand_ins(as_device)
+    else:
+        infos = [target.setup.info for target in find_targets(notify, offline=offline)]
+    for index, info in enumerate(infos):
+        default = " (default)" if index == 0 and info.usable else ""
+        show([Text(f"{index}: {device_view.title(info)}{default}", "bold")])
+        show([*device_view.details(info), ""])
+    if json_path:
+        write_file(json_path, msgspec.json.format(msgspec.json.encode({"devices": infos})))
+    if not as_device:
+        names = ", ".join(name for name in NAMES if name != INTERPRETER)
+        show([f"With no driver: --device {INTERPRETER}, or a stand-in by --as-device: {names}."])
+    return 0

@@ -1,0 +1,160 @@
+"""The options that commands share, and their parsers. It imports little, for a quick --help."""
+
+import functools
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from coopcheck.commands.testing import Options
+
+Command = Callable[..., int]
+
+
+def integers(
+    name: str, metavar: str, text: str, low: int = 0, high: int = 2**32 - 1, **settings: Any
+) -> Callable[[Command], Command]:
+    """An option such as 64,512 or 32x32. A metavar without dots fixes how many values it takes."""
+    count = None if "..." in metavar else len(re.split("[,x]", metavar))
+
+    def parse(given: str) -> tuple[int, ...]:
+        parts = re.split("[,xX]", given)
+        if count not in (None, len(parts)):
+            raise click.BadParameter(f"expected {metavar}")
+        return tuple(click.IntRange(low, high)(part) for part in parts)
+
+    return click.option(name, metavar=metavar, type=parse, help=text, **settings)
+
+
+def _inherit_offline(ctx: click.Context, _: click.Parameter, given: bool) -> bool:
+    """The flag may stand before the command or after it."""
+    return given or bool(ctx.find_root().params.get("offline"))
+
+
+offline_option = click.option(
+    "--offline", is_flag=True, callback=_inherit_offline, help="Never install anything."
+)
+seconds_type = click.FloatRange(0, 10**7, min_open=True)
+
+
+def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    return lambda command: functools.reduce(lambda f, option: option(f), reversed(options), command)
+
+
+def take_testing(options: dict[str, Any]) -> "Options":
+    """Takes the fields of Options out of a command's options."""
+    from coopcheck.commands.testing import Options
+
+    return Options(**{n: options.pop(n) for n in Options.__dataclass_fields__ if n in options})
+
+
+html_option = click.option(
+    "--html", "html_path", metavar="FILE", type=Path, help="Write a page here."
+)
+sarif_option = click.option(
+    "--sarif", "sarif_path", metavar="FILE", type=Path, help="Write the findings here, as SARIF."
+)
+as_device_option = click.option(
+    "--as-device",
+    metavar="NAME_OR_FILE",
+    help="Let the interpreter stand in for this device, or for one from `devices --json`.",
+)
+device_options = _together(
+    click.option(
+        "--device",
+        metavar="NAME_OR_INDEX",
+        help="Default: a GPU, or else lavapipe. `interpreter` needs no driver.",
+    ),
+    as_device_option,
+    click.option(
+        "--timeout",
+        metavar="SECONDS",
+        type=seconds_type,
+        default=60,
+        help="For one call into the driver. Default: 60.",
+    ),
+    offline_option,
+)
+checking_options = _together(
+    click.option(
+        "--seed", metavar="N", type=click.IntRange(0, 2**32 - 1), default=0, help="Default: 0."
+    ),
+    click.option("--json", "json_path", metavar="FILE", type=Path, help="Write results here."),
+    click.option("--junit", "junit_path", metavar="FILE", type=Path, help="Write JUnit XML here."),
+    html_option,
+    sarif_option,
+    click.option("-v", "--verbose", is_flag=True, help="Say why each path did not run."),
+    click.option("--validate", is_flag=True, help="Run under the Khronos validation layer."),
+    click.option(
+        "--require",
+        type=click.Choice(["hardware"], case_sensitive=False),
+        help="Exit 125 if any case's hardware path cannot run.",
+    ),
+)
+testing_options = _together(
+    checking_options,
+    click.option("--workers", metavar="N", type=click.IntRange(1, 256), help="Processes to use."),
+    device_options,
+)
+
+
+def _subgroup_sizes(given: str) -> tuple[int, ...]:
+    sizes = [str(2**power) for power in range(2, 8)]
+    return tuple(int(click.Choice(sizes)(part.strip())) for part in given.split(","))
+
+
+def _rule(given: str) -> str:
+    from coopcheck.model.rules import RULES
+
+    return str(click.Choice(list(RULES), case_sensitive=False)(given))
+
+
+interpreter_options = _together(
+    click.option(
+        "--subgroup-size",
+        "subgroup_sizes",
+        metavar="N,...",
+        type=_subgroup_sizes,
+        help="Interpret at each of these, unless the case states its size.",
+    ),
+    click.option(
+        "--workgroups",
+        type=click.Choice(["sample", "all"], case_sensitive=False),
+        default="sample",
+        help="Of a large dispatch, to interpret. Default: sample.",
+    ),
+    click.option("--ignore", metavar="RULE", type=_rule, multiple=True, help="Make it a note."),
+)
+DRIVER = "ICD.json|lavapipe=VERSION"
+
+
+def parse_shard(given: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d{1,6})/(\d{1,6})", given)
+    if not (found and 1 <= int(found[1]) <= int(found[2])):
+        raise click.BadParameter("expected I/N, with I from 1 to N")
+    return int(found[1]), int(found[2])
+
+
+def _macro(given: str) -> tuple[str, str]:
+    name, equals, value = given.partition("=")
+    if not re.fullmatch(r"[A-Za-z_]\w*(\(.*\))?", name):
+        raise click.BadParameter("expected NAME or NAME=VALUE")
+    return name, value if equals else "1"
+
+
+def parse_constant(given: str) -> tuple[str, str]:
+    name, _, value = given.partition("=")
+    if not (name and value):
+        raise click.BadParameter("expected ID=VALUE")
+    return name, value
+
+
+source_options = _together(
+    click.option("-I", "folders", metavar="DIR", type=Path, multiple=True, help="For #include."),
+    click.option(
+        "-D", "defines", metavar="NAME=VALUE", type=_macro, multiple=True, help="A macro."
+    ),
+)

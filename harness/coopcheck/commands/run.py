@@ -1,0 +1,190 @@
+"""coopcheck run"""
+
+import dataclasses
+from collections.abc import Generator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from rich.text import Text
+
+from coopcheck.base.errors import BadInputError, NothingTestedError
+from coopcheck.base.text import require_utf8_name
+from coopcheck.commands import notify
+from coopcheck.commands.diff import compare_runs
+from coopcheck.commands.testing import Options, Testing
+from coopcheck.commands.watching import watch
+from coopcheck.compare.changes import new_since
+from coopcheck.loading.cases import in_shard, load_cases
+from coopcheck.loading.results import read_runs
+from coopcheck.model.capabilities import INTERPRETER
+from coopcheck.model.case import Case
+from coopcheck.model.options import CheckOptions
+from coopcheck.model.result import Result, Run
+from coopcheck.reports import device_view
+from coopcheck.reports.files import check_distinct
+from coopcheck.reports.terminal import progress, show
+from coopcheck.reports.wording import counted
+from coopcheck.resume.inputs import Inputs, paths_in
+from coopcheck.resume.journal import Journal, Opened
+from coopcheck.runner.execution import results_of
+from coopcheck.runner.runner import DEFAULT_WORKERS, Runner
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunCommand:
+    paths: Sequence[Path] = ()
+    patterns: Sequence[str] = ()
+    shard: tuple[int, int] = (1, 1)
+    drivers: Sequence[str] = ()
+    baselines: Sequence[Path] = ()
+    run_invalid: bool = False
+    repeat: int = 1
+    resume: bool = False
+    suite: str = "default"
+    watch: bool = False
+    cluster: str | None = None
+
+    def list_ids(self) -> int:
+        show(["\n".join(case.id for case in self._cases())])
+        return 0
+
+    def run(self, options: Options) -> int:
+        if not self.watch:
+            return self._once(self._cases(), options)
+        files: set[Path] = set()
+
+        def again() -> None:
+            for path in self.paths:  # so that a file that does not load is watched too
+                files.update(path.rglob("*.[tT][oO][mM][lL]") if path.is_dir() else [path])
+            cases, inputs = self._cases(), Inputs()
+            files.update(file for case in cases for file in inputs.files(case))
+            self._once(cases, options)
+
+        if not self.paths:
+            raise BadInputError("--watch needs case files of your own")
+        return watch(again, lambda: files)
+
+    def _once(self, cases: list[Case], options: Options) -> int:
+        baselines = read_runs(self.baselines)
+        if len(baselines) > 1:
+            raise BadInputError("--baseline: these files are not the shards of one run")
+        for path in self.baselines:  # --json may renew it
+            check_distinct({**options.reports, "--json": None, "--baseline": path})
+        if self.resume and not options.json_path:
+            raise BadInputError("--resume needs --json FILE, beside which the journal is kept")
+        is_interpreted = options.as_device or (options.device or "").lower() == INTERPRETER
+        if self.cluster is not None and not is_interpreted:
+            raise BadInputError("--cluster takes the interpreter's work: add --device interpreter")
+        if len(self.drivers) < 2:
+            testing = Testing(options, next(iter(self.drivers), None))
+            self._check(cases, testing, options)
+            return _exit_code(testing, baselines)
+
+        owns = [_numbered(options, number) for number in range(1, len(self.drivers) + 1)]
+        for own in owns:
+            dataclasses.replace(own, html_path=options.html_path).check_reports()
+        finished = []
+        for own, driver in zip(owns, self.drivers, strict=True):
+            finished.append(Testing(own, driver))
+            self._check(cases, finished[-1], own)
+            show([""])
+        regressed = compare_runs([testing.run for testing in finished], options.html_path)
+        return regressed or max(_exit_code(testing, baselines) for testing in finished)
+
+    def _cases(self) -> list[Case]:
+        cases = in_shard(load_cases(self.paths, self.patterns, self.suite), *self.shard)
+        for case in cases if self.paths else ():
+            for path in paths_in(case):
+                require_utf8_name(path)
+        return cases
+
+    def _check(self, cases: list[Case], testing: Testing, options: Options) -> None:
+        sources = {case.id: case.source for case in cases}
+        # The journal is opened once the files are claimed, and outlasts their writing.
+        with ExitStack() as outer, testing.reporting(list(sources), self.shard, sources):
+            journal = self._journal(testing, options)
+            outer.enter_context(journal)
+            for result in journal.finished(cases):
+                testing.add_pending_repeat(result)
+            if self.resume:
+                changed = f" {journal.outdated:,} more have changed since, and run again."
+                done = counted(len(testing.results), "case")
+                notify(f"Resuming with {done} done.{changed * bool(journal.outdated)}")
+            runner = Runner(
+                testing.target,
+                options.seed,
+                self.run_invalid,
+                self.repeat,
+                options.workers or DEFAULT_WORKERS,
+                options.timeout,
+                starting=journal.starting,
+                check_options=options.check_options,
+            )
+            if self.cluster is not None:
+                runner = outer.enter_context(_on_cluster(runner, self.cluster))
+            _follow(
+                results_of(runner, cases, testing.results, journal.in_flight),
+                len(cases),
+                testing,
+                journal,
+            )
+
+    def _journal(self, testing: Testing, options: Options) -> Journal:
+        setup = testing.target.setup
+        title = device_view.title(setup.info)
+        opened = Opened(title, setup.compiler_version, options.seed, options.validate)
+        stand_in = options.as_device and setup.info  # its file may have been edited
+        settings = (options.check_options, self.run_invalid, stand_in)
+        is_default = settings == (CheckOptions(), False, None)
+        return Journal(
+            options.json_path, opened, self.resume, None if is_default else settings, self.repeat
+        )
+
+
+def _on_cluster(runner: Runner, address: str) -> AbstractContextManager[Runner]:
+    try:
+        from coopcheck.cluster.client import on_cluster
+    except ModuleNotFoundError as error:
+        raise NothingTestedError(
+            "--cluster needs Dask: pip install 'coopcheck[cluster]'"
+        ) from error
+    return on_cluster(runner, address, notify)
+
+
+def _follow(results: Generator[Result], total: int, testing: Testing, journal: Journal) -> None:
+    failing = {result.id for result in testing.results.values() if not result.as_expected}
+
+    def remark() -> str:
+        return f"{len(failing):,} failing" * bool(failing)
+
+    with closing(results), progress(total, remark, len(testing.results)) as show_done:
+        for result in results:
+            journal.finishing(result)
+            testing.add_pending_repeat(result)
+            failing.update([] if result.as_expected else [result.id])
+            show_done(len(testing.results))
+
+
+def _exit_code(testing: Testing, baselines: list[Run]) -> int:
+    if not baselines:
+        return testing.exit_code()
+    new = new_since(baselines[0], testing.run)
+    show([Text(f"New since the baseline: {counted(len(new), 'case')}.", "bold")])
+    show(f"  {each.change} ({each.detail}): {each.id}" for each in new)
+    return testing.exit_code(has_findings=bool(new))
+
+
+def _numbered(options: Options, number: int) -> Options:
+    """results.json becomes results.1.json, and so on. The page shows all drivers together."""
+
+    def own(path: Path | None) -> Path | None:
+        return path and path.with_name(f"{path.stem}.{number}{path.suffix}")
+
+    return dataclasses.replace(
+        options,
+        json_path=own(options.json_path),
+        junit_path=own(options.junit_path),
+        sarif_path=own(options.sarif_path),
+        html_path=None,
+    )

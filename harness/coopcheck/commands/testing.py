@@ -1,0 +1,190 @@
+"""What the commands that test a device share: choosing it, following results, and reporting."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from coopcheck.base.errors import BadInputError, NothingTestedError
+from coopcheck.base.toolchain.drivers import driver_manifest
+from coopcheck.capture import ending
+from coopcheck.cases.sweeps.groups import failure_groups
+from coopcheck.commands import notify
+from coopcheck.engines.vulkan.pipeline_store import PipelineStore
+from coopcheck.engines.vulkan.survey import Target, choose, find_targets
+from coopcheck.model.options import CheckOptions
+from coopcheck.model.result import Result, Run
+from coopcheck.model.verdict import Verdict
+from coopcheck.reports import capture_view, device_view, group_view, run_view
+from coopcheck.reports.commentary import Commentary
+from coopcheck.reports.files import as_json, check_distinct, check_writable, claimed, write_file
+from coopcheck.reports.junit import as_junit
+from coopcheck.reports.page import as_html
+from coopcheck.reports.places import is_captured
+from coopcheck.reports.sarif import run_as_sarif
+from coopcheck.reports.terminal import show
+from coopcheck.reports.wording import counted, misses_hardware, noun_for
+from coopcheck.resume.journal import journal_path
+from coopcheck.runner.execution import as_run
+
+HEAT_MAPS_KEPT = 300  # each takes about 40 kB
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    device: str | None = None
+    seed: int = 0
+    json_path: Path | None = None
+    junit_path: Path | None = None
+    html_path: Path | None = None
+    validate: bool = False
+    require: str | None = None
+    workers: int | None = None
+    timeout: float = 60
+    offline: bool = False
+    sarif_path: Path | None = None
+    verbose: bool = False
+    as_device: str | None = None
+    subgroup_sizes: tuple[int, ...] | None = None
+    workgroups: str = "sample"
+    ignore: tuple[str, ...] = ()
+    replay: bool = True
+
+    @property
+    def check_options(self) -> CheckOptions:
+        return CheckOptions(
+            subgroup_sizes=self.subgroup_sizes or (),
+            all_workgroups=self.workgroups == "all",
+            ignore=self.ignore,
+            replay=self.replay,
+        )
+
+    @property
+    def reports(self) -> dict[str, Path]:
+        asked = {
+            "--json": self.json_path,
+            "--junit": self.junit_path,
+            "--html": self.html_path,
+            "--sarif": self.sarif_path,
+        }
+        return {flag: path for flag, path in asked.items() if path}
+
+    def check_reports(self) -> None:
+        for path in self.reports.values():
+            check_writable(path)
+        journal = self.json_path and journal_path(self.json_path)
+        check_distinct({**self.reports, "the journal of --json": journal})
+
+
+def open_target(options: Options, driver: str | None = None) -> Target:
+    targets = find_targets(
+        notify,
+        validate=options.validate,
+        offline=options.offline,
+        selector=options.device,
+        as_device=options.as_device,
+        manifest=driver_manifest(driver, notify, options.offline) if driver else None,
+    )
+    target = choose(targets, options.device)
+    PipelineStore(target.setup.info).prune()
+    show([f"Device: {device_view.title(target.setup.info)}", ""])
+    return target
+
+
+class Testing:
+    run: Run  # once `reporting` has ended
+
+    def __init__(self, options: Options, driver: str | None = None) -> None:
+        options.check_reports()
+        self.target = open_target(options, driver)
+        self.results: dict[str, Result] = {}
+        self._options = options
+        self._commentary = Commentary()
+        self._heat_maps = 0
+
+    def keep(self, result: Result) -> None:
+        """Replaces an earlier result of the same case."""
+        earlier = self.results.get(result.id)
+        self._heat_maps += bool(result.heat_map) and not earlier
+        has_room = earlier.heat_map if earlier else self._heat_maps <= HEAT_MAPS_KEPT
+        self.results[result.id] = result if has_room else replace(result, heat_map=None)
+
+    def add(self, result: Result, always: bool = False) -> None:
+        """Keeps it. Shows it if there is something to say, and with `always` its verdict."""
+        self.keep(result)
+        show(self._commentary.on(result, always))
+
+    def add_pending_repeat(self, result: Result) -> None:
+        """A repeat may yet show wrong values to be flaky, so they are told at the end."""
+        self.keep(result)
+        show(self._commentary.pending_repeat(result))
+
+    @contextmanager
+    def reporting(
+        self,
+        order: Sequence[str] | None = None,
+        shard: tuple[int, int] = (1, 1),
+        sources: Mapping[str, str] | None = None,
+    ) -> Iterator[None]:
+        """Reports what there is at the end, also after Ctrl-C or a shader that does not compile.
+
+        `order` has the ids of all the cases, where they are known beforehand, and `sources`
+        the file and line of each.
+        """
+        started = time.monotonic()
+        with claimed(self._options.reports.values()):
+            try:
+                yield
+            finally:
+                ids = sorted(self.results) if order is None else order
+                cases = [self.results[case_id] for case_id in ids if case_id in self.results]
+                seconds = time.monotonic() - started
+                self.run = as_run(self.target, self._options.seed, cases, len(ids), seconds, shard)
+                if self.results or order == []:  # an empty shard still has to be accounted for
+                    notes = _of_the_program(cases)
+                    self._write_files(sources or {}, notes)
+                    self._sum_up(cases, notes)
+
+    def exit_code(self, has_findings: bool | None = None) -> int:
+        """By default, a finding is a case that did not end as expected."""
+        cases = self.run.cases
+        if bool(self.run.findings) if has_findings is None else has_findings:
+            return 1
+        if cases and all(result.verdict == Verdict.SKIP for result in cases):
+            raise NothingTestedError("this device could run none of the cases")
+        if self._options.require and (unmet := sum(map(misses_hardware, cases))):
+            count = counted(unmet, noun_for(cases))
+            raise NothingTestedError(
+                f"--require hardware: the hardware path of {count} did not run"
+            )
+        return 0
+
+    def _sum_up(self, cases: list[Result], notes: list[str]) -> None:
+        show(self._commentary.held_back(cases))
+        show(group_view.lines(failure_groups(cases)))
+        show(capture_view.by_shader(cases, self._options.verbose))
+        show(run_view.summary(self.run, self._options.verbose))
+        show(notes)
+        show(capture_view.ending(cases))
+
+    def _write_files(self, sources: Mapping[str, str], notes: list[str]) -> None:
+        writers: dict[str, Callable[[Run], bytes]] = {
+            "--json": as_json,
+            "--junit": lambda run: as_junit(run, notes),
+            "--html": lambda run: as_html([run], notes),
+            "--sarif": lambda run: run_as_sarif(run, sources),
+        }
+        for flag, path in self._options.reports.items():
+            write_file(path, writers[flag](self.run))
+
+
+def _of_the_program(cases: list[Result]) -> list[str]:
+    """How a captured program ended, and where its first NaN began."""
+    folder = next((result.case["folder"] for result in cases if is_captured(result)), None)
+    try:
+        return ending.lines(Path(folder), cases) if folder else []
+    except BadInputError as error:  # it has changed meanwhile, and the results must still be kept
+        return [str(error)]

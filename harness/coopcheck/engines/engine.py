@@ -1,0 +1,19 @@
+"""The seam between the check and whatever executes a shader."""
+
+from typing import Protocol
+
+from coopcheck.model.dispatch import Dispatch
+from coopcheck.model.outcome import Outcome
+
+
+class Engine(Protocol):
+    def run(self, dispatch: Dispatch) -> Outcome:
+        """Raises RefusalError for a dispatch that it cannot execute."""
+
+
+class RefusalError(Exception):
+    """Names what an engine cannot execute."""
+
+
+class ValidationError(Exception):
+    """The validation layer objected; the arguments are its messages."""

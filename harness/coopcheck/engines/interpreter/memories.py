@@ -1,0 +1,168 @@
+"""Gives a native machine the buffers, descriptors and shared variables of a dispatch."""
+
+import struct
+from collections.abc import Set
+
+from coopcheck import _interpreter
+from coopcheck.engines.engine import RefusalError
+from coopcheck.engines.interpreter.lowering.context import PHYSICAL, VARIABLE
+from coopcheck.engines.interpreter.lowering.variables import DESCRIBED
+from coopcheck.engines.interpreter.program import Lowered
+from coopcheck.model.dispatch import NULL, PUSH, Binding, Dispatch, Region
+from coopcheck.spirv import types
+from coopcheck.spirv.module import Instruction, Module
+
+MAX_SHARED_BYTES = 2**22
+FIRST_ADDRESS = 0x7000 << 32  # ours are far from each other, and from those that drivers give
+
+_IMAGE_ROBUSTNESS = 2  # a texel outside is never a fault
+_Memory = tuple[bytes, int, tuple[int, int], tuple[int, int], int, bool, bool, int]
+
+
+class Memories:
+    """The machine works in the bytes that are held here. The dispatch's buffers come first."""
+
+    def __init__(
+        self,
+        machine: _interpreter.Machine,
+        program: Lowered,
+        dispatch: Dispatch,
+        subgroup_size: int,
+        frayed: Set[int],
+    ) -> None:
+        self._machine, self._program, self._dispatch = machine, program, dispatch
+        self._bytes: list[bytes] = []
+        self.regions = dispatch.regions or tuple(Region(name="") for _ in dispatch.buffers)
+        self._addresses = [
+            region.address or FIRST_ADDRESS + (index << 36)
+            for index, region in enumerate(self.regions)
+        ]
+        self.bindings = self._bindings()
+        self.stored_to = self._add_buffers()
+        self._add_objects(subgroup_size, frayed)
+
+    def contents(self, buffer: int) -> bytes:
+        """Once nothing more will run."""
+        if not (addresses := self._addresses_in(buffer)):
+            return self._bytes[buffer]
+        made = bytearray(self._bytes[buffer])
+        for at, address in addresses:
+            if made[at : at + 8] == address:
+                made[at : at + 8] = self._dispatch.buffers[buffer][at : at + 8]
+        return bytes(made)
+
+    def _bindings(self) -> dict[int, Binding]:
+        """By object."""
+        module, given = self._program.module, self._dispatch.descriptors
+        by_key = {(each.set, each.binding, each.element): each for each in given}
+        found = {}
+        for object, (id, element) in enumerate(self._program.facts.objects):
+            if id and module[id].args[0] in DESCRIBED:
+                numbers = (module.number(id, name) or 0 for name in ("DescriptorSet", "Binding"))
+                set, binding = numbers
+                if each := by_key.get((set, binding, element)):
+                    found[object] = each
+        return found
+
+    def _addresses_in(self, holder: int) -> list[tuple[int, bytes]]:
+        pointers = (each for each in self._dispatch.all_pointers if each.holder == holder)
+        return [(p.at, struct.pack("<Q", self._addresses[p.target] + p.offset)) for p in pointers]
+
+    def _with_addresses(self, holder: int, contents: bytes) -> bytes:
+        if not (addresses := self._addresses_in(holder)):
+            return contents
+        made = bytearray(contents)
+        for at, address in addresses:
+            made[at : at + 8] = address
+        return bytes(made)
+
+    def _add(self, *memory: *_Memory) -> int:
+        self._bytes.append(self._machine.add_memory(*memory))
+        return len(self._bytes) - 1
+
+    def _add_buffers(self) -> set[int]:
+        """Only where the shader might store are accesses remembered. Returns those buffers."""
+        dispatch, stores = self._dispatch, self._program.facts.stores
+        ranges: list[list[tuple[int, int, int]]] = [[] for _ in dispatch.buffers]
+        for object, each in self.bindings.items():
+            size = min(stores.get(object, 16), stores.get(VARIABLE, 16))
+            if size < 16 and each.buffer != NULL:
+                end = each.offset + dispatch.size_of(each)
+                ranges[each.buffer].append((each.offset, end, size | each.offset))
+        for index, (contents, region) in enumerate(
+            zip(dispatch.buffers, self.regions, strict=True)
+        ):
+            if PHYSICAL in stores:
+                ranges[index].append((0, len(contents), stores[PHYSICAL]))
+            starts, ends, sizes = zip(*ranges[index] or [(0, 0, 4)], strict=True)
+            self._add(
+                self._with_addresses(index, contents),
+                self._addresses[index],
+                (region.start, len(contents) if region.end is None else region.end),
+                (min(starts), max(ends)),
+                min(map(_trailing_zeros, sizes)),
+                region.is_input,
+                False,
+                0,
+            )
+        return {index for index, own in enumerate(ranges) if own}
+
+    def _add_constant(self, contents: bytes) -> tuple[int, int]:
+        size = len(contents)
+        return self._add(contents, 0, (0, size), (0, 0), 2, False, False, 0), size
+
+    def _add_shared(self, objects: list[int]) -> tuple[int, int]:
+        module, facts = self._program.module, self._program.facts
+        variables = [module[facts.objects[object][0]] for object in objects]
+        pointees = [types.pointee(module, each.result) for each in variables]
+        size = max(types.size_of(module, each) for each in pointees)
+        if size > MAX_SHARED_BYTES:
+            raise RefusalError(f"{module.file}: a shared variable of {size:,} bytes is too large")
+        sizes = [size for each in pointees for size in types.scalar_sizes(module, each)]
+        sizes += [facts.stores.get(object, 8) for object in (*objects, VARIABLE)]
+        aliases = _shared_blocks(module) if variables[0] in _shared_blocks(module) else variables
+        origin = 0 if any(each.args[1:] for each in aliases) else variables[0].number
+        whole, bits = (0, size), min(map(_trailing_zeros, sizes))
+        return self._add(bytes(size), 0, whole, whole, bits, False, True, origin), size
+
+    def _add_objects(self, subgroup_size: int, frayed: Set[int]) -> None:
+        dispatch, module, objects = (
+            self._dispatch,
+            self._program.module,
+            self._program.facts.objects,
+        )
+        classes = {at: module[id].args[0] for at, (id, _) in enumerate(objects) if id}
+        shared = [object for object, name in classes.items() if name == "Workgroup"]
+        aliased = {each.result for each in _shared_blocks(module)}
+        blocks = [object for object in shared if objects[object][0] in aliased]
+        homes = dict.fromkeys(blocks, self._add_shared(blocks)) if blocks else {}
+        homes |= {object: self._add_shared([object]) for object in shared if object not in blocks}
+        homes[0] = self._add_constant(struct.pack("<4I", *dispatch.groups, subgroup_size))
+        push = self._add_constant(self._with_addresses(PUSH, dispatch.push_bytes))
+        homes |= {object: push for object, name in classes.items() if name == "PushConstant"}
+        for object in range(len(objects)):
+            if each := self.bindings.get(object):
+                is_lenient = each.image or each.buffer == NULL
+                robustness = _IMAGE_ROBUSTNESS if is_lenient else dispatch.robustness
+                place = each.buffer, each.offset, dispatch.size_of(each)
+                self._machine.add_object(
+                    *place, robustness, each.kind == "uniform", object in frayed
+                )
+            else:
+                memory, size = homes.get(object, (NULL, 0))
+                self._machine.add_object(memory, 0, size, 0, False, False)
+
+
+def _shared_blocks(module: Module) -> list[Instruction]:
+    """They all lie at the same place."""
+    variables = (each for each in module.declarations if each.op == "OpVariable")
+    return [
+        each
+        for each in variables
+        if each.args[0] == "Workgroup"
+        and module.decoration(types.pointee(module, each.result), "Block") is not None
+    ]
+
+
+def _trailing_zeros(number: int) -> int:
+    return (number & -number).bit_length() - 1

@@ -1,0 +1,61 @@
+"""From the events of a run to its findings: one for each rule and place."""
+
+from collections.abc import Callable, Iterable
+
+from coopcheck.engines.interpreter.run import DispatchRun
+from coopcheck.engines.interpreter.wording import bounds, convergence, races, transfers, values
+from coopcheck.engines.interpreter.wording.event import Event, EventContext
+from coopcheck.lint.structure import structural_findings
+from coopcheck.model.finding import Finding, Level
+
+MAX_FINDINGS = 100
+
+_TRANSFERS = "FirstTransfer OddStrides BrokenTransfer TensorRange StoredTwice MatrixOutside"
+_WORDINGS: dict[str, Callable[[EventContext], Finding | Iterable[Finding]]] = {
+    **dict.fromkeys(("Race", "PossibleRace"), races.race),
+    **dict.fromkeys(("UndefinedOutput", "UndefinedAddress", "UndefinedBranch"), values.undefined),
+    **dict.fromkeys(("Overflow", "NotANumber"), values.non_finite),
+    **dict.fromkeys(("BadIndex", "RobustIndex"), bounds.bad_index),
+    **dict.fromkeys(("Outside", "RobustOutside"), bounds.outside),
+    **dict.fromkeys(("EndlessLoop", "Spin"), convergence.endless),
+    **dict.fromkeys(_TRANSFERS.split(), transfers.transfer),
+    "DivisionByZero": values.division,
+    "Misaligned": bounds.misaligned,
+    "GuardBand": bounds.guard_band,
+    "StoreToInput": bounds.store_to_input,
+    "DivergentBarrier": convergence.barrier,
+    "DivergentMatrix": convergence.matrix,
+    "Nonuniform": convergence.nonuniform,
+    "VectorDecode": transfers.vector_decode,
+}
+_ONCE = ("overflow", "non-finite")  # what follows the first is its consequence
+
+
+def findings_of(run: DispatchRun) -> list[Finding]:
+    """The errors first, each kind in the order in which it happened."""
+    program = run.program
+    found = [each.reported() for each in structural_findings(program.module, program.entry)]
+    for event in run.machine.events():
+        scene = EventContext(run, Event(*event))
+        made = _WORDINGS[scene.event.kind](scene)
+        found += [made] if isinstance(made, Finding) else made
+    distinct: dict[object, Finding] = {}
+    for each in sorted(found, key=lambda each: list(Level).index(each.level)):
+        place = each.file, each.line or each.instruction
+        distinct.setdefault(each.rule if each.rule in _ONCE else (each.rule, place), each)
+    return list(distinct.values())[:MAX_FINDINGS]
+
+
+def layout_finding(
+    run: DispatchRun, buffer: int, offset: int, both: tuple[float, float], store: int
+) -> Finding:
+    access = run.program.facts.element_access
+    assert access
+    scene = EventContext(run, Event("", access.number, next(iter(run.done)), 0, []))
+    message = (
+        "the result depends on which invocation holds which element of a matrix, and that is each "
+        f"device's choice: byte {offset:,} of {scene.buffer(buffer)} is {both[0]:g} with one "
+        f"assignment, and {both[1]:g} with another"
+    )
+    fix = "store the matrix to shared memory, and index that"
+    return scene.finding("matrix-layout", message, scene.related(store, "the store"), fix=(fix,))

@@ -1,0 +1,53 @@
+"""Two accesses that nothing orders."""
+
+from coopcheck.engines.interpreter.wording.event import EventContext, verb_of
+from coopcheck.model.finding import Finding, Level
+
+_READ_AFTER_WRITE, _WRITE_AFTER_READ, _WRITE_AFTER_WRITE, _SAME_VALUE = range(4)
+
+
+def race(scene: EventContext) -> Finding:
+    event, size = scene.event, scene.run.subgroup_size
+    object, memory, offset, clash, site, group, lane, *how = event.values
+    was_team, is_team, follows_barrier, by_atomics = how
+    is_shared = memory >= len(scene.run.regions)
+    place = f"byte {offset:,} of {scene.memory(object, memory)}"
+    other = "another workgroup" if group != event.group else "another invocation"
+    if was_team and group == event.group:
+        other = "a matrix " + verb_of(scene.at(site))
+    did = "read" if clash == _WRITE_AFTER_READ else "wrote"
+    does = "reads" if clash == _READ_AFTER_WRITE else "writes"
+    gap, fix = "with no barrier between them", "barrier()"
+    if group != event.group:
+        gap, fix = "and nothing orders workgroups", ""
+    elif follows_barrier:
+        storage = "shared memory" if is_shared else "buffers"
+        gap = f"and the barrier between them does not order {storage}"
+        fix = f"memoryBarrier{'Shared' if is_shared else 'Buffer'}() before the barrier"
+    elif not is_shared and clash != _WRITE_AFTER_READ:
+        fix = "memoryBarrierBuffer(); barrier()"
+    message = f"this {does} {place}, which {other} {did}, {gap}"
+    if clash == _SAME_VALUE:
+        message += "; the values are equal, but two plain stores still race"
+    if site == event.site and clash != _WRITE_AFTER_READ:
+        fix = "let only one invocation store to each place"
+    if group != event.group and {verb_of(scene.at(at)) for at in (site, event.site)} == {
+        "atomic access"
+    }:
+        fix = "give the atomic the scope gl_ScopeDevice"
+    if by_atomics:
+        message += "; whether the atomics between them order the two is not decided"
+    elif event.kind == "PossibleRace":
+        message += "; an operation of the whole team lies between, which is enough on known devices"
+    who = scene.who(group, lane)
+    if was_team:
+        who = who.replace(f"invocation {lane}", "by any invocation of its team")
+    elif group == event.group and not is_team and lane // size == event.lane // size:
+        who += ", in the same subgroup"
+    return scene.finding(
+        "shared-race" if is_shared else "buffer-race",
+        message,
+        scene.related(site, f"the {verb_of(scene.at(site))}, in {who}"),
+        level=Level.ERROR if event.kind == "Race" else Level.WARNING,
+        fix=(fix,) if fix and not by_atomics else (),
+    )

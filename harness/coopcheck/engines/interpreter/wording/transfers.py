@@ -1,0 +1,112 @@
+"""Loads and stores of matrices, through the linter's rules with the operands that they had."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from msgspec import structs
+
+from coopcheck.engines.interpreter.lowering.matrices import block_sizes
+from coopcheck.engines.interpreter.lowering.tensors import layout_fields, view_fields
+from coopcheck.engines.interpreter.wording.event import EventContext, shown
+from coopcheck.lint import alignment, elements
+from coopcheck.lint.finding import LintMessage as Broken
+from coopcheck.lint.judge import TensorUse
+from coopcheck.lint.layouts import KnownLayout, KnownView
+from coopcheck.model.finding import Finding, Level
+from coopcheck.spirv.matrices import Transfer, transfer_of
+from coopcheck.spirv.module import Place
+
+
+def transfer(scene: EventContext) -> Iterator[Finding]:
+    module, kind = scene.run.program.module, scene.event.kind
+    _, _, start, _, number, _, _, *operands = scene.event.values
+    found = transfer_of(module, scene.instruction)
+    use = _use(scene, found, operands)
+    outcomes = list(use.outcomes()) if use else []
+    if kind == "BrokenTransfer":
+        outcomes += alignment.outcomes(module, found, start, operands[0])
+    broken = [each for each in outcomes if isinstance(each, Broken)]
+    # With strides that overlap the meaning is plain, so they explain nothing else.
+    is_explained = any(
+        e.severity == Level.ERROR and e.rule != "overlapping-strides" for e in broken
+    )
+    if kind in ("TensorRange", "StoredTwice", "MatrixOutside") and not is_explained:
+        broken.append(_by_element(scene, found, use))
+    if use and use.tensor.decode and len(sizes := block_sizes(module, use.tensor.decode)) > 1:
+        text = (
+            f"a block has {min(sizes)} bytes, or {max(sizes)} with the padding at its end, and the "
+            "specification does not say which counts: what this loads cannot be judged"
+        )
+        fix = ("end the block on a multiple of its widest member's size",)
+        broken.append(Broken(scene.instruction.place, text, fix, Level.WARNING, rule="undecided"))
+    element = divmod(number, found.matrix.columns)
+    group = scene.run.group_id(scene.event.group)
+    seen = f"first in workgroup {group}, element {element}: {_values(use, operands)}"
+    for each in broken:
+        made = each.reported(scene.instruction)
+        context = (*made.context, seen, *scene.disassembly(scene.instruction))
+        yield structs.replace(made, context=context)
+
+
+def _use(scene: EventContext, found: Transfer, operands: list[int]) -> TensorUse | None:
+    if not (tensor := found.tensor):
+        return None
+
+    def place(site: int) -> Place | None:
+        known = scene.run.program.instructions
+        return known[site].place if site in known else None
+
+    own = layout_fields(operands, tensor.rank)
+    block, dims, span, offset, at_dims, strides = map(tuple, list(own.values())[:6])
+    places = [place(own[f"{name}_site"][0]) for name in ("block", "dims", "span", "strides")]
+    given = strides if places[3] else None
+    setters = places[0], places[1], places[2], places[3]
+    layout = KnownLayout(
+        block, dims, span, offset, at_dims, given, *setters, bool(own["is_late"][0])
+    )
+    view = None
+    if tensor.view:
+        own = view_fields(operands[6 * tensor.rank + 6 :], len(tensor.permute))
+        dims, strides, clip, site = map(tuple, own.values())
+        view = KnownView(dims, strides, clip, place(site[0]))
+    return TensorUse(scene.run.program.module, found, tensor, layout, view)
+
+
+def _by_element(scene: EventContext, found: Transfer, use: TensorUse | None) -> Broken:
+    object, memory, _, size, number, offset, is_robust, *_ = scene.event.values
+    if scene.event.kind == "StoredTwice":
+        return elements.stored_twice(found, number)
+    if scene.event.kind == "TensorRange":
+        return elements.outside_tensor(found, number)
+    side = "before the start" if offset < 0 else "past the end"
+    where = f"{side} of {scene.memory(object, memory)}" + f", which has {size:,} bytes" * bool(size)
+    if memory < 0:
+        where = "in no buffer of the case"
+    broken = elements.outside_memory(found, use, number, offset, where)
+    if is_robust:
+        text = f"{broken.text}; robust access makes that safe"
+        return replace(broken, text=text, severity=Level.NOTE)
+    return broken
+
+
+def _values(use: TensorUse | None, operands: list[int]) -> str:
+    if not use:
+        return f"stride {operands[0]}"
+    return elements.layout_values(use, layout_fields(operands, use.tensor.rank)["strides"])
+
+
+def vector_decode(scene: EventContext) -> Finding:
+    number, type, scalar, vector, lane = scene.event.values
+    module = scene.run.program.module
+    found = transfer_of(module, scene.instruction)
+    assert found.tensor and found.tensor.decode and found.tensor.vector_decode
+    one, several = found.tensor.decode, found.tensor.vector_decode
+    message = (
+        f"for element {divmod(number, found.matrix.columns)}, {module.name(one)} gives "
+        f"{shown(type, scalar)}, and {module.name(several)} gives {shown(type, vector)} in "
+        f"component {lane}: a driver may call either"
+    )
+    heads = [
+        scene.related(module[id].number, f"{module.name(id)} is here") for id in (several, one)
+    ]
+    return scene.finding("vector-decode", message, *heads)

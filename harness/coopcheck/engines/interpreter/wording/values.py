@@ -1,0 +1,50 @@
+"""Undefined values that have an effect, and arithmetic that goes wrong."""
+
+from coopcheck import _interpreter
+from coopcheck.engines.interpreter.lowering.emitter import F32
+from coopcheck.engines.interpreter.wording.event import EventContext, shown
+from coopcheck.model.finding import Finding, Level
+
+_SHIFT, _CONVERSION = 3, 4
+_USES = {"Output": "an output", "Address": "an address", "Branch": "a branch"}
+
+
+def undefined(scene: EventContext) -> Finding:
+    flaw, site = scene.event.values
+    origin, use = scene.at(site), _USES[scene.event.kind.removeprefix("Undefined")]
+    reaches = scene.related(scene.event.site, f"the result reaches {use} here")
+    if flaw == _SHIFT:
+        what = "bit field ends past" if "Field" in origin.op else "shift is by at least"
+        message = f"this {what} the width of its type: the result is undefined"
+        return scene.finding("shift-range", message, reaches, at=origin)
+    if flaw == _CONVERSION:
+        message = "this converts a float that the integer type cannot hold: the result is undefined"
+        fix = ("clamp the value first",)
+        return scene.finding("conversion-range", message, reaches, at=origin, fix=fix)
+    module, fix = scene.run.program.module, ("",)
+    what, there = "an undefined value", "it is undefined here"
+    if origin.op == "OpVariable":
+        name = module.names.get(origin.result) or f"the variable {origin.result}"
+        what, there = f"an unset value of {name}", f"{name} is declared here"
+        is_shared = origin.args[0] == "Workgroup"
+        fix = (f"store to all of {name} that is read" if is_shared else f"initialise {name}",)
+    elif "Group" in origin.op or "Subgroup" in origin.op:
+        there = "this reads an invocation that is not active"
+    rule = "unset-value" if use == "an output" else "unset-control"
+    origins = scene.related(site, there)
+    return scene.finding(rule, f"{what} reaches {use}", origins, fix=fix * bool(fix[0]))
+
+
+def division(scene: EventContext) -> Finding:
+    overflows = "this divides the most negative integer by -1"
+    what = overflows if scene.event.values[0] else "this divides an integer by zero"
+    return scene.finding("division-by-zero", f"{what}: the behaviour is undefined")
+
+
+def non_finite(scene: EventContext) -> Finding:
+    type, bits, *_ = scene.event.values
+    if scene.event.kind == "Overflow":
+        message = f"the result overflows {_interpreter.TYPES[type]}"
+        return scene.finding("overflow", message, level=Level.NOTE)
+    message = f"this makes {shown(F32, bits).replace('nan', 'a NaN')} from finite operands"
+    return scene.finding("non-finite", message, level=Level.NOTE)

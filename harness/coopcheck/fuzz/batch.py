@@ -1,0 +1,96 @@
+"""One batch of the fuzzer. Its seed, its number and the device's types decide all of it."""
+
+from dataclasses import dataclass
+from random import Random
+
+import numpy as np
+from msgspec.structs import replace
+
+from coopcheck.cases.jobs.tensor_plans import tensor_plan
+from coopcheck.cases.kinds.tensor import LAYOUT_KEYS, Tensor
+from coopcheck.fuzz.generate import MAX_EXTENT, draw_access, draw_template
+from coopcheck.model.capabilities import DeviceInfo
+from coopcheck.model.case import Case
+from coopcheck.model.jobs import Executor
+from coopcheck.model.result import Result
+from coopcheck.numerics.addressing import rules
+from coopcheck.numerics.addressing.access import Access
+from coopcheck.numerics.addressing.model import AddressTrace, trace
+from coopcheck.runner.pipeline import check, check_plan
+
+BATCH_SIZE = 2048
+BATCHES_PER_PIPELINE = 4
+PROBE_SHARE = 8  # a probe returns up to eleven matrices a layout, so its batches are smaller
+
+
+@dataclass(frozen=True)
+class Batch:
+    seed: int
+    number: int
+    template: Tensor
+    accesses: list[Access]
+    traced: AddressTrace
+
+    def case(self, which: int | None = None) -> Case:
+        """One of the accesses as a case of its own; or the first, standing for the whole batch."""
+        access = self.accesses[which or 0]
+        parameters = replace(self.template, **{key: getattr(access, key) for key in LAYOUT_KEYS})
+        name = f"{self.seed}-{self.number}" + ("" if which is None else f"-{which}")
+        return Case(f"tensor/fuzz/{name}", parameters)
+
+
+@dataclass(frozen=True)
+class CheckedBatch:
+    result: Result
+    layouts: int
+
+
+def draw_batch(seed: int, number: int, device: DeviceInfo, size: int = BATCH_SIZE) -> Batch:
+    template = draw_template(Random(f"{seed}/{number // BATCHES_PER_PIPELINE}"), device)
+    if template.parameters == "constant":
+        size = 1  # each layout is a pipeline
+    elif template.operation == "probe":
+        size = max(1, size // PROBE_SHARE)
+
+    rng, fixed = Random(f"{seed}/{number}/values"), template.access
+    while True:
+        drawn = (draw_access(rng, fixed) for _ in range(size))
+        accesses = [a for a in drawn if _is_fit(a, template)]
+        if not accesses:
+            continue
+        traced = trace(accesses)
+        legal = np.flatnonzero(rules.keeps_element_rules(accesses, traced))
+        if legal.size:
+            traced = traced if legal.size == len(accesses) else traced.select(legal)
+            return Batch(seed, number, template, [accesses[i] for i in legal], traced)
+
+
+def _is_fit(access: Access, template: Tensor) -> bool:
+    is_safe = not template.is_dangerous(access)
+    return is_safe and not rules.broken_setter_rule(access) and access.extent <= MAX_EXTENT
+
+
+def check_batch(batch: Batch, device: Executor) -> CheckedBatch:
+    """A failure is bisected to one layout that fails alone, for the same cause or for none."""
+    result = _check_part(batch, range(len(batch.accesses)), device)
+    layouts = len(batch.accesses) if result.paths else 0
+    if not result.disagreements:
+        return CheckedBatch(result, layouts)
+
+    def fails_alike(other: Result) -> bool:
+        assert result.diagnosis
+        return bool(other.diagnosis and (result.diagnosis.cause or not other.diagnosis.cause))
+
+    suspects = range(len(batch.accesses))
+    while half := len(suspects) // 2:
+        in_first = fails_alike(_check_part(batch, suspects[:half], device))
+        suspects = suspects[:half] if in_first else suspects[half:]
+    alone = check(batch.case(suspects[0]), batch.seed, device)
+    return CheckedBatch(alone if fails_alike(alone) else result, layouts)
+
+
+def _check_part(batch: Batch, part: range, device: Executor) -> Result:
+    whole, which = batch.case(), slice(part.start, part.stop)
+    on_device = batch.template.batch(batch.accesses[which], batch.template.operation)
+    plan = tensor_plan(on_device, batch.traced.select(which), whole.rng(batch.seed), device.info)
+    return check_plan(Result.of(whole), plan, device)

@@ -1,0 +1,166 @@
+"""Everything that the device is given for one run of one shader."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from coopcheck.model.capabilities import DeviceInfo
+from coopcheck.model.limits import first_obstacle
+from coopcheck.model.needs import EXTENSIONS_OF, Need, declared, needs_of
+
+PUSH = -1  # in place of a buffer's index: the push constants
+NULL = -1  # likewise: a null descriptor
+
+Descriptor = Literal[
+    "storage",
+    "uniform",
+    "storage-texels",
+    "uniform-texels",
+    "storage-image",
+    "sampled-image",
+    "combined-image",
+    "sampler",
+]
+
+
+class Image(Struct, frozen=True, kw_only=True):
+    """One mip level, whose texels lie packed in a buffer: x first, then y, then z or the layer."""
+
+    format: str  # a VkFormat without its prefix, such as R32G32B32A32_SFLOAT
+    view: Literal["buffer", "1d", "2d", "3d", "1d-array", "2d-array"]
+    extent: tuple[int, int, int]
+
+
+class Binding(Struct, frozen=True, kw_only=True):
+    """One descriptor. Several may lie in the same buffer, and overlap there."""
+
+    set: int = 0
+    binding: int
+    element: int = 0  # of an array of descriptors
+    kind: Descriptor = "storage"
+    buffer: int  # an index into `Dispatch.buffers`; NULL for none, as for a sampler
+    offset: int = 0
+    size: int | None = None  # by default up to the end
+    image: Image | None = None
+
+
+class Pointer(Struct, frozen=True, kw_only=True):
+    """Eight bytes that an engine fills with an address, since each has addresses of its own.
+
+    In a buffer that comes back, an address that is still there gets its earlier bytes again.
+    """
+
+    holder: int  # a buffer's index, or PUSH
+    at: int
+    target: int  # a buffer's index
+    offset: int = 0
+
+
+class Region(Struct, frozen=True, kw_only=True):
+    """What the case says of a buffer. Only engines that check accesses look at it."""
+
+    name: str
+    start: int = 0  # before it, and from `end` on, lie guard bands
+    end: int | None = None
+    is_input: bool = False  # must not be stored to
+    address: int = 0  # where the application had it, if a shader can tell
+
+
+class Dispatch(Struct, frozen=True, kw_only=True):
+    spirv: bytes
+    buffers: tuple[bytes, ...]
+    push: tuple[int, ...] | bytes  # words, or the bytes themselves
+    groups: tuple[int, int, int]
+    constants: tuple[int | bytes, ...] = ()  # a word, or the bytes of a constant of any width
+    addresses: tuple[int, ...] = ()  # buffers whose device addresses follow the push constants
+    subgroup_size: int = 0  # 0 leaves it to the driver
+    outputs: tuple[int, ...] = ()  # the buffers that come back; by default the last
+    constant_ids: tuple[int, ...] = ()  # by default 0, 1, ...
+    robust: bool = False  # with robust buffer access
+    entry: str = "main"
+    bindings: tuple[Binding, ...] | None = None  # by default buffer i is binding i of set 0
+    pointers: tuple[Pointer, ...] = ()
+    base_group: tuple[int, int, int] = (0, 0, 0)
+    full_subgroups: bool | None = None  # by default, if a size is required
+    features: tuple[str, ...] | None = None  # that the device had on; by default all that it has
+    regions: tuple[Region, ...] = ()  # one for each buffer, or none
+    source: str = ""  # the shader's file or name, for places that have no line information
+    label: str = ""  # the job, for the report of a crash
+
+    @property
+    def returned(self) -> tuple[int, ...]:
+        return self.outputs or (len(self.buffers) - 1,)
+
+    @property
+    def descriptors(self) -> tuple[Binding, ...]:
+        if self.bindings is not None:
+            return self.bindings
+        return tuple(Binding(binding=i, buffer=i) for i in range(len(self.buffers)))
+
+    @property
+    def layout(self) -> dict[tuple[int, int, Descriptor], int]:
+        """How many descriptors there are at each set and binding, with their kind."""
+        ascending = sorted(self.descriptors, key=lambda each: each.element)
+        return {(each.set, each.binding, each.kind): each.element + 1 for each in ascending}
+
+    @property
+    def push_bytes(self) -> bytes:
+        """With room for the addresses that follow."""
+        given = self.push if isinstance(self.push, bytes) else b"".join(map(_bytes, self.push))
+        return given + bytes(8 * len(self.addresses))
+
+    @property
+    def push_words(self) -> int:
+        return -(-len(self.push_bytes) // 4)
+
+    @property
+    def all_pointers(self) -> tuple[Pointer, ...]:
+        first = len(self.push_bytes) - 8 * len(self.addresses)
+        trailing = enumerate(self.addresses)
+        return *self.pointers, *(
+            Pointer(holder=PUSH, at=first + 8 * i, target=b) for i, b in trailing
+        )
+
+    @property
+    def specialization(self) -> dict[int, bytes]:
+        ids = self.constant_ids or range(len(self.constants))
+        return dict(zip(ids, map(_bytes, self.constants), strict=True))
+
+    def size_of(self, binding: Binding) -> int:
+        if binding.buffer == NULL:
+            return 0
+        rest = len(self.buffers[binding.buffer]) - binding.offset
+        return rest if binding.size is None else binding.size
+
+    @property
+    def robustness(self) -> int:
+        """0 without robust buffer access, 2 with robustBufferAccess2, otherwise 1."""
+        return self.robust * (1 + ("robustBufferAccess2" in (self.features or ())))
+
+    @property
+    def wants_full_subgroups(self) -> bool:
+        return bool(self.subgroup_size) if self.full_subgroups is None else self.full_subgroups
+
+    @property
+    def needs(self) -> list[Need]:
+        """Of a device, by the module's declarations and by the settings here."""
+        has_null = any(b.buffer == NULL and b.kind != "sampler" for b in self.bindings or ())
+        settings = {
+            "robustBufferAccess": self.robust,
+            "robustBufferAccess2": self.robustness == 2,
+            "nullDescriptor": has_null,
+        }
+        return needs_of(declared(self.spirv)) + [(name,) for name, on in settings.items() if on]
+
+    def obstacle(self, device: DeviceInfo) -> str | None:
+        """Why giving this to the device would be invalid use."""
+        return first_obstacle(self, device) or device.unmet(self.needs)
+
+
+def required_features(spirv: bytes) -> list[str]:
+    """Where one of several is enough, the first."""
+    return sorted({need[0] for need in needs_of(declared(spirv)) if need[0] in EXTENSIONS_OF})
+
+
+def _bytes(value: int | bytes) -> bytes:
+    return value if isinstance(value, bytes) else value.to_bytes(4, "little")

@@ -1,0 +1,105 @@
+"""The outcome of a case and of a run. docs/reference/results.md has them as JSON."""
+
+import hashlib
+from typing import Any
+
+from msgspec import Struct
+
+from coopcheck.base.timing import Timing
+from coopcheck.base.workers.phases import Phase
+from coopcheck.model.capabilities import DeviceInfo
+from coopcheck.model.case import Case
+from coopcheck.model.diagnosis import Diagnosis
+from coopcheck.model.disagreement import Disagreement, ElementValues, HeatMap
+from coopcheck.model.finding import Finding
+from coopcheck.model.jobs import Missing
+from coopcheck.model.verdict import CLEAN, PathName, Verdict
+
+SCHEMA = 1
+
+
+class Coverage(Struct, frozen=True):
+    interpreted: int
+    total: int
+    unstable: int = 0  # elements whose value the specification leaves open
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    id: str
+    verdict: Verdict
+    expect: Verdict | None
+    paths: tuple[PathName, ...] = ()  # those that ran to the end
+    jobs: tuple[str, ...] = ()
+    missing: tuple[Missing, ...] = ()
+    elements: int = 0
+    mismatches: int = 0
+    diagnosis: Diagnosis | None = None
+    disagreements: tuple[Disagreement, ...] = ()
+    watched: tuple[ElementValues, ...] = ()
+    phase: Phase | None = None
+    stopped_in: str | None = None  # the job that crashed or hung
+    validation: tuple[str, ...] = ()
+    heat_map: HeatMap | None = None
+    inputs_hash: str = ""
+    spirv_hashes: dict[str, str] = {}  # by job
+    output_hashes: dict[str, str] = {}
+    timing: Timing | None = None  # from `bench`, and only with a pass
+    findings: tuple[Finding, ...] = ()
+    workgroups: Coverage | None = None  # where the interpreter ran
+    derivation: tuple[str, ...] = ()  # how the first wrong element was computed, line by line
+    case: dict[str, Any]  # as the keys of a case file
+
+    @classmethod
+    def of(cls, case: Case, verdict: Verdict = Verdict.SKIP, **details: Any) -> "Result":
+        stated = case.parameters.stated()
+        return cls(id=case.id, verdict=verdict, expect=case.expect, case=stated, **details)
+
+    @property
+    def as_expected(self) -> bool:
+        # A path that the device lacks is no finding; --require hardware is for that.
+        if self.expect in (None, Verdict.PASS):
+            return self.verdict in CLEAN
+        return self.verdict == self.expect
+
+    @property
+    def is_failure(self) -> bool:
+        """Also a driver's known fault, but not a mistake that the case makes on purpose."""
+        is_on_purpose = self.as_expected and self.verdict in (Verdict.INVALID, Verdict.SHADER_FAULT)
+        return self.verdict not in CLEAN and not is_on_purpose
+
+    @property
+    def family(self) -> str:
+        return "/".join(self.id.split("/")[:2])
+
+    @property
+    def lacks_hardware(self) -> bool:
+        return any(missing.path == PathName.HARDWARE for missing in self.missing)
+
+
+class Run(Struct, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    coopcheck: str
+    compiler: str
+    device: DeviceInfo
+    seed: int
+    validated: bool
+    shards: tuple[int, ...] = (1,)  # those of shard_count that this holds
+    shard_count: int = 1
+    selected: int  # more than there are cases, if the run was cut short
+    seconds: float
+    cases: list[Result]
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self.cases) == self.selected and len(self.shards) == self.shard_count
+
+    @property
+    def findings(self) -> list[Result]:
+        return [result for result in self.cases if not result.as_expected]
+
+
+def short_hash(*contents: bytes) -> str:
+    digest = hashlib.sha256()
+    for part in contents:
+        digest.update(part)
+    return digest.hexdigest()[:16]

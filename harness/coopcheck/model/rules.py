@@ -1,0 +1,58 @@
+"""Every rule that a finding can name. docs/reference/rules.md has an entry for each."""
+
+from dataclasses import dataclass
+
+from coopcheck.model.verdict import Verdict
+
+
+@dataclass(frozen=True)
+class Rule:
+    summary: str
+    verdict: Verdict = Verdict.INVALID  # of a case with such an error
+    endangers: bool = False  # could fault or hang a GPU, so the shader is not dispatched
+
+
+def _legal(summary: str) -> Rule:
+    return Rule(summary, Verdict.SHADER_FAULT)
+
+
+def _dangerous(summary: str) -> Rule:
+    return Rule(summary, endangers=True)
+
+
+RULES = {
+    "shared-race": Rule("Two accesses to shared memory that nothing orders"),
+    "buffer-race": Rule("Two accesses to a buffer that nothing orders"),
+    "divergent-barrier": _dangerous("A barrier that only some of its scope reaches"),
+    "divergent-matrix": _dangerous("A matrix operation that only some of its scope reaches"),
+    "nonuniform-operand": _dangerous("An operand that must be the same across its scope differs"),
+    "unset-value": Rule("An unset value reaches an output"),
+    "unset-control": _dangerous("An unset value reaches an address or a branch"),
+    "out-of-bounds": _dangerous("An access outside its array or buffer"),
+    "guard-band": Rule("An access to the guard band around an operand"),
+    "store-to-input": Rule("A store into an input"),
+    "misaligned": _dangerous("An address or a stride is not aligned as required"),
+    "division-by-zero": Rule("An integer division by zero, or one that overflows"),
+    "shift-range": Rule("A shift or a bit field past the width"),
+    "conversion-range": Rule("A conversion of a value that the result's type cannot hold"),
+    "endless-loop": _dangerous("A loop that never ends"),
+    "tensor-layout": _dangerous("A tensor layout or view whose use is undefined"),
+    "overlapping-strides": Rule("A tensor layout whose strides overlap"),
+    "overlapping-store": Rule("Two elements of a matrix are stored to one address"),
+    "late-block-size": _legal("A block size is set after the dimensions"),
+    "tangled-callback": _dangerous("A subgroup, barrier or matrix operation in a callback"),
+    "vector-decode": _legal("The vector and the scalar decode function disagree"),
+    "subgroup-size": _legal("The result depends on the subgroup size"),
+    "matrix-layout": _legal("The result depends on which invocation holds a matrix element"),
+    "unwritten-output": _legal("An output that nothing wrote"),
+    "precision": _legal("Rounding that the specification allows explains a miss"),
+    "overflow": _legal("A float overflows its type"),
+    "non-finite": _legal("A NaN or an infinity is made from finite inputs"),
+    "wrong-read": _legal("An output is made from other input bytes than it should be"),
+    "wrong-operation": _legal("One operation or constant stands between it and its reference"),
+    "unsupported": _dangerous("The device lacks a feature, a matrix type or room for this"),
+    "validation": _dangerous("The validation layer objects"),
+    "miscompiled": Rule("The device leaves the specification here", Verdict.DRIVER_FAULT),
+    "inexact-matrix-unit": _legal("The matrix unit is slightly inexact on small integers"),
+    "undecided": _legal("Something that could not be checked"),
+}

@@ -1,0 +1,27 @@
+"""How a case can end, and the paths that a verdict refers to."""
+
+from enum import StrEnum
+
+
+class Verdict(StrEnum):
+    PASS = "pass"
+    SOFTWARE_ONLY = "software-only"
+    SKIP = "skip"
+    INVALID = "invalid"
+    SHADER_FAULT = "shader-fault"
+    DRIVER_FAULT = "driver-fault"
+    FLAKY = "flaky"
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+
+
+CLEAN = frozenset({Verdict.PASS, Verdict.SOFTWARE_ONLY, Verdict.SKIP})
+
+
+class PathName(StrEnum):
+    NUMPY = "numpy"
+    SOFTWARE = "software"
+    PER_ELEMENT = "per-element"
+    HARDWARE = "hardware"
+    VECTOR_DECODE = "vector-decode"
+    INTERPRETER = "interpreter"

@@ -1,0 +1,21 @@
+"""Tries the families of mistakes in turn, the ones that assume least first."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from coopcheck.model.jobs import Cause, Job, Observation
+from coopcheck.numerics.mistakes import edges, storage, sums, terms
+from coopcheck.numerics.mistakes.wrong_output import Reading, WrongOutput
+
+FAMILIES = (edges.explain, storage.explain, sums.explain, terms.explain)
+
+
+def explain_product(
+    right: Reading, exact: bool, job: Job, observations: Sequence[Observation]
+) -> Cause | None:
+    with np.errstate(all="ignore"):  # wrong outputs are full of NaNs and infinities
+        scene = WrongOutput(right, exact, job, observations)
+        if not (scene.wrong.any() or scene.outside.size):
+            return None
+        return next((cause for explain in FAMILIES for cause in explain(scene)), None)

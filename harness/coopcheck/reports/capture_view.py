@@ -1,0 +1,112 @@
+"""Captured dispatches as lines of text: each fault once, by shader, and the first bad dispatch."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from textwrap import indent
+
+from rich.text import Text
+
+from coopcheck.model.finding import Level
+from coopcheck.model.result import Result
+from coopcheck.model.verdict import Verdict
+from coopcheck.reports import case_view, evidence_view
+from coopcheck.reports.places import is_captured, places, shader_of
+from coopcheck.reports.wording import counted, is_sampled
+
+NUMBERS_SHOWN = 6
+FAULTS_SHOWN = 5  # for each shader
+
+WHOSE = {
+    Verdict.INVALID: "The shader, or how it is called, is at fault: its behaviour is undefined.",
+    Verdict.SHADER_FAULT: "The shader is at fault.",
+    Verdict.DRIVER_FAULT: "The driver is at fault.",
+    Verdict.FLAKY: "Its result changes from one run to the next.",
+    Verdict.CRASH: "It crashed.",
+    Verdict.TIMEOUT: "It did not end in time.",
+}
+
+
+def by_shader(results: Sequence[Result], verbose: bool = False) -> Iterator[str | Text]:
+    shaders: dict[str, list[Result]] = defaultdict(list)
+    for result in filter(is_captured, results):
+        shaders[shader_of(result)].append(result)
+    for shader, dispatches in shaders.items():
+        told = [r for r in dispatches if not r.as_expected or r.verdict == Verdict.SKIP]
+        if not told:
+            continue
+        bad = sum(not result.as_expected for result in dispatches)
+        what = f"{bad:,} bad" if bad else f"{len(told):,} NOT checked"
+        title = f"{shader}: {what} of {counted(len(dispatches), 'dispatch')}"
+        yield Text(title, "bold red" if bad else "yellow")
+        faults = list(_faults(told))
+        for lines, alike in faults if verbose else faults[:FAULTS_SHOWN]:
+            yield indent("\n".join(lines), "  ")
+            yield f"    in {_numbers(alike)}"
+        if not verbose and len(faults) > FAULTS_SHOWN:
+            yield f"  and {len(faults) - FAULTS_SHOWN:,} more; -v shows them all"
+        yield ""
+
+
+def ending(results: Sequence[Result]) -> Iterator[str | Text]:
+    for heading, bad in milestones(results):
+        yield from ("", Text(heading, "bold red"))
+        yield case_view.headline(bad)
+        yield from case_view.explanation(bad)
+        yield from evidence_view.evidence(bad, brief=False)
+        yield Text(judgement(bad), "bold")
+
+
+def milestones(results: Sequence[Result]) -> list[tuple[str, Result]]:
+    """The first bad dispatch may have done no harm, and must not hide a later one that did."""
+    bad = [result for result in results if is_captured(result) and not result.as_expected]
+    found = [(f"First bad dispatch: {_title(result)}", result) for result in bad[:1]]
+    harmful = next(filter(_did_harm, bad), None)
+    if harmful and harmful is not bad[0]:
+        what = "that did not end" if harmful.phase else "with wrong values"
+        found.append((f"First dispatch {what}: {_title(harmful)}", harmful))
+    return found
+
+
+def judgement(result: Result) -> str:
+    said = WHOSE.get(result.verdict, "")
+    rules = dict.fromkeys(each.rule for each in result.findings if each.level == Level.ERROR)
+    if not rules or _did_harm(result):
+        return said
+    if result.elements:
+        is_partial = result.workgroups and (result.workgroups.unstable or is_sampled(result))
+        said += f" Its values{', as far as they were judged,' * bool(is_partial)} are right."
+    return f"{said} {' '.join(f'--ignore {rule}' for rule in rules)} looks past it."
+
+
+def _did_harm(result: Result) -> bool:
+    is_the_drivers = result.verdict in (Verdict.DRIVER_FAULT, Verdict.FLAKY)
+    return bool(result.mismatches or result.phase) or is_the_drivers
+
+
+def _title(result: Result) -> str:
+    label = f" ({label})" if (label := result.case.get("label")) else ""
+    return f"number {_number(result)}, {shader_of(result)}{label}"
+
+
+def _faults(results: Sequence[Result]) -> Iterator[tuple[list[str], list[Result]]]:
+    """Each place with an error; then, of the dispatches that have none, each cause."""
+    errors = [place for place in places(results) if place.finding.level == Level.ERROR]
+    yield from ((case_view.finding_lines(place.finding), place.results) for place in errors)
+    placed = {result.id for place in errors for result in place.results}
+    causes: dict[tuple[object, ...], list[Result]] = defaultdict(list)
+    for result in (result for result in results if result.id not in placed):
+        mistake = result.diagnosis and result.diagnosis.mistake
+        causes[result.verdict, mistake, result.phase, result.missing].append(result)
+    for alike in causes.values():
+        yield [f"{alike[0].verdict}: {case_view.gist(alike[0])}"], alike
+
+
+def _number(result: Result) -> str:
+    return str(result.case.get("dispatch", result.id))
+
+
+def _numbers(results: Sequence[Result]) -> str:
+    listed = ", ".join(map(_number, results[:NUMBERS_SHOWN]))
+    if len(results) > NUMBERS_SHOWN:
+        listed += f" and {len(results) - NUMBERS_SHOWN:,} more"
+    return f"dispatch{'es' * (len(results) > 1)} {listed}"

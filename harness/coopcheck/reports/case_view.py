@@ -1,0 +1,114 @@
+"""One case's result as lines of text."""
+
+from collections.abc import Iterator
+from textwrap import indent
+
+from rich.text import Text
+
+from coopcheck.checking.blame import cause_line
+from coopcheck.model.diagnosis import Example
+from coopcheck.model.finding import Finding, Level
+from coopcheck.model.result import Result
+from coopcheck.model.verdict import Verdict
+from coopcheck.reports.evidence_view import evidence
+from coopcheck.reports.places import by_level
+from coopcheck.reports.terminal import table
+from coopcheck.reports.wording import counted, is_sampled
+
+LEVEL_STYLES = {Level.ERROR: "bold red", Level.WARNING: "yellow", Level.NOTE: ""}
+
+
+def headline(result: Result) -> Text:
+    note = f" (expected {result.expect})" if result.expect else ""
+    if result.expect == result.verdict:
+        note = " (as expected)"
+    style = (
+        ("green" if result.verdict == Verdict.PASS else "yellow")
+        if result.as_expected
+        else "bold red"
+    )
+    return Text.assemble((result.verdict, style), f"{note}  {result.id}")
+
+
+def report(result: Result) -> str:
+    """All that there is to say of it."""
+    lines = [headline(result).plain, *explanation(result), *evidence(result, brief=False)]
+    return "\n".join([*lines, *remarks(result), *absent_paths(result)])
+
+
+def gist(result: Result) -> str:
+    """Why it ended as it did, in one line."""
+    errors = (str(each) for each in result.findings if each.level == Level.ERROR)
+    said = next(errors, result.diagnosis.summary if result.diagnosis else "")
+    if not said and result.expect not in (None, result.verdict):
+        said = f"expected {result.expect}"
+    reasons = "; ".join(missing.reason for missing in result.missing)
+    return (said or reasons or result.verdict).partition("\n")[0]
+
+
+def finding_lines(finding: Finding) -> list[str]:
+    return [*str(finding).split("\n"), *(f"  fix: {line}" for line in finding.fix)]
+
+
+def summary_beside_errors(result: Result) -> str:
+    """The diagnosis, without the lines that only repeat a finding."""
+    lines = result.diagnosis.summary.split("\n") if result.diagnosis else []
+    for finding in (each for each in result.findings if each.level == Level.ERROR):
+        head, *rest = str(finding).split("\n")
+        if lines and lines[0].startswith(head):
+            lines = [lines[0].removeprefix(head).strip(), *(x for x in lines[1:] if x not in rest)]
+        lines = [line for line in lines if line != f"cause: {finding.message}"]
+    return "\n".join(lines).strip("\n")
+
+
+def fixes_beside_errors(result: Result) -> list[str]:
+    said = {line for each in result.findings if each.level == Level.ERROR for line in each.fix}
+    return [line for line in (result.diagnosis.fix if result.diagnosis else ()) if line not in said]
+
+
+def coverage(result: Result) -> list[str]:
+    said = []
+    if result.workgroups and is_sampled(result):
+        seen, total = result.workgroups.interpreted, result.workgroups.total
+        said.append(f"Only a sample was interpreted: {seen:,} of {total:,} workgroups.")
+    if result.workgroups and result.workgroups.unstable and not result.is_failure:
+        count = counted(result.workgroups.unstable, "element")
+        said.append(f"Not judged, as the specification leaves them open: {count}.")
+    return said
+
+
+def remarks(result: Result) -> list[str]:
+    """Its warnings and notes, a line each."""
+    minor = (each for each in by_level(result.findings) if each.level != Level.ERROR)
+    return [f"  {finding_lines(each)[0]}" for each in minor]
+
+
+def absent_paths(result: Result) -> list[str]:
+    return [f"  The {each.path} path did not run: {each.reason}" for each in result.missing]
+
+
+def explanation(result: Result) -> Iterator[str]:
+    for finding in (each for each in result.findings if each.level == Level.ERROR):
+        yield indent("\n".join(finding_lines(finding)), "  ")
+    if result.diagnosis:
+        if summary := summary_beside_errors(result):
+            yield indent(summary, "  ")
+        if (cause := result.diagnosis.cause) and cause not in result.diagnosis.summary:
+            yield f"  {cause_line(cause)}"
+        yield from (f"  fix: {line}" for line in fixes_beside_errors(result))
+        if result.diagnosis.rule:
+            yield f"  its sweep {result.diagnosis.rule}"
+        yield from smallest_block(result.diagnosis.example) if result.diagnosis.example else ()
+    yield from (indent(message, "  ") for message in validation_beside_errors(result))
+    yield from (f"  {line}" for line in coverage(result))
+
+
+def validation_beside_errors(result: Result) -> list[str]:
+    said = {finding.message for finding in result.findings}
+    return [message for message in result.validation if message not in said]
+
+
+def smallest_block(example: Example) -> Iterator[str]:
+    yield f"  smallest failing block: {example.hex}"
+    yield from table(list(example.fields.items()), indent=4, left=2)
+    yield f"    value {example.index} should be {example.expected:.6g}, and is {example.actual}"

@@ -1,0 +1,47 @@
+"""Gathers findings by their place, since a sweep or a capture meets one line many times."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from coopcheck.model.finding import Finding, Level
+from coopcheck.model.result import Result
+
+
+@dataclass(frozen=True)
+class FindingsAtPlace:
+    finding: Finding  # as the first of the results has it
+    results: list[Result]
+
+
+def by_level(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: list(Level).index(finding.level))
+
+
+def place_key(finding: Finding, result: Result) -> tuple[object, ...]:
+    """An instruction's number means something only within one shader."""
+    where = finding.line or (shader_of(result), finding.instruction)
+    return finding.level, finding.rule, finding.file, where
+
+
+def places(results: Iterable[Result]) -> list[FindingsAtPlace]:
+    """Errors first; then in the order in which they were met."""
+    found: dict[tuple[object, ...], FindingsAtPlace] = {}
+    for result in results:
+        for finding in result.findings:
+            met = found.setdefault(place_key(finding, result), FindingsAtPlace(finding, [])).results
+            if not met or met[-1] is not result:
+                met.append(result)
+    return sorted(found.values(), key=lambda place: list(Level).index(place.finding.level))
+
+
+def is_captured(result: Result) -> bool:
+    return result.id.startswith("capture/")
+
+
+def is_users(result: Result) -> bool:
+    return is_captured(result) or "shader" in result.case
+
+
+def shader_of(result: Result) -> str:
+    """A captured pipeline's name, or the user's file; empty for a built-in shader."""
+    return str(result.case.get("pipeline") or result.case.get("shader") or "")

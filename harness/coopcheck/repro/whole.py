@@ -1,0 +1,130 @@
+"""A reproducer for a dispatch that is given whole: by a case of the kind `shader`, or a capture."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace as changed
+from functools import partial
+from pathlib import Path
+
+from coopcheck.base.errors import NothingTestedError
+from coopcheck.base.toolchain import locations
+from coopcheck.base.workers.phases import Phase
+from coopcheck.base.workers.pool import Item, Loss, Task, Value
+from coopcheck.cases.kinds.shader import WholeShader
+from coopcheck.engines.vulkan.pipeline_store import OFF_SWITCH
+from coopcheck.engines.vulkan.survey import Target
+from coopcheck.model.case import Case
+from coopcheck.model.finding import Finding, Level
+from coopcheck.model.result import Result, Run
+from coopcheck.model.verdict import Verdict
+from coopcheck.repro.host import require_plain_buffers
+from coopcheck.repro.reduction import freezing
+from coopcheck.repro.reduction.goal import Goal
+from coopcheck.repro.reduction.search import Reduction, Size, attempt
+from coopcheck.repro.reproducer import AUTHORS_FAULTS, DispatchTasks, Reproducer
+from coopcheck.repro.shrink import shrink
+from coopcheck.repro.tasks import expect_again
+from coopcheck.repro.warm_worker import WarmWorker
+from coopcheck.repro.whole_folder import Story, write_whole_folder
+
+WHOLE_KINDS = ("shader", "capture")
+_NOT_SHRUNK = (
+    "It was not shrunk: the interpreter does not vouch for every workgroup, "
+    "or the fault does not show in every run."
+)
+
+
+def reproduce(
+    case: Case,
+    recorded: Result,
+    target: Target,
+    run: Run,
+    folder: Path,
+    timeout: float,
+    seconds: float,
+    report: Callable[[str], None],
+) -> list[str]:
+    """Writes the folder, and returns what to tell the user. `report` is given the progress."""
+    if recorded.phase == Phase.HOST:
+        raise NothingTestedError(f"{case.id} ended outside the driver, so there is nothing to run")
+    # No candidate is compiled twice, so they would only crowd the store of pipelines.
+    launch = changed(target.launch, environment=target.launch.environment | {OFF_SWITCH: "1"})
+    tasks = DispatchTasks(target.setup, run.seed)
+    with WarmWorker(launch, timeout) as worker:
+
+        def call(task: Task[Item, Value], item: Item) -> Value:
+            if isinstance(value := worker.call(task, item), Loss):
+                raise NothingTestedError(f"{case.id}: a {value.name} got in the way: {value}")
+            return value
+
+        deadline, stated = time.monotonic() + seconds, case.parameters.stated()
+        if isinstance(case.parameters, WholeShader) and _is_explained(recorded):
+            case, _ = shrink(case, recorded, partial(_checked, worker, tasks))
+        reproducer, result = call(tasks.find, (case, recorded))
+        result = result if recorded.verdict == Verdict.FLAKY else expect_again(result, recorded)
+        require_plain_buffers(reproducer.dispatch)
+        sizes = {k: v for k, v in case.parameters.stated().items() if v != stated.get(k)}
+        story = Story(case, result, Size.of(reproducer.dispatch), sizes)
+
+        bare = (
+            call(partial(attempt, freezing.without_folders), reproducer.dispatch)
+            or reproducer.dispatch
+        )
+        goal = _goal(case, result, reproducer, target)
+        if goal and goal.is_met(worker.call(goal, bare)):
+            reduction = Reduction(bare, goal, worker, report)
+            smallest = reduction.run(deadline - time.monotonic(), reproducer.group)
+            reproducer = call(tasks.reduced, (changed(reproducer, dispatch=smallest), goal))
+            story = changed(story, tried=reduction.tried, remarks=_remarks(reduction))
+        elif goal and goal.is_met(worker.call(goal, reproducer.dispatch)):
+            reproducer = call(tasks.reduced, (reproducer, goal))
+            remark = "The fault goes with the debug information, so that is kept, with its paths."
+            story = changed(story, remarks=[remark])
+        elif goal and goal.ending:
+            raise NothingTestedError(
+                f"{case.id} is no {result.verdict} of a well-defined shader here"
+            )
+        else:
+            reproducer = changed(reproducer, dispatch=bare)
+            story = changed(story, remarks=[_NOT_SHRUNK] * bool(goal))
+        return write_whole_folder(folder, story, reproducer, call(tasks.papers, reproducer), run)
+
+
+def _errors(result: Result) -> list[Finding]:
+    return [each for each in result.findings if each.level == Level.ERROR]
+
+
+def _is_explained(result: Result) -> bool:
+    """Without a name for the fault, smaller sizes may break the shader in some other way."""
+    is_named = _errors(result) or (result.diagnosis and result.diagnosis.mistake)
+    return result.verdict in AUTHORS_FAULTS and bool(is_named)
+
+
+def _checked(worker: WarmWorker, tasks: DispatchTasks, case: Case) -> Result:
+    result = worker.call(tasks.check, case)
+    return Result.of(case) if isinstance(result, Loss) else result
+
+
+def _goal(case: Case, result: Result, reproducer: Reproducer, target: Target) -> Goal | None:
+    """None if the dispatch is to stay as it is."""
+    goal = Goal(target.setup, reproducer.subgroup_size)
+    if result.phase:
+        # A GPU is not to be lost again and again.
+        is_harmless = result.phase == Phase.PIPELINE_CREATION or not target.setup.info.is_gpu
+        return changed(goal, ending=(result.verdict, result.phase)) if is_harmless else None
+    if result.verdict not in AUTHORS_FAULTS:
+        return goal
+    if isinstance(case.parameters, WholeShader) or not (errors := _errors(result)):
+        return None
+    return changed(goal, error=errors[0])
+
+
+def _remarks(reduction: Reduction) -> list[str]:
+    missing = [name for name in ("spirv-opt", "spirv-reduce") if not locations.spirv_program(name)]
+    remarks = [
+        f"{name} was not found, so the shader is larger than it need be." for name in missing
+    ]
+    return (
+        remarks
+        + ["The search was cut short; --seconds gives it more time."] * reduction.is_cut_short
+    )

@@ -1,0 +1,1 @@
+"""Lets a run go on after it was killed."""

@@ -1,0 +1,1 @@
+"""Takes cases through collect, decide and explain, in worker processes."""

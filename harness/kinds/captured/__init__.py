@@ -1,1 +1,0 @@
-"""A capture folder: its records, its contents, and the dispatch that they make up."""

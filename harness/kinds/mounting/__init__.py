@@ -1,1 +1,0 @@
-"""Joins a case of the kind `shader` to its program: data, push constants and bindings."""

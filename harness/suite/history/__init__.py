@@ -1,1 +1,0 @@
-"""Results of earlier runs: reading them, resuming them, and comparing them."""

@@ -1,1 +1,0 @@
-"""What the commands other than `run` add. Each ends in the same check."""
