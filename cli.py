@@ -338,7 +338,7 @@ def init(**options: Any) -> int:
 def decode(watch: bool, **options: Any) -> int:
     """Check your own dequantizing code, and name the field that it gets wrong."""
     from coopcheck.commands.decode import DecodeCommand
-    from coopcheck.decode.subject import DecodeSource, Reference
+    from coopcheck.decode.source import DecodeSource, Reference
 
     def take(*names: str) -> dict[str, Any]:
         return {name: options.pop(name) for name in names}

@@ -60,6 +60,8 @@ class Replay:
             raise RefusalError("this dispatch was not recorded")
         return self._take.returned
 
+    run_afresh = run
+
 
 class _Recorder:
     def __init__(self, session):
@@ -71,6 +73,8 @@ class _Recorder:
         kept = replace(dispatch, spirv=_without_source(dispatch.spirv), source="", label=label)
         self.first = self.first or Take(self.info, kept, returned)
         return returned
+
+    run_afresh = run
 
 
 def _without_source(spirv):

@@ -20,6 +20,7 @@ from coopcheck.engines.vulkan.survey import choose, find_targets
 from coopcheck.fuzz.batch import BATCHES_PER_PIPELINE, draw_batch
 from coopcheck.loading.cases import load_cases
 from coopcheck.model.capabilities import DeviceInfo
+from coopcheck.model.options import CheckOptions
 from coopcheck.runner.pipeline import check
 from tests import mutants
 from tests.support import make_case, with_tests_importable
@@ -67,6 +68,8 @@ class Recorder:
         output = self._session.run(dispatch, label)
         return self.outputs.setdefault(_key(self.case_id, dispatch, label), output)
 
+    run_afresh = run
+
 
 class Playback:
     """An executor that answers with recorded outputs."""
@@ -81,7 +84,10 @@ class Playback:
     def check(self, case_id, **changes):
         self._case_id = case_id
         return check(
-            msgspec.structs.replace(self.cases[case_id], **changes), 0, self, run_invalid=True
+            msgspec.structs.replace(self.cases[case_id], **changes),
+            0,
+            self,
+            CheckOptions(run_invalid=True),
         )
 
     def compile(self, shader):
@@ -92,11 +98,13 @@ class Playback:
         assert key in self._index["outputs"], f"{key} was not recorded: see tests/recording.py"
         return self._arrays[self._index["outputs"][key]].tobytes()
 
+    run_afresh = run
+
 
 def record_case(announce, request):
     setup, case = request
     recorder = Recorder(open_session(setup, announce), case.id)
-    return check(case, 0, recorder, run_invalid=True), recorder.outputs
+    return check(case, 0, recorder, CheckOptions(run_invalid=True)), recorder.outputs
 
 
 def record(path, scratch):

@@ -66,6 +66,8 @@ class Recorder:
             self.outputs.setdefault(_key(self._case, dispatch), np.frombuffer(output, np.uint8))
         return output
 
+    run_afresh = run
+
 
 class Playback:
     """Claims to be the recorded GPU."""
@@ -76,6 +78,8 @@ class Playback:
     def run(self, dispatch, label):
         with np.load(RECORDING) as archive:
             return archive[_key(self._case, dispatch)].tobytes()
+
+    run_afresh = run
 
 
 def play(case, compiler):

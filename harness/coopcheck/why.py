@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from coopcheck.base.errors import BadInputError, NothingTestedError
-from coopcheck.checking import interpretation
 from coopcheck.checking.bounds import positions_of, yardstick
 from coopcheck.checking.executions import Execution
 from coopcheck.engines.vulkan.session import Announce, Setup, open_session
@@ -42,8 +41,6 @@ class Why:
         )
         output, position = self._place(found.plan, execution)
         index, offset = execution.index_of(output), position * output.component.dtype.itemsize
-        if execution.outcome.sampled is not None:
-            execution = interpretation.again(execution, seeking={index: np.array([offset])})
         name = element_named(found.plan, output, position)
         lines = []
         if (

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from coopcheck.base.resources import SHADERS
 from coopcheck.base.timing import Timing
 from coopcheck.bench.benchmarks import benchmarks
-from coopcheck.bench.measure import GPU_SCHEDULE, Measurement, Meter, Schedule
+from coopcheck.bench.measure import GPU_SCHEDULE, Meter, Schedule
 from coopcheck.bench.tuner import Tuner
 from coopcheck.compare.changes import Change, Regression, regressions, steps
 from coopcheck.loading.results import read_run
@@ -146,17 +146,17 @@ class SleepyDevice:
 def measure_on_sleepy_device(info, **quirks):
     candidate = benchmarks(info, [PLAIN], (32, 32, 32))[0].candidates[0]
     device = SleepyDevice(info, **quirks)
-    return Meter(device, 0, GPU_SCHEDULE).measure(Measurement(candidate))
+    return Meter(device, 0, GPU_SCHEDULE).measure(candidate.case)
 
 
 def test_no_sample_is_taken_before_the_clock_is_up(lavapipe):
     measured = measure_on_sleepy_device(lavapipe.setup.info)
-    assert (measured.result.verdict, set(measured.samples)) == ("pass", {1e-3})
+    assert (measured.verdict, set(measured.samples)) == ("pass", {1e-3})
 
 
 def test_an_output_that_is_wrong_only_once_is_flaky_and_has_no_time(lavapipe):
     measured = measure_on_sleepy_device(lavapipe.setup.info, spoil=lambda number: number == 2)
-    assert (measured.result.verdict, measured.samples) == ("flaky", ())
+    assert (measured.verdict, hasattr(measured, "samples")) == ("flaky", False)
 
 
 def timed(run, seconds, spread=0.0, size=(32, 32, 256), tiling="tile=1"):

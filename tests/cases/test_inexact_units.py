@@ -40,6 +40,8 @@ class InexactUnit:
         sums[is_written] = wide - 2 * np.spacing(np.maximum(np.abs(wide), np.float32(1)))
         return sums.tobytes()
 
+    run_afresh = run
+
 
 def check_on_inexact_unit(announce, setup):
     session = open_session(setup, announce)

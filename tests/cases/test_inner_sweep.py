@@ -48,7 +48,9 @@ def test_a_list_of_tables_sweeps_its_names_together(tmp_path):
 def test_the_rule_of_such_a_sweep_names_the_inner_key(tmp_path):
     cases = load(tmp_path, "constants.TILE = [8, 16, 24, 64]", '["f16", "f32"]').values()
     results = [
-        Result.of(c, Verdict.INVALID if c.parameters.constants["TILE"] > 16 else Verdict.PASS)
+        Result.of(
+            c, verdict=Verdict.INVALID if c.parameters.constants["TILE"] > 16 else Verdict.PASS
+        )
         for c in cases
     ]
     assert [group.rule for group in failure_groups(results)] == ["fails when constants.TILE > 16"]

@@ -101,6 +101,8 @@ class Pretender:
         engine = Interpreter(subgroup_size=self.size, workgroups="all")
         return engine.run(variant.finished()).joined()
 
+    run_afresh = run
+
 
 def subtract(variant, code):
     next(each for each in code if each.op == "OpFAdd").op = "OpFSub"

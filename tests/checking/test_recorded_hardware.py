@@ -13,7 +13,7 @@ from numpy.random import RandomState
 from coopcheck.base.resources import SHADERS
 from coopcheck.decode.samples import draw_samples
 from coopcheck.decode.signature import find_callbacks
-from coopcheck.decode.subject import DecodeSource
+from coopcheck.decode.source import DecodeSource
 from coopcheck.decode.wrapper import WrappedCallback
 from coopcheck.loading.cases import load_cases
 from coopcheck.model.dispatch import required_features

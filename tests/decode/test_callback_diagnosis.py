@@ -1,14 +1,10 @@
 """Faulty callbacks get the right field and words; correct ones pass."""
 
-from functools import partial
-
 import pytest
 
-from coopcheck.base.workers.pool import run_tasks
-from coopcheck.decode.examine import examine_in_worker
-from coopcheck.decode.rounds import Request
-from coopcheck.decode.subject import DecodeSource
+from coopcheck.decode.source import DecodeSource
 from tests.callback_mutants import MUTANTS, STYLES
+from tests.decode.support import check_sources
 from tests.mutants import edited
 
 OTHERS = {
@@ -30,13 +26,11 @@ OTHERS = {
 
 @pytest.fixture(scope="module")
 def results(lavapipe, tmp_path_factory):
-    folder, requests = tmp_path_factory.mktemp("callbacks"), []
+    folder, sources = tmp_path_factory.mktemp("callbacks"), []
     for name, (format, old, new, *_) in (MUTANTS | STYLES | OTHERS).items():
         (folder / name).write_text(edited(f"formats/{format}.glsl", old, new))
-        requests.append(Request(DecodeSource(file=folder / name, format_name=format), seed=0))
-    task = partial(examine_in_worker, lavapipe.setup)
-    examined = run_tasks(task, requests, lavapipe.launch, 2, 60)
-    return {request.subject.file.name: outcome.results[0] for request, outcome in examined}
+        sources.append(DecodeSource(file=folder / name, format_name=format))
+    return check_sources(sources, lavapipe)
 
 
 @pytest.mark.parametrize("name", MUTANTS)
@@ -72,7 +66,6 @@ def test_a_correct_callback_passes_in_any_style(name, results):
         ("position", "shader-fault", "position: it fails where blockCoords[1] is 3."),
         ("overrun", "invalid", "overrun:10: error: "),
         ("next block", "shader-fault", "outside the block, which has bytes 0 to 33: at offset 34"),
-        ("short struct", "invalid", "Block has 32 bytes, and a Q8_0 block has 34"),
         ("wrong axis", "shader-fault", "wrong axis of coordInBlock"),
         ("default alignment", "invalid", "set buffer_reference_align = 2"),
         ("subgroup", "invalid", "subgroup operations"),
@@ -81,3 +74,10 @@ def test_a_correct_callback_passes_in_any_style(name, results):
 def test_the_diagnosis_says_it_in_the_formats_terms(name, verdict, said, results):
     assert results[name].verdict == verdict
     assert said in results[name].diagnosis.summary
+
+
+def test_a_short_struct_is_named_beside_the_overrun_that_it_causes(results):
+    result = results["short struct"]
+    assert result.verdict == "invalid"
+    [finding] = [each for each in result.findings if each.rule == "block-type"]
+    assert "Block has 32 bytes, and a Q8_0 block has 34" in finding.message

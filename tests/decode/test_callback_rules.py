@@ -1,15 +1,10 @@
 """What only the interpreter finds in a callback."""
 
-from functools import partial
-
 import pytest
 
-from coopcheck.base.workers.pool import run_tasks
-from coopcheck.decode.examine import examine_in_worker
-from coopcheck.decode.rounds import Request
-from coopcheck.decode.subject import DecodeSource
+from coopcheck.decode.source import DecodeSource
 from coopcheck.engines.vulkan.survey import find_targets
-from coopcheck.model.options import CheckOptions
+from tests.decode.support import check_sources
 from tests.mutants import edited
 
 RETURN = "return float16_t("
@@ -30,14 +25,12 @@ SOURCES = {
 }
 
 
-def examined(target, folder, names, **settings):
-    requests = []
+def examined(target, folder, names, **options):
+    sources = []
     for name in names:
         (folder / name).write_text(SOURCES[name])
-        subject = DecodeSource(file=folder / name, format_name=SOURCES[name][3:7])
-        requests.append(Request(subject, 0, check_options=CheckOptions(**settings)))
-    outcomes = run_tasks(partial(examine_in_worker, target.setup), requests, target.launch, 1, 60)
-    return {request.subject.file.name: outcome.results[-1] for request, outcome in outcomes}
+        sources.append(DecodeSource(file=folder / name, format_name=SOURCES[name][3:7]))
+    return check_sources(sources, target, **options)
 
 
 @pytest.fixture(scope="module")
@@ -60,11 +53,11 @@ def test_it_is_found_with_its_line(name, verdict, rule, line, results):
     assert (finding.file.endswith(name), finding.line) == (True, line)
 
 
-def test_a_right_vector_function_is_loaded_through_a_tensor_and_the_sample_is_owned_to(results):
+def test_a_right_vector_function_is_loaded_through_a_tensor_in_every_workgroup(results):
     result = results["vector"]
     assert (result.verdict, result.findings) == ("software-only", ())
     assert "interpreter" in result.paths
-    assert 0 < result.workgroups.interpreted < result.workgroups.total
+    assert 0 < result.workgroups.interpreted == result.workgroups.total
 
 
 def test_a_rule_can_be_ignored(lavapipe, tmp_path):

@@ -6,14 +6,14 @@ from functools import partial
 
 import numpy as np
 import pytest
+from coopcheck.decode.examine import examine_in_worker
 from numpy.random import RandomState
 from unearth import PackageFinder
 
 from coopcheck.api import Buffer, check
 from coopcheck.base.workers.pool import run_tasks
-from coopcheck.decode.examine import examine_in_worker
 from coopcheck.decode.requests import plan_requests
-from coopcheck.decode.subject import DecodeSource
+from coopcheck.decode.source import DecodeSource
 from coopcheck.numerics.formats import FORMATS
 from tests.support import ROOT, run_to_json
 from tests.whole_recording import mul_mm_cases, play

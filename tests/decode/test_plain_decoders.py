@@ -3,12 +3,12 @@
 from functools import partial
 
 import pytest
+from coopcheck.decode.examine import examine_in_worker
+from coopcheck.decode.rounds import Request
 
 from coopcheck.base.errors import SourceError
 from coopcheck.base.workers.pool import run_task, run_tasks
-from coopcheck.decode.examine import examine_in_worker
-from coopcheck.decode.rounds import Request
-from coopcheck.decode.subject import DecodeSource
+from coopcheck.decode.source import DecodeSource
 
 STRUCT = "struct Block { float16_t d; int8_t qs[32]; };\n"
 BUFFER = STRUCT + "layout(binding = 3) readonly buffer In { Block blocks[]; };\n"

@@ -133,6 +133,8 @@ class Altered:
         y, *logs = Interpreter(8, "all").run(dispatch).buffers.values()
         return b"".join([self._change(np.frombuffer(y, np.float32)).tobytes(), *logs])
 
+    run_afresh = run
+
 
 SUMS = """#version 450
 #extension GL_EXT_shader_explicit_arithmetic_types : require

@@ -1,35 +1,32 @@
 """The fuzzer, which also holds the numpy model against the software shader."""
 
+from dataclasses import replace
+
 import msgspec
 import pytest
 
-from coopcheck.base.workers.pool import run_tasks
 from coopcheck.cases.files.writer import as_toml
-from coopcheck.engines.vulkan.session import open_session
-from coopcheck.fuzz.batch import BATCHES_PER_PIPELINE, check_batch, draw_batch
+from coopcheck.fuzz.batch import BATCHES_PER_PIPELINE, draw_batch
+from coopcheck.fuzz.kind import RandomLayouts, check_batch
 from coopcheck.loading.cases import load_cases
+from coopcheck.runner.runner import Runner
 from tests.mutants import Mutant
-from tests.support import coopcheck, run_one, run_to_json, with_tests_importable
+from tests.support import coopcheck, run_one, run_to_json
 
 NUMBERS = range(0, 60 * BATCHES_PER_PIPELINE, BATCHES_PER_PIPELINE)
 
 
-def small_batch(announce, request):
-    setup, number = request
-    return check_batch(draw_batch(1, number, setup.info, size=48), open_session(setup, announce))
-
-
 def check_all(target, numbers, **setup):
-    requests = [(msgspec.structs.replace(target.setup, **setup), number) for number in numbers]
-    launch = with_tests_importable(target.launch)
-    return [checked for _, checked in run_tasks(small_batch, requests, launch, 2, 60)]
+    target = replace(target, setup=msgspec.structs.replace(target.setup, **setup))
+    cases = [RandomLayouts(number=number, size=48).case(1) for number in numbers]
+    return list(Runner(target, 1, workers=2, check=check_batch).run(cases))
 
 
 def test_the_model_and_the_software_shader_agree(lavapipe):
     checked = check_all(lavapipe, NUMBERS)
-    assert [c.result for c in checked if c.result.verdict != "software-only"] == []
+    assert [c for c in checked if c.verdict != "software-only"] == []
     assert sum(c.layouts for c in checked) > 1000
-    operations = {c.result.case.get("operation", "load") for c in checked}
+    operations = {c.case.get("operation", "load") for c in checked}
     assert operations == {"load", "store", "decode", "probe"}
 
 
@@ -53,7 +50,7 @@ def test_every_drawn_layout_is_a_legal_case_that_survives_a_case_file(lavapipe, 
 )
 def test_a_seeded_addressing_fault_is_narrowed_to_one_layout(old, new, lavapipe, tmp_path):
     tree = Mutant("tree", "tensor/address.glsl", old, new, {}, None).shader_tree(tmp_path)
-    results = [checked.result for checked in check_all(lavapipe, NUMBERS[:24], shaders=tree)]
+    results = check_all(lavapipe, NUMBERS[:24], shaders=tree)
     failed = next(result for result in results if not result.as_expected)
     assert failed.elements <= 64 * 32
 

@@ -68,7 +68,7 @@ def test_clamp_modes_are_numpys_pad_modes(clamp, mode):
 )
 def test_illegal_use_is_invalid_with_the_rule(parameters, said):
     objection = make_case("tensor", **{"matrix": [8, 8], "dims": [8, 8]} | parameters).parameters
-    assert objection.objection().verdict == "invalid"
+    assert not objection.objection().is_legal
     assert said in objection.objection().reason
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from coopcheck.base.workers import phases
 from coopcheck.cases.sweeps.groups import failure_groups
-from coopcheck.checking.blame import amended
+from coopcheck.explain.summary import amended
 from coopcheck.model.diagnosis import Diagnosis
 from coopcheck.model.jobs import Missing
 from coopcheck.model.rules import RULES

@@ -15,7 +15,7 @@ Key = str | int | tuple[int, int]  # a name, a binding, or a set and a binding
 
 
 class Checked(Result, frozen=True, kw_only=True):
-    """True if the shader ran and ended as expected. As text, it is the report."""
+    """True if the shader was checked and ended as expected. As text, it is the report."""
 
     # Under the keys that they were asked for by. Empty if the shader did not run, and only
     # partly written if nothing but a sample of its workgroups did.
@@ -27,7 +27,7 @@ class Checked(Result, frozen=True, kw_only=True):
         return cls(**fields)
 
     def __bool__(self) -> bool:
-        return self.as_expected and self.verdict != Verdict.SKIP
+        return self.as_expected and self.verdict != Verdict.SKIP and not self.is_incomplete
 
     def __repr__(self) -> str:
         return report(self)

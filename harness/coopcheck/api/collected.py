@@ -34,9 +34,9 @@ class CaseItem(pytest.Item):
     def runtest(self) -> None:
         device = self.config.getoption("coopcheck_device")
         with skipping_without_device(device):
-            station = OpenDevice.on(device)
+            opened = OpenDevice.on(device)
         try:
-            result = station.check(self.case)
+            result = opened.check(self.case)
         except CoopcheckError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         require_as_expected(result, pytrace=False)
@@ -48,7 +48,7 @@ class CaseItem(pytest.Item):
 
 def require_as_expected(result: Result, pytrace: bool = True) -> None:
     __tracebackhide__ = True
-    if result.verdict == Verdict.SKIP:
+    if result.verdict == Verdict.SKIP or result.is_incomplete:
         pytest.skip(gist(result))
     if not result.as_expected:
         pytest.fail(report(result), pytrace)

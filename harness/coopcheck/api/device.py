@@ -37,7 +37,7 @@ class OpenDevice:
     ) -> "OpenDevice":
         # A forked process must not talk to its parent's worker.
         setting = (os.getpid(), *map(os.getenv, DRIVER_VARIABLES))
-        return _station(
+        return _opened(
             None if device is None else str(device), as_device, validate, offline, setting
         )
 
@@ -65,15 +65,15 @@ class OpenDevice:
 
 
 @cache
-def _station(
+def _opened(
     device: str | None, as_device: str | None, validate: bool, offline: bool, setting: object
 ) -> OpenDevice:
     targets = find_targets(
         _LOG.info, validate=validate, offline=offline, selector=device, as_device=as_device
     )
-    station = OpenDevice(choose(targets, device))
-    atexit.register(station.close, os.getpid())
-    return station
+    opened = OpenDevice(choose(targets, device))
+    atexit.register(opened.close, os.getpid())
+    return opened
 
 
 def _examine(
@@ -81,5 +81,5 @@ def _examine(
 ) -> Checked:
     session = open_session(setup, announce)
     session.compiler.compile.cache_clear()  # the caller may have edited a file since
-    found = examine(case, seed, session, check_options=check_options)
+    found = examine(case, seed, session, check_options)
     return Checked.around(found.result, outputs_of(found))

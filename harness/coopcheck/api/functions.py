@@ -17,8 +17,8 @@ from coopcheck.base.errors import BadInputError, ParameterError
 from coopcheck.cases.bindings.buffer import Buffer
 from coopcheck.loading.cases import load_cases
 from coopcheck.model.case import Case
-from coopcheck.model.kind import U32, RuleName
-from coopcheck.model.options import CheckOptions
+from coopcheck.model.kind import U32
+from coopcheck.model.options import CheckOptions, parse_ignore
 from coopcheck.model.result import Run
 from coopcheck.runner.execution import run_cases
 from coopcheck.runner.runner import DEFAULT_WORKERS, Runner
@@ -46,7 +46,7 @@ def check(
     subgroup_size: int | Sequence[int] | None = None,
     tolerance: float | None = None,
     ignore: str | Sequence[str] = (),
-    workgroups: Workgroups = "sample",
+    workgroups: Workgroups = "all",
     device: str | int | None = None,
     as_device: StrPath | None = None,
     validate: bool = False,
@@ -70,8 +70,8 @@ def check(
         constants: Specialization constants, by name or id.
         subgroup_size: One that the shader needs, or several to interpret it at.
         tolerance: Relative. By default it follows from the types that the shader computes in.
-        ignore: Rules whose findings become notes.
-        workgroups: Those of a large dispatch to interpret.
+        ignore: Rules whose findings become notes, each as RULE or RULE:PATTERN.
+        workgroups: "sample" interprets only some of a large dispatch, for a `partial` verdict.
         device: Part of its name, its index, or "interpreter". By default a GPU, or else lavapipe.
         timeout: Seconds for one call into the driver.
     """
@@ -91,10 +91,10 @@ def check(
     }
     with _as_bad_input(f"{file.name}: "):
         parameters, keys = as_case(settings, buffers or {}, expect or {}, outputs)
-        check_options = _scrutiny(subgroup_size if is_several else None, workgroups, ignore)
+        check_options = _check_options(subgroup_size if is_several else None, workgroups, ignore)
         seed, timeout = converted("seed", seed, U32), converted("timeout", timeout, Seconds)
-    station = OpenDevice.on(device, _text(as_device), validate, offline)
-    found = station.check(
+    opened = OpenDevice.on(device, _text(as_device), validate, offline)
+    found = opened.check(
         Case(f"ops/{file.stem}", parameters, source=file.name), seed, check_options, timeout
     )
     return replace(found, outputs={keys[str(name)]: each for name, each in found.outputs.items()})
@@ -115,7 +115,7 @@ def run(
     *,
     subgroup_size: int | Sequence[int] | None = None,
     ignore: str | Sequence[str] = (),
-    workgroups: Workgroups = "sample",
+    workgroups: Workgroups = "all",
     device: str | int | None = None,
     as_device: StrPath | None = None,
     validate: bool = False,
@@ -133,7 +133,7 @@ def run(
         if by_id.setdefault(case.id, case) is not case:
             raise BadInputError(f"{case.source}: the id {case.id} is taken")
     with _as_bad_input(""):
-        check_options = _scrutiny(subgroup_size, workgroups, ignore)
+        check_options = _check_options(subgroup_size, workgroups, ignore)
         seed, timeout = converted("seed", seed, U32), converted("timeout", timeout, Seconds)
         workers = converted("workers", workers, Annotated[int, Meta(ge=1, le=256)])
     target = OpenDevice.on(device, _text(as_device), validate, offline).target
@@ -141,11 +141,11 @@ def run(
     return run_cases(runner, list(by_id.values()))
 
 
-def _scrutiny(sizes: object, workgroups: object, ignore: object) -> CheckOptions:
+def _check_options(sizes: object, workgroups: object, ignore: object) -> CheckOptions:
     return CheckOptions(
         subgroup_sizes=converted("subgroup_size", _several(sizes), tuple[Subgroup, ...]),
         all_workgroups=converted("workgroups", workgroups, Workgroups) == "all",
-        ignore=converted("ignore", _several(ignore), tuple[RuleName, ...]),
+        ignore=tuple(map(parse_ignore, converted("ignore", _several(ignore), tuple[str, ...]))),
     )
 
 

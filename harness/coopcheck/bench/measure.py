@@ -8,19 +8,20 @@ from typing import Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
-from coopcheck.bench.benchmarks import Candidate
 from coopcheck.cases.kinds.tuned import Tuned
+from coopcheck.checking.conclusion import concluded
 from coopcheck.checking.preparation import dispatch_of
 from coopcheck.engines.engine import ValidationError
 from coopcheck.model.buffers import Output
 from coopcheck.model.case import Case
 from coopcheck.model.diagnosis import Diagnosis
 from coopcheck.model.dispatch import Dispatch
+from coopcheck.model.evidence import Evidence
 from coopcheck.model.jobs import Executor, Job, Missing
 from coopcheck.model.result import Result, short_hash
-from coopcheck.model.verdict import PathName, Verdict
+from coopcheck.model.verdict import PathName
 from coopcheck.numerics.compare import compare
-from coopcheck.runner.pipeline import check
+from coopcheck.runner.pipeline import check, refused_by_validation
 
 SAMPLES = range(4, 41)  # that one measurement keeps
 MAX_REPEATS = 4096
@@ -43,15 +44,8 @@ class Schedule(Struct, frozen=True):
 GPU_SCHEDULE, CPU_SCHEDULE = Schedule(warm_up=0.25), Schedule(warm_up=0.03)
 
 
-class Measurement(Struct, frozen=True):
-    candidate: Candidate
-    # Known once the candidate has been tuned, and so has passed on exact data.
-    seconds: float | None = None
-
-
-class Measured(Struct, frozen=True):
-    result: Result
-    samples: tuple[float, ...] = ()
+class Measured(Result, frozen=True, kw_only=True):
+    samples: tuple[float, ...]  # in seconds; only a kernel whose outputs were right has any
 
 
 @dataclass
@@ -74,45 +68,54 @@ class Meter:
         self._device, self._seed, self._schedule = device, seed, schedule
         self._problems: dict[tuple[object, ...], _Problem] = {}
 
-    def measure(self, measurement: Measurement) -> Measured:
+    def measure(self, case: Case, estimate: float | None = None) -> Result:
+        """A kernel with an estimate of its time has been tuned, and so has passed on exact data."""
         try:
-            return self._measure(measurement)
+            return self._measure(case, estimate)
         except ValidationError as error:
-            summary = "The validation layer objects: the fault is in coopcheck."
-            details = {"diagnosis": Diagnosis(summary), "validation": error.args}
-            return Measured(Result.of(measurement.candidate.case, Verdict.INVALID, **details))
+            return refused_by_validation(Result.of(case), error)
 
-    def _measure(self, measurement: Measurement) -> Measured:
-        case, random = measurement.candidate.case, measurement.candidate.parameters
+    def _measure(self, case: Case, estimate: float | None) -> Result:
+        random = case.parameters
+        assert isinstance(random, Tuned)
         job = random.job(self._device.info)
         assert isinstance(job, Job)
         problem = self._problem(random)
         dispatch = dispatch_of(job, problem.buffers, self._device)
         if obstacle := dispatch.obstacle(self._device.info):
-            return Measured(Result.of(case, missing=(Missing(job.path, obstacle),)))
+            return Result.of(case, missing=(Missing(job.path, obstacle),))
 
-        if (estimate := measurement.seconds) is None:
+        if estimate is None:
             # The bound for random data grows with K, and would hide a single lost term.
             exact = replace(random, data="exact")
             strict = self._problem(exact)
-            output, times = self._device.time(
-                replace(dispatch, buffers=strict.buffers), job.label, 2
-            )
+            on_exact_data = replace(dispatch, buffers=strict.buffers)
+            output, times = self._device.time(on_exact_data, job.label, 2)
             if not strict.accepts(output):
-                return self._investigate(replace(case, parameters=exact))
+                return self._diagnosed(replace(case, parameters=exact))
             estimate = times[-1]
 
         if not (samples := self._sample(dispatch, job.label, problem, estimate)):
-            return self._investigate(case)
-        passed = Result.of(
+            return self._diagnosed(case)
+        elements = problem.output.elements
+        timed = Measured.of(
             case,
-            Verdict.PASS,
             paths=(PathName.NUMPY, job.path),
             jobs=(job.label,),
-            elements=problem.output.elements,
+            elements=elements,
             spirv_hashes={job.label: short_hash(dispatch.spirv)},
+            samples=samples,
         )
-        return Measured(passed, samples)
+        return concluded(timed, Evidence(has_run=True, stored=elements, judged=elements))
+
+    def _diagnosed(self, case: Case) -> Result:
+        """Checks a kernel that gave a wrong output as any other case is checked."""
+        result = check(case, self._seed, self._device)
+        if result.is_failure:
+            return result
+        summary = "The output was wrong while it was timed, and right in a repeat."
+        result = replace(result, diagnosis=Diagnosis(summary))
+        return concluded(result, replace(result.evidence, runs_differ=True))
 
     def _sample(
         self, dispatch: Dispatch, label: str, problem: _Problem, estimate: float
@@ -139,11 +142,3 @@ class Meter:
             plan = parameters.plan(Case("", parameters).rng(self._seed), self._device.info)
             self._problems[key] = _Problem(plan.buffers(), plan.output)
         return self._problems[key]
-
-    def _investigate(self, case: Case) -> Measured:
-        """As a case of the suite, it gets a witness, repeats and a diagnosis."""
-        result = check(case, self._seed, self._device)
-        if not result.is_failure:
-            summary = "The output was wrong while it was timed, and right in a repeat."
-            result = replace(result, verdict=Verdict.FLAKY, diagnosis=Diagnosis(summary))
-        return Measured(result)

@@ -17,8 +17,7 @@ from coopcheck.engines.engine import RefusalError
 from coopcheck.engines.shader import module_of
 from coopcheck.model.case import Case
 from coopcheck.model.jobs import Executor, Plan
-from coopcheck.model.kind import Kind, Objection
-from coopcheck.model.verdict import Verdict
+from coopcheck.model.kind import Kind
 
 HEAVY_BYTES = 256 << 20
 
@@ -45,20 +44,20 @@ class Captured(Kind, frozen=True, kw_only=True):
     def is_heavy(self) -> bool:
         return self.entry.size > HEAVY_BYTES
 
+    @property
+    def shader_names(self) -> tuple[str, ...]:
+        return self.pipeline, self.label
+
     def files(self) -> list[Path]:
         """Those that checking it opens."""
         store, record = Store(Path(self.folder)), self.entry.record
         digests = [record, *read_record(store, record).contents] if record else []
         return [Path(self.folder, INDEX), *map(store.path, digests)]
 
-    def objection(self) -> Objection | None:
-        if self.entry.record:
-            return None
-        return Objection(Verdict.SKIP, f"Not recorded: {self.entry.obstacle}.")
-
     def prepare(self, rng: RandomState, device: Executor) -> Plan:
         entry = self.entry
-        assert entry.record
+        if not entry.record:
+            raise RefusalError(f"Not recorded: {entry.obstacle}.")
         store = Store(Path(self.folder))
         dispatch, recording = assemble(store, entry.record, entry.pipeline)
         try:

@@ -1,4 +1,4 @@
-"""What the check gathers before it judges: each job's outcome on each engine."""
+"""What the engines made of a plan: each job's outcome on each engine, and their findings."""
 
 from dataclasses import dataclass, field
 
@@ -18,20 +18,24 @@ RECORDED = "recorded"  # the variant of a job whose outcome a capture holds
 
 @dataclass(frozen=True)
 class CheckContext:
+    """The device and the settings with which one case is checked."""
+
     device: Executor
-    check_options: CheckOptions = field(default_factory=CheckOptions)
+    options: CheckOptions = field(default_factory=CheckOptions)
     seed: int = 0
-    interprets_ours: bool = False  # and not only the user's code
-    is_built_in: bool = False  # then only a whole shader needs the interpreter, for its bounds
+    ignored_rules: tuple[str, ...] = ()
+    is_built_in: bool = False  # the case is from the built-in suite, so its shader files are ours
 
 
 @dataclass(eq=False)
 class Execution:
+    """One job, run on one engine."""
+
     job: Job
     dispatch: Dispatch
     outcome: Outcome
     engine: Engine  # for repeats
-    reference: "Execution | None" = None  # of the same dispatch, on the interpreter
+    reference: "Execution | None" = None  # the same dispatch on the interpreter
 
     @property
     def label(self) -> str:
@@ -41,7 +45,12 @@ class Execution:
     def is_interpreted(self) -> bool:
         return self.job.path == PathName.INTERPRETER
 
+    @property
+    def is_sampled(self) -> bool:
+        return self.outcome.sampled is not None
+
     def index_of(self, output: Output) -> int:
+        """Which of the dispatch's buffers holds the output."""
         return self.dispatch.returned[0] if output.buffer is None else output.buffer
 
     def bytes_of(self, output: Output, outcome: Outcome | None = None) -> bytes:
@@ -50,33 +59,47 @@ class Execution:
 
 @dataclass(eq=False)
 class PlanRun:
+    """All the executions of one plan, and what was found in them."""
+
     plan: Plan
-    buffers: tuple[bytes, ...]
+    buffers: tuple[bytes, ...]  # as they went in
     ignore: tuple[str, ...] = ()
     executions: list[Execution] = field(default_factory=list)
     missing: list[Missing] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    ignored_errors: list[Finding] = field(default_factory=list)  # `findings` has them as notes
     _outcomes: list[Outcome] = field(default_factory=list)
 
     @property
     def errors(self) -> list[Finding]:
         return [each for each in self.findings if each.level == Level.ERROR]
 
+    @property
+    def interpreted(self) -> list[Execution]:
+        return [each for each in self.executions if each.is_interpreted]
+
     def note(self, *findings: Finding) -> None:
-        """One for each rule and place."""
+        """Adds findings, but only one for each rule and place."""
         for each in findings:
-            if all(place_of(each) != place_of(earlier) for earlier in self.findings):
-                is_ignored = each.rule in self.ignore
-                self.findings.append(replace(each, level=Level.NOTE) if is_ignored else each)
+            if any(place_of(each) == place_of(earlier) for earlier in self.findings):
+                continue
+            if each.rule not in self.ignore:
+                self.findings.append(each)
+                continue
+            self.findings.append(replace(each, level=Level.NOTE))
+            if each.level == Level.ERROR:
+                self.ignored_errors.append(each)
 
     def kept_once(self, outcome: Outcome) -> Outcome:
-        """Jobs mostly return the same bytes, which may be large."""
-        earlier = next((each for each in self._outcomes if each == outcome), None)
-        self._outcomes += [] if earlier else [outcome]
-        return earlier or outcome
+        """Jobs mostly return the same bytes, which may be large, so equal outcomes are shared."""
+        for earlier in self._outcomes:
+            if earlier == outcome:
+                return earlier
+        self._outcomes.append(outcome)
+        return outcome
 
     def device_runs_of(self, reference: Execution) -> list[Execution]:
-        """The trials in which a device ran the very shader that this one interpreted."""
+        """The executions in which a device ran the very shader that this one interpreted."""
         return [each for each in self.executions if each.reference is reference]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from coopcheck.base.components import COMPONENTS, Array
 from coopcheck.checking.bounds import disputed
 from coopcheck.checking.executions import Execution
-from coopcheck.checking.rounding import unrounded
+from coopcheck.checking.tolerances import unrounded
 from coopcheck.model.outcome import Outcome, Written
 
 # Devices have been measured at up to 1.5% of the root mean square, in llama.cpp's products.

@@ -35,14 +35,12 @@ _ADDRESS = re.compile(r"((tcp|tls)://)?[^/\s]+:[0-9]{1,5}")
 class ClusterRunner(Runner):
     client: Any
 
-    def run(
-        self, cases: Sequence[Case], alone: bool = False, fresh: bool = False
-    ) -> Generator[Result]:
+    def run(self, cases: Sequence[Case], alone: bool = False) -> Generator[Result]:
         """No case can take this machine down from there, so none is `starting` or `alone`."""
         if not cases:
             return
         setup = self.target.setup
-        how = setup.compiler_version, setup.info, self.seed, self.run_invalid, self.check_options
+        how = setup.compiler_version, setup.info, self.seed, self.check_options
         order = worker.Order(uuid.uuid4().hex, version("coopcheck"), *how)
         post = _Post(self.client, order, cases)
         waiting = iter(cases)

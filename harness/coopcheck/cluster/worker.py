@@ -31,7 +31,6 @@ class Order:
     compiler_version: str
     device: DeviceInfo
     seed: int
-    run_invalid: bool
     check_options: CheckOptions
 
 
@@ -44,7 +43,7 @@ class Parcel:
     is_compiled: bool
 
 
-class _Station:
+class _ThreadState:
     def __init__(self, order: Order) -> None:
         if (own := version("coopcheck")) != order.release:
             raise NothingTestedError(f"a worker has coopcheck {own}, and this is {order.release}")
@@ -66,8 +65,9 @@ class _Station:
             self._worker = Worker(self._target.launch, queue.SimpleQueue())
         self._mirror.hold(dict(zip(parcel.files, contents, strict=True)))
         case = self._mirror.moved(parcel.case, parcel.paths)
-        how = order.seed, order.run_invalid
-        runner = Runner(self._target, *how, check_options=order.check_options, spare=[self._worker])
+        runner = Runner(
+            self._target, order.seed, check_options=order.check_options, spare=[self._worker]
+        )
         try:
             [result] = runner.run([case])
         except CoopcheckError as error:
@@ -79,20 +79,20 @@ class _Station:
         self._folder.cleanup()
 
 
-_stations: dict[int, _Station] = {}  # by thread
+_states: dict[int, _ThreadState] = {}  # by thread
 
 
 def check(parcel: Parcel, *contents: bytes) -> Result:
     thread = threading.get_ident()
-    if thread in _stations and _stations[thread].order.run != parcel.order.run:
-        _stations.pop(thread).close()
-    if thread not in _stations:
-        _stations[thread] = _Station(parcel.order)
-    return _stations[thread].check(parcel, contents)
+    if thread in _states and _states[thread].order.run != parcel.order.run:
+        _states.pop(thread).close()
+    if thread not in _states:
+        _states[thread] = _ThreadState(parcel.order)
+    return _states[thread].check(parcel, contents)
 
 
 def close(run: str) -> None:
     """Ends that run's processes on this worker, and deletes its copies of the user's files."""
-    for thread, station in list(_stations.items()):
+    for thread, station in list(_states.items()):
         if station.order.run == run:
-            _stations.pop(thread).close()
+            _states.pop(thread).close()

@@ -3,27 +3,25 @@
 import dataclasses
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from coopcheck.base.errors import NothingTestedError, SourceError
-from coopcheck.base.workers.pool import Loss, run_task, run_tasks
-from coopcheck.commands import notify
+from coopcheck.base.workers.pool import Loss, run_tasks
 from coopcheck.commands.testing import Options, Testing
 from coopcheck.commands.watching import watch
-from coopcheck.decode.examine import blank_result, examine_in_worker
+from coopcheck.decode.kind import CallbackCase, cases_in_worker
 from coopcheck.decode.requests import plan_requests
-from coopcheck.decode.rounds import Request, fails_in_software
-from coopcheck.decode.second_opinion import weigh
-from coopcheck.decode.subject import DecodeSource
-from coopcheck.engines.vulkan.survey import Target, find_targets
+from coopcheck.decode.source import DecodeSource
+from coopcheck.model.case import Case
 from coopcheck.model.jobs import Missing
 from coopcheck.model.result import Result
-from coopcheck.model.verdict import PathName, Verdict
+from coopcheck.model.verdict import PathName
 from coopcheck.reports.terminal import progress, show
-from coopcheck.runner.runner import DEFAULT_WORKERS, lost
+from coopcheck.runner.execution import results_of
+from coopcheck.runner.runner import DEFAULT_WORKERS, Runner, lost
 
 
 @dataclass
@@ -52,54 +50,46 @@ class DecodeCommand:
 
     def _check(self) -> int:
         options = self.options
-        requests, unknown = plan_requests(self.asked, options.seed, self.model, self.tensors)
-        requests = [
-            dataclasses.replace(each, check_options=options.check_options) for each in requests
-        ]
+        requests, unknown = plan_requests(self.asked, self.model, self.tensors)
         testing = Testing(options)
-        task, launch = partial(examine_in_worker, testing.target.setup), testing.target.launch
-        outcomes = run_tasks(
-            task, requests, launch, options.workers or DEFAULT_WORKERS, options.timeout
+        runner = Runner(
+            testing.target,
+            options.seed,
+            workers=options.workers or DEFAULT_WORKERS,
+            timeout=options.timeout,
+            check_options=options.check_options,
         )
-        with testing.reporting(), closing(outcomes), progress(len(requests)) as show_done:
-            for done, (request, outcome) in enumerate(outcomes, 1):
-                if isinstance(outcome, Loss):
-                    testing.add(
-                        lost(blank_result(request.subject, request.subject.function), outcome)
-                    )
-                    continue
-                self.files |= outcome.files
-                for result in outcome.results:
-                    testing.add(self._reviewed(result, request, testing.target), always=True)
-                show_done(done)
+        with testing.reporting():
+            cases = self._find_cases(requests, runner, testing)
+            with (
+                closing(results_of(runner, cases, {}, {})) as results,
+                progress(len(cases)) as show_done,
+            ):
+                for result in results:
+                    testing.add(result, always=True)
+                    show_done(len(testing.results))
             for name in unknown:
                 testing.add(_without_reference(self.asked, name), always=True)
             show([""])
         return testing.exit_code()
 
-    def _reviewed(self, result: Result, request: Request, target: Target) -> Result:
-        is_in_doubt = result.verdict == Verdict.SHADER_FAULT and fails_in_software(result)
-        if not (is_in_doubt and target.setup.info.is_gpu):
-            return result
-        opinion = self._again(result, request, self._lavapipe) if self._lavapipe else None
-        normal = dataclasses.replace(request, subnormals=False)
-        return weigh(result, opinion, partial(self._again, result, normal, target))
-
-    @cached_property
-    def _lavapipe(self) -> Target | None:
-        found = find_targets(notify, offline=self.options.offline, selector="lavapipe")
-        return next((target for target in found if target.answers_to("lavapipe")), None)
-
-    def _again(self, earlier: Result, request: Request, target: Target) -> Result:
-        task = partial(examine_in_worker, target.setup)
-        outcome = run_task(task, request, target.launch, self.options.timeout)
-        if isinstance(outcome, Loss):
-            return lost(earlier, outcome)
-        return next(result for result in outcome.results if result.id == earlier.id)
+    def _find_cases(
+        self, requests: list[CallbackCase], runner: Runner, testing: Testing
+    ) -> list[Case]:
+        """Finding the functions takes the compiler, which may crash, so workers do it."""
+        task, cases = partial(cases_in_worker, runner.target.setup), []
+        outcomes = run_tasks(task, requests, runner.target.launch, runner.workers, runner.timeout)
+        with closing(outcomes):
+            for request, outcome in outcomes:
+                if isinstance(outcome, Loss):
+                    testing.add(lost(Result.of(request.case()), outcome))
+                else:
+                    cases += outcome[0]
+                    self.files |= outcome[1]
+        return cases
 
 
 def _without_reference(asked: DecodeSource, name: str) -> Result:
-    blank = blank_result(replace(asked, format_name=name), None)
-    return replace(
-        blank, missing=(Missing(PathName.NUMPY, "coopcheck has no decoder for the format"),)
-    )
+    request = CallbackCase(source=replace(asked, format_name=name, function=None))
+    missing = Missing(PathName.NUMPY, "coopcheck has no decoder for the format")
+    return Result.of(request.case(), missing=(missing,))

@@ -3,61 +3,62 @@
 import time
 from collections import Counter
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from coopcheck.base.errors import BadInputError
-from coopcheck.base.workers.pool import Loss, run_tasks
 from coopcheck.cases.files.writer import as_toml
 from coopcheck.commands.testing import Options, Testing
-from coopcheck.engines.vulkan.session import Announce, Setup, open_session
-from coopcheck.fuzz.batch import CheckedBatch, check_batch, draw_batch
+from coopcheck.fuzz.batch import draw_batch
+from coopcheck.fuzz.kind import BatchResult, RandomLayouts, check_batch
 from coopcheck.model.result import Result
 from coopcheck.reports import case_view, device_view
 from coopcheck.reports.terminal import progress, show
-from coopcheck.runner.runner import DEFAULT_WORKERS, lost
+from coopcheck.runner.runner import DEFAULT_WORKERS, Runner
 
-BATCH_NUMBERS = range(2**24)
+MAX_BATCHES = 2**17  # many hours' worth
 
 
 def fuzz(seconds: float, folder: Path, options: Options) -> int:
     if folder.exists() and not folder.is_dir():
         raise BadInputError(f"{folder}: --output needs a folder")
     testing = Testing(options)
-    setup, workers = testing.target.setup, options.workers or DEFAULT_WORKERS
-    task = partial(_check_in_worker, setup, options.seed)
-    batches = run_tasks(task, BATCH_NUMBERS, testing.target.launch, workers, options.timeout)
+    info, workers = testing.target.setup.info, options.workers or DEFAULT_WORKERS
+    runner = Runner(
+        testing.target, options.seed, workers=workers, timeout=options.timeout, check=check_batch
+    )
+    results = runner.run([RandomLayouts(number=n).case(options.seed) for n in range(MAX_BATCHES)])
     layouts: Counter[str] = Counter()
     known: set[tuple[object, ...]] = set()
     started, elapsed = time.monotonic(), 0.0
 
-    with testing.reporting(), closing(batches), progress(int(seconds)) as show_done:
-        for number, checked in batches:
-            if isinstance(checked, Loss):
-                case = draw_batch(options.seed, number, setup.info).case()
-                checked = CheckedBatch(lost(Result.of(case), checked), 0)
-            result = checked.result
-            layouts[result.case.get("operation", "load")] += checked.layouts
+    with testing.reporting(), closing(results), progress(int(seconds)) as show_done:
+        for result in results:
+            if isinstance(result, BatchResult):
+                layouts[result.case.get("operation", "load")] += result.layouts
+                result = result.plain()
+            else:  # the worker was lost, so the batch's first layout stands for it
+                first = draw_batch(options.seed, result.case["number"], info).case()
+                result = replace(result, case=first.parameters.stated())
             if result.as_expected or _signature(result) in known:
                 testing.keep(result)
             else:
                 testing.add(result)
                 known.add(_signature(result))
-                path = _save(result, folder, options.seed, device_view.title(setup.info))
+                path = _save(result, folder, options.seed, device_view.title(info))
                 show([f"Saved as {path}", ""])
             show_done(int(elapsed := time.monotonic() - started))
             if elapsed >= seconds:
                 break
-        kinds = ", ".join(f"{count:,} {operation}" for operation, count in sorted(layouts.items()))
-        rate = layouts.total() / elapsed
-        show(
-            [f"{layouts.total():,} layouts ({kinds}), {rate:,.0f} a second. A case is a batch.", ""]
-        )
+        show([_totals(layouts, elapsed), ""])
     return testing.exit_code()
 
 
-def _check_in_worker(setup: Setup, seed: int, announce: Announce, number: int) -> CheckedBatch:
-    return check_batch(draw_batch(seed, number, setup.info), open_session(setup, announce))
+def _totals(layouts: Counter[str], seconds: float) -> str:
+    kinds = ", ".join(f"{count:,} {operation}" for operation, count in sorted(layouts.items()))
+    rate = layouts.total() / seconds
+    return f"{layouts.total():,} layouts ({kinds}), {rate:,.0f} a second. Each case is a batch."
 
 
 def _signature(result: Result) -> tuple[object, ...]:

@@ -107,9 +107,13 @@ def _subgroup_sizes(given: str) -> tuple[int, ...]:
 
 
 def _rule(given: str) -> str:
-    from coopcheck.model.rules import RULES
+    from coopcheck.base.errors import ParameterError
+    from coopcheck.model.options import parse_ignore
 
-    return str(click.Choice(list(RULES), case_sensitive=False)(given))
+    try:
+        return parse_ignore(given)
+    except ParameterError as error:
+        raise click.BadParameter(error.cause) from error
 
 
 interpreter_options = _together(
@@ -123,10 +127,16 @@ interpreter_options = _together(
     click.option(
         "--workgroups",
         type=click.Choice(["sample", "all"], case_sensitive=False),
-        default="sample",
-        help="Of a large dispatch, to interpret. Default: sample.",
+        default="all",
+        help="Of a large dispatch, to interpret. Default: all.",
     ),
-    click.option("--ignore", metavar="RULE", type=_rule, multiple=True, help="Make it a note."),
+    click.option(
+        "--ignore",
+        metavar="RULE[:PATTERN]",
+        type=_rule,
+        multiple=True,
+        help="Make this rule's findings notes, in every shader or in those whose name matches.",
+    ),
 )
 DRIVER = "ICD.json|lavapipe=VERSION"
 

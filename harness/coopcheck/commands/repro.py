@@ -2,14 +2,13 @@
 
 from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
-from coopcheck.base.errors import BadInputError, NothingTestedError, ParameterError
+from coopcheck.base.errors import BadInputError, NothingTestedError
 from coopcheck.base.workers.pool import Item, Loss, Task, Value, run_task
 from coopcheck.commands import notify
 from coopcheck.commands.testing import Options, open_target
-from coopcheck.decode.subject import DecodeSource
+from coopcheck.decode.kind import CallbackCase
 from coopcheck.loading.lookup import case_of, result_named
 from coopcheck.loading.results import read_run
 from coopcheck.model.case import Case
@@ -34,12 +33,12 @@ def repro(
 ) -> int:
     run = read_run(results)
     recorded = _failure(run, case_id, results)
-    source = _source(recorded, results)
+    source = case_of(recorded, results)
     check_is_empty(folder)
     target = open_target(options, driver)
     tasks = CaseTasks(target.setup, run.seed)
     here = replace(run, device=target.setup.info, compiler=target.setup.compiler_version)
-    if isinstance(source, Case) and source.parameters.kind in WHOLE_KINDS:
+    if source.parameters.kind in WHOLE_KINDS:
         told = reproduce(source, recorded, target, here, folder, options.timeout, seconds, notify)
         show([*told, f"Wrote {folder}; its README.md has the report and the build commands."])
         return 0
@@ -55,7 +54,7 @@ def repro(
         return result
 
     case = None
-    if isinstance(source, DecodeSource):
+    if isinstance(source.parameters, CallbackCase):
         bundle = in_worker(tasks.bundle_callback, (source, recorded))
     else:
         if recorded.phase:
@@ -78,14 +77,3 @@ def _failure(run: Run, case_id: str, path: Path) -> Result:
     if (result := result_named(run, case_id, path)).verdict in CLEAN:
         raise BadInputError(f"{path}: {case_id} is {result.verdict}, not a failure")
     return result
-
-
-def _source(result: Result, path: Path) -> Case | DecodeSource:
-    if "kind" in result.case:
-        return case_of(result, path)
-    try:
-        return DecodeSource.from_stated(result.case)
-    except (msgspec.ValidationError, ParameterError, KeyError, TypeError) as error:
-        raise BadInputError(
-            f"{path}: cannot read the parameters of {result.id}: {error}"
-        ) from error

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
 from rich.text import Text
 
 from coopcheck.base.errors import BadInputError, NothingTestedError
@@ -114,12 +115,11 @@ class RunCommand:
             runner = Runner(
                 testing.target,
                 options.seed,
-                self.run_invalid,
                 self.repeat,
                 options.workers or DEFAULT_WORKERS,
                 options.timeout,
                 starting=journal.starting,
-                check_options=options.check_options,
+                check_options=replace(options.check_options, run_invalid=self.run_invalid),
             )
             if self.cluster is not None:
                 runner = outer.enter_context(_on_cluster(runner, self.cluster))

@@ -49,7 +49,7 @@ class Options:
     verbose: bool = False
     as_device: str | None = None
     subgroup_sizes: tuple[int, ...] | None = None
-    workgroups: str = "sample"
+    workgroups: str = "all"
     ignore: tuple[str, ...] = ()
     replay: bool = True
 
@@ -155,6 +155,9 @@ class Testing:
             return 1
         if cases and all(result.verdict == Verdict.SKIP for result in cases):
             raise NothingTestedError("this device could run none of the cases")
+        if incomplete := sum(result.is_incomplete for result in cases):
+            count = counted(incomplete, noun_for(cases))
+            raise NothingTestedError(f"{count} could be checked only in part")
         if self._options.require and (unmet := sum(map(misses_hardware, cases))):
             count = counted(unmet, noun_for(cases))
             raise NothingTestedError(

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from coopcheck.base.errors import BadInputError, NothingTestedError
+from coopcheck.base.errors import NothingTestedError
 from coopcheck.base.workers.pool import Loss, run_task
 from coopcheck.commands import notify
 from coopcheck.engines.vulkan.survey import find_targets
@@ -15,8 +15,6 @@ from coopcheck.why import Why
 def why(results: Path, case_id: str, at: str | None, offline: bool) -> int:
     run = read_run(results)
     earlier = result_named(run, case_id, results)
-    if "kind" not in earlier.case:
-        raise BadInputError(f"{results}: {case_id} is from `decode`, which names the field itself")
     [target] = find_targets(notify, offline=offline, as_device=str(results))
     task = Why(target.setup, run.seed, earlier, at)
     lines = run_task(task, case_of(earlier, results), target.launch, timeout=0)

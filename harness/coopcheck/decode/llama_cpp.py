@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from coopcheck.base.errors import SourceError
 from coopcheck.decode.signature import Callback
-from coopcheck.decode.subject import DecodeSource
+from coopcheck.decode.source import DecodeSource
 
 _CALLBACK = re.compile(r"\bdequantFunc([A-Z0-9_]+)\s*\(")
 _PLAIN = re.compile(r"\bvec([24])\s+(dequantize\w*)\s*\(\s*(const\s+)?uint\s+ib\b")

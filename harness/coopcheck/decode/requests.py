@@ -6,15 +6,15 @@ from msgspec.structs import replace
 
 from coopcheck.base.errors import BadInputError
 from coopcheck.decode import llama_cpp
-from coopcheck.decode.rounds import Request
-from coopcheck.decode.subject import DecodeSource
+from coopcheck.decode.kind import CallbackCase
+from coopcheck.decode.source import DecodeSource
 from coopcheck.numerics.formats import FORMATS
 from coopcheck.spirv.sources import read_source
 
 
 def plan_requests(
-    asked: DecodeSource, seed: int, model: Path | None, pattern: str
-) -> tuple[list[Request], list[str]]:
+    asked: DecodeSource, model: Path | None, pattern: str
+) -> tuple[list[CallbackCase], list[str]]:
     """The requests, and the formats that have a callback but no reference."""
     wants_all = asked.format_name.lower() == "all" and not asked.reference
     if not (wants_all or asked.reference or asked.format_name.lower() in FORMATS):
@@ -52,5 +52,5 @@ def plan_requests(
     for name in names:
         subject = replace(asked, format_name=name)
         builds = llama_cpp.adapt(subject, source) if is_llama_cpp else [subject]
-        requests += [Request(build, seed, weights[name]) for build in builds]
+        requests += [CallbackCase(source=build, weights=tuple(weights[name])) for build in builds]
     return requests, unknown

@@ -29,8 +29,19 @@ class Samples:
         nothing = np.zeros((len(blocks), format.values), np.float32)
         return cls(blocks, nothing, nothing)
 
+    def first(self, count: int) -> "Samples":
+        return Samples(self.blocks[:count], self.expected[:count], self.tolerance[:count])
+
     def last(self, count: int) -> "Samples":
         return Samples(self.blocks[-count:], self.expected[-count:], self.tolerance[-count:])
+
+    def flushable(self, format: Format) -> Array:
+        """A mask of the values whose block has a subnormal scale, which a device may flush."""
+        found = np.zeros(len(self.blocks), bool)
+        for name in format.scale_fields:
+            if format.block[name] == np.float16:
+                found |= is_subnormal(self.blocks[name])
+        return np.broadcast_to(found[:, None], self.expected.shape)
 
     def wrong(self, actual: Array) -> Array:
         with np.errstate(invalid="ignore"):
@@ -77,10 +88,10 @@ def ordinary_blocks(format: Format, rng: RandomState, count: int) -> Array:
     )
 
 
-def draw_samples(format: Format, rng: RandomState, subnormals: bool = True) -> Samples:
+def draw_samples(format: Format, rng: RandomState) -> Samples:
     """A quarter ordinary blocks. The rest have powers of two as scales, rare ones included."""
     count = min(max(MIN_BLOCKS, VALUES // format.values), MAX_BLOCKS)
-    exponents = [-10, -9, -8, -7, -6, -5, -4, -3, 0, 1, -np.inf] + [-15, -16] * subnormals
+    exponents = [-10, -9, -8, -7, -6, -5, -4, -3, 0, 1, -np.inf, -15, -16]
     first = np.exp2(rng.choice(exponents, count)) * rng.choice([1, 1, -1], count)
     second = np.where(first == 0, 2.0**-8, first) * rng.choice([1, 2, -1, -2, 1, 2, 0], count)
     blocks = format.random_blocks(rng, first, second)

@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 from msgspec import Struct
 
-from coopcheck.base.components import Array
-from coopcheck.decode.samples import Samples, decode_quietly, is_subnormal, tolerance
+from coopcheck.decode.samples import Samples, decode_quietly, tolerance
 from coopcheck.numerics.formats import Format
 
 CHUNK_VALUES = 2**21
@@ -21,10 +20,8 @@ class Weights(Struct, frozen=True):
     size: int  # in bytes
 
 
-def chunks(
-    format: Format, tensors: Sequence[Weights], subnormals: bool
-) -> Iterator[tuple[str, Samples]]:
-    """Leaves out blocks that f16 cannot hold and, if asked, those with a subnormal scale."""
+def chunks(format: Format, tensors: Sequence[Weights]) -> Iterator[tuple[str, Samples]]:
+    """Leaves out blocks that f16 cannot hold."""
     step = CHUNK_VALUES // format.values
     for tensor in tensors:
         total = tensor.size // format.block.itemsize
@@ -32,18 +29,8 @@ def chunks(
             offset, count = tensor.offset + first * format.block.itemsize, min(step, total - first)
             blocks = np.array(np.memmap(tensor.file, format.block, "r", offset, (count,)))
             expected, usable = decode_quietly(format, blocks)
-            if not subnormals:
-                usable &= ~_has_subnormal_scale(format, blocks)
             if usable.any():
                 samples = Samples(
                     blocks[usable], expected[usable], tolerance(expected[usable], False)
                 )
                 yield f"{tensor.name}, from block {first}", samples
-
-
-def _has_subnormal_scale(format: Format, blocks: Array) -> Array:
-    found = np.zeros(len(blocks), bool)
-    for name in format.scale_fields:
-        if format.block[name] == np.float16:
-            found |= is_subnormal(blocks[name])
-    return found

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
+from dataclasses import replace as changed
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +16,7 @@ from coopcheck.checking.preparation import dispatch_of
 from coopcheck.decode.own_buffers import beyond_decode, bindings_for, bound_buffers, entry_of
 from coopcheck.decode.samples import VALUES, Samples, ordinary_blocks
 from coopcheck.decode.signature import Callback
-from coopcheck.decode.subject import DecodeSource
+from coopcheck.decode.source import DecodeSource
 from coopcheck.decode.wrapper import WrappedCallback
 from coopcheck.engines.interpreter.engine import Interpreter
 from coopcheck.model.buffers import GUARD_UNIT, Input, Output, Placement, round_up
@@ -84,12 +85,12 @@ class WrappedShader(WrappedCallback):
             return round_up(reach, self.format.values)
         return min(self.format.values, 1 << (reach - 1).bit_length())
 
-    def plan(self, samples: Samples, interpreted: bool = False) -> Plan:
+    def plan(self, samples: Samples, is_screening: bool = False) -> Plan:
         """The samples repeat to fill the last workgroup, since the shader may not mind its end."""
         unit = math.lcm(self.per_group, self.width * self.format.values) // self.format.values
         count = round_up(len(samples.blocks), unit)
-        job = replace(self._job_over(count, self.per_group), includes_authors=interpreted)
-        return self._plan(samples, count, job)
+        job = replace(self._job_over(count, self.per_group), includes_authors=True)
+        return changed(self._plan(samples, count, job), is_screening=is_screening)
 
     def decode_apart(self, triples: Array, told: tuple[int, int]) -> Array:
         return self.decode_in_place(triples.ravel())[1::3]
@@ -104,6 +105,7 @@ class WrappedShader(WrappedCallback):
             np.resize(samples.expected, shape),
             np.resize(samples.tolerance, shape),
             ignored=(np.arange(size) >= samples.expected.size).reshape(shape),
+            flushable=np.resize(samples.flushable(self.format), shape),
         )
         return Plan([a], output, jobs, Storage(len(blocks), values, values, "row-major", 0).origin)
 
@@ -112,7 +114,7 @@ class WrappedShader(WrappedCallback):
         sizes = {"blocks": blocks, "values": values}
         return Job(
             path=PathName.SOFTWARE,
-            shader=replace(self.shader, authored=False),  # interpreted only where a plan asks
+            shader=replace(self.shader, authored=False),  # we choose how it is called
             push=push_of(self.module, entry_of(self.module), self._push, {**sizes}, ()).words,
             groups=(-(-values // per_group), 1, 1),
             tile=(max(1, per_group // self.format.values), min(per_group, self.format.values)),

@@ -1,7 +1,8 @@
-"""An author's callback, mounted in our wrapper shader on one device."""
+"""The user's callback inside our wrapper shader, on one device."""
 
 import math
 from dataclasses import dataclass
+from dataclasses import replace as changed
 from functools import cached_property
 
 import numpy as np
@@ -15,12 +16,13 @@ from coopcheck.decode import pointee
 from coopcheck.decode.own_buffers import beyond_decode, bindings_for, bound_buffers
 from coopcheck.decode.samples import Samples
 from coopcheck.decode.signature import Callback
-from coopcheck.decode.subject import DecodeSource
+from coopcheck.decode.source import DecodeSource
 from coopcheck.engines.interpreter.engine import Interpreter
 from coopcheck.engines.vulkan.engine import Vulkan
 from coopcheck.model import capabilities
 from coopcheck.model.buffers import Input, Output, Placement, round_up
 from coopcheck.model.capabilities import Use
+from coopcheck.model.finding import Finding
 from coopcheck.model.jobs import Executor, Job, Missing, Plan, Shader, groups_over
 from coopcheck.model.verdict import PathName
 from coopcheck.numerics.addressing.storage import Storage
@@ -71,24 +73,26 @@ class WrappedCallback:
         )
 
     @cached_property
-    def broken_rule(self) -> str | None:
+    def broken_rule(self) -> Finding | None:
+        """An error that the declarations show, after which the callback must not be run."""
+        file = str(self.subject.file)
         alignment, size = self.callback.alignment or 1, self.format.block.itemsize
         # An odd size means a block of single bytes, and those load from any address.
         if size % alignment and not (alignment == 2 and size % 2):
-            return (
+            text = (
                 f"{self.callback.pointer} promises an alignment of {alignment}, but blocks lie "
                 f"{size} bytes apart; set buffer_reference_align = {size & -size}"
             )
+            return Finding(rule="misaligned", message=text, file=file)
         if self.is_given_coordinates and pointee.has_subgroup_operations(self._module):
-            return "a decode callback must not use subgroup operations"
+            text = "a decode callback must not use subgroup operations"
+            return Finding(rule="tangled-callback", message=text, file=file)
         return None
 
-    def plan(self, samples: Samples, interpreted: bool = False) -> Plan:
+    def plan(self, samples: Samples, is_screening: bool = False) -> Plan:
         """The samples as a matrix. They repeat to fill its last tile, where they are ignored."""
         count = len(samples.blocks)
-        width = (
-            min(self.width, round_up(-(-count // TILE), self._whole)) if interpreted else self.width
-        )
+        width = min(self.width, round_up(-(-count // TILE), self._whole))
         blocks = self._as_matrix(samples.blocks, width)
         storage = Storage(
             len(blocks), width * self.format.values, self.format.values, self.subject.order, 0
@@ -102,6 +106,7 @@ class WrappedCallback:
             np.resize(samples.expected, shape),
             np.resize(samples.tolerance, shape),
             ignored=(np.arange(math.prod(shape)) >= count * self.format.values).reshape(shape),
+            flushable=np.resize(samples.flushable(self.format), shape),
         )
         push = (
             *shape,
@@ -113,14 +118,19 @@ class WrappedCallback:
             0,
             0,
         )
-        jobs = [self._software(push), *self._tensor_loads(push, interpreted)]
-        if interpreted:
-            jobs = [replace(j, includes_authors=True) if isinstance(j, Job) else j for j in jobs]
-        return Plan([a], output, jobs, storage.origin, k_tile=round_up(self.format.values, TILE))
+        plan = Plan([a], output, [], storage.origin, k_tile=round_up(self.format.values, TILE))
+        if self.broken_rule:
+            return changed(plan, findings=[self.broken_rule])
+        jobs = [self._software(push), *self._tensor_loads(push, is_screening)]
+        findings = []
+        if self.size_fault:
+            file = str(self.subject.file)
+            findings.append(Finding(rule="block-type", message=self.size_fault, file=file))
+        return changed(plan, jobs=jobs, findings=findings, is_screening=is_screening)
 
     def decode_in_place(self, blocks: Array) -> Array:
         """The software path's (block, value), with the blocks laid out as `plan` lays them."""
-        plan = self.plan(Samples.unjudged(self.format, blocks))
+        plan = self.plan(Samples.unjudged(self.format, blocks), is_screening=True)
         job = plan.jobs[0]
         assert isinstance(job, Job)
         return self._run(job, plan)[: len(blocks)]
@@ -187,7 +197,7 @@ class WrappedCallback:
         job = self._job(PathName.SOFTWARE, self._shader(RESULT_BINDING=0), push, INVOCATIONS)
         return replace(job, bindings=bindings_for(at, 0), addresses=(at,))
 
-    def _tensor_loads(self, push: tuple[int, ...], interpreted: bool) -> list[Job | Missing]:
+    def _tensor_loads(self, push: tuple[int, ...], is_screening: bool) -> list[Job | Missing]:
         """Where the device has none, the interpreter makes one all the same."""
         callback, info = self.callback, self.device.info
         is_vector = callback.lanes > 1
@@ -206,10 +216,12 @@ class WrappedCallback:
             size = min(sizes, key=lambda size: abs(size - INVOCATIONS))
             return [self._job(path, shader, push, size)]
         reason = reason or f"no {TILE}x{TILE} matrix is advertised at workgroup scope"
+        if is_screening:
+            return [Missing(path, reason)]
         stand_in = replace(
             self._job(PathName.INTERPRETER, shader, push, INVOCATIONS), variant="tensor load"
         )
-        return [Missing(path, reason), *[stand_in] * interpreted]
+        return [Missing(path, reason), stand_in]
 
     def _against_tensor_loads(self) -> str | None:
         if self.size_fault:
@@ -233,5 +245,6 @@ class WrappedCallback:
             tile=(TILE, CHUNK),
             constants=(invocations,),
             addresses=(0,),
+            includes_authors=True,
             full_subgroups=path in (PathName.HARDWARE, PathName.VECTOR_DECODE),
         )

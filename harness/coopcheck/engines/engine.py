@@ -15,5 +15,9 @@ class RefusalError(Exception):
     """Names what an engine cannot execute."""
 
 
+class UnfinishedError(RefusalError):
+    """The interpreter began the dispatch and could not finish it, so it might hang a device."""
+
+
 class ValidationError(Exception):
     """The validation layer objected; the arguments are its messages."""

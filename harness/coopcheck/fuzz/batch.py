@@ -6,17 +6,13 @@ from random import Random
 import numpy as np
 from msgspec.structs import replace
 
-from coopcheck.cases.jobs.tensor_plans import tensor_plan
 from coopcheck.cases.kinds.tensor import LAYOUT_KEYS, Tensor
 from coopcheck.fuzz.generate import MAX_EXTENT, draw_access, draw_template
 from coopcheck.model.capabilities import DeviceInfo
 from coopcheck.model.case import Case
-from coopcheck.model.jobs import Executor
-from coopcheck.model.result import Result
 from coopcheck.numerics.addressing import rules
 from coopcheck.numerics.addressing.access import Access
 from coopcheck.numerics.addressing.model import AddressTrace, trace
-from coopcheck.runner.pipeline import check, check_plan
 
 BATCH_SIZE = 2048
 BATCHES_PER_PIPELINE = 4
@@ -37,12 +33,6 @@ class Batch:
         parameters = replace(self.template, **{key: getattr(access, key) for key in LAYOUT_KEYS})
         name = f"{self.seed}-{self.number}" + ("" if which is None else f"-{which}")
         return Case(f"tensor/fuzz/{name}", parameters)
-
-
-@dataclass(frozen=True)
-class CheckedBatch:
-    result: Result
-    layouts: int
 
 
 def draw_batch(seed: int, number: int, device: DeviceInfo, size: int = BATCH_SIZE) -> Batch:
@@ -68,29 +58,3 @@ def draw_batch(seed: int, number: int, device: DeviceInfo, size: int = BATCH_SIZ
 def _is_fit(access: Access, template: Tensor) -> bool:
     is_safe = not template.is_dangerous(access)
     return is_safe and not rules.broken_setter_rule(access) and access.extent <= MAX_EXTENT
-
-
-def check_batch(batch: Batch, device: Executor) -> CheckedBatch:
-    """A failure is bisected to one layout that fails alone, for the same cause or for none."""
-    result = _check_part(batch, range(len(batch.accesses)), device)
-    layouts = len(batch.accesses) if result.paths else 0
-    if not result.disagreements:
-        return CheckedBatch(result, layouts)
-
-    def fails_alike(other: Result) -> bool:
-        assert result.diagnosis
-        return bool(other.diagnosis and (result.diagnosis.cause or not other.diagnosis.cause))
-
-    suspects = range(len(batch.accesses))
-    while half := len(suspects) // 2:
-        in_first = fails_alike(_check_part(batch, suspects[:half], device))
-        suspects = suspects[:half] if in_first else suspects[half:]
-    alone = check(batch.case(suspects[0]), batch.seed, device)
-    return CheckedBatch(alone if fails_alike(alone) else result, layouts)
-
-
-def _check_part(batch: Batch, part: range, device: Executor) -> Result:
-    whole, which = batch.case(), slice(part.start, part.stop)
-    on_device = batch.template.batch(batch.accesses[which], batch.template.operation)
-    plan = tensor_plan(on_device, batch.traced.select(which), whole.rng(batch.seed), device.info)
-    return check_plan(Result.of(whole), plan, device)

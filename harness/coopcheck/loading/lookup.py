@@ -8,6 +8,7 @@ import msgspec
 from coopcheck.base.errors import BadInputError, ParameterError
 from coopcheck.capture.kind import Captured
 from coopcheck.cases.kinds import KINDS
+from coopcheck.decode.kind import CallbackCase
 from coopcheck.model.case import Case
 from coopcheck.model.result import Result, Run
 from coopcheck.model.verdict import CLEAN
@@ -28,6 +29,9 @@ def result_named(run: Run, case_id: str, path: Path) -> Result:
 
 def case_of(result: Result, path: Path) -> Case:
     try:
+        # The results of `decode` had no kind in schema 1's first releases.
+        if result.case.get("kind", CallbackCase.kind) == CallbackCase.kind:
+            return Case(result.id, CallbackCase.from_stated(result.case))
         return Case(result.id, msgspec.convert(result.case, _KINDS[result.case["kind"]]))
     except (msgspec.ValidationError, ParameterError, KeyError, TypeError) as error:
         raise BadInputError(

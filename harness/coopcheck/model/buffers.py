@@ -142,6 +142,8 @@ class Output:
     source: str = "numpy"  # of the expected values; empty if there are none
     takes_nan: bool = False  # where one is expected
     is_guess: bool = False  # nobody stated the tolerance, so rounding may go beyond it
+    reference_eps: float = 0  # of the type in which the user computed the expected values
+    flushable: Array | None = None  # a mask of the elements that are made from a subnormal input
     is_typed: bool = True  # or else only the shader's stores tell what it holds
 
     @classmethod

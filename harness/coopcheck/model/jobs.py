@@ -10,7 +10,9 @@ from msgspec.structs import force_setattr
 
 from coopcheck.model.buffers import POISON, Output, Source
 from coopcheck.model.capabilities import DeviceInfo
+from coopcheck.model.diagnosis import Diagnosis
 from coopcheck.model.dispatch import Dispatch
+from coopcheck.model.finding import Finding
 from coopcheck.model.meaning import Meaning
 from coopcheck.model.outcome import Outcome
 from coopcheck.model.verdict import PathName
@@ -32,7 +34,7 @@ class Shader(Struct, frozen=True):
     authored: bool | None = None  # the user's, not ours
 
     def __post_init__(self) -> None:
-        if self.authored is None:  # callers of release 0.2.0 do not say
+        if self.authored is None:  # our own shaders are named relative to shaders/
             force_setattr(self, "authored", Path(self.file).is_absolute())
 
     @property
@@ -105,6 +107,7 @@ class Recording:
 
     device: DeviceInfo
     outcome: Outcome | None  # None if it never ended
+    digest: str = ""  # a hash that covers all its inputs
 
 
 @dataclass(frozen=True)
@@ -126,6 +129,14 @@ class Plan:
     further_outputs: Sequence[Output] = ()
     recording: Recording | None = None
     meaning: Meaning | None = None
+    findings: Sequence[Finding] = ()  # that were known before anything ran
+    # The interpreter runs only if the device gets something wrong. This is for further data
+    # through a shader that an earlier plan of the case has already given to the interpreter.
+    is_screening: bool = False
+    # Finds the fields of a quantized block behind the failure of the jobs with these labels.
+    diagnose: Callable[[Sequence[str]], Diagnosis | None] | None = None
+    # Moves a finding from one of our wrapper shaders to the line of the user's that causes it.
+    place_findings: Callable[[Finding], Finding] | None = None
 
     @property
     def outputs(self) -> tuple[Output, ...]:
@@ -145,6 +156,9 @@ class Executor(Protocol):
 
     def run(self, dispatch: Dispatch, label: str) -> bytes:
         """The buffers of `dispatch.returned`, joined."""
+
+    def run_afresh(self, dispatch: Dispatch, label: str) -> bytes:
+        """Like `run`, but on a new logical device that has run nothing before."""
 
 
 def groups_over(

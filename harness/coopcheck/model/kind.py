@@ -12,7 +12,6 @@ from coopcheck.base.errors import ParameterError
 from coopcheck.model.capabilities import DeviceInfo
 from coopcheck.model.jobs import Executor, Plan, Shader
 from coopcheck.model.rules import RULES
-from coopcheck.model.verdict import Verdict
 
 MAX_SIDE = 2**16
 # lavapipe 22 stops a shader's loops after 65,535 iterations in all, which would look like a fault.
@@ -38,15 +37,11 @@ else:
 
 
 class Objection(Struct, frozen=True):
-    """A verdict reached without dispatching anything."""
+    """A mistake that the keys of a case show, so that nothing needs to be dispatched."""
 
-    verdict: Verdict
     reason: str
     fix: tuple[str, ...] = ()
-
-    @property
-    def is_legal(self) -> bool:
-        return self.verdict != Verdict.INVALID
+    is_legal: bool = False  # otherwise its behaviour would be undefined
 
 
 class Kind(Struct, frozen=True, kw_only=True):
@@ -89,6 +84,11 @@ class Kind(Struct, frozen=True, kw_only=True):
     def deliberate(self) -> tuple[str, ...]:
         """Rules that the case breaks on purpose, and legally."""
         return ()
+
+    @property
+    def shader_names(self) -> tuple[str, ...]:
+        """What the pattern of `--ignore RULE:PATTERN` is held against."""
+        return (Path(self.shader).name,) if self.shader else ()
 
     @property
     def is_binary(self) -> bool:

@@ -1,7 +1,7 @@
 """The outcome of a case and of a run. docs/reference/results.md has them as JSON."""
 
 import hashlib
-from typing import Any
+from typing import Any, Self
 
 from msgspec import Struct
 
@@ -11,6 +11,7 @@ from coopcheck.model.capabilities import DeviceInfo
 from coopcheck.model.case import Case
 from coopcheck.model.diagnosis import Diagnosis
 from coopcheck.model.disagreement import Disagreement, ElementValues, HeatMap
+from coopcheck.model.evidence import Evidence
 from coopcheck.model.finding import Finding
 from coopcheck.model.jobs import Missing
 from coopcheck.model.verdict import CLEAN, PathName, Verdict
@@ -21,12 +22,20 @@ SCHEMA = 1
 class Coverage(Struct, frozen=True):
     interpreted: int
     total: int
-    unstable: int = 0  # elements whose value the specification leaves open
+    unstable: int = 0  # elements whose value is implementation-defined
+
+    def __add__(self, other: "Coverage") -> "Coverage":
+        return Coverage(
+            self.interpreted + other.interpreted,
+            self.total + other.total,
+            self.unstable + other.unstable,
+        )
 
 
 class Result(Struct, frozen=True, kw_only=True):
     id: str
-    verdict: Verdict
+    verdict: Verdict = Verdict.SKIP  # only checking/conclusion.py sets it
+    evidence: Evidence = Evidence()
     expect: Verdict | None
     paths: tuple[PathName, ...] = ()  # those that ran to the end
     jobs: tuple[str, ...] = ()
@@ -50,9 +59,13 @@ class Result(Struct, frozen=True, kw_only=True):
     case: dict[str, Any]  # as the keys of a case file
 
     @classmethod
-    def of(cls, case: Case, verdict: Verdict = Verdict.SKIP, **details: Any) -> "Result":
+    def of(cls, case: Case, **details: Any) -> Self:
         stated = case.parameters.stated()
-        return cls(id=case.id, verdict=verdict, expect=case.expect, case=stated, **details)
+        return cls(id=case.id, expect=case.expect, case=stated, **details)
+
+    def plain(self) -> "Result":
+        """Without the fields that a subclass adds, which do not belong in a result file."""
+        return Result(**{name: getattr(self, name) for name in Result.__struct_fields__})
 
     @property
     def as_expected(self) -> bool:
@@ -66,6 +79,19 @@ class Result(Struct, frozen=True, kw_only=True):
         """Also a driver's known fault, but not a mistake that the case makes on purpose."""
         is_on_purpose = self.as_expected and self.verdict in (Verdict.INVALID, Verdict.SHADER_FAULT)
         return self.verdict not in CLEAN and not is_on_purpose
+
+    @property
+    def is_latent(self) -> bool:
+        """Its behaviour is undefined, and yet every value that was judged is right."""
+        evidence = self.evidence
+        return self.verdict == Verdict.INVALID and evidence.judged > 0 and not evidence.is_wrong
+
+    @property
+    def is_incomplete(self) -> bool:
+        """Too little of it was checked, and not merely because the user asked for a sample."""
+        evidence = self.evidence
+        is_sample = evidence.is_sampled and evidence.is_mostly_judged and not evidence.is_refused
+        return self.verdict == Verdict.PARTIAL and self.expect != self.verdict and not is_sample
 
     @property
     def family(self) -> str:

@@ -2,18 +2,17 @@
 
 from dataclasses import dataclass
 
-from coopcheck.model.verdict import Verdict
-
 
 @dataclass(frozen=True)
 class Rule:
     summary: str
-    verdict: Verdict = Verdict.INVALID  # of a case with such an error
+    is_undefined: bool = True  # otherwise the shader is legal, but does not do what was stated
     endangers: bool = False  # could fault or hang a GPU, so the shader is not dispatched
+    is_harmless: bool = False  # undefined, but unable to change a value
 
 
 def _legal(summary: str) -> Rule:
-    return Rule(summary, Verdict.SHADER_FAULT)
+    return Rule(summary, is_undefined=False)
 
 
 def _dangerous(summary: str) -> Rule:
@@ -23,6 +22,7 @@ def _dangerous(summary: str) -> Rule:
 RULES = {
     "shared-race": Rule("Two accesses to shared memory that nothing orders"),
     "buffer-race": Rule("Two accesses to a buffer that nothing orders"),
+    "equal-value-race": Rule("Stores that race, and all store the same bits", is_harmless=True),
     "divergent-barrier": _dangerous("A barrier that only some of its scope reaches"),
     "divergent-matrix": _dangerous("A matrix operation that only some of its scope reaches"),
     "nonuniform-operand": _dangerous("An operand that must be the same across its scope differs"),
@@ -42,6 +42,7 @@ RULES = {
     "late-block-size": _legal("A block size is set after the dimensions"),
     "tangled-callback": _dangerous("A subgroup, barrier or matrix operation in a callback"),
     "vector-decode": _legal("The vector and the scalar decode function disagree"),
+    "block-type": _legal("A callback's block type is not the size of the format's block"),
     "subgroup-size": _legal("The result depends on the subgroup size"),
     "matrix-layout": _legal("The result depends on which invocation holds a matrix element"),
     "unwritten-output": _legal("An output that nothing wrote"),
@@ -52,7 +53,7 @@ RULES = {
     "wrong-operation": _legal("One operation or constant stands between it and its reference"),
     "unsupported": _dangerous("The device lacks a feature, a matrix type or room for this"),
     "validation": _dangerous("The validation layer objects"),
-    "miscompiled": Rule("The device leaves the specification here", Verdict.DRIVER_FAULT),
+    "miscompiled": _legal("The device leaves the specification here"),
     "inexact-matrix-unit": _legal("The matrix unit is slightly inexact on small integers"),
     "undecided": _legal("Something that could not be checked"),
 }

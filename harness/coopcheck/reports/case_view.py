@@ -5,7 +5,7 @@ from textwrap import indent
 
 from rich.text import Text
 
-from coopcheck.checking.blame import cause_line
+from coopcheck.explain.summary import cause_line
 from coopcheck.model.diagnosis import Example
 from coopcheck.model.finding import Finding, Level
 from coopcheck.model.result import Result

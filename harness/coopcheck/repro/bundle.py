@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from coopcheck.base.errors import NothingTestedError
+from coopcheck.checking.executions import CheckContext
 from coopcheck.checking.preparation import dispatch_of
 from coopcheck.engines.vulkan.session import Session
 from coopcheck.model.buffers import Output
@@ -16,7 +17,7 @@ from coopcheck.model.dispatch import Dispatch
 from coopcheck.model.finding import Level
 from coopcheck.model.jobs import Job, Plan, Shader
 from coopcheck.model.result import Result
-from coopcheck.runner.pipeline import follow_plan
+from coopcheck.runner.pipeline import examine_plan
 
 # These name files, and only the compiler's own include mechanism needs them.
 _INCLUDE_LINES = re.compile(r"^[ \t]*#[ \t]*(line |extension GL_GOOGLE_).*", re.MULTILINE)
@@ -38,7 +39,7 @@ class Bundle:
 def bundle(result: Result, plan: Plan | None, session: Session) -> Bundle:
     """Runs nothing for a job that crashes."""
     if plan and result.disagreements and (plan.before or plan.then):
-        plan = follow_plan(result, plan, session)[1]
+        plan = examine_plan(result, plan, CheckContext(session)).plan
     failing = [found.job for found in result.disagreements] or [str(result.stopped_in)]
     jobs = [job for job in (plan.jobs if plan else ()) if isinstance(job, Job)]
     # The last job of a plan is the one under test.

@@ -63,7 +63,7 @@ class DispatchTasks:
         """For a case with other sizes, which its files and formulas may not fit."""
         try:
             session = open_session(self.setup, announce)
-            return examine(case, self.seed, session, check_options=UNLOCATED).result
+            return examine(case, self.seed, session, UNLOCATED).result
         except BadInputError:
             return Result.of(case)
 
@@ -73,7 +73,7 @@ class DispatchTasks:
         if recorded.phase:
             plan = case.parameters.prepare(case.rng(self.seed), session)
             return self._reproducer(case, plan, None, session), recorded
-        found = examine(case, self.seed, session, check_options=UNLOCATED)
+        found = examine(case, self.seed, session, UNLOCATED)
         if not found.plan:
             raise NothingTestedError(
                 f"{case.id} is {found.result.verdict} here, with nothing to run"

@@ -5,22 +5,19 @@ from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
-from numpy.random import RandomState
 
 from coopcheck.base.errors import NothingTestedError
-from coopcheck.decode.examine import wrap
+from coopcheck.decode.kind import CallbackCase
 from coopcheck.decode.samples import Samples, draw_samples, tolerance
-from coopcheck.decode.subject import DecodeSource
 from coopcheck.engines.vulkan.session import Announce, Setup, open_session
 from coopcheck.model.capabilities import DeviceInfo
 from coopcheck.model.case import Case
-from coopcheck.model.diagnosis import Diagnosis
 from coopcheck.model.jobs import Missing
 from coopcheck.model.options import CheckOptions
 from coopcheck.model.result import Result
 from coopcheck.repro.bundle import Bundle, bundle
 from coopcheck.repro.shrink import shrink
-from coopcheck.runner.pipeline import check, check_plan
+from coopcheck.runner.pipeline import check, context_for, examine_plan, objected
 
 UNLOCATED = CheckOptions(localise=False)  # a fault is located once it is small
 
@@ -33,11 +30,11 @@ class CaseTasks:
     def shrink_case(self, announce: Announce, given: tuple[Case, Result]) -> tuple[Case, Result]:
         """For failures that the worker survives. A faulty layout is probed only at the end."""
         session = open_session(self.setup, announce)
-        attempt = partial(check, seed=self.seed, device=session, check_options=UNLOCATED)
+        attempt = partial(check, seed=self.seed, device=session, options=UNLOCATED)
         if given[0].parameters.objection():
             attempt = partial(objection_as_result, device=session.info)
         case, _ = shrink(given[0], expect_again(attempt(given[0]), given[1]), attempt)
-        return case, check(case, self.seed, session, run_invalid=True)
+        return case, check(case, self.seed, session, CheckOptions(run_invalid=True))
 
     def bundle_case(self, announce: Announce, given: tuple[Case, Result]) -> Bundle:
         case, result = given
@@ -46,11 +43,12 @@ class CaseTasks:
             return bundle(result, parameters.probe(session.info, objection.is_legal), session)
         return bundle(result, parameters.plan(case.rng(self.seed), session.info), session)
 
-    def bundle_callback(self, announce: Announce, given: tuple[DecodeSource, Result]) -> Bundle:
-        subject, recorded = given
-        session = open_session(self.setup, announce)
-        wrapped = wrap(subject, session)[0][0]
-        samples = draw_samples(wrapped.format, RandomState(self.seed))
+    def bundle_callback(self, announce: Announce, given: tuple[Case, Result]) -> Bundle:
+        """A callback has no sizes to shrink, so this looks for the fewest blocks that fail."""
+        (case, recorded), session = given, open_session(self.setup, announce)
+        assert isinstance(case.parameters, CallbackCase)
+        wrapped = case.parameters.wrapped(session)
+        samples = draw_samples(wrapped.format, case.rng(self.seed))
         if recorded.phase:
             return bundle(recorded, wrapped.plan(samples), session)
 
@@ -60,12 +58,11 @@ class CaseTasks:
             expected = wrapped.format.decode(block)
             candidates.append(Samples(block, expected, tolerance(expected, False)))
         counts = [2**power for power in range(len(samples.blocks).bit_length() + 1)]
-        candidates += [Samples(*(a[:n] for a in vars(samples).values())) for n in counts]
-        blank = replace(recorded, disagreements=(), mismatches=0)
+        candidates += [samples.first(count) for count in counts]
+        context = context_for(case, self.seed, session, UNLOCATED)
         for plan in map(wrapped.plan, candidates):
-            if (result := check_plan(blank, plan, session)).disagreements:
-                result = replace(result, verdict=recorded.verdict, diagnosis=recorded.diagnosis)
-                return bundle(result, plan, session)
+            if (result := examine_plan(Result.of(case), plan, context).result).disagreements:
+                return bundle(replace(result, diagnosis=recorded.diagnosis), plan, session)
         raise NothingTestedError(f"{recorded.id} decodes nothing wrongly on this device")
 
 
@@ -75,8 +72,7 @@ def objection_as_result(case: Case, device: DeviceInfo) -> Result:
         return Result.of(case)
     probe = case.parameters.probe(device, objection.is_legal)
     missing = tuple(job for job in (probe.jobs if probe else ()) if isinstance(job, Missing))
-    diagnosis = Diagnosis(objection.reason, fix=objection.fix)
-    return Result.of(case, objection.verdict, diagnosis=diagnosis, missing=missing)
+    return objected(Result.of(case, missing=missing), objection)
 
 
 def expect_again(found: Result, recorded: Result) -> Result:

@@ -29,6 +29,7 @@ class Contents:
     start: int | None = None  # in bytes, if it is a range of another's memory
     has_own_data: bool = True  # or else such a range starts with what the other has there
     shape: tuple[int, ...] = ()  # in values
+    reference_eps: float = 0
 
     @property
     def size(self) -> int:
@@ -49,6 +50,7 @@ class Contents:
             return Output.unreferenced(self.component, self.placement, **rest)
         bound = bound_of(self.expected, tolerance) if tolerance else None
         rest |= {"takes_nan": self.component.is_float, "is_guess": self.tolerance is None}
+        rest["reference_eps"] = self.reference_eps
         return Output(self.component, self.placement, self.expected, bound, **rest)
 
     def as_bytes(self, padding: int = POISON) -> bytes:
@@ -108,7 +110,15 @@ def contents_of(case: WholeShader, rng: RandomState, bindings: dict[str, int]) -
             with np.errstate(invalid="ignore"):
                 expected = values if is_wide else values.astype(np.float64)
             found[name] = replace(found[name], expected=expected)
+            if values.dtype.kind not in "iu" and not buffer.has_formula:
+                found[name] = replace(found[name], reference_eps=_eps_of(reference, values))
     return [found[name] for name in case.buffers]
+
+
+def _eps_of(reference: object, values: Array) -> float:
+    """An array tells in which type it was computed. A file is taken to be in the output's."""
+    dtype = reference.dtype if isinstance(reference, np.ndarray) else values.dtype
+    return 0 if dtype.kind in "iub" else float(np.spacing(np.ones(1, dtype))[0])
 
 
 def _part_of(host: Contents | None, case: WholeShader, name: str) -> Array:

@@ -29,5 +29,5 @@ def default_tolerance(module: Module, entry: str) -> float:
 def bound_of(expected: Array, tolerance: float) -> Array:
     """A small sum of large terms has their rounding errors, so its neighbours' size counts too."""
     sizes = np.abs(np.nan_to_num(expected, posinf=0, neginf=0))
-    typical = np.median(sizes[sizes > 0]) if sizes.any() else 0  # huge masks leave a median alone
+    typical = np.median(sizes[sizes > 0]) if sizes.any() else 0
     return np.asarray(tolerance * (sizes + 2 * typical))

@@ -37,7 +37,7 @@ from coopcheck.model.kind import (
     limit_product,
     require_inside,
 )
-from coopcheck.model.verdict import PathName, Verdict
+from coopcheck.model.verdict import PathName
 from coopcheck.numerics.addressing.access import Access
 from coopcheck.numerics.addressing.storage import Order, Storage, misreading, suggest_fix, tile_rows
 from coopcheck.numerics.formats import FORMATS, Format
@@ -117,8 +117,8 @@ class Decode(Kind, frozen=True, kw_only=True):
         # A layout that misreads is never dispatched: its callback could get a wild pointer.
         if not (found := misreading(self._layout, self._storage)):
             return None
-        verdict = Verdict.SHADER_FAULT if found.legal else Verdict.INVALID
-        return Objection(verdict, found.reason, tuple(suggest_fix(self._layout, self._storage)))
+        fix = tuple(suggest_fix(self._layout, self._storage))
+        return Objection(found.reason, fix, found.legal)
 
     def probe(self, device: DeviceInfo, legal: bool) -> Plan | None:
         return self._probe_plan(device, legal) if self.m * self.k <= MAX_PROBED else None

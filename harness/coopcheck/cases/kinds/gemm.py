@@ -33,7 +33,6 @@ from coopcheck.model.kind import (
     TileSide,
     limit_product,
 )
-from coopcheck.model.verdict import Verdict
 from coopcheck.numerics.arithmetic import Arithmetic
 from coopcheck.numerics.operand import Laid, Operand
 
@@ -171,7 +170,7 @@ class Gemm(Kind, frozen=True, kw_only=True):
 
     def objection(self) -> Objection | None:
         reason = rules.overlapping_output(self._operands()[2])
-        return Objection(Verdict.INVALID, *reason) if reason else None
+        return Objection(*reason) if reason else None
 
     def prepare(self, rng: RandomState, device: Executor) -> Plan:
         require_room(device.info, *(each.size * each.unit for each in self._operands()))

@@ -25,7 +25,7 @@ from coopcheck.model.kind import (
     Texts,
     limit_elements,
 )
-from coopcheck.model.verdict import PathName, Verdict
+from coopcheck.model.verdict import PathName
 from coopcheck.numerics.array_files import as_elements, open_array
 from coopcheck.numerics.coo import Coo, Sorting, draw_places, index_input, used_rows
 from coopcheck.numerics.mistakes.sparse import WrongSparseOutput
@@ -120,7 +120,7 @@ class Spmm(Kind, frozen=True, kw_only=True):
             f"Entry {entry} has the {('row', 'column')[axis]} index {places[entry, axis]}, which "
             f"is out of range for a {self.m}x{self.k} matrix. Indices count from 0."
         )
-        return Objection(Verdict.INVALID, reason)
+        return Objection(reason)
 
     def prepare(self, rng: RandomState, device: Executor) -> Plan:
         b, c = self._placement("b"), self._placement("c")

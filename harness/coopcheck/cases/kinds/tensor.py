@@ -28,7 +28,7 @@ from coopcheck.model.kind import (
     limit_elements,
     require_inside,
 )
-from coopcheck.model.verdict import PathName, Verdict
+from coopcheck.model.verdict import PathName
 from coopcheck.numerics.addressing import rules
 from coopcheck.numerics.addressing.access import Access, Clamp
 from coopcheck.numerics.addressing.model import trace
@@ -97,7 +97,7 @@ class Tensor(Kind, frozen=True, kw_only=True):
             or rules.broken_alignment_rule(self.element_offset * unit)
             or rules.broken_element_rule([access], trace([access]))
         )
-        return Objection(Verdict.INVALID, reason) if reason else None
+        return Objection(reason) if reason else None
 
     def batch(self, accesses: Sequence[Access], operation: Operation) -> TensorBatch:
         """These accesses in place of the case's own."""

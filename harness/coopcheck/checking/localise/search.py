@@ -33,7 +33,7 @@ SAMPLES_FOR_PROOF = 3  # variants
 MAX_SITES = 32  # in one variant
 MAX_LOG_BYTES = 2**25
 
-_CANNOT_RUN = (RefusalError, SourceError, SpirvError, ValidationError)
+CANNOT_RUN = (RefusalError, SourceError, SpirvError, ValidationError)
 
 
 def first_departure(
@@ -53,7 +53,7 @@ def first_departure(
         return None
     try:
         search = _Search(dispatch, device, reference, symptom, subgroup_size)
-    except _CANNOT_RUN:
+    except CANNOT_RUN:
         return None
     if is_suspicion and not search.finds_proof():
         return None
@@ -62,7 +62,7 @@ def first_departure(
         cause = layout_cause(
             dispatch, outcome, conclusion, search.wiring, search.sites, subgroup_size
         )
-    except _CANNOT_RUN:
+    except CANNOT_RUN:
         cause = ""
     return as_finding(dispatch, search.wiring, conclusion, cause)
 
@@ -208,7 +208,7 @@ class _Search:
             got = Vulkan(self._device).run(variant)
             if (logs := Logs(layout.notes, variant.returned[-1], due, got)).is_garbled():
                 raise RefusalError("the device also miscompiles the code that logs values")
-        except _CANNOT_RUN as error:
+        except CANNOT_RUN as error:
             self._obstacle = str(error).partition("\n")[0]
             return False
         self._obstacle = "" if is_whole else f"a whole log would exceed {MAX_LOG_BYTES:,} bytes"

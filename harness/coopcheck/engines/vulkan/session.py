@@ -72,6 +72,14 @@ class Session:
     def run(self, dispatch: Dispatch, label: str) -> bytes:
         return self.time(dispatch, label, 0)[0]
 
+    def run_afresh(self, dispatch: Dispatch, label: str) -> bytes:
+        kept = self._pipeline, self._device
+        self._pipeline, self._device = cache(self._create_pipeline), cache(self._open_device)
+        try:
+            return self.run(dispatch, label)
+        finally:
+            self._pipeline, self._device = kept
+
     def time(self, dispatch: Dispatch, label: str, repeats: int) -> tuple[bytes, list[float]]:
         """The output after the last repeat, and the seconds of each by the device's clock."""
         self._label = label

@@ -28,9 +28,9 @@ class Traced:
     derivation: tuple[str, ...] = ()
 
 
-def trace_back(plan_run: PlanRun, sheet: OutputComparison, wants_cause: bool) -> Traced:
-    plan, output, failing = plan_run.plan, sheet.output, sheet.failed[-1]
-    execution, wrong = failing.reference or failing, sheet.compared[failing].wrong
+def trace_back(plan_run: PlanRun, comparison: OutputComparison, wants_cause: bool) -> Traced:
+    plan, output, failing = plan_run.plan, comparison.output, comparison.failed[-1]
+    execution, wrong = failing.reference or failing, comparison.compared[failing].wrong
     if not execution.is_interpreted:
         return Traced()
     miss = plan.meaning and Miss(plan_run, plan.meaning, execution, output, wrong.ravel())

@@ -18,9 +18,9 @@ _BLOCK_SIZE = "OpTensorLayoutSetBlockSizeNV"
 MAX_TRIES = 12
 
 
-def try_out(plan_run: PlanRun, execution: Execution) -> None:
+def try_out(run: PlanRun, execution: Execution) -> None:
     """A call that mends the shader gets the blame for its line. One that does not is withdrawn."""
-    suggesting = [each for each in plan_run.errors if any(map(_CALL.fullmatch, each.fix))]
+    suggesting = [each for each in run.errors if any(map(_CALL.fullmatch, each.fix))]
     if not suggesting:
         return
     module, entry = module_of(execution.dispatch)
@@ -30,13 +30,13 @@ def try_out(plan_run: PlanRun, execution: Execution) -> None:
     for found, setter, values, call in tries[:MAX_TRIES]:
         edit = Edit(operands={1 + axis: ConstantEdit(n) for axis, n in enumerate(values)})
         mended = interpretation.again(execution, edits={setter.number: edit})
-        if interpretation.is_mended(mended, execution, plan_run, found):
+        if interpretation.is_mended(mended, execution, run, found):
             left = {(each.rule, each.instruction) for each in mended.outcome.findings}
-            gone = [e for e in plan_run.errors if (e.rule, e.instruction) not in left]
-            others = [_without_calls(each) for each in plan_run.findings if each not in gone]
-            plan_run.findings[:] = [_moved(found, setter, call), *others]
+            gone = [e for e in run.errors if (e.rule, e.instruction) not in left]
+            others = [_without_calls(each) for each in run.findings if each not in gone]
+            run.findings[:] = [_moved(found, setter, call), *others]
             return
-    plan_run.findings[:] = map(_without_calls, plan_run.findings)
+    run.findings[:] = map(_without_calls, run.findings)
 
 
 def _suggested(

@@ -1,9 +1,7 @@
 """One callback to check, as the command line and the adapters describe it."""
 
 from pathlib import Path
-from typing import Any
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
 
@@ -48,14 +46,6 @@ class DecodeSource(Struct, frozen=True, kw_only=True):
     variant: str = ""  # tells apart two builds of one function
     needs_true_positions: bool = False  # it finds data of its own through blockCoords
     frame: str = ""  # one of our shaders, which includes the file and declares what it expects
-
-    def stated(self) -> dict[str, Any]:
-        """For a result file, with paths that hold in any working directory."""
-        return dict(msgspec.to_builtins(self, enc_hook=lambda path: str(path.absolute())))
-
-    @classmethod
-    def from_stated(cls, stated: dict[str, Any]) -> "DecodeSource":
-        return msgspec.convert(stated, cls, dec_hook=lambda _, text: Path(text))
 
     def load_format(self) -> Format:
         if self.reference is None:

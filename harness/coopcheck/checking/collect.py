@@ -1,0 +1,185 @@
+"""Runs a plan's engines, and sums up what happened as the evidence for `decide`."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from msgspec.structs import replace
+
+from coopcheck.checking import interpretation
+from coopcheck.checking.decide import Decision, Request, decide
+from coopcheck.checking.execute import execute, interpret_in_full
+from coopcheck.checking.executions import CheckContext, Execution, PlanRun
+from coopcheck.checking.freedoms import freedom_behind
+from coopcheck.checking.localise import first_departure
+from coopcheck.checking.plausibility import narrowed
+from coopcheck.checking.scoring import Score, score
+from coopcheck.checking.tolerances import with_tolerance
+from coopcheck.engines.recorded import RecordedEngine
+from coopcheck.engines.vulkan.engine import Vulkan
+from coopcheck.model.evidence import Evidence, Freedom
+from coopcheck.model.finding import Finding
+from coopcheck.model.jobs import Plan
+from coopcheck.model.rules import RULES
+from coopcheck.model.verdict import PathName
+
+REPEATS = 3  # of an execution that failed, to tell a steady fault from a flaky one
+# A case is complete without these. The interpreter's absence is counted apart, as a refusal.
+_OPTIONAL_PATHS = (PathName.PER_ELEMENT, PathName.INTERPRETER)
+
+
+@dataclass
+class Collected:
+    """The evidence, together with the executions behind it, which `explain` goes on from."""
+
+    run: PlanRun
+    score: Score
+    evidence: Evidence
+    unsteady: list[Execution] = field(default_factory=list)  # their repeats gave other bytes
+    departure: Finding | None = None  # the instruction that leaves its bound, if one was sought
+
+
+def collect(plan: Plan, context: CheckContext, case_id: str) -> tuple[Collected, Decision]:
+    """Goes on until `decide` has all the evidence that it asks for."""
+    collected = _compare(execute(plan, context, case_id), context)
+    while isinstance(answer := decide(collected.evidence), Request):
+        collected = _COLLECTORS[answer](collected, context)
+    return collected, answer
+
+
+def _compare(run: PlanRun, context: CheckContext) -> Collected:
+    if not run.executions:
+        return Collected(run, Score([]), Evidence().with_findings(run.findings))
+    outputs = [with_tolerance(output, run) for output in run.plan.outputs]
+    # A tolerance that the user stated already says how near the device has to come.
+    is_unstated = any(output.is_guess or not output.source for output in outputs)
+    likely = {}
+    for execution in run.executions if is_unstated else ():
+        if execution.reference and (bounds := narrowed(execution.reference, execution.outcome)):
+            likely[execution] = bounds
+    scored = score(run, outputs, likely)
+    unsteady = [each for each in scored.failed if _is_unsteady(each)]
+
+    stored, judged = _element_counts(run)
+    missing = {each.path for each in run.missing}
+    ignored = (RULES[each.rule] for each in run.ignored_errors)
+    evidence = Evidence(
+        # Without the software path as a control, right values on the others are not counted.
+        has_run=PathName.SOFTWARE not in missing or bool(run.errors or scored.failed),
+        lacks_path=bool(missing.difference(_OPTIONAL_PATHS)),
+        stored=stored,
+        judged=judged,
+        is_sampled=any(map(interpretation.is_sample, run.interpreted)),
+        is_refused=PathName.INTERPRETER in missing
+        or any(map(interpretation.was_abandoned, run.interpreted)),
+        has_ignored_undefined=any(r.is_undefined and not r.is_harmless for r in ignored),
+        repeats_differ=bool(unsteady),
+    ).with_findings(run.findings)
+    if scored.failed:
+        evidence = _with_failures(evidence, run, scored, context)
+    return Collected(run, scored, evidence, unsteady)
+
+
+def _with_failures(
+    evidence: Evidence, run: PlanRun, scored: Score, context: CheckContext
+) -> Evidence:
+    failed, missing_numpy = scored.failed, scored.missing_numpy
+    jobs = [each.job for each in failed]
+    return replace(
+        evidence,
+        is_wrong=True,
+        has_witness=any(not (each.is_interpreted or each in failed) for each in run.executions),
+        is_built_in=not any(job.shader.optimised or job.has_users_code for job in jobs),
+        is_miscalled=all(
+            job.misinformed or (context.is_built_in and job.shader.authored) for job in jobs
+        ),
+        is_excused=bool(run.plan.excuse),
+        is_interpreted=all(each.is_interpreted or each.reference for each in failed),
+        shader_is_wrong=any(each.is_interpreted for each in missing_numpy),
+        leaves_bounds=bool(scored.departures),
+        leaves_expected=bool(scored.outliers),
+        is_contradicted=any(
+            each.reference in missing_numpy and each not in missing_numpy
+            for each in scored.departures
+        ),
+        is_recorded=any(isinstance(each.engine, RecordedEngine) for each in failed),
+    )
+
+
+def _element_counts(run: PlanRun) -> tuple[int, int]:
+    """How many elements hold a result, and how many of those were compared with something."""
+    stored = judged = 0
+    # The interpreter has no value to offer where it depends on an error that is being ignored.
+    has_all_values = any(
+        not (each.is_sampled or (each.is_interpreted and run.ignored_errors))
+        for each in run.executions
+    )
+    for output in run.plan.outputs:
+        if output.source and has_all_values:
+            stored += output.elements
+            judged += output.elements
+            continue
+        compared = (each for each in run.interpreted if output.source or run.device_runs_of(each))
+        if reference := next(compared, None):
+            for written in reference.outcome.written.get(reference.index_of(output), ()):
+                stored += written.bounds.size
+                judged += int(np.isfinite(written.bounds).sum())
+    return stored, judged
+
+
+def _is_unsteady(execution: Execution) -> bool:
+    if not isinstance(execution.engine, Vulkan):
+        return False
+    repeats = (execution.engine.run(execution.dispatch) for _ in range(REPEATS))
+    return any(again.buffers != execution.outcome.buffers for again in repeats)
+
+
+def _interpret(collected: Collected, context: CheckContext) -> Collected:
+    interpret_in_full(collected.run, collected.score.failed, context)
+    return _compare(collected.run, context)
+
+
+def _probe_instructions(collected: Collected, context: CheckContext) -> Collected:
+    """An early instruction has a tight bound, even where the result has none to speak of."""
+    execution, bounds = next(iter(collected.score.outliers.items()))
+    if not (execution.reference and isinstance(execution.engine, Vulkan)):
+        collected.evidence = replace(collected.evidence, instruction="unknown")
+        return collected
+    collected.departure = first_departure(
+        replace(execution.dispatch, label="testing a suspicion"),
+        context.device,
+        bounds,
+        execution.outcome,
+        interpretation.size_of(execution.reference),
+        is_suspicion=True,
+    )
+    found = "outside" if collected.departure else "within"
+    collected.evidence = replace(collected.evidence, instruction=found)
+    return collected
+
+
+def _try_freedoms(collected: Collected, context: CheckContext) -> Collected:
+    """One execution for which every freedom is ruled out is enough to blame the driver."""
+    freedom = None
+    for execution, bounds in (collected.score.departures or collected.score.outliers).items():
+        if (freedom := freedom_behind(execution, bounds, collected.run, context)) == Freedom.NONE:
+            break
+    collected.evidence = replace(collected.evidence, freedom=freedom)
+    return collected
+
+
+def _repeat_afresh(collected: Collected, context: CheckContext) -> Collected:
+    fresh = Vulkan(context.device, is_fresh=True)
+    on_device = [each for each in collected.score.failed if not each.is_interpreted]
+    collected.unsteady = [
+        e for e in on_device if fresh.run(e.dispatch).buffers != e.outcome.buffers
+    ]
+    collected.evidence = replace(collected.evidence, fresh_device_agrees=not collected.unsteady)
+    return collected
+
+
+_COLLECTORS = {
+    Request.INTERPRETER: _interpret,
+    Request.INSTRUCTION: _probe_instructions,
+    Request.FREEDOMS: _try_freedoms,
+    Request.FRESH_DEVICE: _repeat_afresh,
+}

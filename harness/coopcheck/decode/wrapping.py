@@ -1,0 +1,49 @@
+"""Finds the callbacks in the user's file, and puts each into a shader that can be dispatched."""
+
+from pathlib import Path
+
+from coopcheck.base.errors import SourceError
+from coopcheck.decode import llama_cpp
+from coopcheck.decode.signature import (
+    Callback,
+    find_callbacks,
+    has_main,
+    included_files,
+    refuse_main,
+)
+from coopcheck.decode.source import DecodeSource
+from coopcheck.decode.whole import wrap_shader
+from coopcheck.decode.wrapper import WrappedCallback
+from coopcheck.engines.vulkan.session import Session
+from coopcheck.spirv.sources import read_source
+
+
+def wrap(asked: DecodeSource, session: Session) -> tuple[list[WrappedCallback], set[Path]]:
+    """The callback and its vector form, if it has one, and the files that they come from."""
+    if asked.whole_shader().is_binary:
+        return [wrap_shader(asked, asked.load_format(), session)], {asked.file}
+    text = session.compiler.preprocess(asked.shader())
+    if (
+        has_main(text)
+        and asked.function in (None, "main")
+        and "#version" in read_source(asked.file)
+    ):
+        return [wrap_shader(asked, asked.load_format(), session)], included_files(text)
+    subject = llama_cpp.with_table_setup(asked, text)
+    format = subject.load_format()
+    wrappers = [
+        WrappedCallback(subject, format, each, session)
+        for each in _callbacks(subject, text, session)
+    ]
+    return wrappers, included_files(text)
+
+
+def _callbacks(subject: DecodeSource, text: str, session: Session) -> list[Callback]:
+    refuse_main(text)
+    if subject.frame:
+        return llama_cpp.plain_functions(subject, text)
+    try:
+        return find_callbacks(text, subject.file, subject.function, subject.format_name)
+    except SourceError:
+        session.compile(subject.shader())  # a syntax error is the better explanation
+        raise
