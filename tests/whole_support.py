@@ -3,7 +3,7 @@
 import re
 
 from coopcheck.base.toolchain import locations
-from coopcheck.lint.task import Lint
+from coopcheck.commands.lint_task import Lint
 from coopcheck.model.jobs import Shader
 from coopcheck.runner.runner import Runner
 from coopcheck.spirv.tools import first_usable

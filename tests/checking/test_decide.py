@@ -128,8 +128,10 @@ def test_no_evidence_gets_an_unearned_pass_or_blame():
 def places_that_set_a_verdict(source):
     """A result is frozen and takes only keywords, so these are the ways to give it one."""
     for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.keyword) and node.arg == "verdict":
-            yield node.lineno
+        if isinstance(node, ast.Call):
+            fills_a_template = getattr(node.func, "attr", "") in ("format", "substitute")
+            if not fills_a_template and any(each.arg == "verdict" for each in node.keywords):
+                yield node.lineno
         elif isinstance(node, ast.Dict):
             pairs = zip(node.keys, node.values, strict=True)
             named = (value for key, value in pairs if getattr(key, "value", "") == "verdict")

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from coopcheck.base.errors import SourceError
 from coopcheck.base.workers.phases import Phase
 from coopcheck.base.workers.pool import Loss, run_tasks
+from coopcheck.commands.lint_task import Lint
 from coopcheck.lint import values
-from coopcheck.lint.task import Lint
 from coopcheck.model.jobs import Shader
 from coopcheck.spirv import integers, reader
 from tests.support import coopcheck, with_tests_importable

@@ -10,11 +10,11 @@ from coopcheck.base.toolchain import cache, conda, locations
 from coopcheck.base.workers.pool import Loss, run_task
 from coopcheck.base.workers.process import Launch
 from coopcheck.commands import notify
+from coopcheck.commands.lint_task import Lint
 from coopcheck.commands.testing import Options, open_target
 from coopcheck.engines.vulkan.survey import COMPILER
 from coopcheck.lint.analysis import Analysis
 from coopcheck.lint.finding import Severity
-from coopcheck.lint.task import Lint
 from coopcheck.model.jobs import Shader
 from coopcheck.reports import lint_view
 from coopcheck.reports.files import check_distinct, check_writable, write_file
