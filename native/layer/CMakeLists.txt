@@ -1,10 +1,25 @@
 # The capture layer. harness/tools/capture/ writes its manifest, and reads what it spools.
 find_package(Threads REQUIRED)
 
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -B -m native.layer.tables "${generated}"
+  WORKING_DIRECTORY "${root}"
+  COMMAND_ERROR_IS_FATAL ANY)
+
 add_library(coopcheck_layer MODULE
-  commands.cpp describe.cpp descriptors.cpp entry.cpp flight.cpp gather.cpp lifetime.cpp
-  pipelines.cpp queue.cpp reflect.cpp resources.cpp selection.cpp snapshot.cpp spool.cpp
-  staging.cpp watcher.cpp)
+  barriers.cpp command_log.cpp commands.cpp contents.cpp describe.cpp descriptors.cpp entry.cpp
+  flight.cpp gather.cpp lifetime.cpp mapping.cpp messages.cpp pipelines.cpp queue.cpp reflect.cpp
+  resources.cpp selection.cpp signals.cpp snapshot.cpp spool.cpp staging.cpp transfers.cpp
+  unfollowed.cpp watcher.cpp)
+# It alone includes windows.h, whose macros and functions have the names of several of our hooks.
+set_source_files_properties(watcher.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+if(NOT MSVC)
+  # Vulkan's structures are meant to be left as zeros after the members that matter.
+  target_compile_options(coopcheck_layer PRIVATE -O2 -Wall -Wextra -Wno-missing-field-initializers)
+  if(SKBUILD_STATE STREQUAL "editable")  # a newer compiler's warning must not stop an installation
+    target_compile_options(coopcheck_layer PRIVATE -Werror)
+  endif()
+endif()
 set_target_properties(coopcheck_layer PROPERTIES
   PREFIX "" OUTPUT_NAME "VkLayer_coopcheck"
   CXX_VISIBILITY_PRESET hidden UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0

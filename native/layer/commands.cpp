@@ -1,16 +1,14 @@
 // The state that a command buffer sets up for its dispatches.
 #include <algorithm>
 
+#include "command_log.hpp"
 #include "descriptors.hpp"
 #include "device.hpp"
 
 namespace {
 
-struct Command : Lock {
-    explicit Command(VkCommandBuffer commands)
-        : device(device_of(commands)),
-          next(device.next),
-          recording(recording_of(device, commands)) {}
+struct StateCall : RecordedCall {
+    using RecordedCall::RecordedCall;
 
     void bind_sets(uint32_t first, uint32_t count, const VkDescriptorSet* sets,
                    uint32_t offset_count, const uint32_t* offsets) {
@@ -25,12 +23,15 @@ struct Command : Lock {
         }
     }
 
-    // Pushes add up, for as long as the layout stays.
+    // Pushes add up for as long as the set's layout stays the same. Another layout disturbs the set
+    // (Vulkan specification, "Pipeline Layout Compatibility").
     Set& pushed_set(VkPipelineLayout handle, uint32_t number) {
         const auto layout = lookup(device.pipeline_layouts, handle);
         auto& bound = recording.sets[number];
-        if (!bound.is_pushed) bound = {std::make_shared<Set>(), {}, true};
-        if (layout && number < layout->sets.size()) bound.set->layout = layout->sets[number];
+        const auto wanted = layout && number < layout->sets.size() ? layout->sets[number] : nullptr;
+        const bool is_same =
+            bound.is_pushed && wanted && bound.set->layout && *bound.set->layout == *wanted;
+        if (!is_same) bound = {std::make_shared<Set>(Set{wanted}), {}, true};
         return *bound.set;
     }
 
@@ -55,15 +56,11 @@ struct Command : Lock {
         recording.is_pushed.resize(recording.push.size());
         std::fill_n(recording.is_pushed.begin() + offset, size, true);
     }
-
-    Device& device;
-    const NextFunctions& next;
-    Recording& recording;
 };
 
 HOOK(void, CmdBindPipeline, VkCommandBuffer commands, VkPipelineBindPoint point,
      VkPipeline pipeline) {
-    Command command(commands);
+    StateCall command(commands);
     if (point == VK_PIPELINE_BIND_POINT_COMPUTE)
         command.recording.pipeline = lookup(command.device.pipelines, pipeline);
     command.next.CmdBindPipeline(commands, point, pipeline);
@@ -71,7 +68,7 @@ HOOK(void, CmdBindPipeline, VkCommandBuffer commands, VkPipelineBindPoint point,
 
 HOOK(void, CmdBindShadersEXT, VkCommandBuffer commands, uint32_t count,
      const VkShaderStageFlagBits* stages, const VkShaderEXT* shaders) {
-    Command command(commands);
+    StateCall command(commands);
     if (std::count(stages, stages + count, VK_SHADER_STAGE_COMPUTE_BIT))
         command.recording.pipeline.reset();
     command.next.CmdBindShadersEXT(commands, count, stages, shaders);
@@ -80,7 +77,7 @@ HOOK(void, CmdBindShadersEXT, VkCommandBuffer commands, uint32_t count,
 HOOK(void, CmdBindDescriptorSets, VkCommandBuffer commands, VkPipelineBindPoint point,
      VkPipelineLayout layout, uint32_t first, uint32_t count, const VkDescriptorSet* sets,
      uint32_t offset_count, const uint32_t* offsets) {
-    Command command(commands);
+    StateCall command(commands);
     if (point == VK_PIPELINE_BIND_POINT_COMPUTE)
         command.bind_sets(first, count, sets, offset_count, offsets);
     command.next.CmdBindDescriptorSets(commands, point, layout, first, count, sets, offset_count,
@@ -88,7 +85,7 @@ HOOK(void, CmdBindDescriptorSets, VkCommandBuffer commands, VkPipelineBindPoint 
 }
 
 HOOK(void, CmdBindDescriptorSets2, VkCommandBuffer commands, const VkBindDescriptorSetsInfo* info) {
-    Command command(commands);
+    StateCall command(commands);
     if (info->stageFlags & VK_SHADER_STAGE_COMPUTE_BIT)
         command.bind_sets(info->firstSet, info->descriptorSetCount, info->pDescriptorSets,
                           info->dynamicOffsetCount, info->pDynamicOffsets);
@@ -97,13 +94,13 @@ HOOK(void, CmdBindDescriptorSets2, VkCommandBuffer commands, const VkBindDescrip
 
 HOOK(void, CmdPushDescriptorSet, VkCommandBuffer commands, VkPipelineBindPoint point,
      VkPipelineLayout layout, uint32_t set, uint32_t count, const VkWriteDescriptorSet* writes) {
-    Command command(commands);
+    StateCall command(commands);
     if (point == VK_PIPELINE_BIND_POINT_COMPUTE) command.push_writes(layout, set, count, writes);
     command.next.CmdPushDescriptorSet(commands, point, layout, set, count, writes);
 }
 
 HOOK(void, CmdPushDescriptorSet2, VkCommandBuffer commands, const VkPushDescriptorSetInfo* info) {
-    Command command(commands);
+    StateCall command(commands);
     if (info->stageFlags & VK_SHADER_STAGE_COMPUTE_BIT)
         command.push_writes(info->layout, info->set, info->descriptorWriteCount,
                             info->pDescriptorWrites);
@@ -112,34 +109,34 @@ HOOK(void, CmdPushDescriptorSet2, VkCommandBuffer commands, const VkPushDescript
 
 HOOK(void, CmdPushDescriptorSetWithTemplate, VkCommandBuffer commands,
      VkDescriptorUpdateTemplate update, VkPipelineLayout layout, uint32_t set, const void* data) {
-    Command command(commands);
+    StateCall command(commands);
     command.push_template(update, layout, set, data);
     command.next.CmdPushDescriptorSetWithTemplate(commands, update, layout, set, data);
 }
 
 HOOK(void, CmdPushDescriptorSetWithTemplate2, VkCommandBuffer commands,
      const VkPushDescriptorSetWithTemplateInfo* info) {
-    Command command(commands);
+    StateCall command(commands);
     command.push_template(info->descriptorUpdateTemplate, info->layout, info->set, info->pData);
     command.next.CmdPushDescriptorSetWithTemplate2(commands, info);
 }
 
 HOOK(void, CmdPushConstants, VkCommandBuffer commands, VkPipelineLayout layout,
      VkShaderStageFlags stages, uint32_t offset, uint32_t size, const void* values) {
-    Command command(commands);
+    StateCall command(commands);
     command.push_constants(stages, offset, size, values);
     command.next.CmdPushConstants(commands, layout, stages, offset, size, values);
 }
 
 HOOK(void, CmdPushConstants2, VkCommandBuffer commands, const VkPushConstantsInfo* info) {
-    Command command(commands);
+    StateCall command(commands);
     command.push_constants(info->stageFlags, info->offset, info->size, info->pValues);
     command.next.CmdPushConstants2(commands, info);
 }
 
 HOOK(void, CmdBeginDebugUtilsLabelEXT, VkCommandBuffer commands,
      const VkDebugUtilsLabelEXT* label) {
-    Command command(commands);
+    StateCall command(commands);
     command.recording.labels.push_back(label->pLabelName ? label->pLabelName : "");
     command.recording.inserted_label.clear();
     command.next.CmdBeginDebugUtilsLabelEXT(commands, label);
@@ -147,13 +144,13 @@ HOOK(void, CmdBeginDebugUtilsLabelEXT, VkCommandBuffer commands,
 
 HOOK(void, CmdInsertDebugUtilsLabelEXT, VkCommandBuffer commands,
      const VkDebugUtilsLabelEXT* label) {
-    Command command(commands);
+    StateCall command(commands);
     command.recording.inserted_label = label->pLabelName ? label->pLabelName : "";
     command.next.CmdInsertDebugUtilsLabelEXT(commands, label);
 }
 
 HOOK(void, CmdEndDebugUtilsLabelEXT, VkCommandBuffer commands) {
-    Command command(commands);
+    StateCall command(commands);
     if (!command.recording.labels.empty()) command.recording.labels.pop_back();
     command.recording.inserted_label.clear();
     command.next.CmdEndDebugUtilsLabelEXT(commands);
@@ -161,21 +158,23 @@ HOOK(void, CmdEndDebugUtilsLabelEXT, VkCommandBuffer commands) {
 
 HOOK(void, CmdBeginConditionalRenderingEXT, VkCommandBuffer commands,
      const VkConditionalRenderingBeginInfoEXT* info) {
-    Command command(commands);
+    StateCall command(commands);
     command.recording.is_conditional = true;
     command.next.CmdBeginConditionalRenderingEXT(commands, info);
 }
 
 HOOK(void, CmdEndConditionalRenderingEXT, VkCommandBuffer commands) {
-    Command command(commands);
+    StateCall command(commands);
     command.recording.is_conditional = false;
     command.next.CmdEndConditionalRenderingEXT(commands);
 }
 
 // Nothing may stand between a suspended render pass and the command buffer that resumes it.
 HOOK(void, CmdBeginRendering, VkCommandBuffer commands, const VkRenderingInfo* info) {
-    Command command(commands);
+    StateCall command(commands);
     command.recording.is_suspended = info->flags & VK_RENDERING_SUSPENDING_BIT;
+    command.recording.is_in_render_pass = true;
+    command.recording.keep(unfollowed_command("vkCmdBeginRendering"));
     command.next.CmdBeginRendering(commands, info);
 }
 

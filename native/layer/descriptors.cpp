@@ -8,7 +8,7 @@ namespace {
 
 // Walks through a set's descriptors, as an update does: past a binding's end into the next.
 class Cursor {
-  public:
+public:
     Cursor(const Set& set, uint32_t binding, uint32_t first)
         : element(first), at_(set.layout->find(binding)), end_(set.layout->end()) {
         settle();
@@ -19,12 +19,12 @@ class Cursor {
 
     uint32_t element;
 
-  private:
+private:
     void settle() {
         for (; at_ != end_ && element >= at_->second.count; ++at_) element -= at_->second.count;
     }
 
-    SetLayout::const_iterator at_, end_;
+    DescriptorLayout::const_iterator at_, end_;
 };
 
 template <typename Value>
@@ -90,7 +90,7 @@ HOOK(VkResult, CreateDescriptorSetLayout, VkDevice handle,
     const auto result = device.next.CreateDescriptorSetLayout(handle, info, allocator, made);
     const auto* flags = in_chain<VkDescriptorSetLayoutBindingFlagsCreateInfo>(
         info->pNext, VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_BINDING_FLAGS_CREATE_INFO);
-    auto layout = std::make_shared<SetLayout>();
+    auto layout = std::make_shared<DescriptorLayout>();
     for (uint32_t i = 0; i < info->bindingCount; ++i) {
         const auto& each = info->pBindings[i];
         (*layout)[each.binding] = {each.descriptorType, each.descriptorCount,

@@ -23,7 +23,12 @@ struct Device {
     uint64_t number = 0;
     bool is_group = false, is_lost = false;
     VkPhysicalDeviceMemoryProperties memory_types{};
-    VkDeviceSize staging_bytes = 0;
+    uint64_t submissions = 0;
+    StagingPool staging;
+
+    std::map<uint64_t, Memory*> watched;  // by their numbers
+    VkDeviceSize watched_cost = 0;
+    std::pair<uint64_t, std::string> last_wait;  // with the number of submissions before it
 
     template <typename Handle, typename Object>
     using Owned = std::unordered_map<Handle, std::shared_ptr<Object>>;
@@ -32,7 +37,7 @@ struct Device {
     std::unordered_map<VkBufferView, Descriptor> buffer_views;
     Owned<VkImage, Image> images;
     Owned<VkImageView, ImageView> image_views;
-    Owned<VkDescriptorSetLayout, const SetLayout> set_layouts;
+    Owned<VkDescriptorSetLayout, const DescriptorLayout> set_layouts;
     Owned<VkDescriptorSet, Set> sets;
     std::unordered_map<VkDescriptorPool, std::set<VkDescriptorSet>> descriptor_pools;
     Owned<VkDescriptorUpdateTemplate, UpdateTemplate> templates;
@@ -42,9 +47,11 @@ struct Device {
     std::unordered_map<VkCommandPool, CommandPool> command_pools;
     std::unordered_map<VkCommandBuffer, CommandBuffer> command_buffers;
 
-    Staging markers;
-    std::list<std::weak_ptr<Chunk>> spare_chunks;  // of dispatches that will not run again
-    bool has_waited_in_vain = false;
+    std::map<VkQueue, uint64_t> queues;  // their numbers
+    std::unordered_map<VkSemaphore, SyncObject> semaphores;
+    std::unordered_map<VkFence, SyncObject> fences;
+    std::unordered_map<VkEvent, SyncObject> events;
+
     std::list<Flight> flights;
     std::list<Errand> errands;
 };
@@ -52,6 +59,18 @@ struct Device {
 // Of a VkDevice, a VkQueue or a VkCommandBuffer.
 Device& device_of(void* dispatchable);
 std::map<void*, std::unique_ptr<Device>>& all_devices();
+
+// What the hook of a vkCmd function works with. It holds the layer's lock.
+struct RecordedCall : Lock {
+    explicit RecordedCall(VkCommandBuffer commands)
+        : device(device_of(commands)),
+          next(device.next),
+          recording(recording_of(device, commands)) {}
+
+    Device& device;
+    const NextFunctions& next;
+    Recording& recording;
+};
 
 // For the log: the physical device, and what the program has enabled on it.
 Json describe(VkPhysicalDevice physical, PFN_vkGetPhysicalDeviceProperties properties,

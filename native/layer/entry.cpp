@@ -5,12 +5,6 @@
 #include "spool.hpp"
 #include "watcher.hpp"
 
-#ifdef _WIN32
-#define EXPORTED extern "C" __declspec(dllexport)
-#else
-#define EXPORTED extern "C" __attribute__((visibility("default")))
-#endif
-
 namespace {
 
 struct Instance {
@@ -47,6 +41,7 @@ PFN_vkVoidFunction hooked(const std::string& name, PFN_vkVoidFunction next) {
     auto hook = lookup(hooks(), name);
     const auto stem = name.substr(0, name.size() - std::min<size_t>(3, name.size()));
     if (!hook && (name == stem + "KHR" || name == stem + "EXT")) hook = lookup(hooks(), stem);
+    if (!hook) hook = unfollowed_hook(name);
     return next && hook ? hook : next;
 }
 
@@ -60,10 +55,7 @@ PFN_vkVoidFunction next_function(const Device& device, const std::string& name) 
 
 HOOK(VkResult, CreateInstance, const VkInstanceCreateInfo* info, Allocator allocator,
      VkInstance* made) {
-    auto* link = loader_link<VkLayerInstanceCreateInfo>(
-        info->pNext, VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO, VK_LAYER_LINK_INFO);
-    const auto next = link->u.pLayerInfo->pfnNextGetInstanceProcAddr;
-    link->u.pLayerInfo = link->u.pLayerInfo->pNext;
+    const auto next = take_next_instance_link(*info);
     const auto result =
         PFN_vkCreateInstance(next(nullptr, "vkCreateInstance"))(info, allocator, made);
     if (result) return result;
@@ -141,7 +133,10 @@ HOOK(PFN_vkVoidFunction, GetDeviceProcAddr, VkDevice handle, const char* name) {
 }
 
 HOOK(PFN_vkVoidFunction, GetInstanceProcAddr, VkInstance handle, const char* name) {
-    for (const char* own : {"vkCreateInstance", "vkGetInstanceProcAddr", "vkGetDeviceProcAddr"})
+    // The loader's document on layers, "Layer Conventions and Rules": the layer above may ask for
+    // vkCreateDevice without an instance.
+    for (const char* own :
+         {"vkCreateInstance", "vkCreateDevice", "vkGetInstanceProcAddr", "vkGetDeviceProcAddr"})
         if (!std::strcmp(name, own)) return lookup(hooks(), own);
     const auto next = handle ? instance_of(handle).next_address : nullptr;
     return next ? hooked(name, next(handle, name)) : nullptr;
@@ -149,7 +144,15 @@ HOOK(PFN_vkVoidFunction, GetInstanceProcAddr, VkInstance handle, const char* nam
 
 }  // namespace
 
-bool register_hook(const char* name, PFN_vkVoidFunction function) {
+PFN_vkGetInstanceProcAddr take_next_instance_link(const VkInstanceCreateInfo& info) {
+    auto* link = loader_link<VkLayerInstanceCreateInfo>(
+        info.pNext, VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO, VK_LAYER_LINK_INFO);
+    const auto next = link->u.pLayerInfo->pfnNextGetInstanceProcAddr;
+    link->u.pLayerInfo = link->u.pLayerInfo->pNext;
+    return next;
+}
+
+bool register_hook(const char* name, PFN_vkVoidFunction function) noexcept {
     return hooks().emplace(name, function).second;
 }
 

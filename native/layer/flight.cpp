@@ -15,7 +15,8 @@ bool is_log_behind = false;
 bool is_log_misleading = false;  // it names work in flight, or a dispatch beyond its count
 
 void save(const Run& run, bool is_finished) {
-    const auto& [pipeline, shape, wanted, snapshot, slot, runs_once] = run.step;
+    const auto& snapshot = run.step.snapshot;
+    const auto& slot = run.step.slot;
     is_log_misleading = true;
     auto record =
         Json().add("number", run.number).add("name", run.step.name()).add("label", snapshot->label);
@@ -24,20 +25,30 @@ void save(const Run& run, bool is_finished) {
 
     auto groups = snapshot->groups;
     if (snapshot->is_indirect) std::memcpy(groups.data(), slot.bytes() + 4, sizeof groups);
-    if (!(groups[0] && groups[1] && groups[2])) return;
-    std::vector<Json> buffers;
-    std::vector<std::string_view> parts;
-    for (const auto& span : snapshot->spans) {
-        parts.emplace_back(slot.bytes() + span.before, span.size);
-        if (span.after && is_finished) parts.emplace_back(slot.bytes() + span.after, span.size);
-        buffers.push_back(
-            Json(span.details).add("size", span.size).add("written", span.after != 0));
+    if (!(groups[0] && groups[1] && groups[2])) {
+        if (is_finished) spool().log("empty", Json().add("number", run.number));
+        return;
     }
-    const auto file = spool().write(parts);
+    std::vector<Json> buffers;
+    ContentsFile contents;
+    for (const auto& span : snapshot->spans) {
+        auto details = Json(span.details)
+                           .add("allocation", span.place.allocation)
+                           .add("start", span.place.start)
+                           .add("size", span.size)
+                           .add("written", span.after != 0);
+        details.add("before", contents.add(span.place, {slot.bytes() + span.before, span.size}));
+        if (span.after && is_finished)
+            details.add("after", contents.add(span.place, {slot.bytes() + span.after, span.size}));
+        buffers.push_back(details);
+    }
+    const auto file = spool().write(contents.parts());
     if (file.empty()) return;
-    record.add("pipeline", pipeline->number).add("groups", groups).merge(snapshot->details);
+    record.add("pipeline", run.step.pipeline->number)
+        .add("groups", groups)
+        .merge(snapshot->details);
     record.add("buffers", buffers).add("uncopied", run.uncopied).add("finished", is_finished);
-    spool().log("dispatch", record.add("file", file));
+    spool().log("dispatch", record.add("file", file).add("forgotten", take_forgotten_contents()));
 }
 
 // Returns whether it is over.
@@ -57,8 +68,7 @@ bool advance(Flight& flight, Urgency urgency) {
     for (; finished; --finished, flight.runs.pop_front()) {
         const auto& run = flight.runs.front();
         if (run.is_taken) save(run, true);
-        if (run.step.frees_a_chunk())
-            run.step.slot.chunk->device->spare_chunks.push_back(run.step.slot.chunk);
+        if (run.step.runs_once && run.step.slot) run.step.slot.release();
     }
 
     if (is_started && urgency != Urgency::FINISHED && !flight.are_inputs_saved) {
@@ -117,6 +127,7 @@ void collect(Urgency urgency) {
     bool has_ended = false, is_busy = false;
     for (const auto& [_, device] : all_devices()) {
         auto& flights = device->flights;
+        device->staging.trim();
         for (auto flight = flights.begin(); flight != flights.end();) {
             const bool is_over = advance(*flight, urgency);
             flight = is_over ? flights.erase(flight) : std::next(flight);

@@ -8,6 +8,7 @@
 #include <deque>
 
 #include "recording.hpp"
+#include "watcher.hpp"
 
 struct Run {
     Step step;
@@ -23,14 +24,8 @@ struct Flight {
     Slot end;
     std::optional<std::chrono::steady_clock::time_point> stuck_since;
     bool are_inputs_saved = false;  // of the first run
+    bool is_submitted = false;      // the driver has it
 };
 
-enum class Urgency {
-    FINISHED,  // saves what has finished
-    WATCHING,  // also says what is in flight, and saves the inputs of a dispatch that takes long
-    AT_ONCE,   // the process or the device is about to end
-};
-
-void collect(Urgency urgency);
 // After a submission. The watcher logs it, so that the program pays for no write.
 void expect_progress();

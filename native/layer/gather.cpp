@@ -4,6 +4,7 @@
 #include <cstring>
 #include <tuple>
 
+#include "command_log.hpp"
 #include "descriptors.hpp"
 #include "device.hpp"
 #include "spool.hpp"
@@ -17,13 +18,19 @@ constexpr VkDescriptorBindingFlags MAY_CHANGE =
 const char* kind_of(VkDescriptorType type) {
     switch (type) {
         case VK_DESCRIPTOR_TYPE_STORAGE_BUFFER:
-        case VK_DESCRIPTOR_TYPE_STORAGE_BUFFER_DYNAMIC: return "storage";
+        case VK_DESCRIPTOR_TYPE_STORAGE_BUFFER_DYNAMIC:
+            return "storage";
         case VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER:
-        case VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC: return "uniform";
-        case VK_DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER: return "storage-texels";
-        case VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER: return "uniform-texels";
-        case VK_DESCRIPTOR_TYPE_STORAGE_IMAGE: return "storage-image";
-        default: return nullptr;
+        case VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC:
+            return "uniform";
+        case VK_DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER:
+            return "storage-texels";
+        case VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER:
+            return "uniform-texels";
+        case VK_DESCRIPTOR_TYPE_STORAGE_IMAGE:
+            return "storage-image";
+        default:
+            return nullptr;
     }
 }
 
@@ -35,12 +42,18 @@ const char* unfollowed(VkDescriptorType type) {
 
 const char* view_name(VkImageViewType type) {
     switch (type) {
-        case VK_IMAGE_VIEW_TYPE_1D: return "1d";
-        case VK_IMAGE_VIEW_TYPE_2D: return "2d";
-        case VK_IMAGE_VIEW_TYPE_3D: return "3d";
-        case VK_IMAGE_VIEW_TYPE_1D_ARRAY: return "1d-array";
-        case VK_IMAGE_VIEW_TYPE_2D_ARRAY: return "2d-array";
-        default: return nullptr;
+        case VK_IMAGE_VIEW_TYPE_1D:
+            return "1d";
+        case VK_IMAGE_VIEW_TYPE_2D:
+            return "2d";
+        case VK_IMAGE_VIEW_TYPE_3D:
+            return "3d";
+        case VK_IMAGE_VIEW_TYPE_1D_ARRAY:
+            return "1d-array";
+        case VK_IMAGE_VIEW_TYPE_2D_ARRAY:
+            return "2d-array";
+        default:
+            return nullptr;
     }
 }
 
@@ -58,7 +71,7 @@ struct Range {
 };
 
 class Gathering {
-  public:
+public:
     Gathering(Device& device, const Recording& recording, Snapshot& snapshot)
         : device_(device), recording_(recording), snapshot_(snapshot) {}
 
@@ -75,7 +88,7 @@ class Gathering {
         return extents_;
     }
 
-  private:
+private:
     const char* add_binding(uint32_t set, uint32_t binding, const Use& use) {
         const auto bound = lookup(recording_.sets, set);
         if (!bound.set || !bound.set->layout || !bound.set->layout->count(binding))
@@ -153,28 +166,29 @@ class Gathering {
                 (VK_IMAGE_CREATE_SPARSE_BINDING_BIT | VK_IMAGE_CREATE_PROTECTED_BIT))
             return "is a cube, sparse, multisampled or otherwise unusual image";
 
-        const auto at_level = [&](uint32_t size) {
-            return std::max(1u, size >> range.baseMipLevel);
-        };
         const auto layers =
             std::min(range.layerCount, image->info.arrayLayers - range.baseArrayLayer);
-        const auto& full = image->info.extent;
-        const VkExtent3D size{at_level(full.width), at_level(full.height), at_level(full.depth)};
+        auto size = extent_at_level(*image, range.baseMipLevel);
+        const uint32_t first_slice = std::min(view.first_slice, size.depth - 1);
+        size.depth = std::min(view.slices, size.depth - first_slice);
         Extent extent{VkDeviceSize(format.bytes) * size.width * size.height * size.depth * layers};
         extent.image = image->handle;
         extent.texels.imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, range.baseMipLevel,
                                           range.baseArrayLayer, layers};
         extent.texels.imageExtent = size;
+        extent.texels.imageOffset.z = int32_t(first_slice);
         extent.details.add("name", image->name);
+        const auto slice_bytes = VkDeviceSize(format.bytes) * size.width * size.height;
+        extent.place = {image->number, start_of_level(*image, range.baseMipLevel) +
+                                           (range.baseArrayLayer + first_slice) * slice_bytes};
 
-        const auto& own = extent.texels.imageSubresource;
         size_t index = 0;
         for (; index < extents_.size(); ++index) {
-            const auto& other = extents_[index].texels.imageSubresource;
-            if (extents_[index].image != extent.image || other.mipLevel != own.mipLevel) continue;
-            if (other.baseArrayLayer == own.baseArrayLayer && other.layerCount == layers) break;
-            if (other.baseArrayLayer < own.baseArrayLayer + layers &&
-                own.baseArrayLayer < other.baseArrayLayer + other.layerCount)
+            const auto& other = extents_[index];
+            const auto own_start = extent.place.start, other_start = other.place.start;
+            if (other.image != extent.image) continue;
+            if (other_start == own_start && other.size == extent.size) break;
+            if (other_start < own_start + extent.size && own_start < other_start + other.size)
                 return "is an image that partly overlaps another";
         }
         if (index == extents_.size()) extents_.push_back(extent);
@@ -228,9 +242,8 @@ class Gathering {
             if (!first || first->buffer->memory != range.buffer->memory ||
                 range.begin() >= first->begin() + extents_.back().size) {
                 first = &range;
-                extents_.emplace_back()
-                    .details.add("name", range.buffer->name)
-                    .add("start", range.begin());
+                extents_.emplace_back().details.add("name", range.buffer->name);
+                extents_.back().place = {range.buffer->memory->number, range.begin()};
             }
             auto& extent = extents_.back();
             const auto offset = range.begin() - first->begin(), end = offset + range.size;

@@ -13,6 +13,7 @@ struct Extent {
     VkDeviceSize size = 0;
     bool is_written = false;
     Json details;
+    Place place;
     std::vector<Piece> pieces;
     VkImage image = VK_NULL_HANDLE;
     VkBufferImageCopy texels{};

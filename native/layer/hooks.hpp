@@ -5,31 +5,46 @@
 #include <vulkan/vulkan.h>
 
 #include <mutex>
+#include <string>
+
+#ifdef _WIN32
+#define EXPORTED extern "C" __declspec(dllexport)
+#else
+#define EXPORTED extern "C" __attribute__((visibility("default")))
+#endif
 
 // A name also stands for its KHR and EXT forms.
-#define DEVICE_FUNCTIONS(X)                                                                       \
-    X(AllocateCommandBuffers) X(AllocateDescriptorSets) X(AllocateMemory) X(BeginCommandBuffer)   \
-    X(BindBufferMemory) X(BindBufferMemory2) X(CmdBeginConditionalRenderingEXT)                   \
-    X(CmdBeginDebugUtilsLabelEXT) X(CmdBeginRendering) X(CmdBindDescriptorSets)                   \
-    X(CmdBindDescriptorSets2) X(CmdBindPipeline) X(CmdBindShadersEXT) X(CmdCopyBuffer)            \
-    X(CmdCopyImageToBuffer) X(CmdDispatch) X(CmdDispatchBase) X(CmdDispatchIndirect)              \
-    X(CmdEndConditionalRenderingEXT) X(CmdEndDebugUtilsLabelEXT) X(CmdExecuteCommands)            \
-    X(CmdFillBuffer) X(CmdInsertDebugUtilsLabelEXT) X(CmdPipelineBarrier) X(CmdPushConstants)     \
-    X(CmdPushConstants2) X(CmdPushDescriptorSet) X(CmdPushDescriptorSet2)                         \
-    X(CmdPushDescriptorSetWithTemplate) X(CmdPushDescriptorSetWithTemplate2) X(CreateBuffer)      \
-    X(CreateBufferView) X(CreateCommandPool) X(CreateComputePipelines)                            \
-    X(CreateDescriptorSetLayout) X(CreateDescriptorUpdateTemplate) X(CreateFence) X(CreateImage)  \
-    X(CreateImageView) X(CreatePipelineLayout) X(CreateShaderModule) X(DestroyBuffer)             \
-    X(DestroyBufferView) X(DestroyCommandPool) X(DestroyDescriptorPool)                           \
-    X(DestroyDescriptorSetLayout) X(DestroyDescriptorUpdateTemplate) X(DestroyDevice)             \
-    X(DestroyFence) X(DestroyImage) X(DestroyImageView) X(DestroyPipeline)                        \
-    X(DestroyPipelineLayout) X(DestroyShaderModule) X(DeviceWaitIdle) X(EndCommandBuffer)         \
-    X(FreeCommandBuffers) X(FreeDescriptorSets) X(FreeMemory) X(GetBufferDeviceAddress)           \
-    X(GetBufferMemoryRequirements) X(GetDeviceBufferMemoryRequirements)                           \
-    X(GetDeviceImageMemoryRequirements) X(GetFenceStatus) X(GetSemaphoreCounterValue)             \
-    X(MapMemory) X(QueueSubmit) X(QueueSubmit2) X(QueueWaitIdle) X(ResetCommandBuffer)            \
-    X(ResetCommandPool) X(ResetDescriptorPool) X(SetDebugUtilsObjectNameEXT)                      \
-    X(UpdateDescriptorSets) X(UpdateDescriptorSetWithTemplate) X(WaitForFences) X(WaitSemaphores)
+// clang-format off
+#define DEVICE_FUNCTIONS(X) \
+    X(AllocateCommandBuffers) X(AllocateDescriptorSets) X(AllocateMemory) X(BeginCommandBuffer) \
+    X(BindBufferMemory) X(BindBufferMemory2) X(BindImageMemory) X(BindImageMemory2) \
+    X(CmdBeginConditionalRenderingEXT) X(CmdBeginDebugUtilsLabelEXT) X(CmdBeginRendering) \
+    X(CmdBindDescriptorSets) X(CmdBindDescriptorSets2) X(CmdBindPipeline) X(CmdBindShadersEXT) \
+    X(CmdBlitImage) X(CmdBlitImage2) X(CmdClearColorImage) X(CmdCopyBuffer) X(CmdCopyBuffer2) \
+    X(CmdCopyBufferToImage) X(CmdCopyBufferToImage2) X(CmdCopyImage) X(CmdCopyImage2) \
+    X(CmdCopyImageToBuffer) X(CmdCopyImageToBuffer2) X(CmdDispatch) X(CmdDispatchBase) \
+    X(CmdDispatchIndirect) X(CmdEndConditionalRenderingEXT) X(CmdEndDebugUtilsLabelEXT) \
+    X(CmdExecuteCommands) X(CmdFillBuffer) X(CmdInsertDebugUtilsLabelEXT) X(CmdPipelineBarrier) \
+    X(CmdPipelineBarrier2) X(CmdPushConstants) X(CmdPushConstants2) X(CmdPushDescriptorSet) \
+    X(CmdPushDescriptorSet2) X(CmdPushDescriptorSetWithTemplate) \
+    X(CmdPushDescriptorSetWithTemplate2) X(CmdSetEvent) X(CmdSetEvent2) X(CmdUpdateBuffer) \
+    X(CmdWaitEvents) X(CmdWaitEvents2) X(CopyImageToImage) X(CopyMemoryToImage) X(CreateBuffer) \
+    X(CreateBufferView) X(CreateCommandPool) X(CreateComputePipelines) \
+    X(CreateDescriptorSetLayout) X(CreateDescriptorUpdateTemplate) X(CreateFence) X(CreateImage) \
+    X(CreateImageView) X(CreatePipelineLayout) X(CreateSemaphore) X(CreateShaderModule) \
+    X(DestroyBuffer) X(DestroyBufferView) X(DestroyCommandPool) X(DestroyDescriptorPool) \
+    X(DestroyDescriptorSetLayout) X(DestroyDescriptorUpdateTemplate) X(DestroyDevice) \
+    X(DestroyEvent) X(DestroyFence) X(DestroyImage) X(DestroyImageView) X(DestroyPipeline) \
+    X(DestroyPipelineLayout) X(DestroySemaphore) X(DestroyShaderModule) X(DeviceWaitIdle) \
+    X(EndCommandBuffer) X(FreeCommandBuffers) X(FreeDescriptorSets) X(FreeMemory) \
+    X(GetBufferDeviceAddress) X(GetBufferMemoryRequirements) X(GetDeviceBufferMemoryRequirements) \
+    X(GetDeviceImageMemoryRequirements) X(GetEventStatus) X(GetFenceStatus) \
+    X(GetSemaphoreCounterValue) X(ImportFenceFdKHR) X(ImportSemaphoreFdKHR) X(MapMemory) \
+    X(MapMemory2) X(QueueBindSparse) X(QueueSubmit) X(QueueSubmit2) X(QueueWaitIdle) \
+    X(ResetCommandBuffer) X(ResetCommandPool) X(ResetDescriptorPool) \
+    X(SetDebugUtilsObjectNameEXT) X(SetEvent) X(SignalSemaphore) X(UnmapMemory) X(UnmapMemory2) \
+    X(UpdateDescriptorSetWithTemplate) X(UpdateDescriptorSets) X(WaitForFences) X(WaitSemaphores)
+// clang-format on
 
 struct NextFunctions {
 #define MEMBER(name) PFN_vk##name name = nullptr;
@@ -37,15 +52,19 @@ struct NextFunctions {
 #undef MEMBER
 };
 
-bool register_hook(const char* name, PFN_vkVoidFunction function);
+bool register_hook(const char* name, PFN_vkVoidFunction function) noexcept;
+// The hook for a command that performs an action which the layer does not describe, or null.
+PFN_vkVoidFunction unfollowed_hook(const std::string& name);
+// Returns the next layer's look-up function, and moves the loader's chain on to that layer.
+PFN_vkGetInstanceProcAddr take_next_instance_link(const VkInstanceCreateInfo& info);
 
-#define HOOK(result, name, ...)                                                            \
-    VKAPI_ATTR result VKAPI_CALL name(__VA_ARGS__);                                        \
-    const bool name##_is_hooked = register_hook(                                           \
+#define HOOK(result, name, ...)                                                             \
+    VKAPI_ATTR result VKAPI_CALL name(__VA_ARGS__);                                         \
+    const bool name##_is_hooked = register_hook(                                            \
         "vk" #name, reinterpret_cast<PFN_vkVoidFunction>(static_cast<PFN_vk##name>(name))); \
     VKAPI_ATTR result VKAPI_CALL name(__VA_ARGS__)
 
-// Guards all the state of the layer. It is never held across a call that may block.
+// Guards all the state of the layer. It is never held across a wait that the program asked for.
 std::recursive_mutex& state_mutex();
 
 struct Lock : std::lock_guard<std::recursive_mutex> {
@@ -59,6 +78,10 @@ const Structure* in_chain(const void* chain, VkStructureType type) {
     auto* each = static_cast<const VkBaseInStructure*>(chain);
     while (each && each->sType != type) each = each->pNext;
     return reinterpret_cast<const Structure*>(each);
+}
+
+inline bool has_in_chain(const void* chain, VkStructureType type) {
+    return in_chain<VkBaseInStructure>(chain, type) != nullptr;
 }
 
 // The value under a key, or an empty one.

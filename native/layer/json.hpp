@@ -6,7 +6,7 @@
 #include <type_traits>
 
 class Json {
-  public:
+public:
     template <typename Value>
     Json& add(const char* key, const Value& value) {
         members_ += (members_.empty() ? "\"" : ",\"") + std::string(key) + "\":" + spelt(value);
@@ -21,7 +21,7 @@ class Json {
 
     std::string text() const { return "{" + members_ + "}"; }
 
-  private:
+private:
     template <typename Value>
     static std::string spelt(const Value& value) {
         if constexpr (std::is_same_v<Value, bool>) {

@@ -69,6 +69,8 @@ HOOK(VkResult, BeginCommandBuffer, VkCommandBuffer commands, const VkCommandBuff
     buffer.recording.reset();
     auto& recording = recording_of(device, commands);
     recording.usage = info->flags;
+    recording.is_in_render_pass =
+        !buffer.is_primary && (info->flags & VK_COMMAND_BUFFER_USAGE_RENDER_PASS_CONTINUE_BIT);
     if (!buffer.is_primary && info->pInheritanceInfo) {
         const auto* inherited = in_chain<VkCommandBufferInheritanceConditionalRenderingInfoEXT>(
             info->pInheritanceInfo->pNext,
@@ -86,7 +88,7 @@ HOOK(VkResult, EndCommandBuffer, VkCommandBuffer commands) {
     const bool takes_commands = !recording.is_suspended && !device.is_group &&
                                 !lookup(device.command_pools, buffer.pool).is_protected;
     if (buffer.is_primary && !recording.steps.empty() && takes_commands)
-        if ((recording.end = device.markers.take(device, SLOT_HEADER)))
+        if ((recording.end = device.staging.take(device, SLOT_HEADER)))
             recording.end.mark(commands, FINISHED);
     recording.sets.clear();
     return device.next.EndCommandBuffer(commands);
@@ -100,13 +102,14 @@ HOOK(void, CmdExecuteCommands, VkCommandBuffer commands, uint32_t count,
     uint32_t passed = 0;
     for (uint32_t i = 0; i < count; ++i) {
         auto& secondary = recording_of(device, secondaries[i]);
+        recording.kept.insert(recording.kept.end(), secondary.kept.begin(), secondary.kept.end());
         if (secondary.steps.empty()) continue;
         device.next.CmdExecuteCommands(commands, i + 1 - passed, secondaries + passed);
         passed = i + 1;
         recording.reservations.take_over(secondary.reservations);
         for (auto step : secondary.steps) {
             if (secondary.usage & VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT)
-                relocate(device, commands, recording.staging, step);
+                relocate(device, commands, step);
             step.runs_once &= bool(recording.usage & VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT);
             recording.steps.push_back(step);
         }

@@ -13,6 +13,9 @@
 
 struct Device;
 
+// A number for an allocation, an image, a queue, a semaphore, a fence or an event in the log.
+uint64_t next_object_number();
+
 // A buffer and its memory are destroyed with their last reference. That is the program's own,
 // unless the layer has added a copy from them to a command buffer that would not otherwise mind.
 struct Memory {
@@ -20,6 +23,19 @@ struct Memory {
     VkDeviceMemory handle;
     bool is_hosts = false;  // imported, so it cannot be kept past the program's release
     std::optional<VkAllocationCallbacks> allocator;
+    uint64_t number = next_object_number();
+    VkDeviceSize size = 0;
+    VkMemoryPropertyFlags properties = 0;
+    bool is_external = false;   // imported or exported, so that others may write it
+    bool has_contents = false;  // it starts as zeros, or an image is bound to it
+    uint64_t submissions_before = 0;
+
+    // See mapping.hpp.
+    bool was_mapped = false;
+    const unsigned char* mapped = nullptr;
+    VkDeviceSize mapped_offset = 0, mapped_size = 0;
+    std::vector<unsigned char> shadow;  // empty unless it is watched
+
     ~Memory();
 };
 
@@ -39,11 +55,22 @@ struct Image {
     VkImage handle;
     VkImageCreateInfo info;
     std::string name;
+    uint64_t number = next_object_number();
+    uint32_t texel_bytes = 0;  // 0 if its format is not followed
 };
 
 struct ImageView {
     std::weak_ptr<Image> image;
     VkImageViewCreateInfo info{};
+    uint32_t first_slice = 0, slices = UINT32_MAX;  // of a 3D image
+};
+
+// A semaphore, a fence or an event.
+struct SyncObject {
+    uint64_t number = next_object_number();
+    bool is_timeline = false;
+    bool is_external = false;  // imported or exported, so that others may signal it or wait for it
+    uint64_t awaited = 0, promised = 0;  // the highest values that were waited for and signalled
 };
 
 struct Descriptor {
@@ -59,18 +86,22 @@ struct BindingLayout {
     VkDescriptorType type{};
     uint32_t count = 0;
     VkDescriptorBindingFlags flags = 0;
+
+    bool operator==(const BindingLayout& other) const {
+        return type == other.type && count == other.count && flags == other.flags;
+    }
 };
 
-using SetLayout = std::map<uint32_t, BindingLayout>;
+using DescriptorLayout = std::map<uint32_t, BindingLayout>;
 
 struct Set {
-    std::shared_ptr<const SetLayout> layout;
+    std::shared_ptr<const DescriptorLayout> layout;
     std::map<uint32_t, std::map<uint32_t, Descriptor>> descriptors;  // by binding, then element
     std::map<uint32_t, uint64_t> updates;                            // counted by binding
 };
 
 struct PipelineLayout {
-    std::vector<std::shared_ptr<const SetLayout>> sets;
+    std::vector<std::shared_ptr<const DescriptorLayout>> sets;
     uint32_t push_bytes = 0;
 };
 

@@ -34,12 +34,15 @@ std::vector<Json> constants_of(const VkSpecializationInfo* info) {
     return constants;
 }
 
-const char* robustness_of(const VkComputePipelineCreateInfo& info) {
+Json robustness_of(const VkComputePipelineCreateInfo& info) {
     const auto type = VK_STRUCTURE_TYPE_PIPELINE_ROBUSTNESS_CREATE_INFO;
     const auto* stated = in_chain<VkPipelineRobustnessCreateInfo>(info.stage.pNext, type);
     if (!stated) stated = in_chain<VkPipelineRobustnessCreateInfo>(info.pNext, type);
+    const auto given = stated ? *stated : VkPipelineRobustnessCreateInfo{};
     const char* const names[] = {"default", "off", "robustBufferAccess", "robustBufferAccess2"};
-    return names[stated ? uint32_t(stated->storageBuffers) % std::size(names) : 0];
+    return Json()
+        .add("robustness", names[uint32_t(given.storageBuffers) % std::size(names)])
+        .add("uniform_robustness", names[uint32_t(given.uniformBuffers) % std::size(names)]);
 }
 
 bool uses_descriptor_buffers(const VkComputePipelineCreateInfo& info) {
@@ -65,7 +68,7 @@ std::shared_ptr<Pipeline> announce(Device& device, const VkComputePipelineCreate
             .add("subgroup_size", required ? required->requiredSubgroupSize : 0)
             .add("full_subgroups",
                  bool(stage.flags & VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT))
-            .add("robustness", robustness_of(info));
+            .merge(robustness_of(info));
 
     auto pipeline = std::make_shared<Pipeline>();
     pipeline->number = count++;

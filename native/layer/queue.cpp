@@ -1,8 +1,11 @@
-// Submissions, which give dispatches their numbers; and the calls that tell the program of their
-// end.
+// Submissions, which give dispatches their numbers, and put a command buffer's commands in the log.
 #include <algorithm>
+#include <utility>
 
+#include "command_log.hpp"
 #include "device.hpp"
+#include "mapping.hpp"
+#include "signals.hpp"
 #include "spool.hpp"
 
 namespace {
@@ -38,22 +41,68 @@ void spoil(Flight& flight) {
         if (run.is_taken) give_up(run.step, "its command buffer ran on two queues at once");
 }
 
+Json dispatch_command(const Run& run) {
+    auto command = command_of_type("dispatch").add("number", run.number);
+    if (run.step.indirect) command.add("indirect", *run.step.indirect);
+    return command;
+}
+
+// One call of vkQueueSubmit or vkQueueSubmit2. For each batch, the hook names the semaphores that
+// it waits for, starts it, adds its command buffers, names what it signals, and ends it. Then it
+// calls `pass_on`. The layer's lock is held until then, so that no other thread's batch comes
+// between.
 class Submission {
-  public:
+public:
     explicit Submission(VkQueue queue) : device(device_of(queue)), queue_(queue) {
         collect(Urgency::FINISHED);  // before any slot is used again
+        look_at_mapped_memory(device);
+        ++device.submissions;
+    }
+
+    void add_wait(VkSemaphore handle, uint64_t value, VkPipelineStageFlags2 stages) {
+        auto& semaphore = device.semaphores[handle];
+        semaphore.awaited = std::max(semaphore.awaited, value);
+        add_signal_of(semaphore, value, stages);
+    }
+
+    void add_signal(VkSemaphore handle, uint64_t value, VkPipelineStageFlags2 stages) {
+        auto& semaphore = device.semaphores[handle];
+        semaphore.promised = std::max(semaphore.promised, value);
+        add_signal_of(semaphore, value, stages);
+    }
+
+    void start_batch() {
+        log_.push_back(command_of_type("batch")
+                           .add("queue", queue_number(device, queue_))
+                           .add("waits", std::exchange(signals_, {})));
+        note_external_signals();
+    }
+
+    void end_batch(VkFence fence) {
+        if (fence) add_signal_of(device.fences[fence], 0, VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT);
+        note_external_signals();
+        log_.push_back(command_of_type("batch-end").add("signals", std::exchange(signals_, {})));
     }
 
     // Returns a command buffer of the layer's that has to follow it, if any.
     VkCommandBuffer add(VkCommandBuffer commands, bool can_follow) {
-        const Lock lock;
         const auto buffer = lookup(device.command_buffers, commands);
-        if (!buffer.recording || buffer.recording->steps.empty()) return VK_NULL_HANDLE;
+        if (!buffer.recording) return VK_NULL_HANDLE;
         auto& recording = *buffer.recording;
         recording.reservations.release();
         Flight flight{queue_, recording.shared, {}, recording.end};
         flight.recordings.push_back(buffer.recording);
-        for (const auto& step : recording.steps) flight.runs.push_back(run_of(device, step));
+        for (const auto& command : recording.kept) {
+            if (command) {
+                log_.push_back(*command);
+                continue;
+            }
+            const auto& run =
+                flight.runs.emplace_back(run_of(device, recording.steps[flight.runs.size()]));
+            log_.push_back(dispatch_command(run));
+            if (run.is_taken) taken_.push_back(run.number);
+        }
+        if (flight.runs.empty()) return VK_NULL_HANDLE;
         for (auto& other : device.flights)
             if (other.queue != queue_ &&
                 std::find_first_of(other.recordings.begin(), other.recordings.end(),
@@ -70,33 +119,50 @@ class Submission {
                 if (run.step.slot) run.step.slot.rewind();
             if (flight.end) flight.end.rewind();
         }
-        flights_.push_back(
-            device.flights.emplace(device.flights.end(), std::move(flight))->runs.back().number);
+        device.flights.push_back(std::move(flight));
+        has_dispatches_ = true;
         return follower;
     }
 
     template <typename Submit>
     VkResult pass_on(const Submit& submit) {
-        if (!flights_.empty()) expect_progress();
+        log_commands(log_, taken_);
+        if (has_dispatches_) expect_progress();
+        lock_.unlock();
         const VkResult result = submit();
         for (auto& errand : errands_) {
             const VkFenceCreateInfo info{VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
             if (!result && !device.next.CreateFence(device.handle, &info, nullptr, &errand.fence))
                 device.next.QueueSubmit(queue_, 0, nullptr, errand.fence);
         }
-        const Lock lock;
+        lock_.lock();
         device.errands.splice(device.errands.end(), errands_);
         end_errands(device, false);
-        if (result && result != VK_ERROR_DEVICE_LOST)
-            device.flights.remove_if([this](const Flight& flight) {
-                return std::count(flights_.begin(), flights_.end(), flight.runs.back().number);
-            });
-        return result;
+        const auto is_own = [this](const Flight& flight) {
+            return flight.queue == queue_ && !flight.is_submitted;
+        };
+        if (result && result != VK_ERROR_DEVICE_LOST) {
+            device.flights.remove_if(is_own);
+            for (const uint64_t number : taken_) spool().log("empty", Json().add("number", number));
+            log_command(unfollowed_command("a submission that failed"));
+        }
+        for (auto& flight : device.flights) flight.is_submitted |= is_own(flight);
+        return observed(device, result);
     }
 
     Device& device;
 
-  private:
+private:
+    void add_signal_of(const SyncObject& object, uint64_t value, VkPipelineStageFlags2 stages) {
+        signals_.push_back(signal_json(object, value, stages));
+        has_external_signal_ |= object.is_external;
+    }
+
+    void note_external_signals() {
+        if (std::exchange(has_external_signal_, false))
+            log_.push_back(unfollowed_command("a semaphore or fence that is shared with others"));
+    }
+
     VkCommandBuffer begin_errand(VkCommandPool programs_pool) {
         const VkCommandPoolCreateInfo pool{VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, nullptr, 0,
                                            lookup(device.command_pools, programs_pool).family};
@@ -118,32 +184,76 @@ class Submission {
     // The command buffer may run again before the host has read its slots, so their marks say
     // nothing.
     VkCommandBuffer relocate_all(Flight& flight, VkCommandBuffer commands) {
-        Staging staging;
         for (auto& run : flight.runs) {
             if (run.is_taken && run.step.slot && !commands)
                 give_up(run.step, "its command buffer could not be followed");
             if (!run.is_taken || !commands) run.step.slot = {};
-            relocate(device, commands, staging, run.step);
+            relocate(device, commands, run.step);
             if (run.step.slot) errands_.back().slots.push_back(run.step.slot);
         }
-        flight.end = commands ? device.markers.take(device, SLOT_HEADER) : Slot();
+        flight.end = commands ? device.staging.take(device, SLOT_HEADER) : Slot();
         if (flight.end)
             flight.end.mark(commands, FINISHED), errands_.back().slots.push_back(flight.end);
         if (commands) device.next.EndCommandBuffer(commands);
         return commands;
     }
 
+    std::unique_lock<std::recursive_mutex> lock_{state_mutex()};
     VkQueue queue_;
-    std::vector<uint64_t> flights_;  // each by the number of its last dispatch
     std::list<Errand> errands_;
+    std::vector<Json> log_, signals_;
+    std::vector<uint64_t> taken_;
+    bool has_dispatches_ = false, has_external_signal_ = false;
 };
 
-VkResult observed(Device& device, VkResult result) {
-    if (result == VK_NOT_READY || result == VK_TIMEOUT) return result;
-    const Lock lock;
-    device.is_lost |= result == VK_ERROR_DEVICE_LOST;
-    collect(device.is_lost ? Urgency::AT_ONCE : Urgency::FINISHED);
-    return result;
+// Returns the batch's command buffers, with the layer's own among them.
+std::vector<VkCommandBuffer> add_batch(Submission& submission, const VkSubmitInfo& batch) {
+    const auto* stated = in_chain<VkTimelineSemaphoreSubmitInfo>(
+        batch.pNext, VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO);
+    const auto values = stated ? *stated : VkTimelineSemaphoreSubmitInfo{};
+    for (uint32_t i = 0; i < batch.waitSemaphoreCount; ++i) {
+        const auto value = i < values.waitSemaphoreValueCount ? values.pWaitSemaphoreValues[i] : 0;
+        submission.add_wait(batch.pWaitSemaphores[i], value, batch.pWaitDstStageMask[i]);
+    }
+    submission.start_batch();
+    const bool has_masks = has_in_chain(batch.pNext, VK_STRUCTURE_TYPE_DEVICE_GROUP_SUBMIT_INFO);
+    std::vector<VkCommandBuffer> list;
+    for (uint32_t i = 0; i < batch.commandBufferCount; ++i) {
+        list.push_back(batch.pCommandBuffers[i]);
+        if (const auto follower = submission.add(list.back(), !has_masks)) list.push_back(follower);
+    }
+    for (uint32_t i = 0; i < batch.signalSemaphoreCount; ++i) {
+        const auto value =
+            i < values.signalSemaphoreValueCount ? values.pSignalSemaphoreValues[i] : 0;
+        submission.add_signal(batch.pSignalSemaphores[i], value,
+                              VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT);
+    }
+    return list;
+}
+
+std::vector<VkCommandBufferSubmitInfo> add_batch(Submission& submission,
+                                                 const VkSubmitInfo2& batch) {
+    for (uint32_t i = 0; i < batch.waitSemaphoreInfoCount; ++i) {
+        const auto& wait = batch.pWaitSemaphoreInfos[i];
+        submission.add_wait(wait.semaphore, wait.value, wait.stageMask);
+    }
+    submission.start_batch();
+    std::vector<VkCommandBufferSubmitInfo> list;
+    for (uint32_t i = 0; i < batch.commandBufferInfoCount; ++i) {
+        list.push_back(batch.pCommandBufferInfos[i]);
+        if (const auto follower = submission.add(list.back().commandBuffer, true))
+            list.push_back({VK_STRUCTURE_TYPE_COMMAND_BUFFER_SUBMIT_INFO, nullptr, follower});
+    }
+    for (uint32_t i = 0; i < batch.signalSemaphoreInfoCount; ++i) {
+        const auto& signal = batch.pSignalSemaphoreInfos[i];
+        submission.add_signal(signal.semaphore, signal.value, signal.stageMask);
+    }
+    return list;
+}
+
+void add_fence_alone(Submission& submission, VkFence fence) {
+    submission.start_batch();
+    submission.end_batch(fence);
 }
 
 HOOK(VkResult, QueueSubmit, VkQueue queue, uint32_t count, const VkSubmitInfo* given,
@@ -152,20 +262,14 @@ HOOK(VkResult, QueueSubmit, VkQueue queue, uint32_t count, const VkSubmitInfo* g
     std::vector<VkSubmitInfo> batches(given, given + count);
     std::vector<std::vector<VkCommandBuffer>> lists(count);
     for (uint32_t i = 0; i < count; ++i) {
-        const bool has_masks = in_chain<VkDeviceGroupSubmitInfo>(
-            given[i].pNext, VK_STRUCTURE_TYPE_DEVICE_GROUP_SUBMIT_INFO);
-        for (uint32_t j = 0; j < given[i].commandBufferCount; ++j) {
-            lists[i].push_back(given[i].pCommandBuffers[j]);
-            if (const auto follower = submission.add(lists[i].back(), !has_masks))
-                lists[i].push_back(follower);
-        }
+        lists[i] = add_batch(submission, given[i]);
+        submission.end_batch(i + 1 == count ? fence : VK_NULL_HANDLE);
         batches[i].commandBufferCount = uint32_t(lists[i].size());
         batches[i].pCommandBuffers = lists[i].data();
     }
-    auto& device = submission.device;
-    return observed(device, submission.pass_on([&] {
-        return device.next.QueueSubmit(queue, count, batches.data(), fence);
-    }));
+    if (count == 0) add_fence_alone(submission, fence);
+    return submission.pass_on(
+        [&] { return submission.device.next.QueueSubmit(queue, count, batches.data(), fence); });
 }
 
 HOOK(VkResult, QueueSubmit2, VkQueue queue, uint32_t count, const VkSubmitInfo2* given,
@@ -174,50 +278,29 @@ HOOK(VkResult, QueueSubmit2, VkQueue queue, uint32_t count, const VkSubmitInfo2*
     std::vector<VkSubmitInfo2> batches(given, given + count);
     std::vector<std::vector<VkCommandBufferSubmitInfo>> lists(count);
     for (uint32_t i = 0; i < count; ++i) {
-        for (uint32_t j = 0; j < given[i].commandBufferInfoCount; ++j) {
-            lists[i].push_back(given[i].pCommandBufferInfos[j]);
-            if (const auto follower = submission.add(lists[i].back().commandBuffer, true))
-                lists[i].push_back(
-                    {VK_STRUCTURE_TYPE_COMMAND_BUFFER_SUBMIT_INFO, nullptr, follower});
-        }
+        lists[i] = add_batch(submission, given[i]);
+        submission.end_batch(i + 1 == count ? fence : VK_NULL_HANDLE);
         batches[i].commandBufferInfoCount = uint32_t(lists[i].size());
         batches[i].pCommandBufferInfos = lists[i].data();
     }
-    auto& device = submission.device;
-    return observed(device, submission.pass_on([&] {
-        return device.next.QueueSubmit2(queue, count, batches.data(), fence);
-    }));
+    if (count == 0) add_fence_alone(submission, fence);
+    return submission.pass_on(
+        [&] { return submission.device.next.QueueSubmit2(queue, count, batches.data(), fence); });
 }
 
-HOOK(VkResult, WaitForFences, VkDevice handle, uint32_t count, const VkFence* fences, VkBool32 all,
-     uint64_t timeout) {
-    auto& device = device_of(handle);
-    return observed(device, device.next.WaitForFences(handle, count, fences, all, timeout));
-}
-
-HOOK(VkResult, GetFenceStatus, VkDevice handle, VkFence fence) {
-    auto& device = device_of(handle);
-    return observed(device, device.next.GetFenceStatus(handle, fence));
-}
-
-HOOK(VkResult, WaitSemaphores, VkDevice handle, const VkSemaphoreWaitInfo* info, uint64_t timeout) {
-    auto& device = device_of(handle);
-    return observed(device, device.next.WaitSemaphores(handle, info, timeout));
-}
-
-HOOK(VkResult, GetSemaphoreCounterValue, VkDevice handle, VkSemaphore semaphore, uint64_t* value) {
-    auto& device = device_of(handle);
-    return observed(device, device.next.GetSemaphoreCounterValue(handle, semaphore, value));
-}
-
-HOOK(VkResult, QueueWaitIdle, VkQueue queue) {
+HOOK(VkResult, QueueBindSparse, VkQueue queue, uint32_t count, const VkBindSparseInfo* infos,
+     VkFence fence) {
     auto& device = device_of(queue);
-    return observed(device, device.next.QueueWaitIdle(queue));
-}
-
-HOOK(VkResult, DeviceWaitIdle, VkDevice handle) {
-    auto& device = device_of(handle);
-    return observed(device, device.next.DeviceWaitIdle(handle));
+    {
+        const Lock lock;
+        // Their signals are not in the log, so each later wait for them counts as not followed.
+        for (const auto* info = infos; info < infos + count; ++info)
+            for (uint32_t i = 0; i < info->signalSemaphoreCount; ++i)
+                device.semaphores[info->pSignalSemaphores[i]].is_external = true;
+        if (fence) device.fences[fence].is_external = true;
+        log_command(unfollowed_command("vkQueueBindSparse"));
+    }
+    return device.next.QueueBindSparse(queue, count, infos, fence);
 }
 
 }  // namespace

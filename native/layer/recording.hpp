@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "contents.hpp"
 #include "objects.hpp"
 #include "selection.hpp"
 #include "staging.hpp"
@@ -12,6 +13,7 @@ struct Snapshot {
     struct Span {
         VkDeviceSize size, before, after;  // the last two are places in the slot; 0 for none
         Json details;
+        Place place;
     };
     struct Watch {
         std::weak_ptr<Set> set;
@@ -37,12 +39,9 @@ struct Step {
     std::shared_ptr<const Snapshot> snapshot;
     Slot slot;
     bool runs_once = false;
+    std::optional<Json> indirect;  // where its grid lies
 
-    bool frees_a_chunk() const { return runs_once && slot && slot.chunk->is_one_slot; }
-    const std::string& name() const {
-        static const auto& unknown = *new std::string("shader-object");
-        return pipeline ? pipeline->name : unknown;
-    }
+    std::string name() const { return pipeline ? pipeline->name : "shader-object"; }
 };
 
 struct BoundSet {
@@ -50,6 +49,9 @@ struct BoundSet {
     std::map<uint32_t, std::vector<uint32_t>> dynamic_offsets;  // by binding
     bool is_pushed = false;
 };
+
+// A command for the log. An empty one stands for the next of the recording's steps.
+using KeptCommand = std::optional<Json>;
 
 // From vkBeginCommandBuffer to the next reset.
 struct Recording {
@@ -59,13 +61,15 @@ struct Recording {
     std::vector<char> push, is_pushed;
     std::vector<std::string> labels;
     std::string inserted_label;
-    bool is_conditional = false, is_suspended = false;
+    bool is_conditional = false, is_suspended = false, is_in_render_pass = false;
 
     std::vector<Step> steps;
     Reservations reservations;
-    Staging staging;
+    std::vector<KeptCommand> kept;
     Slot end;                                        // says that the whole command buffer has run
     std::vector<std::shared_ptr<Recording>> shared;  // secondaries that others may run as well
+
+    void keep(const Json& command) { kept.emplace_back(command); }
 };
 
 struct CommandPool {
@@ -88,6 +92,8 @@ struct Launch {
 
 Recording& recording_of(Device& device, VkCommandBuffer commands);
 
+// For a command that runs compute shaders in a way that the layer cannot record.
+void add_unfollowed_dispatch(Recording& recording, const std::string& command);
 // Adds commands that move a step's copies to a slot of their own, before it runs once more.
-void relocate(Device& device, VkCommandBuffer commands, Staging& staging, Step& step);
+void relocate(Device& device, VkCommandBuffer commands, Step& step);
 void give_up(Step& step, const std::string& obstacle);

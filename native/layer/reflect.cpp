@@ -2,47 +2,15 @@
 
 #include <algorithm>
 #include <set>
+#include <spirv_enums.hpp>
 #include <unordered_map>
 
 namespace {
 
-enum Opcode : uint32_t {
-    OpSource = 3,
-    OpName = 5,
-    OpString = 7,
-    OpEntryPoint = 15,
-    OpTypeVoid = 19,
-    OpTypeFloat = 22,
-    OpTypeVector = 23,
-    OpTypeMatrix = 24,
-    OpTypeArray = 28,
-    OpTypeRuntimeArray = 29,
-    OpTypeStruct = 30,
-    OpTypePointer = 32,
-    OpTypeForwardPointer = 39,
-    OpFunction = 54,
-    OpFunctionCall = 57,
-    OpVariable = 59,
-    OpImageTexelPointer = 60,
-    OpLoad = 61,
-    OpStore = 62,
-    OpCopyMemory = 63,
-    OpCopyMemorySized = 64,
-    OpAccessChain = 65,
-    OpInBoundsPtrAccessChain = 70,
-    OpDecorate = 71,
-    OpMemberDecorate = 72,
-    OpCopyObject = 83,
-    OpConvertUToPtr = 120,
-    OpBitcast = 124,
-    OpSelect = 169,
-    OpPhi = 245,
-    OpTypeUntypedPointerKHR = 4417,
-    FIRST_OF_EXTENSIONS = 4096,
-};
-enum Decoration : uint32_t { NonWritable = 24, NonReadable = 25, Binding = 33, DescriptorSet = 34 };
-enum StorageClass : uint32_t { Private = 6, Function = 7, PhysicalStorageBuffer = 5349 };
-constexpr uint32_t GL_COMPUTE = 5, HEADER_WORDS = 5;
+using namespace spv;
+
+constexpr uint32_t HEADER_WORDS = 5;
+constexpr uint32_t FIRST_OF_EXTENSIONS = 4096;  // opcodes from here on belong to extensions
 
 // Reads 0 past its end, since the module may be malformed.
 struct Words {
@@ -77,14 +45,15 @@ std::pair<uint32_t, uint32_t> operands_of_interest(const Words& each) {
 }
 
 class Reflection {
-  public:
+public:
     Reflection(const std::vector<uint32_t>& spirv, const std::string& entry) {
         for (size_t at = HEADER_WORDS; at < spirv.size();) {
             const Words each{&spirv[at], spirv[at] >> 16};
             if (!each.count || at + each.count > spirv.size()) break;
             at += each.count;
             if (each.opcode() == OpFunction) function_ = each[2];
-            if (each.opcode() == OpEntryPoint && each[1] == GL_COMPUTE && each.text(3) == entry)
+            if (each.opcode() == OpEntryPoint && each[1] == ExecutionModelGLCompute &&
+                each.text(3) == entry)
                 entry_ = each[2];
             function_ ? read_code(each) : read_declaration(each);
         }
@@ -107,7 +76,7 @@ class Reflection {
         return found;
     }
 
-  private:
+private:
     void read_declaration(const Words& each) {
         const uint32_t op = each.opcode();
         if (op == OpVariable) ids_[each[2]].type = each[1];
@@ -116,8 +85,8 @@ class Reflection {
         if (op == OpName || op == OpString) id.text = each.text(2);
         id.is_type |= (op >= OpTypeVoid && op <= OpTypeForwardPointer);
         if (op == OpDecorate) {
-            if (each[2] == Binding) id.binding = each[3];
-            if (each[2] == DescriptorSet) id.set = each[3];
+            if (each[2] == DecorationBinding) id.binding = each[3];
+            if (each[2] == DecorationDescriptorSet) id.set = each[3];
             id.decorations.insert(each[2]);
         } else if (op == OpMemberDecorate) {
             ++id.decorated_members[each[3]];
@@ -128,7 +97,7 @@ class Reflection {
         } else if (op == OpTypePointer || op == OpTypeForwardPointer ||
                    op == OpTypeUntypedPointerKHR) {
             id.is_type = true, id.storage = each[2], id.inner = each[3];
-            id.holds_address = id.storage == PhysicalStorageBuffer;
+            id.holds_address = id.storage == StorageClassPhysicalStorageBuffer;
         } else if (op == OpTypeArray || op == OpTypeRuntimeArray) {
             id.inner = each[2], id.holds_address = ids_[each[2]].holds_address;
             id.scalars = ids_[each[2]].scalars;
@@ -154,9 +123,10 @@ class Reflection {
         if (!type.holds_address) return;
         // A decode callback is handed a pointer, and casts it: that reaches no other memory.
         const Id& source = ids_[ids_[each[3]].type];
-        function.makes_address |=
-            op == OpConvertUToPtr || (op == OpBitcast && !source.holds_address) ||
-            (op == OpLoad && source.storage != Function && source.storage != Private);
+        function.makes_address |= op == OpConvertUToPtr ||
+                                  (op == OpBitcast && !source.holds_address) ||
+                                  (op == OpLoad && source.storage != StorageClassFunction &&
+                                   source.storage != StorageClassPrivate);
     }
 
     void add_use(const Id& variable, Use& use) {
@@ -166,7 +136,7 @@ class Reflection {
             return variable.decorations.count(decoration) ||
                    (block->members && block->decorated_members[decoration] == block->members);
         };
-        use.may_read |= !is(NonReadable), use.may_write |= !is(NonWritable);
+        use.may_read |= !is(DecorationNonReadable), use.may_write |= !is(DecorationNonWritable);
         use.scalars.insert(block->scalars.begin(), block->scalars.end());
     }
 

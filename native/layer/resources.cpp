@@ -1,5 +1,8 @@
 // Memory, buffers, images and their views. All that a shader can reach is made copyable.
+#include "command_log.hpp"
 #include "device.hpp"
+#include "mapping.hpp"
+#include "spool.hpp"
 
 namespace {
 
@@ -49,14 +52,58 @@ void note_binding(Device& device, VkBuffer handle, VkDeviceMemory memory, VkDevi
         buffer->memory = lookup(device.memories, memory), buffer->memory_offset = offset;
 }
 
+// Every structure that imports or exports memory extends VkMemoryAllocateInfo. So memory counts as
+// private only if all of the chain is known to do neither.
+bool may_be_shared(const VkMemoryAllocateInfo& info) {
+    for (auto* each = static_cast<const VkBaseInStructure*>(info.pNext); each; each = each->pNext)
+        if (each->sType != VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO &&
+            each->sType != VK_STRUCTURE_TYPE_MEMORY_DEDICATED_ALLOCATE_INFO &&
+            each->sType != VK_STRUCTURE_TYPE_MEMORY_PRIORITY_ALLOCATE_INFO_EXT &&
+            each->sType != VK_STRUCTURE_TYPE_MEMORY_OPAQUE_CAPTURE_ADDRESS_ALLOCATE_INFO)
+            return true;
+    return false;
+}
+
+// Whether something other than a logged command can give the image its contents.
+bool may_be_shared(const VkImageCreateInfo& info) {
+    return info.tiling != VK_IMAGE_TILING_OPTIMAL ||
+           info.initialLayout != VK_IMAGE_LAYOUT_UNDEFINED ||
+           (info.flags & (VK_IMAGE_CREATE_ALIAS_BIT | VK_IMAGE_CREATE_SPARSE_BINDING_BIT)) ||
+           has_in_chain(info.pNext, VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMAGE_CREATE_INFO);
+}
+
+void log_free(uint64_t allocation) {
+    log_command(command_of_type("free").add("allocation", allocation));
+    forget_contents_of(allocation);
+}
+
+void note_image_in(Device& device, VkDeviceMemory handle) {
+    const Lock lock;
+    if (const auto memory = lookup(device.memories, handle)) memory->has_contents = true;
+}
+
 HOOK(VkResult, AllocateMemory, VkDevice handle, const VkMemoryAllocateInfo* info,
      Allocator allocator, VkDeviceMemory* made) {
     auto& device = device_of(handle);
     const auto result = device.next.AllocateMemory(handle, info, allocator, made);
-    const bool is_hosts = in_chain<VkImportMemoryHostPointerInfoEXT>(
-        info->pNext, VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT);
+    if (result) return result;
+    const auto* flags = in_chain<VkMemoryAllocateFlagsInfo>(
+        info->pNext, VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO);
     const Lock lock;
-    if (!result) device.memories[*made].reset(new Memory{&device, *made, is_hosts});
+    auto& memory = device.memories[*made];
+    memory.reset(new Memory{&device, *made});
+    memory->is_hosts =
+        has_in_chain(info->pNext, VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT);
+    memory->size = info->allocationSize;
+    memory->properties = device.memory_types.memoryTypes[info->memoryTypeIndex].propertyFlags;
+    memory->is_external = may_be_shared(*info);
+    memory->has_contents = flags && (flags->flags & VK_MEMORY_ALLOCATE_ZERO_INITIALIZE_BIT_EXT);
+    memory->submissions_before = device.submissions;
+    log_command(command_of_type("allocate")
+                    .add("allocation", memory->number)
+                    .add("size", memory->size)
+                    .add("is_external", memory->is_external)
+                    .add("is_zeroed", memory->has_contents));
     return result;
 }
 
@@ -65,6 +112,10 @@ HOOK(void, FreeMemory, VkDevice handle, VkDeviceMemory memory, Allocator allocat
     const Lock lock;
     // Buffers may outlive their memory. Only those that the layer keeps hold on to it.
     const auto freed = lookup(device.memories, memory);
+    if (freed) {
+        stop_watching(*freed);
+        log_free(freed->number);
+    }
     if (freed.use_count() > 2)
         for (const auto& [_, buffer] : device.buffers) {
             if (buffer->memory != freed) continue;
@@ -144,9 +195,41 @@ HOOK(VkResult, CreateImage, VkDevice handle, const VkImageCreateInfo* info, Allo
     auto& device = device_of(handle);
     const auto changed = copyable_image(*info);
     const auto result = device.next.CreateImage(handle, &changed, allocator, made);
+    if (result) return result;
     const Lock lock;
-    if (!result) device.images[*made].reset(new Image{*made, changed});
+    const auto image = device.images[*made] = std::make_shared<Image>(Image{*made, changed});
+    if (info->samples == VK_SAMPLE_COUNT_1_BIT)
+        image->texel_bytes = lookup(spool().settings.formats, info->format).bytes;
+    log_command(command_of_type("allocate")
+                    .add("allocation", image->number)
+                    .add("size", start_of_level(*image, info->mipLevels))
+                    .add("is_image", true)
+                    .add("is_external", !image->texel_bytes || may_be_shared(*info)));
     return result;
+}
+
+HOOK(void, DestroyImage, VkDevice handle, VkImage image, Allocator allocator) {
+    auto& device = device_of(handle);
+    {
+        const Lock lock;
+        if (const auto known = lookup(device.images, image)) log_free(known->number);
+        device.images.erase(image);
+    }
+    device.next.DestroyImage(handle, image, allocator);
+}
+
+HOOK(VkResult, BindImageMemory, VkDevice handle, VkImage image, VkDeviceMemory memory,
+     VkDeviceSize offset) {
+    auto& device = device_of(handle);
+    note_image_in(device, memory);
+    return device.next.BindImageMemory(handle, image, memory, offset);
+}
+
+HOOK(VkResult, BindImageMemory2, VkDevice handle, uint32_t count,
+     const VkBindImageMemoryInfo* infos) {
+    auto& device = device_of(handle);
+    for (uint32_t i = 0; i < count; ++i) note_image_in(device, infos[i].memory);
+    return device.next.BindImageMemory2(handle, count, infos);
 }
 
 HOOK(void, GetDeviceImageMemoryRequirements, VkDevice handle,
@@ -161,14 +244,19 @@ HOOK(VkResult, CreateImageView, VkDevice handle, const VkImageViewCreateInfo* in
      Allocator allocator, VkImageView* made) {
     auto& device = device_of(handle);
     const auto result = device.next.CreateImageView(handle, info, allocator, made);
+    if (result) return result;
     const Lock lock;
-    if (!result)
-        device.image_views[*made].reset(new ImageView{lookup(device.images, info->image), *info});
+    const auto view = device.image_views[*made] =
+        std::make_shared<ImageView>(ImageView{lookup(device.images, info->image), *info});
+    if (const auto* sliced = in_chain<VkImageViewSlicedCreateInfoEXT>(
+            info->pNext, VK_STRUCTURE_TYPE_IMAGE_VIEW_SLICED_CREATE_INFO_EXT)) {
+        view->first_slice = sliced->sliceOffset;
+        view->slices = sliced->sliceCount;
+    }
     return result;
 }
 
 FORGETS(DestroyBufferView, VkBufferView, buffer_views)
-FORGETS(DestroyImage, VkImage, images)
 FORGETS(DestroyImageView, VkImageView, image_views)
 
 template <typename Handle, typename Objects>

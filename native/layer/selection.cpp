@@ -42,11 +42,6 @@ bool Reservations::reserve(Shape shape, bool is_wanted, bool runs_once) {
     return true;
 }
 
-void Reservations::cancel_last() {
-    --shares[shapes_.back()].reserved;
-    shapes_.pop_back();
-}
-
 void Reservations::take_over(Reservations& other) {
     shapes_.insert(shapes_.end(), other.shapes_.begin(), other.shapes_.end());
     other.shapes_.clear();
@@ -58,10 +53,6 @@ void Reservations::release() {
     shapes_.clear();
     unsubmitted -= dispatches_;
     dispatches_ = 0;
-}
-
-bool is_repeat(Shape shape) {
-    return spool().settings.per_shape && shares[shape].reserved + shares[shape].taken > 1;
 }
 
 bool matches_pattern(const std::string& name, const std::string& label) {

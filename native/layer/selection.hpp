@@ -16,24 +16,21 @@ inline uint64_t mixed(uint64_t hash, uint64_t value) {
 }
 
 class Reservations {
-  public:
+public:
     Reservations() = default;
     Reservations(const Reservations&) = delete;
     ~Reservations() { release(); }
 
     // Whether to add copies. `runs_once` lets it leave out what lies well before a range.
     bool reserve(Shape shape, bool is_wanted, bool runs_once);
-    void cancel_last();
     void take_over(Reservations& other);
     void release();
 
-  private:
+private:
     std::vector<Shape> shapes_;
     uint64_t dispatches_ = 0;
 };
 
-// Whether the dispatch that has just reserved a share is not the first of its shape.
-bool is_repeat(Shape shape);
 bool matches_pattern(const std::string& name, const std::string& label);
 uint64_t next_dispatch_number();
 uint64_t dispatches_submitted();

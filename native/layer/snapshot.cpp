@@ -2,6 +2,7 @@
 #include <functional>
 #include <utility>
 
+#include "command_log.hpp"
 #include "device.hpp"
 #include "gather.hpp"
 #include "spool.hpp"
@@ -9,7 +10,7 @@
 namespace {
 
 constexpr VkDeviceSize SPAN_ALIGNMENT = 32;  // a multiple of every storage format's texel
-constexpr const char* NO_MEMORY = "there was no memory left for its copies";
+constexpr const char* NO_MEMORY = "the driver could not allocate memory for its copies";
 
 std::string label_of(const Recording& recording) {
     std::string text;
@@ -49,7 +50,7 @@ VkDeviceSize lay_out(const std::vector<Extent>& extents, Snapshot& snapshot) {
     };
     for (const auto& extent : extents) {
         const auto before = place(extent.size), after = extent.is_written ? place(extent.size) : 0;
-        snapshot.spans.push_back({extent.size, before, after, extent.details});
+        snapshot.spans.push_back({extent.size, before, after, extent.details, extent.place});
         total += extent.size;
     }
     if (const auto limit = spool().settings.max_dispatch_bytes; total > limit)
@@ -62,13 +63,22 @@ void copy_extent(Device& device, VkCommandBuffer commands, const Extent& extent,
                  VkDeviceSize place) {
     for (auto [buffer, region] : extent.pieces) {
         region.dstOffset += slot.offset + place;
-        device.next.CmdCopyBuffer(commands, buffer, slot.chunk->buffer, 1, &region);
+        device.next.CmdCopyBuffer(commands, buffer, slot.buffer(), 1, &region);
     }
     if (!extent.image) return;
     auto texels = extent.texels;
     texels.bufferOffset = slot.offset + place;
-    device.next.CmdCopyImageToBuffer(commands, extent.image, VK_IMAGE_LAYOUT_GENERAL,
-                                     slot.chunk->buffer, 1, &texels);
+    device.next.CmdCopyImageToBuffer(commands, extent.image, VK_IMAGE_LAYOUT_GENERAL, slot.buffer(),
+                                     1, &texels);
+}
+
+Step& add_step(Recording& recording, std::shared_ptr<const Pipeline> pipeline, Shape shape) {
+    recording.kept.emplace_back();
+    auto& step = recording.steps.emplace_back(Step{std::move(pipeline), shape});
+    step.is_wanted =
+        spool().settings.patterns.empty() || matches_pattern(step.name(), label_of(recording));
+    step.runs_once = recording.usage & VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT;
+    return step;
 }
 
 void follow(VkCommandBuffer commands, const Launch& launch,
@@ -79,11 +89,9 @@ void follow(VkCommandBuffer commands, const Launch& launch,
     const bool is_empty =
         !launch.indirect && !(launch.groups[0] && launch.groups[1] && launch.groups[2]);
     if (is_empty) return issue(device);
-    auto& step =
-        recording.steps.emplace_back(Step{recording.pipeline, shape_of(recording, launch)});
-    step.is_wanted =
-        spool().settings.patterns.empty() || matches_pattern(step.name(), label_of(recording));
-    step.runs_once = recording.usage & VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT;
+    auto& step = add_step(recording, recording.pipeline, shape_of(recording, launch));
+    step.indirect = buffer_span(lookup(device.buffers, launch.indirect).get(),
+                                {launch.indirect_offset, sizeof launch.groups});
     if (!recording.reservations.reserve(step.shape, step.is_wanted, step.runs_once))
         return issue(device);
 
@@ -97,17 +105,16 @@ void follow(VkCommandBuffer commands, const Launch& launch,
     const auto extents = gather(device, recording, *snapshot);
     const auto size = lay_out(extents, *snapshot);
     if (!snapshot->obstacle.empty()) return issue(device);
-    const bool can_wait = is_repeat(step.shape);  // for a later dispatch of its shape
-    if (!(step.slot = recording.staging.take_or_reuse(device, size, can_wait))) {
+    step.slot = device.staging.wait_and_take(device, size);
+    if (!step.slot) {
         snapshot->obstacle = NO_MEMORY;
-        if (can_wait) recording.reservations.cancel_last(), step.snapshot.reset();
         return issue(device);
     }
 
     full_barrier(device, commands);
     if (launch.indirect) {
         const VkBufferCopy counts{launch.indirect_offset, step.slot.offset + 4, 12};
-        device.next.CmdCopyBuffer(commands, launch.indirect, step.slot.chunk->buffer, 1, &counts);
+        device.next.CmdCopyBuffer(commands, launch.indirect, step.slot.buffer(), 1, &counts);
     }
     for (size_t i = 0; i < extents.size(); ++i)
         copy_extent(device, commands, extents[i], step.slot, snapshot->spans[i].before);
@@ -139,6 +146,17 @@ HOOK(void, CmdDispatchIndirect, VkCommandBuffer commands, VkBuffer buffer, VkDev
 
 }  // namespace
 
+void add_unfollowed_dispatch(Recording& recording, const std::string& command) {
+    const auto stand_in = std::make_shared<Pipeline>();
+    stand_in->name = command;
+    auto& step = add_step(recording, stand_in, std::hash<std::string>()(command));
+    if (!recording.reservations.reserve(step.shape, step.is_wanted, step.runs_once)) return;
+    const auto snapshot = std::make_shared<Snapshot>();
+    snapshot->obstacle = "the layer does not follow " + command;
+    snapshot->label = label_of(recording);
+    step.snapshot = snapshot;
+}
+
 void give_up(Step& step, const std::string& obstacle) {
     auto changed =
         step.snapshot ? std::make_shared<Snapshot>(*step.snapshot) : std::make_shared<Snapshot>();
@@ -146,8 +164,9 @@ void give_up(Step& step, const std::string& obstacle) {
     step.snapshot = changed;
 }
 
-void relocate(Device& device, VkCommandBuffer commands, Staging& staging, Step& step) {
+void relocate(Device& device, VkCommandBuffer commands, Step& step) {
     if (!step.slot) return;
-    const auto earlier = std::exchange(step.slot, staging.take(device, step.slot.size));
-    step.slot ? earlier.copy_to(commands, step.slot) : give_up(step, NO_MEMORY);
+    const auto earlier = std::exchange(step.slot, device.staging.take(device, step.slot.size));
+    if (step.slot) return earlier.copy_to(commands, step.slot);
+    give_up(step, NO_MEMORY);
 }

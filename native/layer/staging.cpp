@@ -3,16 +3,22 @@
 #include <algorithm>
 #include <atomic>
 #include <thread>
+#include <utility>
 
 #include "device.hpp"
+#include "signals.hpp"
 #include "spool.hpp"
 
 namespace {
 
-constexpr VkDeviceSize SMALLEST_CHUNK = 64 << 10, LARGEST_CHUNK = 32 << 20;
+constexpr VkDeviceSize SMALLEST_CHUNK = 64 << 10, LARGEST_CHUNK = 128 << 20;
 constexpr VkDeviceSize SLOT_ALIGNMENT = 64;
-constexpr VkDeviceSize LARGE_SHARE = 64;  // a slot is large from this part of the ample memory on
-constexpr auto WAIT_FOR_A_SLOT = std::chrono::seconds(20);
+// The device may be waiting for the program in a way that the layer cannot see.
+constexpr auto LONGEST_WAIT_WITHOUT_PROGRESS = std::chrono::seconds(60);
+
+VkDeviceSize room_for(VkDeviceSize size) {
+    return (size + SLOT_ALIGNMENT - 1) / SLOT_ALIGNMENT * SLOT_ALIGNMENT;
+}
 
 int readable_type(const Device& device, uint32_t allowed) {
     const VkMemoryPropertyFlags needed =
@@ -43,38 +49,16 @@ std::shared_ptr<Chunk> new_chunk(Device& device, VkDeviceSize size) {
         device.next.MapMemory(device.handle, chunk->memory, 0, VK_WHOLE_SIZE, 0, &mapped))
         return {};
     chunk->mapped = static_cast<char*>(mapped);
-    device.staging_bytes += chunk->size = size;
+    chunk->size = chunk->gaps[0] = size;
     return chunk;
 }
 
-std::shared_ptr<Chunk> spare_chunk(Device& device, VkDeviceSize size) {
-    auto& spare = device.spare_chunks;
-    spare.remove_if([](const auto& each) { return each.expired(); });
-    const auto found = std::find_if(spare.begin(), spare.end(),
-                                    [size](const auto& each) { return each.lock()->size >= size; });
-    if (found == spare.end()) return {};
-    const auto chunk = found->lock();
-    spare.erase(found);
-    return chunk;
-}
-
-bool will_be_spare(const Device& device, VkDeviceSize size) {
+// The number of the first submitted dispatch that will release a slot when it has finished.
+std::optional<uint64_t> next_to_release(const Device& device) {
     for (const auto& flight : device.flights)
         for (const auto& run : flight.runs)
-            if (run.step.frees_a_chunk() && run.step.slot.chunk->size >= size) return true;
-    return false;
-}
-
-// A program may record far ahead of the device, and bind hundreds of megabytes to each dispatch.
-// The device may also be waiting for the program, so one wait in vain is the last.
-std::shared_ptr<Chunk> awaited_chunk(Device& device, VkDeviceSize size) {
-    const auto deadline = std::chrono::steady_clock::now() + WAIT_FOR_A_SLOT;
-    for (;; std::this_thread::sleep_for(std::chrono::milliseconds(2))) {
-        collect(Urgency::WATCHING);
-        if (const auto chunk = spare_chunk(device, size)) return chunk;
-        device.has_waited_in_vain |= std::chrono::steady_clock::now() > deadline;
-        if (device.has_waited_in_vain || !will_be_spare(device, size)) return {};
-    }
+            if (flight.is_submitted && run.step.runs_once && run.step.slot) return run.number;
+    return std::nullopt;
 }
 
 }  // namespace
@@ -82,7 +66,20 @@ std::shared_ptr<Chunk> awaited_chunk(Device& device, VkDeviceSize size) {
 Chunk::~Chunk() {
     device->next.DestroyBuffer(device->handle, buffer, nullptr);
     device->next.FreeMemory(device->handle, memory, nullptr);
-    device->staging_bytes -= size;
+}
+
+void Lease::release() {
+    if (!size) return;
+    auto& gaps = chunk->gaps;
+    const auto own = gaps.emplace(offset, std::exchange(size, 0)).first;
+    const auto join_with_next = [&gaps](auto gap) {
+        const auto next = std::next(gap);
+        if (next == gaps.end() || gap->first + gap->second != next->first) return;
+        gap->second += next->second;
+        gaps.erase(next);
+    };
+    join_with_next(own);
+    if (own != gaps.begin()) join_with_next(std::prev(own));
 }
 
 Progress Slot::progress() const {
@@ -92,55 +89,74 @@ Progress Slot::progress() const {
 }
 
 void Slot::rewind() const {
-    *reinterpret_cast<volatile uint32_t*>(chunk->mapped + offset) = WAITING;
+    *reinterpret_cast<volatile uint32_t*>(lease->chunk->mapped + offset) = WAITING;
 }
 
 void Slot::mark(VkCommandBuffer commands, Progress progress) const {
-    full_barrier(*chunk->device, commands);
-    chunk->device->next.CmdFillBuffer(commands, chunk->buffer, offset, 4, progress);
-    full_barrier(*chunk->device, commands);
+    auto& device = *lease->chunk->device;
+    full_barrier(device, commands);
+    device.next.CmdFillBuffer(commands, buffer(), offset, 4, progress);
+    full_barrier(device, commands);
 }
 
 void Slot::copy_to(VkCommandBuffer commands, const Slot& other) const {
     const VkBufferCopy region{offset + 4, other.offset + 4, size - 4};
-    chunk->device->next.CmdCopyBuffer(commands, chunk->buffer, other.chunk->buffer, 1, &region);
+    lease->chunk->device->next.CmdCopyBuffer(commands, buffer(), other.buffer(), 1, &region);
     other.mark(commands, FINISHED);
 }
 
-Slot Staging::take(Device& device, VkDeviceSize size) {
-    const auto room = (size + SLOT_ALIGNMENT - 1) / SLOT_ALIGNMENT * SLOT_ALIGNMENT;
-    auto chunk = current_;
-    if (!chunk || chunk->used + room > chunk->size) {
-        const bool is_marker = size <= SLOT_HEADER;
-        if (!is_marker && device.staging_bytes + room > spool().settings.max_staging_bytes)
-            return {};
-        const auto usual =
-            chunk && !is_marker ? std::min(2 * chunk->size, LARGEST_CHUNK) : SMALLEST_CHUNK;
-        if (!(chunk = new_chunk(device, std::max(room, usual)))) return {};
-        current_ = chunk;
+Slot StagingPool::take_from_gap(VkDeviceSize size) {
+    const auto room = room_for(size);
+    for (const auto& chunk : chunks_) {
+        const auto gap = std::find_if(chunk->gaps.begin(), chunk->gaps.end(),
+                                      [room](const auto& each) { return each.second >= room; });
+        if (gap == chunk->gaps.end()) continue;
+        const auto [offset, gap_size] = *gap;
+        chunk->gaps.erase(gap);
+        if (gap_size > room) chunk->gaps[offset + room] = gap_size - room;
+        Slot slot{std::shared_ptr<Lease>(new Lease{chunk, offset, room}), offset, size};
+        slot.rewind();
+        return slot;
     }
-    const Slot slot{chunk, chunk->used, size};
-    chunk->used += room;
-    slot.rewind();
-    return slot;
+    return {};
 }
 
-Slot Staging::take_or_reuse(Device& device, VkDeviceSize size, bool can_do_without) {
-    const auto& settings = spool().settings;
-    if (size < settings.ample_staging_bytes / LARGE_SHARE) return take(device, size);
-    const auto room = size + size / 16;  // so that it also fits dispatches of nearly this size
-    std::shared_ptr<Chunk> chunk;
-    if (device.staging_bytes + room > settings.ample_staging_bytes) {
-        chunk = awaited_chunk(device, size);
-        if (!chunk && can_do_without) return {};
-    }
-    if (!chunk && device.staging_bytes + room <= settings.max_staging_bytes)
-        chunk = new_chunk(device, room);
+Slot StagingPool::take(Device& device, VkDeviceSize size) {
+    if (auto slot = take_from_gap(size)) return slot;
+    // A little more than it needs, so that the chunk also fits dispatches of nearly this size.
+    const auto wanted = room_for(size + size / 16);
+    const auto chunk =
+        new_chunk(device, std::max(wanted, std::clamp(bytes_, SMALLEST_CHUNK, LARGEST_CHUNK)));
     if (!chunk) return {};
-    chunk->is_one_slot = true;
-    const Slot slot{chunk, 0, size};
-    slot.rewind();
-    return slot;
+    chunks_.push_back(chunk);
+    bytes_ += chunk->size;
+    return take_from_gap(size);
+}
+
+Slot StagingPool::wait_and_take(Device& device, VkDeviceSize size) {
+    std::optional<uint64_t> awaited;
+    auto since = std::chrono::steady_clock::now();
+    for (;;) {
+        if (auto slot = take_from_gap(size)) return slot;
+        if (bytes_ + size <= spool().settings.ample_staging_bytes)
+            if (auto slot = take(device, size)) return slot;
+        const auto next = next_to_release(device);
+        if (!next || next == awaited_in_vain_ || device.is_lost || may_be_waiting_for_host(device))
+            return take(device, size);
+        const auto now = std::chrono::steady_clock::now();
+        if (std::exchange(awaited, next) != next) since = now;
+        if (now - since > LONGEST_WAIT_WITHOUT_PROGRESS) awaited_in_vain_ = next;
+        std::this_thread::sleep_for(std::chrono::milliseconds(2));
+        collect(is_crashing() ? Urgency::AT_ONCE : Urgency::WATCHING);
+    }
+}
+
+void StagingPool::trim() {
+    for (size_t i = chunks_.size(); i-- > 0 && bytes_ > spool().settings.ample_staging_bytes;) {
+        if (chunks_[i].use_count() > 1) continue;
+        bytes_ -= chunks_[i]->size;
+        chunks_.erase(chunks_.begin() + std::ptrdiff_t(i));
+    }
 }
 
 void full_barrier(Device& device, VkCommandBuffer commands) {

@@ -1,7 +1,15 @@
 // Memory that the device copies into and the host reads.
+//
+// A dispatch gets its slot when it is recorded. A command buffer that runs only once releases each
+// slot as soon as its contents are in the spool; any other keeps its slots until it is reset. When
+// the pool has grown to its ample size, recording waits for slots to be released. The pool grows
+// further only if nothing that is on the device will release one. So its size is bounded by what
+// the program has recorded and not yet submitted, and no dispatch is left out to save memory.
 #pragma once
 
+#include <map>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "hooks.hpp"
@@ -13,9 +21,18 @@ struct Chunk {
     VkBuffer buffer = VK_NULL_HANDLE;
     VkDeviceMemory memory = VK_NULL_HANDLE;
     char* mapped = nullptr;
-    VkDeviceSize size = 0, used = 0;
-    bool is_one_slot = false;
+    VkDeviceSize size = 0;
+    std::map<VkDeviceSize, VkDeviceSize> gaps;  // the sizes of its free ranges, by their offsets
     ~Chunk();
+};
+
+// A range of a chunk. It keeps the chunk alive even after its release, since a command buffer still
+// names that chunk.
+struct Lease {
+    std::shared_ptr<Chunk> chunk;
+    VkDeviceSize offset = 0, size = 0;
+    void release();
+    ~Lease() { release(); }
 };
 
 // How far the device has come. It writes this to a slot's first word, after all that it vouches
@@ -23,11 +40,13 @@ struct Chunk {
 enum Progress : uint32_t { WAITING, STARTED, FINISHED };
 
 struct Slot {
-    std::shared_ptr<Chunk> chunk;
+    std::shared_ptr<Lease> lease;
     VkDeviceSize offset = 0, size = 0;
 
-    explicit operator bool() const { return bool(chunk); }
-    const char* bytes() const { return chunk->mapped + offset; }
+    explicit operator bool() const { return bool(lease); }
+    VkBuffer buffer() const { return lease->chunk->buffer; }
+    const char* bytes() const { return lease->chunk->mapped + offset; }
+    void release() const { lease->release(); }
     Progress progress() const;
     void rewind() const;
     // These add commands.
@@ -37,16 +56,21 @@ struct Slot {
 
 constexpr VkDeviceSize SLOT_HEADER = 16;  // the progress, then the size of an indirect dispatch
 
-// Hands out slots, from chunks that each go when their last slot does.
-class Staging {
-  public:
-    // An empty slot if there is no memory for it.
+// Both ways of taking give an empty slot if the driver has no memory for it.
+class StagingPool {
+public:
     Slot take(Device& device, VkDeviceSize size);
-    // For a dispatch that is being recorded. It may wait for an earlier one, to take its slot.
-    Slot take_or_reuse(Device& device, VkDeviceSize size, bool can_do_without);
+    // For a dispatch that is being recorded. It may wait for earlier ones to finish.
+    Slot wait_and_take(Device& device, VkDeviceSize size);
+    // Frees the chunks beyond the ample size that no command buffer names.
+    void trim();
 
-  private:
-    std::shared_ptr<Chunk> current_;
+private:
+    Slot take_from_gap(VkDeviceSize size);
+
+    std::vector<std::shared_ptr<Chunk>> chunks_;
+    VkDeviceSize bytes_ = 0;
+    std::optional<uint64_t> awaited_in_vain_;  // the number of a dispatch
 };
 
 // Orders everything before it with everything after it, the host's reads included.

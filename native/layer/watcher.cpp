@@ -1,11 +1,13 @@
 #include "watcher.hpp"
 
 #include <atomic>
+#include <chrono>
 #include <csignal>
+#include <cstdint>
 #include <cstdlib>
 #include <thread>
 
-#include "flight.hpp"
+#include "hooks.hpp"
 
 #ifdef _WIN32
 #include <windows.h>
@@ -104,3 +106,5 @@ void start_watcher() {
 }
 
 void set_busy(bool is_busy) { is_in_flight = is_busy; }
+
+bool is_crashing() { return alarms > alarms_served; }
