@@ -185,18 +185,6 @@ class Unfollowed(_Command, frozen=True, tag="unfollowed"):
     name: Text
 
 
-Command = (
-    Allocate
-    | Free
-    | Map
-    | Changed
-    | HostSignal
-    | HostWait
-    | BatchStart
-    | BatchEnd
-    | Barrier
-    | SetEvent
-    | Transfer
-    | Dispatched
-    | Unfollowed
-)
+HostCommand = Allocate | Free | Map | Changed | HostSignal | HostWait
+QueueCommand = BatchStart | BatchEnd | Barrier | SetEvent | Transfer | Dispatched
+Command = HostCommand | QueueCommand | Unfollowed
