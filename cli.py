@@ -1,17 +1,17 @@
 """The command line. Commands import the rest when they run, so that --help is quick."""
 
-import io
 import signal
-import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
+from coopcheck.base import streams
 from coopcheck.base.errors import CoopcheckError
 from coopcheck.base.text import printable
 from coopcheck.commands.options import (
     DRIVER,
+    allow_python_option,
     as_device_option,
     checking_options,
     device_options,
@@ -105,6 +105,7 @@ def devices(**options: Any) -> int:
 @click.option(
     "--cluster", metavar="ADDRESS", help="Send the interpreter's work to this Dask scheduler."
 )
+@allow_python_option
 @interpreter_options
 @testing_options
 def run(list_only: bool, **options: Any) -> int:
@@ -176,6 +177,7 @@ def capture(**options: Any) -> int:
     metavar="[BUFFER:]INDEX",
     help="Such as 17, 2,5 or y:17. Default: the first wrong element.",
 )
+@allow_python_option
 @offline_option
 def why(**options: Any) -> int:
     """Show how one element was computed, line by line, back to the inputs."""
@@ -211,6 +213,7 @@ def diff(**options: Any) -> int:
     default=600,
     help="For shrinking a whole shader. Default: 600.",
 )
+@allow_python_option
 @device_options
 def repro(**options: Any) -> int:
     """Shrink a failure, and write it as a C++ program with a report."""
@@ -382,9 +385,8 @@ def layout(at: tuple[int, int] | None, as_json: bool, **setters: Any) -> int:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a CI's cancel keeps results too
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows is not UTF-8
-    coopcheck(prog_name="coopcheck")
+    with streams.guarded():
+        coopcheck(prog_name="coopcheck")
 
 
 if __name__ == "__main__":

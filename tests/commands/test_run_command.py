@@ -56,7 +56,7 @@ def test_resume_checks_again_what_an_edit_may_have_changed(folder, monkeypatch, 
     assert "Resuming with 1 case done." in capsys.readouterr().err
     Path("value.glsl").write_text("#define VALUE 3.0\n")
     assert run("a.toml", sarif_path=Path("out.sarif"), **options) == 1
-    assert "0 cases done. 1 more have changed" in capsys.readouterr().err
+    assert "0 cases done. 1 case changed" in capsys.readouterr().err
     results = json.loads(Path("out.sarif").read_text())["runs"][0]["results"]
     assert "error" in [each["level"] for each in results]
 

@@ -23,7 +23,9 @@ FAULT = " + (row == 8 && column == 9 && p.k > 8 ? 1 : 0)"
 def reproduce(folder, case_id, *arguments, command="run"):
     run_to_json(folder, *arguments, command=command)
     out = folder / "out dir"
-    done = coopcheck("repro", folder / "results.json", case_id, "-o", out, "--device=lavapipe")
+    done = coopcheck(
+        "repro", folder / "results.json", case_id, "-o", out, "--device=lavapipe", "--allow-python"
+    )
     assert done.returncode == 0, done.stderr
     for path in out.iterdir():
         assert str(folder).encode() not in path.read_bytes(), path

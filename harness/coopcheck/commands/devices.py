@@ -10,13 +10,14 @@ from coopcheck.engines.stand_ins import NAMES, stand_ins
 from coopcheck.engines.vulkan.survey import find_targets
 from coopcheck.model.capabilities import INTERPRETER
 from coopcheck.reports import device_view
-from coopcheck.reports.files import check_writable, write_file
+from coopcheck.reports.files import check_not_inputs, check_writable, write_file
 from coopcheck.reports.terminal import show
 
 
 def devices(*, offline: bool, json_path: Path | None = None, as_device: str | None = None) -> int:
     if json_path:
         check_writable(json_path)
+        check_not_inputs([json_path], [Path(as_device)] if as_device else [])
     if as_device:
         infos = stand_ins(as_device)
     else:

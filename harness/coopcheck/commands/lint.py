@@ -17,10 +17,11 @@ from coopcheck.lint.finding import Severity
 from coopcheck.lint.task import Lint
 from coopcheck.model.jobs import Shader
 from coopcheck.reports import lint_view
-from coopcheck.reports.files import check_distinct, check_writable, write_file
+from coopcheck.reports.files import check_not_inputs, check_writable, write_file
 from coopcheck.reports.sarif import as_sarif
 from coopcheck.reports.terminal import show
 from coopcheck.spirv.reader import crashed_on
+from coopcheck.spirv.sources import reachable_sources
 from coopcheck.spirv.specialize import Value
 
 NEEDS = f"{COMPILER}; the shared library of SPIRV-Tools 2024.4 or later"
@@ -38,7 +39,9 @@ def lint(
             raise BadInputError(f"-I {folder}: no such folder")
     if options.sarif_path:
         check_writable(options.sarif_path)
-        check_distinct({"the shader": file, "--sarif": options.sarif_path})
+        inputs = reachable_sources(file, list(map(str, folders)))
+        stand_in = [Path(options.as_device)] if options.as_device else []
+        check_not_inputs([options.sarif_path], [*inputs, *stand_in])
     searched = tuple(map(str, (*folders, SHADERS)))
     shader = Shader(str(file), tuple(defines), folders=searched, debug=True)
     values = tuple((key, _value(key, text)) for key, text in constants)

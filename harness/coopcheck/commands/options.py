@@ -37,6 +37,12 @@ def _inherit_offline(ctx: click.Context, _: click.Parameter, given: bool) -> boo
 offline_option = click.option(
     "--offline", is_flag=True, callback=_inherit_offline, help="Never install anything."
 )
+allow_python_option = click.option(
+    "--allow-python",
+    is_flag=True,
+    help="Run the Python files that a case names, even if the case comes from a folder or from a "
+    "result file. Give this only for files that you trust.",
+)
 seconds_type = click.FloatRange(0, 10**7, min_open=True)
 
 

@@ -10,6 +10,7 @@ from coopcheck.base.workers.pool import Item, Loss, Task, Value, run_task
 from coopcheck.commands import notify
 from coopcheck.commands.testing import Options, open_target
 from coopcheck.decode.subject import DecodeSource
+from coopcheck.loading.consent import require_consent
 from coopcheck.loading.lookup import case_of, result_named
 from coopcheck.loading.results import read_run
 from coopcheck.model.case import Case
@@ -31,10 +32,11 @@ def repro(
     driver: str | None,
     options: Options,
     seconds: float = 600,
+    allow_python: bool = False,
 ) -> int:
     run = read_run(results)
     recorded = _failure(run, case_id, results)
-    source = _source(recorded, results)
+    source = _source(recorded, results, allow_python)
     check_is_empty(folder)
     target = open_target(options, driver)
     tasks = CaseTasks(target.setup, run.seed)
@@ -80,12 +82,14 @@ def _failure(run: Run, case_id: str, path: Path) -> Result:
     return result
 
 
-def _source(result: Result, path: Path) -> Case | DecodeSource:
+def _source(result: Result, path: Path, allow_python: bool) -> Case | DecodeSource:
     if "kind" in result.case:
-        return case_of(result, path)
+        return case_of(result, path, allow_python)
     try:
-        return DecodeSource.from_stated(result.case)
+        source = DecodeSource.from_stated(result.case)
     except (msgspec.ValidationError, ParameterError, KeyError, TypeError) as error:
         raise BadInputError(
             f"{path}: cannot read the parameters of {result.id}: {error}"
         ) from error
+    require_consent(source.stated(), f"{path}: {result.id}", allow_python)
+    return source

@@ -1,7 +1,7 @@
 """coopcheck run"""
 
 import dataclasses
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ from coopcheck.commands.diff import compare_runs
 from coopcheck.commands.testing import Options, Testing
 from coopcheck.commands.watching import watch
 from coopcheck.compare.changes import new_since
-from coopcheck.loading.cases import in_shard, load_cases
+from coopcheck.loading.cases import case_files, in_shard, load_cases
 from coopcheck.loading.results import read_runs
 from coopcheck.model.capabilities import INTERPRETER
 from coopcheck.model.case import Case
@@ -44,9 +44,11 @@ class RunCommand:
     suite: str = "default"
     watch: bool = False
     cluster: str | None = None
+    allow_python: bool = False
 
     def list_ids(self) -> int:
-        show(["\n".join(case.id for case in self._cases())])
+        cases = dataclasses.replace(self, allow_python=True)._cases()  # a list runs nothing
+        show(["\n".join(case.id for case in cases)])
         return 0
 
     def run(self, options: Options) -> int:
@@ -77,13 +79,14 @@ class RunCommand:
         if self.cluster is not None and not is_interpreted:
             raise BadInputError("--cluster takes the interpreter's work: add --device interpreter")
         if len(self.drivers) < 2:
+            options.check_reports(self._inputs(cases))
             testing = Testing(options, next(iter(self.drivers), None))
             self._check(cases, testing, options)
             return _exit_code(testing, baselines)
 
         owns = [_numbered(options, number) for number in range(1, len(self.drivers) + 1)]
         for own in owns:
-            dataclasses.replace(own, html_path=options.html_path).check_reports()
+            dataclasses.replace(own, html_path=options.html_path).check_reports(self._inputs(cases))
         finished = []
         for own, driver in zip(owns, self.drivers, strict=True):
             finished.append(Testing(own, driver))
@@ -93,11 +96,21 @@ class RunCommand:
         return regressed or max(_exit_code(testing, baselines) for testing in finished)
 
     def _cases(self) -> list[Case]:
-        cases = in_shard(load_cases(self.paths, self.patterns, self.suite), *self.shard)
+        loaded = load_cases(self.paths, self.patterns, self.suite, self.allow_python)
+        cases = in_shard(loaded, *self.shard)
         for case in cases if self.paths else ():
             for path in paths_in(case):
                 require_utf8_name(path)
         return cases
+
+    def _inputs(self, cases: list[Case]) -> Iterator[Path]:
+        """The user's files that this run reads."""
+        yield from map(Path, self.drivers)
+        for path in self.paths:
+            yield from case_files(path)
+        inputs = Inputs()
+        for case in cases if self.paths else ():
+            yield from inputs.files(case)
 
     def _check(self, cases: list[Case], testing: Testing, options: Options) -> None:
         sources = {case.id: case.source for case in cases}
@@ -108,9 +121,10 @@ class RunCommand:
             for result in journal.finished(cases):
                 testing.add_pending_repeat(result)
             if self.resume:
-                changed = f" {journal.outdated:,} more have changed since, and run again."
-                done = counted(len(testing.results), "case")
-                notify(f"Resuming with {done} done.{changed * bool(journal.outdated)}")
+                message = f"Resuming with {counted(len(testing.results), 'case')} done."
+                if journal.outdated:
+                    message += f" {counted(journal.outdated, 'case')} changed and will run again."
+                notify(message)
             runner = Runner(
                 testing.target,
                 options.seed,
@@ -156,13 +170,14 @@ def _follow(results: Generator[Result], total: int, testing: Testing, journal: J
     failing = {result.id for result in testing.results.values() if not result.as_expected}
 
     def remark() -> str:
-        return f"{len(failing):,} failing" * bool(failing)
+        return f"{len(failing):,} failing" if failing else ""
 
     with closing(results), progress(total, remark, len(testing.results)) as show_done:
         for result in results:
             journal.finishing(result)
             testing.add_pending_repeat(result)
-            failing.update([] if result.as_expected else [result.id])
+            if not result.as_expected:
+                failing.add(result.id)
             show_done(len(testing.results))
 
 

@@ -1,14 +1,16 @@
 """What the commands that test a device share: choosing it, following results, and reporting."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from coopcheck.base.errors import BadInputError, NothingTestedError
+from coopcheck.base.streams import stop_if_unheard
 from coopcheck.base.toolchain.drivers import driver_manifest
 from coopcheck.capture import ending
 from coopcheck.cases.sweeps.groups import failure_groups
@@ -20,7 +22,14 @@ from coopcheck.model.result import Result, Run
 from coopcheck.model.verdict import Verdict
 from coopcheck.reports import capture_view, device_view, group_view, run_view
 from coopcheck.reports.commentary import Commentary
-from coopcheck.reports.files import as_json, check_distinct, check_writable, claimed, write_file
+from coopcheck.reports.files import (
+    as_json,
+    check_distinct,
+    check_not_inputs,
+    check_writable,
+    claimed,
+    write_file,
+)
 from coopcheck.reports.junit import as_junit
 from coopcheck.reports.page import as_html
 from coopcheck.reports.places import is_captured
@@ -72,11 +81,17 @@ class Options:
         }
         return {flag: path for flag, path in asked.items() if path}
 
-    def check_reports(self) -> None:
+    def check_reports(self, inputs: Iterable[Path] = ()) -> None:
+        """Refuses, before the run, a report that cannot be written or would replace an input.
+
+        `inputs` are the files that the run reads. It is consumed only if a report exists already.
+        """
         for path in self.reports.values():
             check_writable(path)
         journal = self.json_path and journal_path(self.json_path)
         check_distinct({**self.reports, "the journal of --json": journal})
+        stand_in = [Path(self.as_device)] if self.as_device else []
+        check_not_inputs([*self.reports.values(), journal], chain(stand_in, inputs))
 
 
 def open_target(options: Options, driver: str | None = None) -> Target:
@@ -98,7 +113,7 @@ class Testing:
     run: Run  # once `reporting` has ended
 
     def __init__(self, options: Options, driver: str | None = None) -> None:
-        options.check_reports()
+        options.check_reports([Path(driver)] if driver else [])
         self.target = open_target(options, driver)
         self.results: dict[str, Result] = {}
         self._options = options
@@ -107,6 +122,8 @@ class Testing:
 
     def keep(self, result: Result) -> None:
         """Replaces an earlier result of the same case."""
+        if not self._options.reports:
+            stop_if_unheard()
         earlier = self.results.get(result.id)
         self._heat_maps += bool(result.heat_map) and not earlier
         has_room = earlier.heat_map if earlier else self._heat_maps <= HEAT_MAPS_KEPT

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from coopcheck.base.errors import CoopcheckError
+from coopcheck.base.streams import stop_if_unheard
 from coopcheck.commands import notify
 from coopcheck.reports.terminal import show
 
@@ -20,6 +21,7 @@ def watch(once: Callable[[], object], files: Callable[[], Iterable[Path]]) -> No
             once()
         except CoopcheckError as error:
             notify(f"coopcheck: {error}")
+        stop_if_unheard()
         watched = list(files())
         seen = _stamps(watched)
         saved_meanwhile = any(started < stamp <= time.time() for stamp in seen)

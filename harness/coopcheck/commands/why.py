@@ -12,14 +12,17 @@ from coopcheck.reports.terminal import from_here, show
 from coopcheck.why import Why
 
 
-def why(results: Path, case_id: str, at: str | None, offline: bool) -> int:
+def why(
+    results: Path, case_id: str, at: str | None, offline: bool, allow_python: bool = False
+) -> int:
     run = read_run(results)
     earlier = result_named(run, case_id, results)
     if "kind" not in earlier.case:
         raise BadInputError(f"{results}: {case_id} is from `decode`, which names the field itself")
+    case = case_of(earlier, results, allow_python)
     [target] = find_targets(notify, offline=offline, as_device=str(results))
     task = Why(target.setup, run.seed, earlier, at)
-    lines = run_task(task, case_of(earlier, results), target.launch, timeout=0)
+    lines = run_task(task, case, target.launch, timeout=0)
     if isinstance(lines, Loss):
         raise NothingTestedError(f"{case_id}: a {lines.name} got in the way: {lines}")
     show(map(from_here, lines))

@@ -16,20 +16,28 @@ from coopcheck.capture.kind import captured_cases
 from coopcheck.capture.records import CONTENTS, INDEX
 from coopcheck.cases.files.document import read_tables
 from coopcheck.cases.files.sweep import MAX_CASES, Sweep
+from coopcheck.loading.consent import require_consent
 from coopcheck.model.case import Case
 
 
 def load_cases(
-    paths: Sequence[Path] = (), patterns: Sequence[str] = (), suite: str = "default"
+    paths: Sequence[Path] = (),
+    patterns: Sequence[str] = (),
+    suite: str = "default",
+    allow_python: bool = False,
 ) -> list[Case]:
-    """With no paths, the built-in suite. A pattern is any part of an id, and may have wildcards."""
-    files = {os.path.realpath(file): file for path in paths or [CASES] for file in _files(path)}
+    """The cases of these files, folders or captures, or with no paths the built-in suite.
+
+    A pattern is any part of an id, and may have wildcards. A case that was only found in a folder
+    is refused if it would run Python, unless `allow_python` is set.
+    """
+    files = {os.path.realpath(file): file for path in paths or [CASES] for file in case_files(path)}
     sweeps, total, left_out = [], 0, False
     captures = [file.parent for file in files.values() if file.name == INDEX]
     if len(captures) > 1:
         raise BadInputError(f"{captures[0]} and {captures[1]}: a run takes one capture at most")
-    case_files = (file for file in files.values() if file.name != INDEX)
-    for table in (table for file in case_files for table in read_tables(file)):
+    documents = (file for file in files.values() if file.name != INDEX)
+    for table in (table for file in documents for table in read_tables(file)):
         sweep = Sweep(table)
         if sweep.suite not in ("default", suite):
             left_out = True
@@ -54,9 +62,17 @@ def load_cases(
     chosen = [c for c in cases.values() if any(fnmatchcase(c.id.lower(), w) for w in wanted)]
     if not chosen:
         asked = f"-k {' '.join(patterns)}" if patterns else ", ".join(map(str, paths))
-        more = ", and --suite full has more" * left_out
+        more = ", and --suite full has more" if left_out else ""
         raise BadInputError(f"{asked}: no case matches; --list shows the ids{more}")
-    return chosen if paths else [replace(case, is_built_in=True) for case in chosen]
+    if not paths:
+        return [replace(case, is_built_in=True) for case in chosen]
+
+    named = set(map(os.path.realpath, paths))
+    trusted = {str(file) for real, file in files.items() if real in named}
+    for case in chosen:
+        if case.source.rpartition(":")[0] not in trusted:
+            require_consent(case.parameters.stated(), case.source, allow_python)
+    return chosen
 
 
 def in_shard(cases: Sequence[Case], number: int, count: int) -> list[Case]:
@@ -66,7 +82,8 @@ def in_shard(cases: Sequence[Case], number: int, count: int) -> list[Case]:
     ]
 
 
-def _files(path: Path) -> Iterator[Path]:
+def case_files(path: Path) -> Iterator[Path]:
+    """The file itself, the case files in a folder, or the index of a capture."""
     if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on an over-long name)
         yield path
         return

@@ -8,6 +8,7 @@ import msgspec
 from coopcheck.base.errors import BadInputError, ParameterError
 from coopcheck.capture.kind import Captured
 from coopcheck.cases.kinds import KINDS
+from coopcheck.loading.consent import require_consent
 from coopcheck.model.case import Case
 from coopcheck.model.result import Result, Run
 from coopcheck.model.verdict import CLEAN
@@ -21,15 +22,17 @@ def result_named(run: Run, case_id: str, path: Path) -> Result:
             return result
     failures = [result.id for result in run.cases if result.verdict not in CLEAN]
     close = difflib.get_close_matches(case_id, failures, 1)
-    raise BadInputError(
-        f"{path}: no case {case_id}{''.join(f'; did you mean {i}?' for i in close)}"
-    )
+    hint = f"; did you mean {close[0]}?" if close else ""
+    raise BadInputError(f"{path}: no case {case_id}{hint}")
 
 
-def case_of(result: Result, path: Path) -> Case:
+def case_of(result: Result, path: Path, allow_python: bool = False) -> Case:
+    """The case behind a result. It is refused if it would run Python that is not allowed."""
     try:
-        return Case(result.id, msgspec.convert(result.case, _KINDS[result.case["kind"]]))
+        parameters = msgspec.convert(result.case, _KINDS[result.case["kind"]])
     except (msgspec.ValidationError, ParameterError, KeyError, TypeError) as error:
         raise BadInputError(
             f"{path}: cannot read the parameters of {result.id}: {error}"
         ) from error
+    require_consent(parameters.stated(), f"{path}: {result.id}", allow_python)
+    return Case(result.id, parameters)

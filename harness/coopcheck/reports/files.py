@@ -10,18 +10,57 @@ import msgspec
 from filelock import BaseFileLock, FileLock, Timeout
 
 from coopcheck.base.errors import BadInputError
+from coopcheck.capture.index import is_capture
+from coopcheck.capture.records import CONTENTS, INDEX
 
-SOURCE_SUFFIXES = (".toml", ".glsl", ".comp", ".spv", ".py", ".npy", ".gguf")
+SOURCE_SUFFIXES = (
+    ".toml",
+    ".glsl",
+    ".comp",
+    ".hlsl",
+    ".slang",
+    ".wgsl",
+    ".spv",
+    ".py",
+    ".npy",
+    ".gguf",
+)
 
 
 def check_writable(path: Path) -> None:
     """Fails before the run, so that no results are lost after it."""
     if path.suffix.lower() in SOURCE_SUFFIXES:
         raise BadInputError(f"{path}: a report would overwrite this, and it has an input's name")
+    real = Path(os.path.realpath(path))
+    is_stored_data = real.parent.name.lower() == CONTENTS and is_capture(real.parent.parent)
+    if real.name.lower() == INDEX or is_stored_data:
+        raise BadInputError(f"{path}: this name belongs to a capture; give the report another")
     with _scratch_beside(path) as scratch:
         if os.path.lexists(os.path.realpath(path)) and not path.is_file():
             raise BadInputError(f"{path}: a report needs an ordinary file")
         scratch.touch()
+
+
+def check_not_inputs(reports: Iterable[Path | None], inputs: Iterable[Path]) -> None:
+    """Refuses a report that is one of the files that the command reads, under any name."""
+    existing = {identity: path for path in reports if path and (identity := _identity(path))}
+    if not existing:
+        return
+    for file in inputs:
+        if (identity := _identity(file)) in existing:
+            raise BadInputError(
+                f"{existing[identity]}: this command reads that file, so a report must not "
+                "overwrite it; give the report another name"
+            )
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    """What `os.path.samefile` compares, or None if there is no such file."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino
 
 
 def check_distinct(paths: Mapping[str, Path | None]) -> None:

@@ -9,6 +9,7 @@ from string import Template
 from typing import Any
 
 from coopcheck.base.errors import BadInputError
+from coopcheck.base.text import printable
 from coopcheck.base.toolchain import locations
 from coopcheck.cases.dense.index_function import twin_of
 from coopcheck.cases.files.writer import as_toml
@@ -61,6 +62,8 @@ def write_files(folder: Path, files: Mapping[str, str | bytes]) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name, contents in files.items():
+            if name == "README.md" and isinstance(contents, str):
+                contents = printable(contents)  # it quotes names, and is often read with `cat`
             (folder / name).write_bytes(
                 contents.encode() if isinstance(contents, str) else contents
             )

@@ -13,6 +13,7 @@ import msgspec
 from coopcheck.base.resources import SHADERS
 from coopcheck.capture.kind import Captured
 from coopcheck.capture.records import INDEX
+from coopcheck.loading.consent import python_files
 from coopcheck.model.case import Case
 from coopcheck.spirv.sources import reachable_sources
 
@@ -35,9 +36,13 @@ class Inputs:
             return [Path(parameters.folder, INDEX)]
         searched = getattr(parameters, "include", None) or ()
         found = list(self._sources(Path(parameters.shader), searched)) if parameters.shader else []
+        for key in ("a_index", "b_index", "c_index", "reference_shader"):
+            if isinstance(other := getattr(parameters, key, None), str):
+                found += self._sources(Path(other), searched)
         for text in (text for text in paths_in(case) if text not in searched):
             selected = _SELECTOR.fullmatch(text)
             found += [Path(text), Path(selected[1])] if selected else [Path(text)]
+        found += python_files(parameters.stated())
         return list(dict.fromkeys(found))
 
     def key(self, case: Case) -> str:

@@ -32,7 +32,6 @@ else:  # only a program can give arrays
     Reference = str
 
 _TENSOR = re.compile(r"(.*\.gguf):(.*)", re.IGNORECASE)
-_DECODER = re.compile(r"(.*?)(?::([A-Za-z_]\w*))?")
 
 
 class Buffer(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -85,10 +84,11 @@ class Buffer(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
 
     def format(self) -> Format:
         """This runs the decoder's file."""
-        if not (self.decoder and (found := _DECODER.fullmatch(self.decoder))):
+        if not self.decoder:
             return FORMATS[self.type.lower()]
         values, size = self.unit()
-        return CustomFormat(self.type, Path(found[1]), found[2] or "decode", size, values)
+        file, function = decoder_parts(self.decoder)
+        return CustomFormat(self.type, Path(file), function, size, values)
 
     def located(self, folder: Path) -> Self:
         def resolved(text: Any) -> Any:
@@ -97,9 +97,10 @@ class Buffer(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
             return _existing(folder, text) if is_file(text) else text
 
         found = replace(self, data=resolved(self.data), reference=resolved(self.reference))
-        if self.decoder and (parts := _DECODER.fullmatch(self.decoder)):
-            decoder = f"{_existing(folder, parts[1])}:{parts[2] or 'decode'}"
-            found = replace(found, decoder=decoder, type=self.type or Path(parts[1]).stem)
+        if self.decoder:
+            file, function = decoder_parts(self.decoder)
+            decoder = f"{_existing(folder, file)}:{function}"
+            found = replace(found, decoder=decoder, type=self.type or Path(file).stem)
         if (tensor := tensor_in(found.data)) and not (self.type and self.shape):
             from coopcheck.numerics.gguf_file import find_tensor
 
@@ -110,6 +111,12 @@ class Buffer(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
             type, shape = self.type or stored.buffer_type, self.shape or stored.shape
             found = replace(found, type=type, shape=shape)
         return found
+
+
+def decoder_parts(text: str) -> tuple[str, str]:
+    """The file and the function in "FILE.py" or "FILE.py:FUNCTION"."""
+    file, _, function = text.rpartition(":")
+    return (file, function) if file and function.isidentifier() else (text, "decode")
 
 
 def is_file(text: object) -> bool:

@@ -118,6 +118,8 @@ class Sweep:
             expected = expected.types[0]  # the other member is None, which TOML cannot say
         # A parameter that is itself a list is swept by a list of lists.
         is_vector = isinstance(expected, inspect.TupleType | inspect.VarTupleType)
+        if is_vector and given == []:  # one value, such as "no features", and not an empty sweep
+            return [self._convert(key, given, annotation, expected)]
         given = self._with_ranges_spelt_out(key, given)
         is_nested = isinstance(given, list) and isinstance(given[0], list)
         if isinstance(given, list) and (
@@ -175,7 +177,7 @@ class Sweep:
         path, is_folder = as_path(self._table.path.parent, name), key in self._kind.folder_keys
         # Not Path's methods, which raise on an over-long name.
         if not (os.path.isdir if is_folder else os.path.isfile)(path):
-            hint = f". {BACKSLASHES}" * (not name.isprintable())  # "a\new" has a newline
+            hint = "" if name.isprintable() else f". {BACKSLASHES}"  # "a\new" has a newline
             what = "folder" if is_folder else "file"
             raise self._table.error(key, f"no such {what}: {path}{hint}")
         require_utf8_name(path.resolve())
