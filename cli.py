@@ -187,13 +187,18 @@ def why(**options: Any) -> int:
 
 
 @coopcheck.command()
-@click.argument(
-    "paths", metavar="OLD.json NEW.json [MORE.json]...", nargs=-1, required=True, type=Path
+@click.argument("paths", metavar="OLD NEW [MORE]...", nargs=-1, required=True, type=Path)
+@click.option(
+    "--json", "json_path", metavar="FILE", type=Path, help="Write the comparison of captures here."
 )
 @html_option
 @click.option("--all", "all_ids", is_flag=True, help="List every id, not ten of each kind.")
 def diff(**options: Any) -> int:
-    """Show what changed between runs. The shards of a run are taken together."""
+    """Find where two captures part, or show what changed between result files.
+
+    Give two capture folders, or the JSON results of two or more runs. The shards of a run are
+    taken together.
+    """
     from coopcheck.commands.diff import diff
 
     return diff(**options)

@@ -9,6 +9,8 @@ from tests.rules.examples import EXAMPLES
 # These take a device, a kind other than `shader`, or a whole product.
 TESTED_ELSEWHERE = {"guard-band", "store-to-input", "miscompiled", "wrong-read", "unsupported"}
 TESTED_ELSEWHERE |= {"wrong-operation", "validation", "inexact-matrix-unit", "undecided"}
+TESTED_ELSEWHERE |= {"missing-barrier", "unwritten-read", "host-race", "missing-host-barrier"}
+TESTED_ELSEWHERE |= {"grid-limit", "unset-push-constant"}
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,313 @@
+"""A capture as a list of steps: each dispatch with its inputs, its outputs and their producers.
+
+Nothing is interpreted. What a dispatch wrote is taken from the bytes that it changed, and it is
+taken to read all of each binding that its shader loads from. The data-flow graph links the two,
+through any copies. Where the log cannot, as in a capture of format 1, equal contents link them.
+"""
+
+import hashlib
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from coopcheck.base.components import COMPONENTS, Array
+from coopcheck.base.errors import SourceError
+from coopcheck.capture.assemble import read_record
+from coopcheck.capture.command_log import read_commands
+from coopcheck.capture.index import read_index
+from coopcheck.capture.records import IndexEntry, Record
+from coopcheck.capture.store import Store, damaged
+from coopcheck.compare.interface import BindingUse, ShaderInterface, interface_of
+from coopcheck.compare.values import Values, guessed_scalar, sketch
+from coopcheck.dataflow.accesses import BufferUse, Edge, Footprint, Node
+from coopcheck.dataflow.commands import Dispatched, Span
+from coopcheck.dataflow.graph import DataFlowGraph
+from coopcheck.dataflow.ranges import NOTHING, Ranges
+from coopcheck.model.dispatch import NULL, Binding
+from coopcheck.spirv import reader
+
+CACHE_BYTES = 384 << 20
+# An element that happens to keep its value leaves a hole in what changed. Holes up to this many
+# bytes count as written.
+MAX_HOLE = 64
+
+
+@dataclass(eq=False)
+class Port:
+    """One binding of a dispatch, or one buffer that it reaches by its address."""
+
+    step: "Step" = field(repr=False)
+    key: tuple[int, int, int]  # the set, the binding and the element; the set is -1 for an address
+    name: str
+    buffer: int
+    offset: int
+    size: int
+    use: BindingUse
+    span: Span | None = None  # where it lies, if the capture says
+    producers: set["Output"] = field(default_factory=set)  # the dispatches whose results it holds
+
+    @property
+    def contents(self) -> tuple[str, int, int]:
+        """Equal for ports that hold the same bytes before their dispatches."""
+        assert self.step.record
+        return self.step.record.buffers[self.buffer].before, self.offset, self.size
+
+
+@dataclass(eq=False)
+class Output:
+    """What a dispatch left in a binding that it may store to. It may have changed nothing."""
+
+    port: Port
+    index: int  # among all outputs of its run
+    scalar: str
+    is_structure: bool  # of several types, so that it is only ever equal or not
+    written: Ranges  # in the buffer
+    count: int  # the elements from the first that changed to the last
+    digest: bytes  # of those
+    head: Array
+    quantiles: Array
+    consumers: list["Step"] = field(default_factory=list, repr=False)
+
+    @property
+    def step(self) -> "Step":
+        return self.port.step
+
+    @property
+    def is_float(self) -> bool:
+        return COMPONENTS[self.scalar].is_float
+
+    @property
+    def capacity(self) -> int:
+        return self.port.size // COMPONENTS[self.scalar].dtype.itemsize
+
+
+@dataclass(eq=False)
+class Step:
+    entry: IndexEntry
+    index: int
+    record: Record | None = field(default=None, repr=False)  # None if it has no contents to compare
+    shader: ShaderInterface = field(default_factory=ShaderInterface, repr=False)
+    ports: list[Port] = field(default_factory=list, repr=False)
+    outputs: list[Output] = field(default_factory=list, repr=False)
+
+    @property
+    def name(self) -> str:
+        return self.entry.pipeline
+
+    @property
+    def inputs(self) -> list[Port]:
+        return [port for port in self.ports if port.use.is_read]
+
+    @property
+    def producers(self) -> set[Output]:
+        return {output for port in self.inputs for output in port.producers}
+
+
+class CapturedRun:
+    """Reads every output once. Call it in a worker, since it reads shaders."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.store, self.index = folder, Store(folder), read_index(folder)
+        self.steps: list[Step] = []
+        self.outputs: list[Output] = []
+        self._cache: OrderedDict[str, Array] = OrderedDict()
+        self._cached_bytes = 0
+        self._interfaces: dict[str, ShaderInterface] = {}
+        for entry in self.index.entries.values():
+            self.steps.append(self._step(entry))
+        self._link_through_graph()
+        self._link_by_contents()
+        for step in self.steps:
+            for output in step.producers:
+                output.consumers.append(step)
+
+    def bytes_of(self, port: Port, is_after: bool = False) -> Array:
+        assert port.step.record
+        buffer = port.step.record.buffers[port.buffer]
+        digest = buffer.after if is_after and buffer.after else buffer.before
+        if digest not in self._cache:
+            data = np.frombuffer(self.store.read(digest, buffer.size), np.uint8)
+            self._cache[digest] = data
+            self._cached_bytes += data.size
+            while self._cached_bytes > CACHE_BYTES and len(self._cache) > 2:
+                self._cached_bytes -= self._cache.popitem(last=False)[1].size
+        self._cache.move_to_end(digest)
+        if (data := self._cache[digest]).size != buffer.size:
+            raise damaged(
+                self.store.path(digest), f"it has {data.size:,} bytes, not {buffer.size:,}"
+            )
+        return data[port.offset : port.offset + port.size]
+
+    def values_of(self, port: Port, scalar: str) -> Values:
+        component = COMPONENTS[scalar]
+        before, after = (
+            whole(self.bytes_of(port, state), component.bits) for state in (False, True)
+        )
+        changed = np.flatnonzero(before != after)
+        return Values(after.view(component.dtype), changed, component.is_float)
+
+    def _step(self, entry: IndexEntry) -> Step:
+        step = Step(entry, len(self.steps))
+        if not entry.record or not (record := read_record(self.store, entry.record)).is_finished:
+            return step
+        if record.spirv not in self._interfaces:
+            try:
+                module = reader.load(self.store.read(record.spirv), entry.pipeline)
+                self._interfaces[record.spirv] = interface_of(module)
+            except SourceError:  # Its values can be compared all the same.
+                self._interfaces[record.spirv] = ShaderInterface()
+        step.record, step.shader = record, self._interfaces[record.spirv]
+        step.ports = list(_ports(step, record))
+        seen: set[tuple[int, ...]] = set()
+        for port in sorted(step.ports, key=lambda each: each.size):
+            if port.use.is_written and record.buffers[port.buffer].after:
+                output = self._output(port)
+                # Bindings may overlap. The smallest that holds a change stands for it.
+                extent = [*output.written.starts[:1], *output.written.ends[-1:]]
+                if (place := (port.buffer, *(extent or (port.offset, port.size, 0)))) not in seen:
+                    seen.add(place)
+                    step.outputs.append(output)
+                    self.outputs.append(output)
+        return step
+
+    def _output(self, port: Port) -> Output:
+        before, after = self.bytes_of(port), self.bytes_of(port, is_after=True)
+        differs = before != after
+        first = int(differs.argmax()) // 8 * 8
+        declared = port.use.stored_scalars
+        scalar = guessed_scalar(after[first : port.size - int(differs[::-1].argmax())], declared)
+        values, width = self.values_of(port, scalar), COMPONENTS[scalar].dtype.itemsize
+        written, changed = NOTHING, values.changed
+        if changed.size:
+            breaks = np.flatnonzero(np.diff(changed) * width > MAX_HOLE)
+            starts, ends = changed[np.append(0, breaks + 1)], changed[np.append(breaks, -1)] + 1
+            written = Ranges.of(starts * width, ends * width).shifted(port.offset)
+        extent = values.elements[changed[0] : changed[-1] + 1] if changed.size else after[:0]
+        digest = hashlib.sha256(extent.view(np.uint8).data).digest()
+        return Output(
+            port,
+            len(self.outputs),
+            scalar,
+            len(declared) > 1,
+            written,
+            extent.size,
+            digest,
+            *sketch(values),
+        )
+
+    def _link_through_graph(self) -> None:
+        steps = {(step.entry.process, step.entry.number): step for step in self.steps}
+        linkers: dict[int, _Linker] = {}
+        for process, command in read_commands(self.folder):
+            if process not in linkers:
+                linkers[process] = _Linker()
+            step = steps.get((process, command.number)) if isinstance(command, Dispatched) else None
+            if step and isinstance(command, Dispatched):
+                linkers[process].add_dispatch(command, step)
+            else:
+                linkers[process].graph.add(command)
+
+    def _link_by_contents(self) -> None:
+        """This also follows a result that the host reads and gives back unchanged."""
+        by_contents: dict[str, list[Output]] = {}
+        for step in self.steps:
+            for port in step.inputs:
+                if not port.producers:
+                    port.producers.update(by_contents.get(port.contents[0], ()))
+            changed = defaultdict(list)
+            for output in step.outputs:
+                assert step.record
+                if output.count:
+                    changed[str(step.record.buffers[output.port.buffer].after)].append(output)
+            by_contents |= changed
+
+
+def whole(data: Array, dtype: np.dtype[np.generic]) -> Array:
+    """As many elements as the bytes hold."""
+    return data[: data.size - data.size % dtype.itemsize].view(dtype)
+
+
+def _ports(step: Step, record: Record) -> Iterator[Port]:
+    bound = set()
+    for binding in record.bindings:
+        if binding.buffer == NULL:
+            continue
+        use = step.shader.bindings.get((binding.set, binding.binding))
+        if binding.image or not step.shader.bindings:
+            scalars = _texel_scalars(binding)
+            use = BindingUse("", True, binding.kind.startswith("storage"), scalars, scalars)
+        if use:
+            bound.add(binding.buffer)
+            key = binding.set, binding.binding, binding.element
+            size = binding.size or 0
+            yield Port(step, key, _name(binding, use), binding.buffer, binding.offset, size, use)
+    reached = dict.fromkeys(pointer.target for pointer in record.pointers)
+    for number, index in enumerate(target for target in reached if target not in bound):
+        buffer = record.buffers[index]
+        use = BindingUse(is_read=True, is_written=buffer.is_written)
+        yield Port(step, (-1, number, 0), buffer.name, index, 0, buffer.size, use)
+
+
+def _texel_scalars(binding: Binding) -> set[str]:
+    if not binding.image:
+        return set()
+    for bits in ("16", "32"):
+        if binding.image.format.endswith(f"{bits}_SFLOAT"):
+            return {f"f{bits}"}
+    return {"u32"} if binding.image.format.endswith(("32_UINT", "32_SINT")) else {"u8"}
+
+
+def _name(binding: Binding, use: BindingUse) -> str:
+    place = f"binding {binding.binding}"
+    if binding.element:
+        place += f"[{binding.element}]"
+    if binding.set:
+        place += f" of set {binding.set}"
+    return f"{use.name} ({place})" if use.name else place
+
+
+class _Linker:
+    """Feeds the log of one process to its graph, and notes each edge on the port that it enters."""
+
+    def __init__(self) -> None:
+        self.graph = DataFlowGraph(self._on_edge)
+        self._steps: dict[int, Step] = {}
+        self._copied: dict[Node, set[Output]] = defaultdict(set)  # what each transfer carries
+
+    def add_dispatch(self, command: Dispatched, step: Step) -> None:
+        if not step.record or len(command.buffers) != len(step.record.buffers):
+            self.graph.add(command)
+            return
+        self._steps[command.number] = step
+        reads: dict[int, Ranges] = defaultdict(lambda: NOTHING)
+        writes: dict[int, Ranges] = defaultdict(lambda: NOTHING)
+        for port in step.ports:
+            buffer = command.buffers[port.buffer]
+            port.span = Span(buffer.allocation, buffer.start + port.offset, port.size)
+            if port.use.is_read:
+                reads[port.buffer] |= Ranges.single(port.offset, port.offset + port.size)
+        for output in step.outputs:
+            writes[output.port.buffer] |= output.written
+        uses = {index: BufferUse(reads[index], writes[index]) for index in {*reads, *writes}}
+        self.graph.add(command, Footprint(step.name, uses, is_complete=True))
+
+    def _on_edge(self, edge: Edge) -> None:
+        def overlaps(port: Port, ranges: Ranges) -> bool:
+            """The ranges lie in the port's buffer."""
+            if not port.span or port.span.allocation != edge.read_through.allocation:
+                return False
+            return bool(len(edge.ranges & ranges.shifted(port.span.start - port.offset)))
+
+        sources = self._copied.get(edge.producer, set())
+        if edge.producer.dispatch in self._steps:
+            outputs = self._steps[edge.producer.dispatch].outputs
+            sources = {output for output in outputs if overlaps(output.port, output.written)}
+        if edge.consumer.dispatch is None:
+            self._copied[edge.consumer] |= sources
+        elif sources and (step := self._steps.get(edge.consumer.dispatch)):
+            for port in step.inputs:
+                if overlaps(port, Ranges.single(port.offset, port.offset + port.size)):
+                    port.producers |= sources

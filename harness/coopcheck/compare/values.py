@@ -1,0 +1,171 @@
+"""How far apart two arrays of values are, when they may differ in type and in layout."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from coopcheck.base.components import COMPONENTS, Array
+
+SKETCH = 32  # values that stand for an array in the search for its counterpart
+# Rounding errors are spread out, and the largest is a few times the typical one. So a single
+# element weighs as much as the whole array would with this many times less error.
+PEAK_WEIGHT = 8
+
+Placement = Literal["same", "moved", "permuted"]
+
+
+@dataclass(frozen=True)
+class Values:
+    """A binding's elements after a dispatch, and which of them the dispatch changed."""
+
+    elements: Array
+    changed: Array  # their indices, ascending
+    is_float: bool
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """The elements of two bindings that are compared with each other, in float64."""
+
+    indices: Array  # in the new binding
+    old: Array
+    new: Array
+
+
+def guessed_scalar(data: Array, declared: set[str]) -> str:
+    """The type of stored bytes. Programs often keep floats in buffers declared as integers."""
+    if len(declared) == 1 and (only := next(iter(declared))) in COMPONENTS:
+        if COMPONENTS[only].is_float or COMPONENTS[only].dtype.itemsize in (1, 8):
+            return only
+    elif declared:
+        return "u8"  # A block of a quantized format, or another structure.
+    else:
+        only = "u32"
+    words = data[: 1 << 16]
+    for name in ("f16", "f32") if only[1:] == "32" else ("bf16", "f16"):
+        if _looks_like(words[: len(words) // 4 * 4], name):
+            return name
+    return only
+
+
+def _looks_like(data: Array, scalar: str) -> bool:
+    """Real data spans a few orders of magnitude, and bits of another type span all of them."""
+    values = as_float64(data.view(COMPONENTS[scalar].dtype))
+    finite = np.abs(values[np.isfinite(values) & (values != 0)])
+    if not finite.size or np.isnan(values).mean() > 0.01:
+        return False
+    if scalar == "f16" and np.count_nonzero(values[::2]) < 0.8 * np.count_nonzero(values[1::2]):
+        return False  # The low halves of round numbers in f32.
+    low, middle, high = np.quantile(np.log2(finite), [0.1, 0.5, 0.9])
+    smallest, widest = (-40, 40) if scalar == "f32" else (-13, 11)
+    return bool(smallest < middle < -smallest and high - low < widest)
+
+
+def as_float64(elements: Array) -> Array:
+    with np.errstate(invalid="ignore"):
+        return elements.astype(np.float64)
+
+
+def sketch(values: Values) -> tuple[Array, Array]:
+    """The first few values from the first change on, and quantiles of the changed ones."""
+    if not values.changed.size:
+        return np.zeros(SKETCH), np.zeros(SKETCH)
+    first, last = values.changed[[0, -1]]
+    head = np.zeros(SKETCH)
+    leading = values.elements[first : min(first + SKETCH, last + 1)]
+    head[: leading.size] = as_float64(leading)
+    sample = np.sort(
+        as_float64(values.elements[values.changed[:: 1 + values.changed.size // 65521]])
+    )
+    quantiles = sample[((np.arange(SKETCH) + 0.5) / SKETCH * sample.size).astype(int)]
+    return _tamed(head), _tamed(quantiles)
+
+
+def _tamed(values: Array) -> Array:
+    return np.clip(np.nan_to_num(values), -1e30, 1e30)
+
+
+def aligned(old: Values, new: Values, shift: int = 0) -> Alignment:
+    """All that either run changed, where the new binding's elements lie `shift` further on.
+
+    What one run changed outside the other's binding is paired with a NaN.
+    """
+    ours, theirs = new.changed, old.changed + shift
+    if ours.size == theirs.size and np.array_equal(ours, theirs):
+        indices = ours
+    else:
+        both = np.sort(np.concatenate([ours, theirs]), kind="stable")
+        indices = both[np.append(True, both[1:] != both[:-1])]
+    return Alignment(indices, _at(old.elements, indices - shift), _at(new.elements, indices))
+
+
+def _at(elements: Array, indices: Array) -> Array:
+    if not indices.size or (indices[0] >= 0 and indices[-1] < elements.size):
+        return as_float64(elements[indices])
+    is_inside = (indices >= 0) & (indices < elements.size)
+    found = np.full(indices.size, np.nan)
+    found[is_inside] = as_float64(elements[indices[is_inside]])
+    return found
+
+
+def element_errors(old: Array, new: Array, is_float: bool = True) -> tuple[Array, float]:
+    """Each difference as a share of its value plus a typical one; and the overall error.
+
+    The overall error is the relative difference of the arrays as vectors, or the weighted error
+    of the worst element if that is more. It lies between 0 and 2.
+    """
+    differs = (old != new) & ~(np.isnan(old) & np.isnan(new))
+    if not differs.any():
+        return np.zeros(old.size), 0.0
+    if not is_float:
+        return differs.astype(np.float64), max(float(differs.mean()), 1 / PEAK_WEIGHT)
+    is_finite = np.isfinite(old) & np.isfinite(new)
+    old, new = (np.clip(np.where(is_finite, each, 0), -1e150, 1e150) for each in (old, new))
+    sizes, gaps = np.maximum(np.abs(old), np.abs(new)), np.abs(new - old)
+    is_usual = is_finite & (gaps > 0)  # A mask of -1e9 is equal in both, and sets no scale.
+    if is_usual.any():
+        is_usual = is_finite & (sizes <= sizes[is_usual].max())
+    usual = sizes[is_usual]
+    typical = float(np.sqrt(usual @ usual / max(1, usual.size))) or 1e-300
+    errors = np.where(is_finite, gaps / (sizes + typical), differs)
+    spread = float(np.sqrt(np.mean(np.square(gaps[is_usual] / typical)))) if usual.size else 0.0
+    return errors, max(
+        spread, float(errors.max()) / PEAK_WEIGHT, float(np.mean(differs & ~is_finite))
+    )
+
+
+def error_between(old: Values, new: Values, shift: int = 0) -> float:
+    alignment = aligned(old, new, shift)
+    return element_errors(alignment.old, alignment.new, old.is_float and new.is_float)[1]
+
+
+def closest(old: Values, new: Values, enough: float) -> tuple[float, Placement]:
+    """The error, and where the values lie. Other placements count only if they are close enough."""
+    error = error_between(old, new)
+    if error <= enough or not (old.changed.size and new.changed.size):
+        return error, "same"
+    shift = int(new.changed[0] - old.changed[0])
+    if shift and (moved := error_between(old, new, shift)) <= enough:
+        return moved, "moved"
+    is_float = old.is_float and new.is_float
+    # A zero that is stored over a zero is no change, and padding is often zeros.
+    first, second = (as_float64(each.elements[each.changed]) for each in (old, new))
+    first, second = first[first != 0], second[second != 0]
+    if not first.size or abs(first.size - second.size) > first.size // 200:
+        return error, "same"
+    if (
+        first.size == second.size
+        and (packed := element_errors(first, second, is_float)[1]) <= enough
+    ):
+        return packed, "moved"
+    count = min(first.size, second.size)
+    first, second = (
+        np.sort(v)[np.linspace(0, v.size - 1, count).round().astype(int)] for v in (first, second)
+    )
+    # Any two samples of one distribution are about 2 / sqrt(count) apart once they are sorted.
+    if (permuted := element_errors(first, second, is_float)[1]) <= min(
+        enough, max(1e-3, 0.5 / count**0.5)
+    ):
+        return permuted, "permuted"
+    return error, "same"
