@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from coopcheck.capture.events import Addressed, Dispatched
+from coopcheck.capture.contents import BufferContents
+from coopcheck.capture.events import Addressed, DispatchCopied
 from coopcheck.capture.records import MAX_POINTERS
 from coopcheck.model.dispatch import NULL, PUSH, Pointer
 
@@ -13,14 +14,14 @@ class NotFollowedError(Exception):
     """Says why a dispatch cannot be recorded faithfully."""
 
 
-def follow_addresses(event: Dispatched, before: Sequence[memoryview]) -> list[Pointer]:
+def follow_addresses(event: DispatchCopied, before: Sequence[BufferContents]) -> list[Pointer]:
     """Any eight bytes at a multiple of four that point into a buffer are taken for an address."""
     known = sorted((*event.addresses, *event.uncopied), key=lambda each: (each.address, each.size))
     waiting = [PUSH, *{each.buffer for each in event.bindings} - {NULL}] if known else []
     pointers: list[Pointer] = []
     seen = set(waiting)
     for holder in waiting:  # which grows meanwhile
-        data = memoryview(bytes.fromhex(event.push)) if holder == PUSH else before[holder]
+        data = memoryview(bytes.fromhex(event.push)) if holder == PUSH else before[holder].data
         for at, owner, offset in _addresses_in(data, known):
             if owner.buffer == NULL:
                 raise NotFollowedError(

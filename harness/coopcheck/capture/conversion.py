@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from coopcheck.capture.addresses import NotFollowedError, follow_addresses
-from coopcheck.capture.events import Dispatched
+from coopcheck.capture.contents import BufferContents
+from coopcheck.dataflow.commands import Span
+from coopcheck.capture.events import DispatchCopied
 from coopcheck.capture.non_finite import name_of
 from coopcheck.capture.records import MAX_DESCRIPTORS, MAX_NAME, MAX_TEXT, RecordedBuffer
 from coopcheck.capture.store import GrowingStore
@@ -18,8 +20,8 @@ def as_name(given: str) -> str:
     return re.sub(r"[^\w.+-]+", "_", given).strip("_.")[:MAX_NAME] or "shader"
 
 
-def as_text(given: str) -> str:
-    return "".join(c if c.isprintable() else " " for c in given[:MAX_TEXT])
+def as_text(given: str, limit: int = MAX_TEXT) -> str:
+    return "".join(c if c.isprintable() else " " for c in given[:limit])
 
 
 @dataclass(frozen=True)
@@ -27,23 +29,14 @@ class DispatchMemory:
     buffers: tuple[RecordedBuffer, ...]
     bindings: tuple[Binding, ...]
     pointers: tuple[Pointer, ...]
-
-
-def states(event: Dispatched, raw: bytes) -> tuple[list[memoryview], dict[int, memoryview]]:
-    """Each span before the dispatch, and those that it may have written afterwards."""
-    rest, before, after = memoryview(raw), [], {}
-    for index, span in enumerate(event.buffers):
-        before.append(rest[: span.size])
-        rest = rest[span.size :]
-        if span.written and event.finished:
-            after[index], rest = rest[: span.size], rest[span.size :]
-    return before, after
+    places: tuple[Span, ...]  # where each buffer lies in the program's memory
+    may_write: tuple[Span, ...] | None  # None if an address could lead anywhere
 
 
 def store_memory(
-    event: Dispatched,
-    before: Sequence[memoryview],
-    after: dict[int, memoryview],
+    event: DispatchCopied,
+    before: Sequence[BufferContents],
+    after: dict[int, BufferContents],
     store: GrowingStore,
 ) -> DispatchMemory:
     """Leaves out the buffers that were copied in case an address led there, if none does."""
@@ -54,13 +47,18 @@ def store_memory(
         raise NotFollowedError("an array holds descriptors of several types")
     pointers = follow_addresses(event, before)
     reached = {each.buffer for each in event.bindings} | {each.target for each in pointers}
-    if any(after[index] != before[index] for index in after.keys() - reached):
+    if any(after[index].digest != before[index].digest for index in after.keys() - reached):
         raise NotFollowedError("a buffer changed whose address it must have computed")
     kept = {old: new for new, old in enumerate(sorted(reached - {NULL}))}
     leads = {old: _lead(event, old) for old in kept} | {PUSH: 0}
 
-    def stored(old: int, data: memoryview) -> str:
-        return store.add(bytes(leads[old]) + data if leads[old] else data)
+    def stored(old: int, contents: BufferContents) -> str:
+        return store.add(bytes(leads[old]) + contents.data) if leads[old] else contents.digest
+
+    def place(old: int, lead: int = 0) -> Span:
+        copied = event.buffers[old]
+        name = as_text(copied.name, MAX_NAME)
+        return Span(copied.allocation, copied.start - lead, copied.size + lead, name=name)
 
     addresses = {each.buffer: each.address - each.offset for each in event.addresses[::-1]}
     buffers = tuple(
@@ -96,17 +94,20 @@ def store_memory(
         )
         for each in pointers
     )
-    return DispatchMemory(buffers, bindings, moved)
+    places = tuple(place(old, leads[old]) for old in kept)
+    may_write = tuple(place(old) for old in kept if event.buffers[old].written)
+    follows_addresses = event.addresses or event.uncopied
+    return DispatchMemory(buffers, bindings, moved, places, None if follows_addresses else may_write)
 
 
-def _lead(event: Dispatched, span: int) -> int:
+def _lead(event: DispatchCopied, span: int) -> int:
     """Zeros in front, where only they keep every offset as well aligned as the program had it."""
     offsets = (each.offset for each in event.bindings if each.buffer == span)
     is_uneven = any(offset % LARGEST_ALIGNMENT for offset in offsets)
-    return event.buffers[span].start % LARGEST_ALIGNMENT * is_uneven
+    return event.buffers[span].start % LARGEST_ALIGNMENT if is_uneven else 0
 
 
-def _name(event: Dispatched, span: int, address: int) -> str:
+def _name(event: DispatchCopied, span: int, address: int) -> str:
     bound = [each for each in event.bindings if each.buffer == span]
     place = name_of(max(bound, key=lambda b: b.is_written)) if bound else f"address {address:#x}"
     given = event.buffers[span].name[:MAX_NAME]

@@ -5,7 +5,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from coopcheck.capture.records import InFlight, RecordedConstant
+from coopcheck.capture.records import InFlight, Pipeline, RecordedConstant
+from coopcheck.dataflow.commands import Command, Unfollowed
 from coopcheck.model.capabilities import DeviceInfo
 from coopcheck.model.dispatch import NULL, Descriptor, Image
 
@@ -30,6 +31,10 @@ class PipelineBegun(_Event, kw_only=True, tag="pipeline"):
     subgroup_size: Any
     full_subgroups: bool
     robustness: Any
+    uniform_robustness: Any
+
+    def as_record(self) -> Pipeline:
+        return Pipeline(**{name: getattr(self, name) for name in Pipeline.__struct_fields__})
 
 
 class PipelineDone(_Event, kw_only=True, tag="compiled"):
@@ -59,21 +64,35 @@ class Addressed(Struct, kw_only=True):
     offset: int = 0
 
 
-class Span(Struct, kw_only=True):
+class ContentsReference(Struct, kw_only=True):
+    at: int | None = None  # in the dispatch's file, unless they were sent earlier
+    key: int | None = None  # if the layer remembers them
+
+
+class CopiedRange(Struct, kw_only=True):
     name: str
-    start: int = 0  # in its allocation
+    allocation: int
+    start: int  # in its allocation
     size: int
     written: bool
+    before: ContentsReference
+    after: ContentsReference | None = None
 
 
-class Skipped(_Event, kw_only=True, tag="skipped"):
+class DispatchEmpty(_Event, kw_only=True, tag="empty"):
+    """Its indirect grid had no workgroup, or its submission failed."""
+
+    number: int
+
+
+class DispatchSkipped(_Event, kw_only=True, tag="skipped"):
     number: int
     name: str
     label: str
     obstacle: str
 
 
-class Dispatched(_Event, kw_only=True, tag="dispatch"):
+class DispatchCopied(_Event, kw_only=True, tag="dispatch"):
     number: int
     name: str
     label: str
@@ -85,9 +104,10 @@ class Dispatched(_Event, kw_only=True, tag="dispatch"):
     bindings: tuple[BoundDescriptor, ...]
     addresses: tuple[Addressed, ...]
     uncopied: tuple[Addressed, ...]
-    buffers: tuple[Span, ...]
+    buffers: tuple[CopiedRange, ...]
     finished: bool
-    file: str  # each span as it was before, followed by its state afterwards if it has one
+    file: str
+    forgotten: tuple[int, ...]  # keys that no later dispatch will use
 
 
 class Progress(_Event, kw_only=True, tag="progress"):
@@ -96,14 +116,48 @@ class Progress(_Event, kw_only=True, tag="progress"):
     lost: bool = False
 
 
-class DiskFull(_Event, tag="full"):
-    pass
+class CommandsLogged(_Event, kw_only=True, tag="commands"):
+    commands: tuple[msgspec.Raw, ...]
+    taken: tuple[int, ...]  # the dispatches among them of which the layer will say more
+
+    def decoded(self) -> list[Command]:
+        return [_decoded_command(each) for each in self.commands]
 
 
-Event = DeviceOpened | PipelineBegun | PipelineDone | Skipped | Dispatched | Progress | DiskFull
+class Listening(_Event, tag="listening"):
+    """The validation layer's messages will be logged."""
 
+
+class ValidationSaid(_Event, kw_only=True, tag="validation"):
+    is_error: bool
+    id: str
+    text: str
+    submitted: int
+
+
+Event = (
+    DeviceOpened
+    | PipelineBegun
+    | PipelineDone
+    | CommandsLogged
+    | DispatchEmpty
+    | DispatchSkipped
+    | DispatchCopied
+    | Progress
+    | Listening
+    | ValidationSaid
+)
+
+_COMMAND_DECODER: msgspec.json.Decoder[Command] = msgspec.json.Decoder(Command)
 _DECODER: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
 
 
 def decode(line: bytes) -> Event:
     return _DECODER.decode(line.decode(errors="replace"))  # a program's names may be any bytes
+
+
+def _decoded_command(raw: msgspec.Raw) -> Command:
+    try:
+        return _COMMAND_DECODER.decode(raw)
+    except msgspec.ValidationError:
+        return Unfollowed("a command beyond the limits of the capture format")

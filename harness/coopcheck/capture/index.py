@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from coopcheck.base.errors import BadInputError
-from coopcheck.capture.records import INDEX, MAX_INDEX_BYTES, VERSION, Ending, Header, IndexEntry
+from coopcheck.capture.records import (INDEX, MAX_INDEX_BYTES, OLDEST_VERSION, VERSION, Ending, Header, IndexEntry, ValidationMessage)
 from coopcheck.capture.store import damaged, open_plain
 
 
@@ -18,6 +18,7 @@ class Index:
     header: Header
     entries: dict[tuple[int, int], IndexEntry]  # by process and number, in that order
     ending: Ending | None  # none if coopcheck itself was killed while it recorded
+    messages: tuple[ValidationMessage, ...]
 
 
 class _Versioned(msgspec.Struct):
@@ -32,11 +33,11 @@ def read_index(folder: Path) -> Index:
     with open_plain(folder / INDEX) as file:
         state = os.fstat(file.fileno())
     if state.st_size > MAX_INDEX_BYTES:
-        raise BadInputError(f"{folder / INDEX}: the limit is {MAX_INDEX_BYTES >> 20} MiB")
+        raise BadInputError(f"{folder / INDEX}: the limit is {MAX_INDEX_BYTES >> 30} GiB")
     return _parsed(folder / INDEX, state.st_size, state.st_mtime_ns)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=2)
 def _parsed(path: Path, size: int, changed: int) -> Index:
     with open_plain(path) as file:
         first, *lines = file.read(size).removeprefix(b"\xef\xbb\xbf").splitlines() or [b""]
@@ -47,16 +48,23 @@ def _parsed(path: Path, size: int, changed: int) -> Index:
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise damaged(f"{path}:{number}", error) from error
 
-    if (version := decoded(1, first, _Versioned).version) != VERSION:
+    version = decoded(1, first, _Versioned).version
+    if not OLDEST_VERSION <= version <= VERSION:
         raise BadInputError(
-            f"{path}: this capture has format {version}, and this coopcheck reads format {VERSION}"
+            f"{path}: this capture has format {version}, "
+            f"and this coopcheck reads formats {OLDEST_VERSION} to {VERSION}"
         )
-    entries, ending = {}, None
+    entries, messages, ending = {}, [], None
     for number, line in enumerate(lines, 2):
-        each = decoded(number, line, IndexEntry | Ending) if line.strip() else None
+        if not line.strip():
+            continue
+        each = decoded(number, line, IndexEntry | ValidationMessage | Ending)
         if isinstance(each, IndexEntry):
             entries[each.process, each.number] = each
-        ending = each if isinstance(each, Ending) else ending
+        elif isinstance(each, ValidationMessage):
+            messages.append(each)
+        else:
+            ending = each
     if ending and ending.recorded != len(entries):
         raise damaged(path, f"it lists {len(entries):,} of {ending.recorded:,} dispatches")
-    return Index(decoded(1, first, Header), dict(sorted(entries.items())), ending)
+    return Index(decoded(1, first, Header), dict(sorted(entries.items())), ending, tuple(messages))

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
+from msgspec.structs import replace
 from numpy.random import RandomState
 
 from coopcheck.base.errors import BadInputError, NothingTestedError, SourceError
@@ -21,6 +22,7 @@ from coopcheck.model.kind import Kind, Objection
 from coopcheck.model.verdict import Verdict
 
 HEAVY_BYTES = 256 << 20
+DROPPED = "Its inputs were dropped at --max-size, after it had been judged during the capture."
 
 
 class Captured(Kind, frozen=True, kw_only=True):
@@ -34,9 +36,18 @@ class Captured(Kind, frozen=True, kw_only=True):
     process: Count = 0
     pipeline: str = ""  # these two are for reports
     label: str = ""
+    # Spares each worker the reading of the index, which may be long and still growing.
+    known_entry: IndexEntry | None = None
+
+    def stated(self) -> dict[str, Any]:
+        stated = super().stated()
+        stated.pop("known_entry", None)
+        return stated
 
     @property
     def entry(self) -> IndexEntry:
+        if self.known_entry:
+            return self.known_entry
         if found := read_index(Path(self.folder)).entries.get((self.process, self.dispatch)):
             return found
         raise BadInputError(f"{self.folder}: dispatch {self.dispatch} is not in this capture")
@@ -54,6 +65,8 @@ class Captured(Kind, frozen=True, kw_only=True):
     def objection(self) -> Objection | None:
         if self.entry.record:
             return None
+        if self.entry.is_dropped:
+            return Objection(Verdict.SKIP, DROPPED)
         return Objection(Verdict.SKIP, f"Not recorded: {self.entry.obstacle}.")
 
     def prepare(self, rng: RandomState, device: Executor) -> Plan:
@@ -70,17 +83,23 @@ class Captured(Kind, frozen=True, kw_only=True):
         return plan_around(dispatch, recording)
 
 
+def case_of_entry(folder: Path, entry: IndexEntry) -> Case:
+    """`folder` must be absolute."""
+    parameters = Captured(
+        folder=str(folder),
+        dispatch=entry.number,
+        process=entry.process,
+        pipeline=entry.pipeline,
+        label=entry.label,
+        known_entry=entry,
+    )
+    return Case(entry.id, parameters, source=str(folder / INDEX))
+
+
 def captured_cases(folder: Path) -> Iterator[Case]:
     """In the order of dispatch."""
-    place = str(folder.resolve())
+    place = folder.resolve()
     if not (entries := read_index(folder).entries):
         raise NothingTestedError(f"{folder}: this capture holds no dispatch")
     for entry in entries.values():
-        parameters = Captured(
-            folder=place,
-            dispatch=entry.number,
-            process=entry.process,
-            pipeline=entry.pipeline,
-            label=entry.label,
-        )
-        yield Case(entry.id, parameters, source=str(folder / INDEX))
+        yield replace(case_of_entry(place, entry), source=str(folder / INDEX))

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,19 +16,40 @@ from coopcheck.capture.records import MAX_DISPATCH_BYTES, MAX_NAME
 from coopcheck.engines.vulkan.survey import DRIVER_VARIABLES
 
 LAYER = "VK_LAYER_COOPCHECK_capture"
+MESSAGES = "VK_LAYER_COOPCHECK_messages"
 VALIDATION = "VK_LAYER_KHRONOS_validation"
+# Validation lies above the capture layer, whose own barriers would hide the program's hazards.
+VALIDATING = (MESSAGES, VALIDATION, LAYER)
 LIBRARY = "VkLayer_coopcheck" + (".dll" if sys.platform == "win32" else ".so")
 
-MAX_STAGING_BYTES = 6 << 30  # of host memory, for the copies that are under way
-AMPLE_STAGING_BYTES = 256 << 20  # beyond this, the program waits for earlier copies to be saved
+AMPLE_STAGING_BYTES = 256 << 20  # of host memory; beyond it, the program waits for earlier copies to be saved
 MAX_ADDRESS_BYTES = 256 << 20  # of buffers that only an address in memory could lead to
 # Programs that name their shaders only when they are asked to.
 NAMING = {"GGML_VK_DEBUG_MARKERS": "1"}
+VALIDATION_SETTINGS = {
+    "VK_KHRONOS_VALIDATION_VALIDATE_SYNC": "1",
+    "VK_KHRONOS_VALIDATION_REPORT_FLAGS": "error,warn",
+}
+
+
+@dataclass(frozen=True)
+class DiskBudget:
+    """How many bytes each part of a capture may take, so that together they fit the disk."""
+
+    stored: int  # the contents in the folder
+    unjudged: int  # among them, those that wait for their judgement
+    remembered: int  # among them, those that the layer will not send again
+    spooled: int
+
+    @classmethod
+    def within(cls, limit: int, free: int) -> "DiskBudget":
+        stored = min(limit, free // 2)
+        return cls(stored, min(1 << 30, stored // 4), stored // 2, min(256 << 20, free // 8))
 
 
 @dataclass(frozen=True)
 class Selection:
-    per_shape: int = 2  # 0 takes them all
+    per_shape: int = 0  # 0 takes them all
     first: int = 0
     last: int = 2**63
     patterns: tuple[str, ...] = ()
@@ -42,7 +63,7 @@ class Selection:
 
     @property
     def is_everything(self) -> bool:
-        return self == Selection(per_shape=0)
+        return self == Selection()
 
 
 def parse_range(given: str) -> tuple[int, int]:
@@ -60,12 +81,12 @@ def parse_size(given: str) -> int:
     return int(float(found[1]) * 1024 ** " kmgt".index(found[2] or " "))
 
 
-def write_settings(spool: Path, selection: Selection) -> None:
+def write_settings(spool: Path, selection: Selection, budget: DiskBudget) -> None:
     lines = [
         f"per-shape {selection.per_shape}",
         f"range {selection.first} {selection.last}",
-        f"limits {MAX_DISPATCH_BYTES} {MAX_STAGING_BYTES} {MAX_ADDRESS_BYTES} "
-        f"{AMPLE_STAGING_BYTES}",
+        f"limits {MAX_DISPATCH_BYTES} {MAX_ADDRESS_BYTES} {AMPLE_STAGING_BYTES} "
+        f"{budget.spooled} {budget.remembered}",
         *(f"pattern {pattern}" for pattern in selection.patterns),
         *(f"format {number} {size} {name}" for name, (number, size) in FORMATS.items()),
     ]
@@ -73,29 +94,23 @@ def write_settings(spool: Path, selection: Selection) -> None:
 
 
 def environment(
-    spool: Path, manifests: Path, validate: bool, extra: Mapping[str, str]
+    spool: Path, manifests: Path, layers: Sequence[str], extra: Mapping[str, str]
 ) -> dict[str, str]:
-    """`manifests` is an empty folder. The validation layer goes below ours."""
+    """`manifests` is an empty folder. `layers` go from the program down to the driver."""
     library = Path(_native.__file__).with_name(LIBRARY)
     if not library.is_file():
         raise NothingTestedError(f"{library} is missing: install coopcheck again")
-    layer = {
-        "name": LAYER,
-        "type": "GLOBAL",
-        "library_path": str(library),
-        "api_version": "1.4.321",
-        "implementation_version": "1",
-        "description": "Records compute dispatches for coopcheck",
-        "functions": {"vkNegotiateLoaderLayerInterfaceVersion": "coopcheck_negotiate"},
-    }
-    manifest = json.dumps({"file_format_version": "1.1.2", "layer": layer}, ensure_ascii=False)
-    (manifests / "VkLayer_coopcheck.json").write_text(manifest, "utf-8")
-    for folder in map(Path, locations.validation_folders()[:1] if validate else ()):
+    _write_manifest(manifests, library, LAYER, "coopcheck_negotiate")
+    if MESSAGES in layers:
+        _write_manifest(manifests, library, MESSAGES, "coopcheck_negotiate_messages")
+    for folder in map(Path, locations.validation_folders()[:1] if VALIDATION in layers else ()):
         source = folder / "VkLayer_khronos_validation.json"
         _copy_manifest(source, "layer", manifests / source.name, folder / "../../../lib")
     # The loader ignores the second of these if the first is set.
     search = "VK_LAYER_PATH" if os.getenv("VK_LAYER_PATH") else "VK_ADD_LAYER_PATH"
     inherited = {**NAMING, **os.environ, **extra}
+    if VALIDATION in layers:
+        inherited |= VALIDATION_SETTINGS
     # Given one of these variables, ncnn opens the driver itself, past the loader and its layers.
     if drivers := next(filter(None, map(inherited.get, DRIVER_VARIABLES)), None):
         inherited = {
@@ -106,8 +121,22 @@ def environment(
         **inherited,
         "COOPCHECK_SPOOL": str(spool.absolute()),
         **ahead(search, str(manifests)),
-        **ahead("VK_INSTANCE_LAYERS", LAYER, VALIDATION * validate),
+        **ahead("VK_INSTANCE_LAYERS", *layers),
     }
+
+
+def _write_manifest(folder: Path, library: Path, name: str, negotiation: str) -> None:
+    layer = {
+        "name": name,
+        "type": "GLOBAL",
+        "library_path": str(library),
+        "api_version": "1.4.321",
+        "implementation_version": "1",
+        "description": "A part of coopcheck capture",
+        "functions": {"vkNegotiateLoaderLayerInterfaceVersion": negotiation},
+    }
+    manifest = json.dumps({"file_format_version": "1.1.2", "layer": layer}, ensure_ascii=False)
+    (folder / f"{name}.json").write_text(manifest, "utf-8")
 
 
 def _selecting(drivers: str, folder: Path) -> dict[str, str]:

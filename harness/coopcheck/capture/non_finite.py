@@ -1,11 +1,12 @@
-"""Looks for NaNs and infinities in what a dispatch wrote: in every workgroup, unlike a sample."""
+"""Looks for NaNs and infinities in what a dispatch wrote, without interpreting it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from coopcheck.base.components import COMPONENTS, Array
-from coopcheck.capture.events import BoundDescriptor
+from coopcheck.capture.contents import BufferContents
+from coopcheck.capture.events import BoundDescriptor, DispatchCopied
 from coopcheck.capture.records import NonFinite, Value
 
 _TESTS: dict[Value, Callable[[Array], Array]] = {
@@ -17,46 +18,64 @@ _TESTS: dict[Value, Callable[[Array], Array]] = {
 
 def first_non_finite(
     bindings: Sequence[BoundDescriptor],
-    before: Sequence[memoryview],
-    after: Mapping[int, memoryview],
+    before: Sequence[BufferContents],
+    after: Mapping[int, BufferContents],
 ) -> NonFinite | None:
     """Only bindings that hold floats of one type are looked at."""
-    typed = [b for b in bindings if b.size and len(b.scalars) == 1 and b.scalars[0] in COMPONENTS]
+    typed = list(filter(_holds_floats, bindings))
     found = list(_written(typed, before, after))
     for value, test in _TESTS.items():
         for binding, elements, values in found:
-            if (hits := elements[test(values)]).size:
-                inputs = (_floats(b, before[b.buffer]) for b in typed if b.is_read)
-                # An infinity among the inputs of a NaN is nothing new: masks hold -inf on purpose.
-                earlier = np.isnan if value == "nan" else np.isinf
-                return NonFinite(
-                    value=value,
-                    count=hits.size,
-                    buffer=name_of(binding),
-                    element=int(hits[0]),
-                    inputs_had_such=any(earlier(each).any() for each in inputs),
-                )
+            if not (hits := elements[test(values)]).size:
+                continue
+            inputs = [_floats(b, before[b.buffer]) for b in typed if b.is_read]
+            # An infinity among the inputs of a NaN is nothing new: masks hold -inf on purpose.
+            is_such = np.isnan if value == "nan" else np.isinf
+            has_untyped = any(b.size and b.is_read and not _holds_floats(b) for b in bindings)
+            return NonFinite(
+                value=value,
+                count=hits.size,
+                buffer=name_of(binding),
+                element=int(hits[0]),
+                inputs_had_such=any(is_such(each).any() for each in inputs),
+                may_be_copied=has_untyped and all(np.isfinite(each).all() for each in inputs),
+            )
     return None
 
 
+def has_untyped_output(event: DispatchCopied) -> bool:
+    """Whether it may store floats where `first_non_finite` does not look."""
+    written = (each for each in event.bindings if each.size and each.is_written)
+    return bool(event.addresses) or not all(map(_holds_floats, written))
+
+
 def name_of(binding: BoundDescriptor) -> str:
-    element = f"[{binding.element}]" * bool(binding.element)
-    return f"set {binding.set} " * bool(binding.set) + f"binding {binding.binding}{element}"
+    name = f"binding {binding.binding}"
+    if binding.element:
+        name += f"[{binding.element}]"
+    return f"set {binding.set} {name}" if binding.set else name
+
+
+def _holds_floats(binding: BoundDescriptor) -> bool:
+    return binding.size > 0 and len(binding.scalars) == 1 and binding.scalars[0] in COMPONENTS
 
 
 def _written(
     bindings: Sequence[BoundDescriptor],
-    before: Sequence[memoryview],
-    after: Mapping[int, memoryview],
+    before: Sequence[BufferContents],
+    after: Mapping[int, BufferContents],
 ) -> Iterator[tuple[BoundDescriptor, Array, Array]]:
+    """For each binding, the places and the values of the non-finite floats that changed."""
     for binding in (each for each in bindings if each.buffer in after and each.is_written):
-        old, new = _floats(binding, before[binding.buffer]), _floats(binding, after[binding.buffer])
-        bits = f"u{new.itemsize}"
+        new = _floats(binding, after[binding.buffer])
         with np.errstate(invalid="ignore"):
-            elements = np.flatnonzero(~np.isfinite(new) & (old.view(bits) != new.view(bits)))
-            yield binding, elements, new[elements].astype(np.float64)
+            elements = np.flatnonzero(~np.isfinite(new))
+            if elements.size:
+                old, bits = _floats(binding, before[binding.buffer]), f"u{new.itemsize}"
+                elements = elements[old[elements].view(bits) != new[elements].view(bits)]
+                yield binding, elements, new[elements].astype(np.float64)
 
 
-def _floats(binding: BoundDescriptor, data: memoryview) -> Array:
+def _floats(binding: BoundDescriptor, contents: BufferContents) -> Array:
     dtype = COMPONENTS[binding.scalars[0]].dtype
-    return np.frombuffer(data, dtype, binding.size // dtype.itemsize, binding.offset)
+    return np.frombuffer(contents.data, dtype, binding.size // dtype.itemsize, binding.offset)

@@ -4,55 +4,80 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
 from coopcheck.base.errors import BadInputError
 
-POLL_SECONDS = 0.03
+POLL_SECONDS = 0.1
 GRACE_SECONDS = 5  # between asking the program to end, and killing it
-_PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
+_ENDING = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
+_PASSED_ON = (*_ENDING, "SIGUSR1", "SIGUSR2")
 
 
-def run_program(
-    command: Sequence[str],
-    environment: Mapping[str, str],
-    stop_after: float | None,
-    meanwhile: Callable[[], None],
-) -> tuple[int, bool]:
-    """Its exit status, and whether it was told to end."""
-    try:
-        # Descriptors that we inherited are the program's too; our own are never inheritable.
-        child = subprocess.Popen(command, env=environment, close_fds=False)
-    except OSError as error:
-        raise BadInputError(f"{command[0]}: cannot run it: {error.strerror}") from error
-    deadline, is_overdue = time.monotonic() + (stop_after or float("inf")), False
-    with child, _passing_signals_to(child) as received:
-        while child.poll() is None:
+class RunningProgram:
+    """A thread watches it, so that it is stopped in time whatever the caller is doing."""
+
+    def __init__(
+        self, command: Sequence[str], environment: Mapping[str, str], stop_after: float | None
+    ) -> None:
+        try:
+            # Descriptors that we inherited are the program's too; our own are never inheritable.
+            self._child = subprocess.Popen(command, env=environment, close_fds=False)
+        except OSError as error:
+            raise BadInputError(f"{command[0]}: cannot run it: {error.strerror}") from error
+        self.has_ended = threading.Event()
+        self.interruptions: list[int] = []  # the signals by which the user asked for an end
+        self._deadline = time.monotonic() + (stop_after or float("inf"))
+        self._was_terminated = False
+
+    @property
+    def status(self) -> int:
+        return self._child.returncode
+
+    @property
+    def was_stopped(self) -> bool:
+        """Whether it was told to end, by us or by the user."""
+        return self._was_terminated or bool(self.interruptions)
+
+    def stop(self) -> None:
+        if not self._was_terminated:
+            self._deadline = 0
+
+    def watch(self, meanwhile: Callable[[], None]) -> None:
+        """Returns when the program has ended."""
+        while self._child.poll() is None:
             meanwhile()
             with suppress(subprocess.TimeoutExpired):
-                child.wait(POLL_SECONDS)
-            if child.poll() is None and time.monotonic() > deadline:
-                child.kill() if is_overdue else child.terminate()
-                deadline, is_overdue = time.monotonic() + GRACE_SECONDS, True
-    return child.returncode, is_overdue or -child.returncode in received
+                self._child.wait(POLL_SECONDS)
+            if self._child.poll() is None and time.monotonic() > self._deadline:
+                if self._was_terminated:
+                    self._child.kill()
+                self._was_terminated = True
+                self._child.terminate()
+                self._deadline = time.monotonic() + GRACE_SECONDS
+        self.has_ended.set()
 
+    @contextmanager
+    def passing_signals(self, on_interruption: Callable[[], None]) -> Iterator[None]:
+        """Only the main thread may enter this."""
 
-@contextmanager
-def _passing_signals_to(child: "subprocess.Popen[bytes]") -> Iterator[list[int]]:
-    received: list[int] = []
+        def pass_on(number: int, _: object) -> None:
+            name = signal.Signals(number).name
+            if name in _ENDING:
+                self.interruptions.append(number)
+            is_from_keyboard = name in ("SIGINT", "SIGQUIT") and _has_keyboard()
+            if not is_from_keyboard:  # the terminal sends those to the program as well
+                self._child.send_signal(number)
+            if name in _ENDING:
+                on_interruption()
 
-    def pass_on(number: int, _: object) -> None:
-        received.append(number)
-        is_from_keyboard = signal.Signals(number).name in ("SIGINT", "SIGQUIT") and _has_keyboard()
-        if not is_from_keyboard:  # the terminal sends those to the program as well
-            child.send_signal(number)
-
-    with ExitStack() as handlers:
-        for number in (getattr(signal, name) for name in _PASSED_ON if hasattr(signal, name)):
-            handlers.callback(signal.signal, number, signal.signal(number, pass_on))
-        yield received
+        with ExitStack() as handlers:
+            for number in (getattr(signal, name) for name in _PASSED_ON if hasattr(signal, name)):
+                handlers.callback(signal.signal, number, signal.signal(number, pass_on))
+            yield
 
 
 def _has_keyboard() -> bool:

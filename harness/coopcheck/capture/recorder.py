@@ -1,5 +1,17 @@
-"""Empties the layer's spool into a capture while the program runs."""
+"""Turns the layer's events into a capture folder while the program runs.
 
+The layer logs a dispatch twice: among the commands of its batch when it is submitted, and with its
+contents once the device has finished it. The recorder stores the contents at once and gives the
+dispatch to the judge, if there is one. Each process's commands then leave in program order: a
+dispatch leaves, and with it the commands behind it, once it has been stored and judged.
+
+One thread does all of this. It stops reading the spool while the judge is behind, which makes the
+layer, and so the program, wait.
+"""
+
+import errno
+import time
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,146 +21,260 @@ from msgspec.structs import replace
 
 from coopcheck.capture import events, records
 from coopcheck.capture.addresses import NotFollowedError
-from coopcheck.capture.conversion import as_name, as_text, states, store_memory
-from coopcheck.capture.non_finite import first_non_finite
-from coopcheck.capture.records import Compiling, Ending, Header, IndexEntry
-from coopcheck.capture.store import FullError, GrowingStore
+from coopcheck.capture.assemble import read_record
+from coopcheck.capture.command_log import encode_command
+from coopcheck.capture.contents import ContentsLedger
+from coopcheck.capture.conversion import as_name, as_text, store_memory
+from coopcheck.capture.judge import Judge
+from coopcheck.capture.non_finite import first_non_finite, has_untyped_output
+from coopcheck.capture.records import Compiling, Ending, Header, IndexEntry, ValidationMessage
+from coopcheck.capture.spool import SpoolReader
+from coopcheck.capture.store import GrowingStore
+from coopcheck.dataflow.commands import Command, Dispatched, Span
 from coopcheck.model.capabilities import DeviceInfo
 
-MAX_DISPATCHES = 50_000  # as many as a run takes
+MAX_MESSAGES = 1000  # of the validation layer
+HELD_BACK_SECONDS = 2
+
+
+@dataclass
+class _TakenDispatch:
+    """One whose contents the layer has promised, until it leaves the recorder."""
+
+    entry: IndexEntry | None = None
+    device: DeviceInfo | None = None
+    contents: Sequence[str] = ()  # the files that are held for it
+    buffers: tuple[Span, ...] = ()
+    may_write: tuple[Span, ...] | None = None
+    is_settled: bool = False  # the layer will say no more of it
+
+
+@dataclass
+class _KnownPipeline:
+    event: events.PipelineBegun
+    file: Path | None
+    digest: str | None = None
 
 
 @dataclass
 class _Process:
-    read_bytes: int = 0
     devices: dict[int, records.Device] = field(default_factory=dict)
-    pipelines: dict[int, events.PipelineBegun] = field(default_factory=dict)
+    pipelines: dict[int, _KnownPipeline] = field(default_factory=dict)
     compiling: set[int] = field(default_factory=set)
     progress: events.Progress = field(default_factory=events.Progress)
+    submitted: int = 0
+    commands: deque[Command] = field(default_factory=deque)  # that have not yet left
+    taken: dict[int, _TakenDispatch] = field(default_factory=dict)
 
 
 class Recorder:
     def __init__(
         self,
         folder: Path,
-        spool: Path,
+        spool: SpoolReader,
         header: Header,
         limit: int,
         known: Sequence[DeviceInfo],
         notify: Callable[[str], None],
+        judge: Judge | None,
     ) -> None:
-        """`known` are fuller descriptions of this machine's devices than the layer gives."""
-        self.devices: list[DeviceInfo] = []  # on which something was recorded
-        self._folder, self._spool, self._known, self._notify = folder, spool, known, notify
-        self._store = GrowingStore(folder, limit)
-        self._processes: list[_Process] = []
-        self._recorded: set[tuple[int, int]] = set()
-        self._cut_short = ""
+        """`known` are fuller descriptions of this machine's devices than the layer gives.
+
+        At `limit` bytes, the inputs of judged dispatches are dropped. With no judge, recording
+        stops there.
+        """
+        self._spool, self._known, self._notify, self._judge = spool, known, notify, judge
+        self._store, self._limit = GrowingStore(folder), limit
+        self._ledger = ContentsLedger(self._store)
+        self._processes: dict[int, _Process] = defaultdict(_Process)
+        self._droppable: list[IndexEntry] = []
+        self._recorded = self._empty = self._dropped = self._messages = 0
+        self._cut_short, self._was_validated = "", False
+        self._waited_at = -float("inf")
+        self._index = (folder / records.INDEX).open("wb", buffering=0)
+        self._commands = (folder / records.COMMANDS).open("wb")
         self._append(header)
 
     @property
-    def was_loaded(self) -> bool:
-        return bool(self._processes)
+    def is_holding_back(self) -> bool:
+        """Whether the program may be waiting for the judge, and not for its device."""
+        return time.monotonic() < self._waited_at + HELD_BACK_SECONDS
 
-    def drain(self) -> None:
-        while (self._spool / f"{len(self._processes)}.log").exists():
-            self._processes.append(_Process())
-        for number, process in enumerate(self._processes):
-            with (self._spool / f"{number}.log").open("rb") as log:
-                log.seek(process.read_bytes)
-                lines = log.read().split(b"\n")[:-1]  # the last is still being written
-            for line in lines:
-                process.read_bytes += len(line) + 1
-                self._follow(number, process, events.decode(line))
+    def drain(self) -> bool:
+        """Returns whether the layer had logged anything new."""
+        has_news = False
+        for number, event in self._spool.new_events():
+            has_news = True
+            self._follow(number, event)
+            self._release_commands()
+            self._wait_while(lambda judge: judge.is_behind)
+        if not self._cut_short and self._spool.found_disk_full:
+            self._stop("the disk is full")
+        self._release_commands()
+        return has_news
 
-    def finish(self, status: int, was_stopped: bool) -> Ending:
+    def finish(self, status: int, was_stopped: bool, was_held_back: bool) -> Ending:
+        """Call it once the program has ended. It returns when the judge has finished."""
         self.drain()
-        numbered = list(enumerate(self._processes))
+        for process in self._processes.values():
+            for taken in process.taken.values():
+                if not taken.is_settled:
+                    self._settle(taken)
+        self._wait_while(lambda judge: not judge.is_idle)
+        self._ledger.forget_all()
+        processes = sorted(self._processes.items())
+        in_flight = tuple(
+            replace(flight, process=number, names=tuple(map(as_name, flight.names)))
+            for number, each in processes
+            for flight in each.progress.flights
+        )
+        compiling = tuple(
+            self._compiling(each.pipelines[number])
+            for _, each in processes
+            for number in sorted(each.compiling)
+        )
         ending = Ending(
             status=status,
             was_stopped=was_stopped,
-            submitted=sum(each.progress.submitted for each in self._processes),
-            recorded=len(self._recorded),
-            compiling=tuple(
-                self._compiling(each.pipelines[number])
-                for each in self._processes
-                for number in sorted(each.compiling)
-            ),
+            submitted=sum(each.submitted for _, each in processes) - self._empty,
+            recorded=self._recorded,
+            dropped=self._dropped,
             stored_bytes=self._store.size,
             cut_short=self._cut_short,
-            is_device_lost=any(each.progress.lost for each in self._processes),
-            in_flight=tuple(
-                replace(flight, process=number, names=tuple(map(as_name, flight.names)))
-                for number, each in numbered
-                for flight in each.progress.flights
-            ),
+            is_device_lost=any(each.progress.lost for _, each in processes),
+            # A program that was stopped while it waited for us had not hung.
+            in_flight=() if was_held_back else in_flight,
+            compiling=() if was_held_back else compiling,
+            was_validated=self._was_validated,
         )
         self._append(ending)
         return ending
 
-    def _follow(self, number: int, process: _Process, event: events.Event) -> None:
+    def close(self) -> None:
+        self._index.close()
+        self._commands.close()
+
+    def _follow(self, number: int, event: events.Event) -> None:
+        process = self._processes[number]
         match event:
-            case events.DeviceOpened(info=info):
-                alike = (
-                    k
-                    for k in self._known
-                    if (k.name, k.driver_info) == (info.name, info.driver_info)
-                )
-                brief = replace(info, subgroup_size=info.subgroup_size or 1)
-                process.devices[event.number] = records.Device(next(alike, brief), event.features)
+            case events.DeviceOpened():
+                process.devices[event.number] = self._device_of(event)
             case events.PipelineBegun():
-                process.pipelines[event.number] = event
+                file = self._spool.keep_shader(event.file) if event.file else None
+                process.pipelines[event.number] = _KnownPipeline(event, file)
                 process.compiling.add(event.number)
-                self._claim(event.file)
             case events.PipelineDone():
                 process.compiling.remove(event.number)
             case events.Progress():
                 process.progress = event
-            case events.DiskFull():
-                self._stop("the disk is full")
-            case _ if not self._cut_short:
-                self._add(number, process, event)
-        if isinstance(event, events.Dispatched):
-            (self._spool / event.file).unlink()
+                process.submitted = max(process.submitted, event.submitted)
+            case events.Listening():
+                self._was_validated = True
+            case events.ValidationSaid():
+                self._add_message(number, event)
+            case events.CommandsLogged():
+                self._add_commands(process, event)
+            case events.DispatchCopied() if self._cut_short:
+                self._spool.discard(event.file)
+            case _ if self._cut_short:
+                pass
+            case events.DispatchEmpty():
+                self._empty += 1
+                process.taken[event.number].may_write = ()
+                self._settle(process.taken[event.number])
+            case _:
+                self._add_dispatch(number, event)
 
-    def _add(
-        self, number: int, process: _Process, event: events.Dispatched | events.Skipped
+    def _device_of(self, event: events.DeviceOpened) -> records.Device:
+        info = replace(event.info, subgroup_size=event.info.subgroup_size or 1)
+        alike = (k for k in self._known if (k.name, k.driver_info) == (info.name, info.driver_info))
+        return records.Device(next(alike, info), event.features)
+
+    def _add_message(self, process: int, event: events.ValidationSaid) -> None:
+        self._messages += 1
+        if self._messages <= MAX_MESSAGES:
+            self._append(
+                ValidationMessage(
+                    process=process,
+                    submitted=event.submitted,
+                    is_error=event.is_error,
+                    id=as_text(event.id),
+                    text=as_text(event.text, records.MAX_MESSAGE),
+                )
+            )
+
+    def _add_commands(self, process: _Process, event: events.CommandsLogged) -> None:
+        commands = event.decoded()
+        numbers = [each.number for each in commands if isinstance(each, Dispatched)]
+        process.submitted = max([process.submitted, *(number + 1 for number in numbers)])
+        if not self._cut_short:
+            process.commands += commands
+            process.taken |= {number: _TakenDispatch() for number in event.taken}
+
+    def _add_dispatch(
+        self, number: int, event: events.DispatchCopied | events.DispatchSkipped
     ) -> None:
+        process = self._processes[number]
         name, label = as_name(event.name), as_text(event.label)
-        entry = IndexEntry(process=number, number=event.number, pipeline=name, label=label)
-        try:
-            if isinstance(event, events.Skipped):
-                raise NotFollowedError(event.obstacle)
-            entry = self._with_record(entry, process, event)
-        except NotFollowedError as error:
-            entry = replace(entry, obstacle=as_text(str(error)))
-        except FullError:
-            return self._stop("the capture reached its size limit; --max-size raises it")
-        except OSError as error:
-            return self._stop(f"writing it failed: {error.strerror}")
-        self._append(entry)
-        self._recorded.add((number, event.number))
-        if len(self._recorded) == MAX_DISPATCHES:
-            self._stop(f"the capture holds {MAX_DISPATCHES:,} dispatches, which is the limit")
-        return None
+        blank = IndexEntry(process=number, number=event.number, pipeline=name, label=label)
+        if isinstance(event, events.DispatchSkipped):
+            made = _TakenDispatch(replace(blank, obstacle=as_text(event.obstacle)))
+        elif stored := self._store_with_retry(blank, process, event):
+            made = stored
+        else:
+            return
+        if (earlier := process.taken.get(event.number)) is None or earlier.is_settled:
+            self._store.release(made.contents)  # a long dispatch's obstacle is logged twice
+            return
+        assert made.entry
+        self._store.release(earlier.contents)  # the inputs alone, saved while it was running
+        self._recorded += earlier.entry is None
+        self._append(made.entry)
+        process.taken[event.number] = made
+        if isinstance(event, events.DispatchSkipped) or event.finished:
+            self._settle(made)
 
-    def _with_record(
-        self, entry: IndexEntry, process: _Process, event: events.Dispatched
-    ) -> IndexEntry:
+    def _store_with_retry(
+        self, blank: IndexEntry, process: _Process, event: events.DispatchCopied
+    ) -> _TakenDispatch | None:
+        """Returns None if recording has to stop."""
+        raw = self._spool.take(event.file)
+        try:
+            try:
+                made = self._store_dispatch(blank, process, event, raw)
+            except OSError as error:
+                if error.errno not in (errno.ENOSPC, errno.EDQUOT) or not self._judge:
+                    raise
+                self._wait_while(lambda judge: not judge.is_idle)
+                self._limit = min(self._limit, self._store.size // 2)
+                self._drop_beyond_limit()
+                made = self._store_dispatch(blank, process, event, raw)
+        except OSError as error:
+            self._stop(f"writing the capture failed: {error.strerror}")
+            return None
+        finally:
+            self._store.delete_unheld()
+        self._ledger.forget(blank.process, event.forgotten)
+        if not self._judge and self._store.size > self._limit:
+            self._store.release(made.contents)
+            self._stop("the capture reached its size limit; --max-size raises it")
+            return None
+        return made
+
+    def _store_dispatch(
+        self, blank: IndexEntry, process: _Process, event: events.DispatchCopied, raw: bytes
+    ) -> _TakenDispatch:
         pipeline = process.pipelines[event.pipeline]
-        device = process.devices[pipeline.device]
-        before, after = states(event, (self._spool / event.file).read_bytes())
-        memory = store_memory(event, before, after, self._store)
+        device = process.devices[pipeline.event.device]
+        before, after = self._ledger.contents_of(blank.process, event, raw)
+        try:
+            memory = store_memory(event, before, after, self._store)
+        except NotFollowedError as error:
+            return _TakenDispatch(replace(blank, obstacle=as_text(str(error))))
         record = records.Record(
             device=self._store.add_record(device),
             spirv=self._store_shader(pipeline),
-            pipeline=records.Pipeline(
-                entry=pipeline.entry,
-                constants=pipeline.constants,
-                subgroup_size=pipeline.subgroup_size,
-                full_subgroups=pipeline.full_subgroups,
-                robustness=pipeline.robustness,
-            ),
+            pipeline=pipeline.event.as_record(),
             groups=event.groups,
             base_group=event.base_group,
             push=event.push,
@@ -158,34 +284,81 @@ class Recorder:
             pointers=memory.pointers,
             is_finished=event.finished,
         )
-        if device.info not in self.devices:
-            self.devices.append(device.info)
-        non_finite = first_non_finite(event.bindings, before, after)
-        size = sum(each.size for each in memory.buffers)
-        return replace(
-            entry, record=self._store.add_record(record), size=size, non_finite=non_finite
+        digest = self._store.add_record(record)
+        entry = replace(
+            blank,
+            record=digest,
+            size=sum(each.size for each in memory.buffers),
+            non_finite=first_non_finite(event.bindings, before, after),
+            has_untyped_output=has_untyped_output(event),
         )
+        contents = [digest, *record.contents]
+        self._store.hold(contents)
+        return _TakenDispatch(entry, device.info, contents, memory.places, memory.may_write)
 
-    def _claim(self, file: str) -> None:
-        """The layer waits for its files to go. A shader is stored only once it is dispatched."""
-        if file:
-            (self._spool / file).rename(self._spool / f"{file}.spv")
+    def _store_shader(self, pipeline: _KnownPipeline) -> str:
+        if not pipeline.digest:
+            if not pipeline.file:
+                raise FileNotFoundError(errno.ENOENT, "the layer could not write its shader")
+            pipeline.digest = self._store.add(pipeline.file.read_bytes())
+            self._store.hold([pipeline.digest])
+        return pipeline.digest
 
-    def _store_shader(self, pipeline: events.PipelineBegun) -> str:
-        return self._store.add((self._spool / f"{pipeline.file}.spv").read_bytes())
-
-    def _compiling(self, pipeline: events.PipelineBegun) -> Compiling:
+    def _compiling(self, pipeline: _KnownPipeline) -> Compiling:
         try:
-            return Compiling(as_name(pipeline.name), self._store_shader(pipeline))
-        except (FullError, OSError):
-            return Compiling(as_name(pipeline.name), None)
+            return Compiling(as_name(pipeline.event.name), self._store_shader(pipeline))
+        except OSError:
+            return Compiling(as_name(pipeline.event.name), None)
+
+    def _settle(self, taken: _TakenDispatch) -> None:
+        taken.is_settled = True
+        if self._judge and taken.entry:
+            self._judge.submit(taken.entry, taken.device)
+
+    def _release_commands(self) -> None:
+        for number, process in self._processes.items():
+            while process.commands and self._release(number, process):
+                process.commands.popleft()
+
+    def _release(self, number: int, process: _Process) -> bool:
+        """Returns False if the process's next command has to stay for now."""
+        command, entry = process.commands[0], None
+        if isinstance(command, Dispatched) and (taken := process.taken.get(command.number)):
+            entry = taken.entry
+            if not taken.is_settled or (entry and self._judge and self._judge.is_judging(entry)):
+                return False
+            del process.taken[command.number]
+            command = replace(command, buffers=taken.buffers, may_write=taken.may_write)
+        self._commands.write(encode_command(number, command))
+        if self._judge:
+            can_drop = self._judge.conclude(number, command, entry)
+            if entry and entry.record and can_drop:
+                self._droppable.append(entry)
+            self._drop_beyond_limit()
+        return True
+
+    def _drop_beyond_limit(self) -> None:
+        """The latest go first, since a comparison of two runs needs their beginnings."""
+        while self._droppable and self._store.size > self._limit:
+            entry = self._droppable.pop()
+            assert entry.record
+            contents = [entry.record, *read_record(self._store, entry.record).contents]
+            self._store.release(contents)
+            self._append(replace(entry, record=None, is_dropped=True))
+            self._dropped += 1
+
+    def _wait_while(self, is_busy: Callable[[Judge], bool]) -> None:
+        while self._judge and is_busy(self._judge):
+            self._waited_at = time.monotonic()
+            self._judge.wait_for_result()
+            self._release_commands()
+        self._release_commands()
 
     def _stop(self, reason: str) -> None:
         if not self._cut_short:
             self._cut_short = reason
-            (self._spool / "stop").touch()
+            self._spool.stop_layer()
             self._notify(f"coopcheck: recording has stopped, and the program goes on: {reason}.")
 
-    def _append(self, line: Header | IndexEntry | Ending) -> None:
-        with (self._folder / records.INDEX).open("ab") as index:
-            index.write(msgspec.json.encode(line) + b"\n")
+    def _append(self, line: Header | IndexEntry | ValidationMessage | Ending) -> None:
+        self._index.write(msgspec.json.encode(line) + b"\n")

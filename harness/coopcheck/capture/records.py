@@ -7,25 +7,29 @@ from msgspec import Meta, Struct
 from coopcheck.model.capabilities import DeviceInfo
 from coopcheck.model.dispatch import Binding, Pointer
 
-VERSION = 1
+VERSION = 2
+OLDEST_VERSION = 1  # it has no commands, no messages and no dropped dispatches
 INDEX = "capture.jsonl"
+COMMANDS = "commands.jsonl"
 CONTENTS = "contents"
 
-MAX_INDEX_BYTES = 64 << 20
+MAX_INDEX_BYTES = 4 << 30  # about twenty million dispatches
 MAX_RECORD_BYTES = 64 << 20  # also of a shader
 MAX_DISPATCH_BYTES = 2 << 30  # all its buffers together
 MAX_DESCRIPTORS = 1 << 16
 MAX_POINTERS = 1 << 19
-MAX_NAME, MAX_TEXT = 100, 400
+MAX_NAME, MAX_TEXT, MAX_MESSAGE = 100, 400, 4000
 
 Hash = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]  # SHA-256
 Name = Annotated[str, Meta(pattern=r"\A[\w+-][\w.+-]*\Z", max_length=MAX_NAME)]
 Text = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f\x7f-\x9f]*\Z", max_length=MAX_TEXT)]
+LongText = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f\x7f-\x9f]*\Z", max_length=MAX_MESSAGE)]
 Hex = Annotated[str, Meta(pattern=r"\A([0-9a-f]{2})*\Z", max_length=8192)]
 Count = Annotated[int, Meta(ge=0, lt=2**62)]
 Word = Annotated[int, Meta(ge=0, lt=2**32)]
 Groups = Annotated[int, Meta(ge=1, lt=2**32)]
 Value = Literal["nan", "inf", "-inf"]
+Robustness = Literal["default", "off", "robustBufferAccess", "robustBufferAccess2"]
 
 
 class Header(Struct, frozen=True, kw_only=True, tag="capture", tag_field="type"):
@@ -45,6 +49,7 @@ class NonFinite(Struct, frozen=True, kw_only=True):
     buffer: Text
     element: Count  # the first
     inputs_had_such: bool
+    may_be_copied: bool = False  # from an input that is declared as integers, or as a mixture
 
 
 class IndexEntry(
@@ -59,12 +64,24 @@ class IndexEntry(
     record: Hash | None = None
     size: Count = 0  # of its buffers
     obstacle: Text = ""  # why there is no record
+    is_dropped: bool = False  # it was judged, and its record then made room for later ones
     non_finite: NonFinite | None = None
+    has_untyped_output: bool = False  # so that `non_finite` may have missed some
 
     @property
     def id(self) -> str:
-        process = f"p{self.process}-" * bool(self.process)
+        process = f"p{self.process}-" if self.process else ""
         return f"capture/{process}{self.number:06}-{self.pipeline}"
+
+
+class ValidationMessage(Struct, frozen=True, kw_only=True, tag="validation", tag_field="type"):
+    """A line of the index: what Khronos's validation layer said about the program."""
+
+    process: Count = 0
+    submitted: Count  # how many dispatches that process had submitted by then
+    is_error: bool  # and not a warning
+    id: Text
+    text: LongText
 
 
 class InFlight(Struct, frozen=True, kw_only=True):
@@ -87,13 +104,15 @@ class Ending(Struct, frozen=True, kw_only=True, tag="end", tag_field="type"):
 
     status: int  # the program's; if negative, the signal that ended it
     was_stopped: bool = False  # by --stop-after, or by the user
-    submitted: Count = 0
-    recorded: Count = 0
+    submitted: Count = 0  # dispatches with at least one workgroup
+    recorded: Count = 0  # those that have a line in the index
+    dropped: Count = 0
     stored_bytes: Count = 0
     cut_short: Text = ""  # why recording stopped before the program did
     is_device_lost: bool = False
     in_flight: tuple[InFlight, ...] = ()
     compiling: tuple[Compiling, ...] = ()
+    was_validated: bool = False
 
 
 class Device(Struct, frozen=True):
@@ -111,7 +130,8 @@ class Pipeline(Struct, frozen=True, kw_only=True):
     constants: tuple[RecordedConstant, ...]
     subgroup_size: Literal[0, 1, 2, 4, 8, 16, 32, 64, 128]  # that it requires
     full_subgroups: bool
-    robustness: Literal["default", "off", "robustBufferAccess", "robustBufferAccess2"]
+    robustness: Robustness  # of storage buffers
+    uniform_robustness: Robustness | None = None  # format 1 does not tell it apart
 
 
 class RecordedBuffer(Struct, frozen=True, kw_only=True, omit_defaults=True):

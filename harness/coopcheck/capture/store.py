@@ -2,6 +2,7 @@
 
 import hashlib
 import stat
+from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -63,25 +64,50 @@ class Store:
             raise damaged(self.path(digest), error) from error
 
 
-class FullError(Exception):
-    pass
-
-
 class GrowingStore(Store):
-    def __init__(self, capture: Path, limit: int) -> None:
+    """A file stays for as long as something holds it. One thread may use this at a time."""
+
+    def __init__(self, capture: Path) -> None:
         super().__init__(capture)
         self.folder.mkdir()
-        self.size, self._limit = 0, limit
-        self._compressor = zstandard.ZstdCompressor(level=1)
+        self.size = 0  # of its files
+        self._holds: dict[str, int] = {}  # for each file
+        self._unheld: set[str] = set()
+        # Most of the bytes are floats, which the slower levels hardly shrink.
+        self._compressor = zstandard.ZstdCompressor(level=-1)
 
     def add(self, data: bytes | memoryview) -> str:
         digest = hashlib.sha256(data).hexdigest()
-        if not self.path(digest).exists():
-            packed = self._compressor.compress(data)
-            if self.size + len(packed) > self._limit:
-                raise FullError
-            self.size += self.path(digest).write_bytes(packed)
+        if digest not in self._holds:
+            try:
+                self.size += self.path(digest).write_bytes(self._compressor.compress(data))
+            except OSError:
+                self.path(digest).unlink(missing_ok=True)
+                raise
+            self._holds[digest] = 0
+            self._unheld.add(digest)
         return digest
 
     def add_record(self, record: msgspec.Struct) -> str:
         return self.add(msgspec.json.encode(record))
+
+    def hold(self, digests: Iterable[str]) -> None:
+        for digest in digests:
+            self._holds[digest] += 1
+            self._unheld.discard(digest)
+
+    def release(self, digests: Iterable[str]) -> None:
+        for digest in digests:
+            self._holds[digest] -= 1
+            if not self._holds[digest]:
+                self._delete(digest)
+
+    def delete_unheld(self) -> None:
+        """Deletes what was added, and has never been held."""
+        while self._unheld:
+            self._delete(self._unheld.pop())
+
+    def _delete(self, digest: str) -> None:
+        del self._holds[digest]
+        self.size -= self.path(digest).stat().st_size
+        self.path(digest).unlink()

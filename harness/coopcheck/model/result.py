@@ -11,7 +11,7 @@ from coopcheck.model.capabilities import DeviceInfo
 from coopcheck.model.case import Case
 from coopcheck.model.diagnosis import Diagnosis
 from coopcheck.model.disagreement import Disagreement, ElementValues, HeatMap
-from coopcheck.model.finding import Finding
+from coopcheck.model.finding import Finding, Level
 from coopcheck.model.jobs import Missing
 from coopcheck.model.verdict import CLEAN, PathName, Verdict
 
@@ -76,6 +76,28 @@ class Result(Struct, frozen=True, kw_only=True):
         return any(missing.path == PathName.HARDWARE for missing in self.missing)
 
 
+class CaptureCoverage(Struct, frozen=True, kw_only=True):
+    """How much of a captured program was checked, and what is wrong with the program as a whole."""
+
+    program: str
+    seen: int  # the dispatches that it submitted
+    recorded: int  # with their contents
+    judged: int  # in full
+    is_selection: bool = False  # the user asked for only a part
+    gap: str = ""  # why dispatches that the user wanted are missing
+    failure: str = ""  # how it crashed, hung or lost its device
+    validation: tuple[Finding, ...] | None = None  # None if the program was not validated
+
+    @property
+    def is_whole(self) -> bool:
+        return self.judged == self.seen and not self.gap
+
+    @property
+    def has_errors(self) -> bool:
+        levels = [finding.level for finding in self.validation or ()]
+        return bool(self.failure) or Level.ERROR in levels
+
+
 class Run(Struct, frozen=True, kw_only=True):
     schema: int = SCHEMA
     coopcheck: str
@@ -87,6 +109,7 @@ class Run(Struct, frozen=True, kw_only=True):
     shard_count: int = 1
     selected: int  # more than there are cases, if the run was cut short
     seconds: float
+    capture: CaptureCoverage | None = None
     cases: list[Result]
 
     @property

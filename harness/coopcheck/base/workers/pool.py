@@ -11,6 +11,7 @@ from typing import Generic, TypeVar
 from coopcheck.base.errors import CoopcheckError
 from coopcheck.base.workers import phases
 from coopcheck.base.workers.backlog import Backlog
+from coopcheck.base.workers.feed import Feed
 from coopcheck.base.workers.phases import Phase
 from coopcheck.base.workers.process import Events, Launch, Worker
 
@@ -51,7 +52,7 @@ class _Assignment(Generic[Item]):
 
 def run_tasks(
     task: Task[Item, Value],
-    items: Sequence[Item],
+    items: Sequence[Item] | Feed[Item],
     launch: Launch,
     workers: int,
     timeout: float,
@@ -65,11 +66,21 @@ def run_tasks(
 
     The timeout applies to each phase that a task announces, except work on the host. With
     `fresh`, no worker takes a second item. Otherwise workers of this `launch` are taken from
-    `spare`, and left there for the next call.
+    `spare`, and left there for the next call. A feed is followed until it is closed.
     """
-    waiting = Backlog(items, workers, is_slow, is_heavy)
     events: Events = queue.SimpleQueue()
+    feed = items if isinstance(items, Feed) else None
+    waiting: Feed[Item] | Backlog[Item]
+    if isinstance(items, Feed):
+        waiting, items.on_change = items, lambda: events.put((None, ("fed", None)))
+    else:
+        waiting = Backlog(items, workers, is_slow, is_heavy)
     busy: dict[Worker, _Assignment[Item]] = {}
+
+    def has_work() -> bool:
+        if feed is None:
+            return bool(waiting or busy)
+        return not feed.is_cancelled and (feed.is_open or bool(waiting or busy))
 
     def idle_lanes() -> set[int]:
         return set(range(workers)) - {work.lane for work in busy.values()}
@@ -101,20 +112,22 @@ def run_tasks(
         del busy[worker]
 
     try:
-        while waiting or busy:
+        while has_work():
             while waiting and len(busy) < workers:
                 assign(hire())
             try:
-                overdue = min(busy, key=lambda worker: busy[worker].deadline)
-                is_late = busy[overdue].deadline < time.monotonic()
+                overdue = min(busy, key=lambda worker: busy[worker].deadline, default=None)
+                is_late = overdue is not None and busy[overdue].deadline < time.monotonic()
                 # Messages that are already here count first: the parent may be the slow one.
                 worker, (kind, payload) = events.get(not is_late, POLL_SECONDS)
             except queue.Empty:
                 if not is_late:
                     continue
                 worker, kind = overdue, "late"
-            if (work := busy.get(worker)) is None:
+            if worker is None or (work := busy.get(worker)) is None:
                 continue
+            if feed is not None and kind not in ("phase", "advanced"):
+                feed.finish(work.item)
 
             if kind == "phase":
                 work.phase, work.label = payload
@@ -124,10 +137,16 @@ def run_tasks(
                 work.fraction = payload
                 phases.advance(sum(each.fraction for each in busy.values()))
             elif kind == "raised":
-                (release if isinstance(payload, CoopcheckError) else dismiss)(worker)
+                if isinstance(payload, CoopcheckError):
+                    release(worker)
+                else:
+                    dismiss(worker)
                 raise payload
             elif kind == "done":
-                (assign if waiting and not fresh else release)(worker)
+                if waiting and not fresh:
+                    assign(worker)
+                else:
+                    release(worker)
                 yield work.item, payload
             else:
                 if kind == "late":

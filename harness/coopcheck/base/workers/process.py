@@ -14,7 +14,7 @@ from typing import Any
 
 # "phase", "advanced", "done" or "raised" from the worker; "ended" once it has gone.
 Message = tuple[str, Any]
-Events = queue.SimpleQueue[tuple["Worker", Message]]
+Events = queue.SimpleQueue[tuple["Worker | None", Message]]  # with None, "fed" from a feed
 
 LAST_WORDS_BYTES = 600
 

@@ -1,0 +1,123 @@
+"""Has a capture's dispatches judged while the program runs.
+
+Two threads meet here. The recorder's thread submits each dispatch, and later concludes it, in
+program order. The main thread gives `feed` to the runner, and accepts the results in whatever order
+the workers finish them.
+"""
+
+import threading
+from collections import Counter, OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from coopcheck.base.workers.feed import Feed
+from coopcheck.capture.between import BetweenChecks
+from coopcheck.capture.kind import case_of_entry
+from coopcheck.capture.records import IndexEntry
+from coopcheck.dataflow.commands import Command
+from coopcheck.model.capabilities import DeviceInfo
+from coopcheck.model.case import Case
+from coopcheck.model.result import Result
+from coopcheck.model.verdict import Verdict
+
+BYTES_IN_HAND = 384 << 20  # of the dispatches that workers have; they need several times as much
+MOST_UNCONCLUDED = 256
+REMEMBERED_RESULTS = 1024  # for later dispatches that are identical
+FAILURES_KEPT = 3  # of each shader and verdict; the inputs of further ones may be dropped
+WAIT_SECONDS = 0.05
+
+
+@dataclass
+class _Judgement:
+    """Identical dispatches share one."""
+
+    result: Result | None = None
+
+
+class Judge:
+    def __init__(self, folder: Path, on_result: Callable[[Result], None]) -> None:
+        """`on_result` gets each result in program order, on the recorder's thread."""
+        self.feed: Feed[Case] = Feed(BYTES_IN_HAND)
+        self.backlog_bytes = 0  # how much may wait for its judgement; the session sets it
+        self.results: list[Result] = []  # in program order
+        self.kept_failures: list[Case] = []  # whose inputs are sure to stay
+        self.submitted = 0
+        self.first_device: DeviceInfo | None = None
+        self.between = BetweenChecks(folder)
+        self._folder, self._on_result = folder.resolve(), on_result
+        self._unconcluded: dict[str, _Judgement] = {}
+        self._unconcluded_bytes = 0
+        self._with_workers: dict[str, _Judgement] = {}
+        self._recent: OrderedDict[tuple[str | None, str], _Judgement] = OrderedDict()
+        self._failures: Counter[tuple[str, Verdict]] = Counter()
+        self._has_news = threading.Event()
+
+    # For the main thread.
+
+    def accept(self, result: Result) -> None:
+        self._with_workers[result.id].result = result
+        del self._with_workers[result.id]
+        self._has_news.set()
+
+    def stop(self) -> None:
+        """What has not been judged yet stays so. Any thread may call this."""
+        self.feed.cancel()
+        self._has_news.set()
+
+    # For the recorder's thread.
+
+    @property
+    def is_idle(self) -> bool:
+        return self.feed.is_cancelled or not self._with_workers
+
+    @property
+    def is_behind(self) -> bool:
+        """An idle judge is never behind: what it has not concluded waits for the layer."""
+        is_full = len(self._unconcluded) > MOST_UNCONCLUDED
+        return not self.is_idle and (is_full or self._unconcluded_bytes > self.backlog_bytes)
+
+    def wait_for_result(self) -> None:
+        self._has_news.wait(WAIT_SECONDS)
+        self._has_news.clear()
+
+    def submit(self, entry: IndexEntry, device: DeviceInfo | None) -> None:
+        self.submitted += 1
+        self.first_device = self.first_device or device
+        # A record is named by its hash, which covers the shader, its inputs and its outputs.
+        key = (entry.record or entry.obstacle, entry.pipeline)
+        judgement = self._recent.pop(key, None)
+        if judgement is None:
+            judgement = self._with_workers[entry.id] = _Judgement()
+            self.feed.put(case_of_entry(self._folder, entry), entry.size)
+        self._recent[key] = self._unconcluded[entry.id] = judgement
+        self._unconcluded_bytes += entry.size
+        if len(self._recent) > REMEMBERED_RESULTS:
+            self._recent.popitem(last=False)
+
+    def is_judging(self, entry: IndexEntry) -> bool:
+        return self._unconcluded[entry.id].result is None and not self.feed.is_cancelled
+
+    def conclude(self, process: int, command: Command, entry: IndexEntry | None) -> bool:
+        """Takes every command in program order. Returns whether the entry's inputs may go."""
+        result = self._unconcluded.pop(entry.id).result if entry else None
+        self._unconcluded_bytes -= entry.size if entry else 0
+        if self.feed.is_cancelled:  # so that what was judged has no gap
+            return False
+        if not (entry and result):
+            self.between.add(process, command)
+            return False
+        case = case_of_entry(self._folder, entry)
+        result = replace(result, id=case.id, case=case.parameters.stated())
+        self.between.add(process, command, entry, result)
+        self.results.append(result)
+        self._on_result(result)
+        if result.as_expected:
+            return True
+        self._failures[entry.pipeline, result.verdict] += 1
+        if self._failures[entry.pipeline, result.verdict] > FAILURES_KEPT:
+            return True
+        self.kept_failures.append(case)
+        return False
