@@ -63,13 +63,19 @@ class BetweenChecks:
         """A dispatch that was judged comes with its entry and result, and its inputs are stored."""
         footprint = None
         if entry and result:
-            self._ids[process][entry.number] = result.id
-            footprint = Footprint(entry.pipeline)
-            if entry.record:
-                record = read_record(self._store, entry.record)
-                self._findings[result.id] += self._of_parameters(entry, record, result)
-                footprint = self._footprint(entry, record, result)
+            record = self.add_entry(entry, result)
+            footprint = self._footprint(entry, record, result) if record else None
         self._graphs[process].add(command, footprint)
+
+    def add_entry(self, entry: IndexEntry, result: Result) -> Record | None:
+        """Checks what needs no log. That is all that can be done for a capture in format 1."""
+        self._ids[entry.process][entry.number] = result.id
+        if not entry.record:
+            return None
+        record = read_record(self._store, entry.record)
+        if findings := list(self._of_parameters(entry, record, result)):
+            self._findings[result.id] += findings
+        return record
 
     def finish(self, results: list[Result], ignore: Sequence[str] = ()) -> list[Result]:
         """`ignore` is that of `CheckOptions`."""
