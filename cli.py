@@ -141,15 +141,17 @@ def run(list_only: bool, **options: Any) -> int:
     "--first",
     metavar="N",
     type=click.IntRange(1),
-    default=2,
-    help="Dispatches to take of each pipeline and shape. Default: 2.",
+    help="Take only this many dispatches of each pipeline and shape.",
 )
-@click.option("--all", "everything", is_flag=True, help="Take every dispatch.")
+@click.option("--all", "everything", is_flag=True, help="Take every dispatch, as is the default.")
 @click.option(
-    "--range", "span", metavar="FIRST-LAST", help="Take every dispatch with such a number."
+    "--range", "span", metavar="FIRST-LAST", help="Take only the dispatches with such numbers."
 )
 @click.option(
-    "--max-size", metavar="SIZE", default="4GiB", help="Stop recording here. Default: 4GiB."
+    "--max-size",
+    metavar="SIZE",
+    default="4GiB",
+    help="Beyond this, drop the inputs of dispatches that passed. Default: 4GiB.",
 )
 @click.option(
     "--stop-after",
@@ -157,12 +159,21 @@ def run(list_only: bool, **options: Any) -> int:
     type=seconds_type,
     help="End a program that is still running then.",
 )
+@click.option("--stop-at-first", is_flag=True, help="End the program at the first wrong value.")
+@click.option(
+    "--baseline",
+    "baselines",
+    metavar="FILE",
+    type=Path,
+    multiple=True,
+    help="Fail only on what is new since these results.",
+)
 @click.option("--no-check", is_flag=True, help="Only record.")
 @click.option("--driver", metavar=DRIVER, help="For the program. Default: the installed drivers.")
 @interpreter_options
 @testing_options
 def capture(**options: Any) -> int:
-    """Run a program, record its dispatches, and find the first bad one."""
+    """Run a program, judge each of its dispatches, and find the first bad one."""
     from coopcheck.commands.capture import CaptureCommand
 
     testing = take_testing(options)

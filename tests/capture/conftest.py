@@ -10,13 +10,15 @@ from filelock import FileLock
 
 from coopcheck.capture.assemble import assemble
 from coopcheck.capture.index import read_index
-from coopcheck.capture.launch import Selection
+from coopcheck.capture.launch import LAYER, VALIDATION, Selection
 from coopcheck.capture.session import CaptureSession
 from coopcheck.capture.store import Store
 from coopcheck.model.jobs import Shader
 
 SOURCES = Path(__file__).with_name("client")
-EVERYTHING = Selection(per_shape=0)
+EVERYTHING = Selection()
+# This order lets the validation layer check the commands that the capture layer adds.
+VALIDATED_BELOW = (LAYER, VALIDATION)
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Client:
             known=[self.lavapipe.setup.info],
             **settings,
         )
-        return session.record(command).ending
+        return session.record(command)
 
 
 @pytest.fixture(scope="session")

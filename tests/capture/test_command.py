@@ -30,7 +30,7 @@ def test_all_that_was_followed_passes_as_recorded_and_when_replayed(client, tmp_
         "capture", folder / "first.json", "-o", folder, "--all", *device, *program
     )
     skipped = [case["case"]["label"] for case in cases if case["verdict"] != "pass"]
-    assert (done.returncode, skipped) == (0, ["late_address", "late_update", "images"])
+    assert (done.returncode, skipped) == (125, ["late_address", "late_update", "images"])
     assert [case["id"] for case in cases] == [entry.id for entry in entries(folder)]
     assert all(case["elements"] >= 8 for case in cases if case["verdict"] == "pass")
     assert done.stdout.startswith("simple ")
@@ -91,7 +91,11 @@ def test_a_hung_program_gets_our_signal_and_its_dispatch_is_named(client, tmp_pa
         said = process.stdout.read()
     assert process.returncode == 1
     assert "client was stopped by signal 15 (terminated).\nIn flight: dispatch 1, spin." in said
-    assert sorted(each.name for each in tmp_path.iterdir()) == ["capture.jsonl", "contents"]
+    assert sorted(each.name for each in tmp_path.iterdir()) == [
+        "capture.jsonl",
+        "commands.jsonl",
+        "contents",
+    ]
 
 
 def test_input_output_and_status_pass_through_and_no_folder_is_left_for_nothing(tmp_path):

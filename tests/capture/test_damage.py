@@ -59,7 +59,7 @@ def test_a_moved_capture_with_other_line_ends_needs_only_the_files_that_it_names
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        (b'"version":1', b'"version":2', "has format 2, and this coopcheck reads format 1"),
+        (b'"version":2', b'"version":3', "has format 3, and this coopcheck reads formats 1 to 2"),
         (b'"number":1', b'"number":', "capture.jsonl:3: the capture is damaged"),
         (b'"number":1', b'"number":0', "it lists 1 of 2 dispatches"),
         (b'"record":"', b'"record":"../../', "$.record"),
@@ -98,7 +98,7 @@ def test_a_record_with_the_right_hash_is_not_trusted(folder, tmp_path, path, val
     for key in path[:-1]:
         holder = holder[key]
     holder[path[-1]] = value
-    scratch = GrowingStore(tmp_path, 2**20)
+    scratch = GrowingStore(tmp_path)
     digest = scratch.add(json.dumps(record).encode())
     shutil.copy(scratch.path(digest), folder / "contents")
     edit_index(folder, entries(folder)[0].record.encode(), digest.encode())

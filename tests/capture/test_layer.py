@@ -10,7 +10,7 @@ import pytest
 from coopcheck.capture import launch
 from coopcheck.capture.launch import Selection
 from coopcheck.model.dispatch import PUSH, Image
-from tests.capture.conftest import entries, loaded
+from tests.capture.conftest import VALIDATED_BELOW, entries, loaded
 
 # Of each dispatch of step.comp: the first word of its source, what it adds, and its workgroups.
 STEPS = {
@@ -40,7 +40,7 @@ def tour(client, tmp_path_factory):
         folder / "a capture",
         [*redirected, *client.command(*SCENES)],
         environment={"VK_LAYER_VALIDATE_SYNC": "1", "VK_LOADER_DEBUG": "error"},
-        validate=True,
+        layers=VALIDATED_BELOW,
     )
     said = (folder / "said").read_text()
     return SimpleNamespace(folder=folder / "a capture", ending=ending, said=said)
@@ -61,7 +61,9 @@ def test_the_program_has_the_same_results_and_the_validation_layer_says_nothing(
 
 
 def test_the_validation_layer_is_really_below_ours(client, tmp_path, capfd):
-    client.record(tmp_path, "simple", validate=True, environment={"VK_LOADER_DEBUG": "layer"})
+    client.record(
+        tmp_path, "simple", layers=VALIDATED_BELOW, environment={"VK_LOADER_DEBUG": "layer"}
+    )
     stack = capfd.readouterr().err.partition("vkCreateDevice layer callstack")[2]
     assert 0 < stack.find("VK_LAYER_COOPCHECK_capture") < stack.find("VK_LAYER_KHRONOS_validation")
 
@@ -145,7 +147,7 @@ def test_what_cannot_be_followed_has_a_reason_and_no_record(tour, scene, reason)
 @pytest.mark.parametrize(
     ("selection", "numbers"),
     [
-        (Selection(), [0, 1, 15, 16, 22, 23, 24, 25]),
+        (Selection(per_shape=2), [0, 1, 15, 16, 22, 23, 24, 25]),
         (Selection(per_shape=1), [0, 15, 22, 24, 25]),
         (Selection(0, 13, 17), [13, 14, 15, 16, 17]),
         (Selection(0, patterns=("FL?*ts",)), [22, 23, 24, 25, 26]),
@@ -160,18 +162,13 @@ def test_selection(client, tmp_path, selection, numbers):
 
 def test_memory_for_copies_is_used_again(client, tmp_path, monkeypatch, capfd):
     monkeypatch.setattr(launch, "AMPLE_STAGING_BYTES", 0)
-    monkeypatch.setattr(launch, "MAX_STAGING_BYTES", 80_000)  # the marks, and six dispatches
-    client.record(tmp_path, "bursts", validate=True, environment={"VK_LAYER_VALIDATE_SYNC": "1"})
+    client.record(
+        tmp_path, "bursts", layers=VALIDATED_BELOW, environment={"VK_LAYER_VALIDATE_SYNC": "1"}
+    )
     runs = [loaded(tmp_path, entry) for entry in entries(tmp_path)]
     firsts = [(bound(d, d.buffers, 0, 1)[0], bound(d, r.outcome.buffers, 0, 1)[0]) for d, r in runs]
     assert firsts == [(5000 + i, 5001 + i) for i in range(60)]
     assert len(capfd.readouterr().out.splitlines()) == 1
-
-
-def test_when_memory_is_short_a_shape_gets_its_second_dispatch_later(client, tmp_path, monkeypatch):
-    monkeypatch.setattr(launch, "AMPLE_STAGING_BYTES", 0)
-    client.record(tmp_path, "many", "bursts", selection=Selection())
-    assert [(e.number, e.obstacle) for e in entries(tmp_path)] == [(n, "") for n in (0, 15, 20, 21)]
 
 
 def test_each_process_of_a_program_is_recorded(client, tmp_path):

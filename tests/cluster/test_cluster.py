@@ -64,7 +64,7 @@ def home(tmp_path, compiler, lavapipe):
         (home / name).write_text(text)
     np.save(home / "src" / "x.npy", x)
 
-    store, lines = GrowingStore(home / "bug", 2**20), [records.Header(version=records.VERSION)]
+    store, lines = GrowingStore(home / "bug"), [records.Header(version=records.VERSION)]
     spirv = compiler.compile(Shader.of(str(home / "src" / "a.comp"), {"STEP": 1}))
     how = {"constants": (), "subgroup_size": 0, "full_subgroups": False, "robustness": "off"}
     for number in range(10):

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from coopcheck.capture.addresses import NotFollowedError, follow_addresses
 from coopcheck.capture.contents import BufferContents
-from coopcheck.dataflow.commands import Span
 from coopcheck.capture.events import DispatchCopied
 from coopcheck.capture.non_finite import name_of
 from coopcheck.capture.records import MAX_DESCRIPTORS, MAX_NAME, MAX_TEXT, RecordedBuffer
 from coopcheck.capture.store import GrowingStore
+from coopcheck.dataflow.commands import Span
 from coopcheck.model.dispatch import NULL, PUSH, Binding, Pointer
 
 LARGEST_ALIGNMENT = 256  # that a device may demand of a descriptor's offset
@@ -97,7 +97,9 @@ def store_memory(
     places = tuple(place(old, leads[old]) for old in kept)
     may_write = tuple(place(old) for old in kept if event.buffers[old].written)
     follows_addresses = event.addresses or event.uncopied
-    return DispatchMemory(buffers, bindings, moved, places, None if follows_addresses else may_write)
+    return DispatchMemory(
+        buffers, bindings, moved, places, None if follows_addresses else may_write
+    )
 
 
 def _lead(event: DispatchCopied, span: int) -> int:

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from coopcheck.capture.index import Index, read_index
 from coopcheck.capture.origins import origins
-from coopcheck.capture.records import Ending, IndexEntry, InFlight
+from coopcheck.capture.records import Ending, InFlight
 from coopcheck.capture.store import Store
-from coopcheck.model.finding import Finding
 from coopcheck.model.result import Result
 
 _SHELLS_CRASHES = {128 + number for number in (4, 6, 7, 8, 11)}  # ILL, ABRT, BUS, FPE and SEGV
@@ -31,6 +30,17 @@ def ended_in_vulkan(ending: Ending) -> bool:
     """The program did not end by itself, and the driver was at work."""
     was_busy = bool(ending.in_flight or ending.compiling)
     return ending.is_device_lost or (was_busy and bool(ending.status or ending.was_stopped))
+
+
+def failure_of(program: str, ending: Ending) -> str:
+    """Says so if the program crashed, hung or lost its device."""
+    if ending.is_device_lost:
+        return f"{program} lost the device."
+    if has_crashed(ending):
+        return f"{program} {status_of(ending)}."
+    if ended_in_vulkan(ending):
+        return f"{program} {status_of(ending)} while the driver was at work."
+    return ""
 
 
 def how_it_ended(folder: Path, index: Index) -> Iterator[str]:
@@ -73,5 +83,3 @@ def _in_flight(flight: InFlight) -> str:
         return f"In flight, or waiting to start: dispatch {flight.first}, {names}."
     span = f"{flight.first}-{flight.last}"
     return f"In flight: one of the dispatches {span} ({names}). --range {span} tells which."
-
-

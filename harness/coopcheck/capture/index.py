@@ -9,7 +9,16 @@ from typing import Any
 import msgspec
 
 from coopcheck.base.errors import BadInputError
-from coopcheck.capture.records import (INDEX, MAX_INDEX_BYTES, OLDEST_VERSION, VERSION, Ending, Header, IndexEntry, ValidationMessage)
+from coopcheck.capture.records import (
+    INDEX,
+    MAX_INDEX_BYTES,
+    OLDEST_VERSION,
+    VERSION,
+    Ending,
+    Header,
+    IndexEntry,
+    ValidationMessage,
+)
 from coopcheck.capture.store import damaged, open_plain
 
 

@@ -14,7 +14,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from coopcheck.base.workers.feed import Feed
-from coopcheck.capture.between import BetweenChecks
 from coopcheck.capture.kind import case_of_entry
 from coopcheck.capture.records import IndexEntry
 from coopcheck.dataflow.commands import Command
@@ -38,16 +37,22 @@ class _Judgement:
 
 
 class Judge:
-    def __init__(self, folder: Path, on_result: Callable[[Result], None]) -> None:
-        """`on_result` gets each result in program order, on the recorder's thread."""
+    def __init__(
+        self,
+        folder: Path,
+        on_command: Callable[[int, Command, IndexEntry | None, Result | None], None],
+    ) -> None:
+        """`on_command` gets each command in program order, with its process's number.
+
+        For a dispatch that was judged it also gets the entry and the result. It is called on the
+        recorder's thread, and before that dispatch's inputs can be dropped.
+        """
         self.feed: Feed[Case] = Feed(BYTES_IN_HAND)
         self.backlog_bytes = 0  # how much may wait for its judgement; the session sets it
-        self.results: list[Result] = []  # in program order
         self.kept_failures: list[Case] = []  # whose inputs are sure to stay
         self.submitted = 0
         self.first_device: DeviceInfo | None = None
-        self.between = BetweenChecks(folder)
-        self._folder, self._on_result = folder.resolve(), on_result
+        self._folder, self._on_command = folder.resolve(), on_command
         self._unconcluded: dict[str, _Judgement] = {}
         self._unconcluded_bytes = 0
         self._with_workers: dict[str, _Judgement] = {}
@@ -83,7 +88,7 @@ class Judge:
         self._has_news.wait(WAIT_SECONDS)
         self._has_news.clear()
 
-    def submit(self, entry: IndexEntry, device: DeviceInfo | None) -> None:
+    def submit(self, entry: IndexEntry, device: DeviceInfo) -> None:
         self.submitted += 1
         self.first_device = self.first_device or device
         # A record is named by its hash, which covers the shader, its inputs and its outputs.
@@ -107,13 +112,11 @@ class Judge:
         if self.feed.is_cancelled:  # so that what was judged has no gap
             return False
         if not (entry and result):
-            self.between.add(process, command)
+            self._on_command(process, command, None, None)
             return False
         case = case_of_entry(self._folder, entry)
         result = replace(result, id=case.id, case=case.parameters.stated())
-        self.between.add(process, command, entry, result)
-        self.results.append(result)
-        self._on_result(result)
+        self._on_command(process, command, entry, result)
         if result.as_expected:
             return True
         self._failures[entry.pipeline, result.verdict] += 1

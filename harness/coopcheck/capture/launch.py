@@ -22,7 +22,9 @@ VALIDATION = "VK_LAYER_KHRONOS_validation"
 VALIDATING = (MESSAGES, VALIDATION, LAYER)
 LIBRARY = "VkLayer_coopcheck" + (".dll" if sys.platform == "win32" else ".so")
 
-AMPLE_STAGING_BYTES = 256 << 20  # of host memory; beyond it, the program waits for earlier copies to be saved
+AMPLE_STAGING_BYTES = (
+    256 << 20
+)  # of host memory; beyond it, the program waits for earlier copies to be saved
 MAX_ADDRESS_BYTES = 256 << 20  # of buffers that only an address in memory could lead to
 # Programs that name their shaders only when they are asked to.
 NAMING = {"GGML_VK_DEBUG_MARKERS": "1"}

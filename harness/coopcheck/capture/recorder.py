@@ -119,7 +119,7 @@ class Recorder:
         for process in self._processes.values():
             for taken in process.taken.values():
                 if not taken.is_settled:
-                    self._settle(taken)
+                    self._settle(process, taken)
         self._wait_while(lambda judge: not judge.is_idle)
         self._ledger.forget_all()
         processes = sorted(self._processes.items())
@@ -181,7 +181,7 @@ class Recorder:
             case events.DispatchEmpty():
                 self._empty += 1
                 process.taken[event.number].may_write = ()
-                self._settle(process.taken[event.number])
+                self._settle(process, process.taken[event.number])
             case _:
                 self._add_dispatch(number, event)
 
@@ -232,7 +232,7 @@ class Recorder:
         self._append(made.entry)
         process.taken[event.number] = made
         if isinstance(event, events.DispatchSkipped) or event.finished:
-            self._settle(made)
+            self._settle(process, made)
 
     def _store_with_retry(
         self, blank: IndexEntry, process: _Process, event: events.DispatchCopied
@@ -310,10 +310,11 @@ class Recorder:
         except OSError:
             return Compiling(as_name(pipeline.event.name), None)
 
-    def _settle(self, taken: _TakenDispatch) -> None:
+    def _settle(self, process: _Process, taken: _TakenDispatch) -> None:
         taken.is_settled = True
         if self._judge and taken.entry:
-            self._judge.submit(taken.entry, taken.device)
+            any_device = next(iter(process.devices.values())).info
+            self._judge.submit(taken.entry, taken.device or any_device)
 
     def _release_commands(self) -> None:
         for number, process in self._processes.items():

@@ -16,6 +16,7 @@ from typing import Any
 from distributed import Client, as_completed
 
 from coopcheck.base.errors import BadInputError, CoopcheckError, NothingTestedError
+from coopcheck.base.workers.feed import Feed
 from coopcheck.capture.kind import Captured
 from coopcheck.capture.store import open_plain
 from coopcheck.cluster import worker
@@ -36,9 +37,10 @@ class ClusterRunner(Runner):
     client: Any
 
     def run(
-        self, cases: Sequence[Case], alone: bool = False, fresh: bool = False
+        self, cases: Sequence[Case] | Feed[Case], alone: bool = False, fresh: bool = False
     ) -> Generator[Result]:
         """No case can take this machine down from there, so none is `starting` or `alone`."""
+        assert not isinstance(cases, Feed), "a cluster takes only finished captures"
         if not cases:
             return
         setup = self.target.setup

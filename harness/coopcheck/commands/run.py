@@ -68,11 +68,7 @@ class RunCommand:
         return watch(again, lambda: files)
 
     def _once(self, cases: list[Case], options: Options) -> int:
-        baselines = read_runs(self.baselines)
-        if len(baselines) > 1:
-            raise BadInputError("--baseline: these files are not the shards of one run")
-        for path in self.baselines:  # --json may renew it
-            check_distinct({**options.reports, "--json": None, "--baseline": path})
+        baselines = read_baselines(self.baselines, options)
         if self.resume and not options.json_path:
             raise BadInputError("--resume needs --json FILE, beside which the journal is kept")
         is_interpreted = options.as_device or (options.device or "").lower() == INTERPRETER
@@ -82,7 +78,7 @@ class RunCommand:
             options.check_reports(self._inputs(cases))
             testing = Testing(options, next(iter(self.drivers), None))
             self._check(cases, testing, options)
-            return _exit_code(testing, baselines)
+            return exit_code_against(testing, baselines)
 
         owns = [_numbered(options, number) for number in range(1, len(self.drivers) + 1)]
         for own in owns:
@@ -93,7 +89,7 @@ class RunCommand:
             self._check(cases, finished[-1], own)
             show([""])
         regressed = compare_runs([testing.run for testing in finished], options.html_path)
-        return regressed or max(_exit_code(testing, baselines) for testing in finished)
+        return regressed or max(exit_code_against(testing, baselines) for testing in finished)
 
     def _cases(self) -> list[Case]:
         loaded = load_cases(self.paths, self.patterns, self.suite, self.allow_python)
@@ -181,7 +177,16 @@ def _follow(results: Generator[Result], total: int, testing: Testing, journal: J
             show_done(len(testing.results))
 
 
-def _exit_code(testing: Testing, baselines: list[Run]) -> int:
+def read_baselines(paths: Sequence[Path], options: Options) -> list[Run]:
+    baselines = read_runs(paths)
+    if len(baselines) > 1:
+        raise BadInputError("--baseline: these files are not the shards of one run")
+    for path in paths:  # --json may renew it
+        check_distinct({**options.reports, "--json": None, "--baseline": path})
+    return baselines
+
+
+def exit_code_against(testing: Testing, baselines: list[Run]) -> int:
     if not baselines:
         return testing.exit_code()
     new = new_since(baselines[0], testing.run)

@@ -13,6 +13,8 @@ from coopcheck.base.errors import BadInputError, NothingTestedError
 from coopcheck.base.streams import stop_if_unheard
 from coopcheck.base.toolchain.drivers import driver_manifest
 from coopcheck.capture import ending
+from coopcheck.capture.coverage import coverage_of
+from coopcheck.capture.index import read_index
 from coopcheck.cases.sweeps.groups import failure_groups
 from coopcheck.commands import notify
 from coopcheck.engines.vulkan.pipeline_store import PipelineStore
@@ -112,9 +114,12 @@ def open_target(options: Options, driver: str | None = None) -> Target:
 class Testing:
     run: Run  # once `reporting` has ended
 
-    def __init__(self, options: Options, driver: str | None = None) -> None:
+    def __init__(
+        self, options: Options, driver: str | None = None, target: Target | None = None
+    ) -> None:
         options.check_reports([Path(driver)] if driver else [])
-        self.target = open_target(options, driver)
+        self.target = target or open_target(options, driver)
+        self.capture_folder: Path | None = None  # by default, that of the cases
         self.results: dict[str, Result] = {}
         self._options = options
         self._commentary = Commentary()
@@ -160,8 +165,10 @@ class Testing:
                 cases = [self.results[case_id] for case_id in ids if case_id in self.results]
                 seconds = time.monotonic() - started
                 self.run = as_run(self.target, self._options.seed, cases, len(ids), seconds, shard)
-                if self.results or order == []:  # an empty shard still has to be accounted for
-                    notes = _of_the_program(cases)
+                if (
+                    self.results or order == [] or self.capture_folder
+                ):  # an empty shard still has to be accounted for
+                    notes = self._describe_program(ids)
                     self._write_files(sources or {}, notes)
                     self._sum_up(cases, notes)
 
@@ -170,6 +177,8 @@ class Testing:
         cases = self.run.cases
         if bool(self.run.findings) if has_findings is None else has_findings:
             return 1
+        if self.run.capture and self.run.capture.has_errors:
+            return 1
         if cases and all(result.verdict == Verdict.SKIP for result in cases):
             raise NothingTestedError("this device could run none of the cases")
         if self._options.require and (unmet := sum(map(misses_hardware, cases))):
@@ -177,6 +186,8 @@ class Testing:
             raise NothingTestedError(
                 f"--require hardware: the hardware path of {count} did not run"
             )
+        if capture_view.has_unwanted_gap(self.run):
+            return NothingTestedError.exit_code
         return 0
 
     def _sum_up(self, cases: list[Result], notes: list[str]) -> None:
@@ -184,6 +195,8 @@ class Testing:
         show(group_view.lines(failure_groups(cases)))
         show(capture_view.by_shader(cases, self._options.verbose))
         show(run_view.summary(self.run, self._options.verbose))
+        if self.run.capture:
+            show(capture_view.validation(self.run.capture, self._options.verbose))
         show(notes)
         show(capture_view.ending(cases))
 
@@ -197,11 +210,16 @@ class Testing:
         for flag, path in self._options.reports.items():
             write_file(path, writers[flag](self.run))
 
-
-def _of_the_program(cases: list[Result]) -> list[str]:
-    """How a captured program ended, and where its first NaN began."""
-    folder = next((result.case["folder"] for result in cases if is_captured(result)), None)
-    try:
-        return ending.lines(Path(folder), cases) if folder else []
-    except BadInputError as error:  # it has changed meanwhile, and the results must still be kept
-        return [str(error)]
+    def _describe_program(self, ids: Sequence[str]) -> list[str]:
+        """Gives the run its capture's coverage, and says how that program ended."""
+        dispatches = list(filter(is_captured, self.run.cases))
+        folder = self.capture_folder or next((Path(r.case["folder"]) for r in dispatches), None)
+        if not folder:
+            return []
+        try:
+            index = read_index(folder)
+        except BadInputError as error:  # it has changed meanwhile, and the results must be kept
+            return [str(error)]
+        selected = sum(case_id.startswith("capture/") for case_id in ids)
+        self.run = replace(self.run, capture=coverage_of(index, dispatches, selected))
+        return ending.lines(folder, dispatches)

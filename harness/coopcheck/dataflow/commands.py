@@ -19,7 +19,7 @@ from msgspec import Meta, Struct
 Number = Annotated[int, Meta(ge=0, lt=2**62)]
 Offset = Annotated[int, Meta(ge=0, lt=2**44)]
 Repeats = Annotated[int, Meta(ge=1, le=2**18)]
-Unsigned = Annotated[int, Meta(ge=0, lt=2**64)]
+Unsigned = Annotated[int, Meta(ge=0)]
 Text = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f\x7f-\x9f]*\Z", max_length=400)]
 
 ALL_COMMANDS = 0x10000  # VK_PIPELINE_STAGE_ALL_COMMANDS_BIT

@@ -6,15 +6,17 @@ from textwrap import indent
 
 from rich.text import Text
 
+from coopcheck.base.text import printable
 from coopcheck.model.finding import Level
-from coopcheck.model.result import Result
+from coopcheck.model.result import CaptureCoverage, Result, Run
 from coopcheck.model.verdict import Verdict
 from coopcheck.reports import case_view, evidence_view
-from coopcheck.reports.places import is_captured, places, shader_of
+from coopcheck.reports.places import by_level, is_captured, place_key, places, shader_of
 from coopcheck.reports.wording import counted, is_sampled
 
 NUMBERS_SHOWN = 6
 FAULTS_SHOWN = 5  # for each shader
+MESSAGES_SHOWN = 10
 
 WHOSE = {
     Verdict.INVALID: "The shader, or how it is called, is at fault: its behaviour is undefined.",
@@ -24,6 +26,67 @@ WHOSE = {
     Verdict.CRASH: "It crashed.",
     Verdict.TIMEOUT: "It did not end in time.",
 }
+
+
+class FindingNews:
+    """What is said while the program runs: each fault once, and how far the judging has come."""
+
+    def __init__(self) -> None:
+        self._told: set[tuple[object, ...]] = set()
+        self._bad = 0
+
+    def about(self, result: Result) -> Iterator[str]:
+        if result.as_expected:
+            return
+        self._bad += 1
+        errors = [place_key(f, result) for f in result.findings if f.level == Level.ERROR]
+        kind = (shader_of(result), result.verdict, did_harm(result), *errors)
+        if kind not in self._told:
+            self._told.add(kind)
+            said = f"{result.verdict} in dispatch {_title(result)}: {case_view.gist(result)}"
+            yield printable(f"coopcheck: {said}")
+
+    def progress(self, judged: int, recorded: int) -> str:
+        said = f"coopcheck: {judged:,} of the {counted(recorded, 'dispatch')} so far are judged"
+        return f"{said}, and {self._bad:,} of them failed." if self._bad else f"{said}."
+
+
+def coverage(run: Run) -> str:
+    """The sentence that every report of a capture leads with."""
+    if not (capture := run.capture):
+        return ""
+    seen = counted(capture.seen, "dispatch")
+    if capture.is_whole:
+        return f"Checked all of {capture.program}: {seen} seen, recorded and judged in full."
+    said = (
+        f"Checked only a part of {capture.program}: {seen} seen, {capture.recorded:,} recorded, "
+        f"{capture.judged:,} judged in full."
+    )
+    if capture.gap:
+        return f"{said} Some are missing because {capture.gap}."
+    return f"{said} You asked for a selection." if capture.is_selection else said
+
+
+def has_unwanted_gap(run: Run) -> bool:
+    """Whether a dispatch went unchecked that the user did not choose to leave out."""
+    if not run.capture:
+        return False
+    is_skipped = any(is_captured(each) and each.verdict == Verdict.SKIP for each in run.cases)
+    return is_skipped or bool(run.capture.gap) or len(run.cases) < run.selected
+
+
+def validation(capture: CaptureCoverage, verbose: bool = False) -> Iterator[str | Text]:
+    if (messages := capture.validation) is None:
+        return
+    by_gravity = by_level(messages)
+    for message in by_gravity if verbose else by_gravity[:MESSAGES_SHOWN]:
+        yield from case_view.finding_lines(message)
+    if not verbose and len(messages) > MESSAGES_SHOWN:
+        yield f"and {len(messages) - MESSAGES_SHOWN:,} more; -v shows them all"
+    errors = sum(each.level == Level.ERROR for each in messages)
+    found = f"{counted(errors, 'error')} and {counted(len(messages) - errors, 'warning')}"
+    said = f"The validation layer, with synchronization checks, found {found} in {capture.program}."
+    yield Text(said, "bold red" if errors else "")
 
 
 def by_shader(results: Sequence[Result], verbose: bool = False) -> Iterator[str | Text]:
@@ -60,7 +123,7 @@ def milestones(results: Sequence[Result]) -> list[tuple[str, Result]]:
     """The first bad dispatch may have done no harm, and must not hide a later one that did."""
     bad = [result for result in results if is_captured(result) and not result.as_expected]
     found = [(f"First bad dispatch: {_title(result)}", result) for result in bad[:1]]
-    harmful = next(filter(_did_harm, bad), None)
+    harmful = next(filter(did_harm, bad), None)
     if harmful and harmful is not bad[0]:
         what = "that did not end" if harmful.phase else "with wrong values"
         found.append((f"First dispatch {what}: {_title(harmful)}", harmful))
@@ -70,7 +133,7 @@ def milestones(results: Sequence[Result]) -> list[tuple[str, Result]]:
 def judgement(result: Result) -> str:
     said = WHOSE.get(result.verdict, "")
     rules = dict.fromkeys(each.rule for each in result.findings if each.level == Level.ERROR)
-    if not rules or _did_harm(result):
+    if not rules or did_harm(result):
         return said
     if result.elements:
         is_partial = result.workgroups and (result.workgroups.unstable or is_sampled(result))
@@ -78,7 +141,7 @@ def judgement(result: Result) -> str:
     return f"{said} {' '.join(f'--ignore {rule}' for rule in rules)} looks past it."
 
 
-def _did_harm(result: Result) -> bool:
+def did_harm(result: Result) -> bool:
     is_the_drivers = result.verdict in (Verdict.DRIVER_FAULT, Verdict.FLAKY)
     return bool(result.mismatches or result.phase) or is_the_drivers
 
@@ -109,4 +172,4 @@ def _numbers(results: Sequence[Result]) -> str:
     listed = ", ".join(map(_number, results[:NUMBERS_SHOWN]))
     if len(results) > NUMBERS_SHOWN:
         listed += f" and {len(results) - NUMBERS_SHOWN:,} more"
-    return f"dispatch{'es' * (len(results) > 1)} {listed}"
+    return f"dispatches {listed}" if len(results) > 1 else f"dispatch {listed}"

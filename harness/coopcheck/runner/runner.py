@@ -10,6 +10,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from coopcheck.base.workers.feed import Feed
 from coopcheck.base.workers.pool import Loss, run_tasks
 from coopcheck.base.workers.process import Worker
 from coopcheck.cases.sweeps.groups import sweep_of
@@ -44,7 +45,7 @@ class Runner:
     spare: list[Worker] | None = None  # workers that outlive one call
 
     def run(
-        self, cases: Sequence[Case], alone: bool = False, fresh: bool = False
+        self, cases: Sequence[Case] | Feed[Case], alone: bool = False, fresh: bool = False
     ) -> Generator[Result]:
         """`fresh` opens the device anew for each case. `alone` does too, one case at a time."""
         outcomes = run_tasks(

@@ -1,0 +1,1 @@
+"""Build steps of the native code."""

@@ -1,0 +1,1 @@
+"""The build step of the capture layer."""
