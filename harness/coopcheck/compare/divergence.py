@@ -78,14 +78,17 @@ def _state(pair: Pair, is_lasting: bool) -> PairState:
 
 
 def _next_pairs(matching: Matching, pair: Pair) -> set[Pair]:
-    """The nearest pairs that are computed from this one, in either run."""
+    """The nearest pairs that are computed from this one in the new run, or else in the old."""
     found: set[Pair] = set()
-    outputs = {pair.old, pair.new}
-    for _ in range(MAX_DEPTH):
-        later = {o for each in outputs for step in each.consumers for o in step.outputs if o.count}
-        found.update(filter(None, map(matching.pair_of, later)))
-        outputs = {each for each in later if not matching.pair_of(each)}
-    return found - {pair}
+    for outputs in ({pair.new}, {pair.old}):
+        for _ in range(MAX_DEPTH):
+            steps = {step for each in outputs for step in each.consumers}
+            later = {output for step in steps for output in step.outputs if output.count}
+            found.update(filter(None, map(matching.pair_of, later)))
+            outputs = {each for each in later if not matching.pair_of(each)}
+        if found:
+            break
+    return found
 
 
 def _lasting(matching: Matching) -> set[Pair]:
@@ -136,7 +139,9 @@ def _previous_pairs(matching: Matching, pair: Pair) -> list[Pair]:
 def _is_same_work(pair: Pair) -> bool:
     old, new = pair.old.step.record, pair.new.step.record
     assert old and new
-    is_same_call = (old.push, old.groups) == (new.push, new.groups)
+    # Only the members count, since addresses and padding differ from run to run.
+    words = [slice(2 * member.place, 2 * member.place + 8) for member in pair.new.step.shader.push]
+    is_same_call = old.groups == new.groups and all(old.push[at] == new.push[at] for at in words)
     return is_same_call and has_same_shader(pair.old.step, pair.new.step)
 
 

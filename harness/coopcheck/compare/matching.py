@@ -11,7 +11,7 @@ add, and a multiple of the error that their inputs already had. So errors may dr
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +30,7 @@ DECAY = 0.7  # A small error after a large one may be luck, so the large one is 
 SIMILAR = 0.1  # Outputs with less error than this are tried as counterparts by value.
 VALUE_WINDOW = 1024  # outputs on each side of where a counterpart is expected
 GRAPH_WINDOW = 64
+VALUE_WEIGHT = 0.25  # of similar values, beside the graph's evidence, which is up to about 2
 MAX_DEPTH = 4  # of steps without a counterpart that are looked through
 
 
@@ -198,20 +199,29 @@ class Matching:
                 scored.append((score, old))
         best: tuple[float, Pair] | None = None
         for score, old in sorted(scored, key=lambda each: -each[0])[:3]:
-            if best and best[0] > score + 0.5:
+            if best and best[0] > score + VALUE_WEIGHT:
                 break
-            if old.step.name != new.step.name and any(
-                self._likeness(old, later, self.sources(later.step), expected) >= score
-                for later in self._unpaired_descendants(new)
-            ):
-                continue  # This is a step on the way to that output's true counterpart.
+            if self._leads_to_counterpart(new, old, score, expected):
+                continue
             pair = self._judged(self._measured(old, new, 0), inherited)
-            total = score + 0.5 * max(0, 1 - pair.error)
+            total = score + VALUE_WEIGHT * max(0, 1 - pair.error)
             if not best or total > best[0]:
                 best = total, pair
         if best and (loose := self._pairs.get(best[1].old)):
             del self._pairs[loose.old], self._pairs[loose.new]
         return best[1] if best else None
+
+    def _leads_to_counterpart(self, new: Output, old: Output, score: float, expected: int) -> bool:
+        """Whether `new` is only a step on the way to what corresponds to `old`, which fuses them."""
+        if old.step.name == new.step.name:
+            return False
+        ours, theirs = (list(self._unpaired_descendants(each)) for each in (new, old))
+        # A descendant whose shader also follows in the other run belongs to that one.
+        common = {o.step.name for o in ours} & {o.step.name for o in theirs} - {old.step.name}
+        ours, theirs = (list(self._unpaired_descendants(each, common)) for each in (new, old))
+        # Where both runs go on without counterparts, their first steps are the best guess.
+        needed = score + 0.05 if theirs else score
+        return any(self._likeness(old, o, self.sources(o.step), expected) >= needed for o in ours)
 
     def _is_free(self, old: Output, new: Output) -> bool:
         """A later output's claim by value gives way only if it is loose, and of another shader."""
@@ -232,22 +242,39 @@ class Matching:
             return 0
         theirs = self.sources(old.step)
         shared = len(sources & theirs) / max(1, len(sources | theirs))
+        if (sources | theirs) - _uploads(sources | theirs) and not sources & theirs - _uploads(
+            theirs
+        ):
+            shared = 0  # Positions and masks go to every layer of a model, and single out none.
         distance = abs(old.index - expected)
         if has_one_name:
             if not shared and distance > 2:
                 return 0
-            return shared + 0.6 + 0.3 * has_one_size - 0.004 * distance
+            # In a chain of one shader's dispatches, none is skipped.
+            skips = [
+                sum(each.step.name == old.step.name for each in self.unpaired_ancestors(step))
+                for step in (old.step, new.step)
+            ]
+            return (
+                shared + 0.6 * (skips[0] <= skips[1]) + 0.3 * has_one_size + 0.3 - 0.004 * distance
+            )
         is_next = distance == 0 and has_one_size and not sources - theirs - _uploads(sources)
         if shared < (0.3 if has_one_size else 1) and not is_next:
             return 0
-        # Of a chain of steps, the last corresponds to a shader that fuses them.
-        return shared + 0.3 * has_one_size + 0.1 + 1e-4 * (old.index - expected)
+        depth = len(self.unpaired_ancestors(old.step))
+        return shared + 0.3 * has_one_size + 0.1 - 0.01 * depth - 1e-4 * distance
 
-    def _unpaired_descendants(self, output: Output) -> Iterator[Output]:
+    def _unpaired_descendants(
+        self, output: Output, stops: Set[str] = frozenset()
+    ) -> Iterator[Output]:
+        """The search does not enter shaders whose names are among `stops`."""
         outputs = [output]
         for _ in range(MAX_DEPTH):
-            later = (o for each in outputs for step in each.consumers[:8] for o in step.outputs)
-            outputs = [each for each in dict.fromkeys(later) if each not in self._pairs][:8]
+            steps = (step for each in outputs for step in each.consumers[:8])
+            later = dict.fromkeys(
+                o for step in steps if step.name not in stops for o in step.outputs
+            )
+            outputs = [each for each in later if each not in self._pairs][:8]
             yield from outputs
 
 
