@@ -9,6 +9,7 @@ import pytest
 
 from coopcheck.capture import launch
 from coopcheck.capture.launch import Selection
+from coopcheck.capture.store import GrowingStore
 from coopcheck.model.dispatch import PUSH, Image
 from tests.capture.conftest import VALIDATED_BELOW, entries, loaded
 
@@ -18,6 +19,7 @@ STEPS = {
     "stale": [(100, 1, 1)],
     "templates": [(104, 2, 1)],
     "pushed": [(100, 1, 1), (108, 2, 1)],
+    "repushed": [(100, 3, 1)],
     "indirect": [(1, 2, 1), (100, 4, 2)],
     "base": [(100, 5, 1)],
     "secondary": [(5000, 1, 1), (15001, 1, 1), (100, 2, 1)],
@@ -28,7 +30,7 @@ STEPS = {
     "aliased": [(5052, 1, 1)],
     "threads": [(100, add, 1) for add in (10, 11, 12, 20, 21, 22)],
 }
-SCENES = [*STEPS, "arrays", "addresses", "late_address", "late_update", "images"]
+SCENES = [*STEPS, "arrays", "addresses", "late_address", "late_update", "images", "sliced"]
 
 
 @pytest.fixture(scope="module")
@@ -129,6 +131,35 @@ def test_a_storage_image_and_a_texel_buffer(tour):
         Image(format="R32_UINT", view="2d", extent=(4, 2, 1)),
     ]
     assert bound(dispatch, recording.outcome.buffers, 0, 1).tolist() == list(range(208, 224, 2))
+
+
+def test_a_sliced_view_has_only_its_own_slices(tour):
+    dispatch, recording = loaded(tour.folder, *entries(tour.folder, "sliced"))
+    assert dispatch.bindings[0].image == Image(format="R32_UINT", view="3d", extent=(4, 1, 2))
+    assert bound(dispatch, recording.outcome.buffers, 0, 0)[:4].tolist() == [7] * 4
+
+
+def test_a_dispatch_that_the_device_generates_is_counted_as_not_recorded(client, tmp_path):
+    ending = client.record(tmp_path, "generated")
+    [entry] = entries(tmp_path)
+    assert (ending.submitted, entry.record) == (1, None)
+    assert entry.obstacle == "the layer does not follow vkCmdExecuteGeneratedCommandsEXT"
+
+
+def test_unchanged_contents_are_stored_once_and_a_changed_word_is_seen(
+    client, tmp_path, monkeypatch
+):
+    sizes, add = [], GrowingStore.add
+
+    def counting_add(store, data):
+        sizes.append(len(data))
+        return add(store, data)
+
+    monkeypatch.setattr(GrowingStore, "add", counting_add)
+    client.record(tmp_path, "weights")
+    dispatches = [loaded(tmp_path, entry)[0] for entry in entries(tmp_path)]
+    assert [bound(each, each.buffers, 0, 0)[40000] for each in dispatches] == [1, 1, 1, 2]
+    assert sizes.count(4 << 16) == 2
 
 
 @pytest.mark.parametrize(

@@ -47,6 +47,12 @@ struct Context {
             PHYSICAL_DEVICE_PIPELINE_ROBUSTNESS_FEATURES, VK_TRUE);
         VkPhysicalDeviceVulkan13Features v13 INFO(PHYSICAL_DEVICE_VULKAN_1_3_FEATURES);
         VkPhysicalDeviceVulkan12Features v12 INFO(PHYSICAL_DEVICE_VULKAN_1_2_FEATURES);
+        VkPhysicalDeviceImageSlicedViewOf3DFeaturesEXT slices INFO(
+            PHYSICAL_DEVICE_IMAGE_SLICED_VIEW_OF_3D_FEATURES_EXT, VK_TRUE);
+        VkPhysicalDeviceDeviceGeneratedCommandsFeaturesEXT generated INFO(
+            PHYSICAL_DEVICE_DEVICE_GENERATED_COMMANDS_FEATURES_EXT, VK_TRUE);
+        robustness.pNext = &slices, slices.pNext = &generated;
+        v13.dynamicRendering = VK_TRUE;
         v13.synchronization2 = v13.maintenance4 = v13.subgroupSizeControl = VK_TRUE;
         v12.timelineSemaphore = v12.bufferDeviceAddress = VK_TRUE;
         v12.descriptorBindingStorageBufferUpdateAfterBind = VK_TRUE;
@@ -59,7 +65,8 @@ struct Context {
         const VkDeviceQueueCreateInfo queues INFO(DEVICE_QUEUE_CREATE_INFO, 0, 0,
                                                   family.queueCount > 1 ? 2u : 1u, priorities);
         const char* extensions[] = {"VK_KHR_push_descriptor", "VK_KHR_maintenance5",
-                                    "VK_EXT_pipeline_robustness"};
+                                    "VK_EXT_pipeline_robustness", "VK_EXT_image_sliced_view_of_3d",
+                                    "VK_EXT_device_generated_commands"};
         const VkDeviceCreateInfo info{VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
                                       &v12,
                                       0,
@@ -67,7 +74,7 @@ struct Context {
                                       &queues,
                                       0,
                                       nullptr,
-                                      3,
+                                      5,
                                       extensions,
                                       &features};
         must(vkCreateDevice(physical, &info, nullptr, &device));
@@ -96,12 +103,14 @@ struct Context {
         return memory;
     }
 
-    VkBuffer buffer_in(VkDeviceMemory memory, VkDeviceSize offset, VkDeviceSize size) {
+    VkBuffer buffer_in(VkDeviceMemory memory, VkDeviceSize offset, VkDeviceSize size,
+                       VkBufferUsageFlags usage = 0) {
         const VkBufferCreateInfo info INFO(
             BUFFER_CREATE_INFO, 0, size,
             VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
                 VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT |
-                VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT);
+                VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
+                usage);
         VkBuffer handle;
         must(vkCreateBuffer(device, &info, nullptr, &handle));
         must(vkBindBufferMemory(device, handle, memory, offset));
@@ -115,6 +124,36 @@ struct Context {
         must(vkMapMemory(device, made.memory, 0, BYTES, 0, reinterpret_cast<void**>(&made.words)));
         for (uint32_t i = 0; i < WORDS; ++i) made.words[i] = first + i;
         return made;
+    }
+
+    Buffer filled(uint32_t word, uint32_t count) {
+        Buffer made{VK_NULL_HANDLE, allocate(4 * count)};
+        made.handle = buffer_in(made.memory, 0, 4 * count);
+        must(vkMapMemory(device, made.memory, 0, VK_WHOLE_SIZE, 0,
+                         reinterpret_cast<void**>(&made.words)));
+        for (uint32_t i = 0; i < count; ++i) made.words[i] = word;
+        return made;
+    }
+
+    VkImage image(VkImageType type, VkExtent3D extent, uint32_t levels, VkImageUsageFlags usage) {
+        const VkImageCreateInfo info INFO(IMAGE_CREATE_INFO, 0, type, VK_FORMAT_R32_UINT, extent,
+                                          levels, 1, VK_SAMPLE_COUNT_1_BIT, VK_IMAGE_TILING_OPTIMAL,
+                                          usage);
+        VkImage made;
+        must(vkCreateImage(device, &info, nullptr, &made));
+        const auto memory = allocate(1 << 20, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
+        must(vkBindImageMemory(device, made, memory, 0));
+        return made;
+    }
+
+    void make_general(VkCommandBuffer commands, VkImage image) {
+        const VkImageMemoryBarrier ready INFO(
+            IMAGE_MEMORY_BARRIER, 0, VK_ACCESS_MEMORY_WRITE_BIT, VK_IMAGE_LAYOUT_UNDEFINED,
+            VK_IMAGE_LAYOUT_GENERAL, 0, 0, image,
+            {VK_IMAGE_ASPECT_COLOR_BIT, 0, VK_REMAINING_MIP_LEVELS, 0, 1});
+        vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT,
+                             VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0, 0, nullptr, 0, nullptr, 1,
+                             &ready);
     }
 
     VkDeviceAddress address(const Buffer& buffer) {

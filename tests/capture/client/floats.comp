@@ -8,4 +8,5 @@ void main() {
     if (OPERATION == 0) target[i] = source[i] * 0.5;
     if (OPERATION == 1) target[i] = exp(source[i]);
     if (OPERATION == 2) target[i] = source[i] - source[7];
+    if (OPERATION == 3) target[i] = 1 / (1 + exp(source[i]));
 }

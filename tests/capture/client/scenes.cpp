@@ -290,6 +290,168 @@ struct Stage : Context {
         finish(commands);
     }
 
+    // An overflow that does no harm, and then one that reaches floats only by way of integers.
+    void hidden_infinity() {
+        for (int i = 0; i < 8; ++i) reinterpret_cast<float*>(source.words)[i] = 20.0f * i;
+        const auto bits = buffer(0);
+        dispatch(commands, program("floats", {plain}, 3), set(source, buffer(0)));
+        dispatch(commands, program("to_bits", {plain}), set(source, bits));
+        dispatch(commands, program("from_bits", {plain}), set(bits, target)), finish(commands);
+    }
+
+    // Twice two is two plus two, so a driver that adds in place of multiplying shows only at a 3.
+    void late() {
+        const auto doubling = program("step", {plain}, 2);
+        const auto twos = set(filled(2, 8), target), threes = set(filled(3, 8), target);
+        for (int i = 0; i < 320; ++i) dispatch(commands, doubling, i == 300 ? threes : twos);
+        finish(commands);
+    }
+
+    void one_workgroup() {
+        constexpr uint32_t GROUPS = 16384;
+        const auto twos = filled(2, 8 * GROUPS);
+        twos.words[8 * 9001 + 5] = 3;
+        dispatch(commands, program("step", {plain}, 2), set(twos, filled(0, 8 * GROUPS)), 0, GROUPS);
+        finish(commands);
+    }
+
+    // Goes on until it is stopped, and each dispatch differs from the others.
+    void endless() {
+        const auto pair = set(source, target);
+        must(vkEndCommandBuffer(commands));
+        for (uint32_t i = 0;; ++i)
+            dispatch(begin_again(commands), step, pair, i), finish(commands);
+    }
+
+    // Large inputs that stay the same, except that the host changes one word before the last use.
+    void weights() {
+        const auto large = filled(1, 1 << 16);
+        const auto pair = set(large, target);
+        must(vkEndCommandBuffer(commands));
+        for (uint32_t i = 0; i < 4; ++i) {
+            if (i == 3) large.words[40000] = 2;
+            dispatch(begin_again(commands), step, pair, i), finish(commands);
+        }
+    }
+
+    void latent() {
+        dispatch(commands, program("race", {plain}), set(source, buffer(0))), finish(commands);
+    }
+
+    // The second layout has one descriptor in each binding, where the first had two.
+    void repushed() {
+        const auto flag = VK_DESCRIPTOR_SET_LAYOUT_CREATE_PUSH_DESCRIPTOR_BIT;
+        const auto wide = program("step", {set_layout({STORAGE, STORAGE}, 2, flag)});
+        const auto narrow = program("step", {set_layout({STORAGE, STORAGE}, 1, flag)});
+        const VkDescriptorBufferInfo ranges[] = {source.range(), target.range(), source.range(),
+                                                 source.range()};
+        VkWriteDescriptorSet all INFO(WRITE_DESCRIPTOR_SET, VK_NULL_HANDLE, 0, 0, 4, STORAGE,
+                                      nullptr, ranges);
+        LOADED(CmdPushDescriptorSetKHR)(commands, COMPUTE, wide.layout, 0, 1, &all);
+        all.descriptorCount = 2;
+        LOADED(CmdPushDescriptorSetKHR)(commands, COMPUTE, narrow.layout, 0, 1, &all);
+        dispatch(commands, narrow, VK_NULL_HANDLE, 3), finish(commands);
+    }
+
+    void sliced() {
+        const auto volume = image(VK_IMAGE_TYPE_3D, {4, 1, 4}, 1, VK_IMAGE_USAGE_STORAGE_BIT);
+        const VkImageViewSlicedCreateInfoEXT slices INFO(IMAGE_VIEW_SLICED_CREATE_INFO_EXT, 2, 2);
+        VkImageViewCreateInfo view INFO(IMAGE_VIEW_CREATE_INFO, 0, volume, VK_IMAGE_VIEW_TYPE_3D,
+                                        VK_FORMAT_R32_UINT, {},
+                                        {VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1});
+        view.pNext = &slices;
+        VkDescriptorImageInfo picture{VK_NULL_HANDLE, VK_NULL_HANDLE, VK_IMAGE_LAYOUT_GENERAL};
+        must(vkCreateImageView(device, &view, nullptr, &picture.imageView));
+        const auto layout = set_layout({VK_DESCRIPTOR_TYPE_STORAGE_IMAGE});
+        const VkWriteDescriptorSet one INFO(WRITE_DESCRIPTOR_SET, empty_set(layout), 0, 0, 1,
+                                            VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, &picture);
+        vkUpdateDescriptorSets(device, 1, &one, 0, nullptr);
+        make_general(commands, volume);
+        dispatch(commands, program("volume", {layout}), one.dstSet), finish(commands);
+    }
+
+    // It reads past its uniform buffer, for which alone the pipeline asks for robust access.
+    void robust_uniforms() {
+        VkPipelineRobustnessCreateInfo robustness INFO(
+            PIPELINE_ROBUSTNESS_CREATE_INFO, VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_DISABLED,
+            VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_ROBUST_BUFFER_ACCESS);
+        const auto layout = set_layout({VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, STORAGE});
+        const auto own = write(empty_set(layout), {target.range()}, 1);
+        write(own, {source.range(0, 256)}, 0, VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER);
+        dispatch(commands, program("table", {layout}, 3, &robustness), own), finish(commands);
+    }
+
+    void generated() {
+        const auto grid = filled(1, 3), scratch = filled(0, 1 << 14);
+        const VkIndirectCommandsLayoutTokenEXT token INFO(
+            INDIRECT_COMMANDS_LAYOUT_TOKEN_EXT, VK_INDIRECT_COMMANDS_TOKEN_TYPE_DISPATCH_EXT);
+        const VkIndirectCommandsLayoutCreateInfoEXT tokens INFO(
+            INDIRECT_COMMANDS_LAYOUT_CREATE_INFO_EXT, 0, STAGE, 12, step.layout, 1, &token);
+        VkIndirectCommandsLayoutEXT layout;
+        must(LOADED(CreateIndirectCommandsLayoutEXT)(device, &tokens, nullptr, &layout));
+        VkGeneratedCommandsPipelineInfoEXT pipeline INFO(GENERATED_COMMANDS_PIPELINE_INFO_EXT,
+                                                         step.pipeline);
+        VkGeneratedCommandsInfoEXT info INFO(GENERATED_COMMANDS_INFO_EXT, STAGE, VK_NULL_HANDLE,
+                                             layout, address(grid), 12, address(scratch), 1 << 16, 1);
+        info.pNext = &pipeline;
+        bind(commands, step, set(source, target));
+        LOADED(CmdExecuteGeneratedCommandsEXT)(commands, VK_FALSE, &info), finish(commands);
+    }
+
+    // Two fills with no barrier of the program's between them, but with a dispatch.
+    void hazard() {
+        const auto other = buffer(0);
+        bind(commands, step, set(source, target));
+        vkCmdFillBuffer(commands, other.handle, 0, BYTES, 1);
+        vkCmdDispatch(commands, 1, 1, 1);
+        vkCmdFillBuffer(commands, other.handle, 0, BYTES, 2), finish(commands);
+    }
+
+    // One of each kind of command. test_command_log.py has what the layer must make of them.
+    void between() {
+        const auto inner = buffer_in(target.memory, 256, 512, VK_BUFFER_USAGE_TRANSFER_SRC_BIT);
+        vkCmdFillBuffer(commands, inner, 16, VK_WHOLE_SIZE, 0);
+        const VkBufferMemoryBarrier2 filled INFO(
+            BUFFER_MEMORY_BARRIER_2, VK_PIPELINE_STAGE_2_CLEAR_BIT, VK_ACCESS_2_TRANSFER_WRITE_BIT,
+            VK_PIPELINE_STAGE_2_COPY_BIT, VK_ACCESS_2_TRANSFER_READ_BIT, 0, 0, inner, 16, 64);
+        const VkDependencyInfo dependency INFO(DEPENDENCY_INFO, 0, 0, nullptr, 1, &filled);
+        vkCmdPipelineBarrier2(commands, &dependency);
+
+        const auto secondary = begin(0, VK_COMMAND_BUFFER_LEVEL_SECONDARY);
+        const VkBufferCopy2 region INFO(BUFFER_COPY_2, 16, 32, 8);
+        const VkCopyBufferInfo2 copy INFO(COPY_BUFFER_INFO_2, inner, source.handle, 1, &region);
+        vkCmdCopyBuffer2(secondary, &copy), must(vkEndCommandBuffer(secondary));
+        vkCmdExecuteCommands(commands, 1, &secondary);
+
+        const auto picture = image(VK_IMAGE_TYPE_2D, {8, 4, 1}, 2, VK_IMAGE_USAGE_TRANSFER_DST_BIT);
+        make_general(commands, picture);
+        const VkBufferImageCopy box{16, 5, 0, {VK_IMAGE_ASPECT_COLOR_BIT, 1, 0, 1}, {1, 0, 0}, {3, 2, 1}};
+        vkCmdCopyBufferToImage(commands, inner, picture, VK_IMAGE_LAYOUT_GENERAL, 1, &box);
+
+        const VkEventCreateInfo event_info INFO(EVENT_CREATE_INFO);
+        VkEvent event;
+        must(vkCreateEvent(device, &event_info, nullptr, &event));
+        vkCmdSetEvent(commands, event, VK_PIPELINE_STAGE_TRANSFER_BIT);
+        vkCmdWaitEvents(commands, 1, &event, VK_PIPELINE_STAGE_TRANSFER_BIT,
+                        VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, 0, nullptr, 0, nullptr, 0, nullptr);
+        const VkRenderingInfo pass INFO(RENDERING_INFO, 0, {{0, 0}, {1, 1}}, 1);
+        vkCmdBeginRendering(commands, &pass), vkCmdEndRendering(commands);
+        must(vkEndCommandBuffer(commands));
+
+        const VkFenceCreateInfo fence_info INFO(FENCE_CREATE_INFO);
+        VkFence fence;
+        must(vkCreateFence(device, &fence_info, nullptr, &fence));
+        const auto zeros = this->filled(0, 4);
+        const VkSubmitInfo batch INFO(SUBMIT_INFO, 0, nullptr, nullptr, 1, &commands);
+        must(vkQueueSubmit(queue, 1, &batch, fence));
+        zeros.words[2] = 9;
+        while (vkGetFenceStatus(device, fence) == VK_NOT_READY) std::this_thread::yield();
+        must(vkGetFenceStatus(device, fence));
+        commands = begin(), simple();
+    }
+
+    void aborts() { std::abort(); }
+
     void around(const Program& middle, uint64_t push, uint32_t groups) {
         const auto pair = set(source, target);
         dispatch(commands, step, pair, 1), dispatch(commands, middle, pair, push, groups);
@@ -308,7 +470,10 @@ const std::map<std::string, void (Stage::*)()> SCENES = {
     SCENE(base), SCENE(secondary), SCENE(reused), SCENE(simultaneous), SCENE(timeline),
     SCENE(inlined), SCENE(aliased), SCENE(addresses), SCENE(late_address), SCENE(unpushed),
     SCENE(late_update), SCENE(images), SCENE(threads), SCENE(many), SCENE(floats), SCENE(hang),
-    SCENE(wild), SCENE(vanish), SCENE(compiler_crash), SCENE(bursts)};
+    SCENE(wild), SCENE(vanish), SCENE(compiler_crash), SCENE(bursts), SCENE(hidden_infinity),
+    SCENE(late), SCENE(one_workgroup), SCENE(endless), SCENE(weights), SCENE(latent),
+    SCENE(repushed), SCENE(sliced), SCENE(robust_uniforms), SCENE(generated), SCENE(hazard),
+    SCENE(between), SCENE(aborts)};
 
 }  // namespace
 
