@@ -7,7 +7,7 @@ from coopcheck.capture.index import Index
 from coopcheck.capture.records import ValidationMessage
 from coopcheck.model.finding import Finding, Level
 from coopcheck.model.result import CaptureCoverage, Result
-from coopcheck.model.verdict import PathName, Verdict
+from coopcheck.model.verdict import PathName
 
 NO_ENDING = "the capture has no end, so the program may have made more dispatches"
 
@@ -33,11 +33,12 @@ def coverage_of(index: Index, results: Sequence[Result], selected: int) -> Captu
 
 
 def is_judged_in_full(result: Result) -> bool:
-    """Every workgroup was interpreted, and the device's values were compared with the outcome."""
-    groups = result.workgroups
-    is_interpreted = PathName.INTERPRETER in result.paths and PathName.HARDWARE in result.paths
-    is_partial = result.verdict == Verdict.SKIP or not groups or groups.interpreted < groups.total
-    return is_interpreted and not is_partial
+    """Every workgroup was interpreted, and nearly all of the device's values were judged."""
+    evidence = result.evidence
+    has_both = PathName.INTERPRETER in result.paths and PathName.HARDWARE in result.paths
+    return (
+        has_both and evidence.is_mostly_judged and not (evidence.is_sampled or evidence.is_refused)
+    )
 
 
 def as_finding(message: ValidationMessage) -> Finding:

@@ -25,7 +25,7 @@ from coopcheck.capture.assemble import read_record
 from coopcheck.capture.command_log import encode_command
 from coopcheck.capture.contents import ContentsLedger
 from coopcheck.capture.conversion import as_name, as_text, store_memory
-from coopcheck.capture.judge import Judge
+from coopcheck.capture.judge import Judge, Worth
 from coopcheck.capture.non_finite import first_non_finite, has_untyped_output
 from coopcheck.capture.records import Compiling, Ending, Header, IndexEntry, ValidationMessage
 from coopcheck.capture.spool import SpoolReader
@@ -87,7 +87,7 @@ class Recorder:
         self._store, self._limit = GrowingStore(folder), limit
         self._ledger = ContentsLedger(self._store)
         self._processes: dict[int, _Process] = defaultdict(_Process)
-        self._droppable: list[IndexEntry] = []
+        self._droppable: dict[Worth, list[IndexEntry]] = {Worth.PASSED: [], Worth.FAILED_AGAIN: []}
         self._recorded = self._empty = self._dropped = self._messages = 0
         self._cut_short, self._was_validated = "", False
         self._waited_at = -float("inf")
@@ -332,21 +332,22 @@ class Recorder:
             command = replace(command, buffers=taken.buffers, may_write=taken.may_write)
         self._commands.write(encode_command(number, command))
         if self._judge:
-            can_drop = self._judge.conclude(number, command, entry)
-            if entry and entry.record and can_drop:
-                self._droppable.append(entry)
+            worth = self._judge.conclude(number, command, entry)
+            if entry and entry.record and worth in self._droppable:
+                self._droppable[worth].append(entry)
             self._drop_beyond_limit()
         return True
 
     def _drop_beyond_limit(self) -> None:
         """The latest go first, since a comparison of two runs needs their beginnings."""
-        while self._droppable and self._store.size > self._limit:
-            entry = self._droppable.pop()
-            assert entry.record
-            contents = [entry.record, *read_record(self._store, entry.record).contents]
-            self._store.release(contents)
-            self._append(replace(entry, record=None, is_dropped=True))
-            self._dropped += 1
+        for entries in self._droppable.values():
+            while entries and self._store.size > self._limit:
+                entry = entries.pop()
+                assert entry.record
+                contents = [entry.record, *read_record(self._store, entry.record).contents]
+                self._store.release(contents)
+                self._append(replace(entry, record=None, is_dropped=True))
+                self._dropped += 1
 
     def _wait_while(self, is_busy: Callable[[Judge], bool]) -> None:
         while self._judge and is_busy(self._judge):

@@ -1,27 +1,30 @@
 """Captured dispatches as lines of text: each fault once, by shader, and the first bad dispatch."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from textwrap import indent
 
 from rich.text import Text
 
 from coopcheck.base.text import printable
+from coopcheck.capture.coverage import is_judged_in_full
 from coopcheck.model.finding import Level
 from coopcheck.model.result import CaptureCoverage, Result, Run
 from coopcheck.model.verdict import Verdict
 from coopcheck.reports import case_view, evidence_view
 from coopcheck.reports.places import by_level, is_captured, place_key, places, shader_of
-from coopcheck.reports.wording import counted, is_sampled
+from coopcheck.reports.wording import counted
 
 NUMBERS_SHOWN = 6
 FAULTS_SHOWN = 5  # for each shader
 MESSAGES_SHOWN = 10
+_STANDINGS = ("bad", "latent", "NOT checked", "checked only in part")  # the gravest first
 
 WHOSE = {
     Verdict.INVALID: "The shader, or how it is called, is at fault: its behaviour is undefined.",
     Verdict.SHADER_FAULT: "The shader is at fault.",
     Verdict.DRIVER_FAULT: "The driver is at fault.",
+    Verdict.MISMATCH: "Its values are wrong, and nothing shows whose fault that is.",
     Verdict.FLAKY: "Its result changes from one run to the next.",
     Verdict.CRASH: "It crashed.",
     Verdict.TIMEOUT: "It did not end in time.",
@@ -43,7 +46,8 @@ class FindingNews:
         kind = (shader_of(result), result.verdict, did_harm(result), *errors)
         if kind not in self._told:
             self._told.add(kind)
-            said = f"{result.verdict} in dispatch {_title(result)}: {case_view.gist(result)}"
+            verdict = f"{result.verdict} (latent)" if result.is_latent else result.verdict
+            said = f"{verdict} in dispatch {_title(result)}: {case_view.gist(result)}"
             yield printable(f"coopcheck: {said}")
 
     def progress(self, judged: int, recorded: int) -> str:
@@ -57,14 +61,21 @@ def coverage(run: Run) -> str:
         return ""
     seen = counted(capture.seen, "dispatch")
     if capture.is_whole:
-        return f"Checked all of {capture.program}: {seen} seen, recorded and judged in full."
-    said = (
-        f"Checked only a part of {capture.program}: {seen} seen, {capture.recorded:,} recorded, "
-        f"{capture.judged:,} judged in full."
-    )
+        said = [f"Checked all of {capture.program}: {seen} seen, recorded and judged in full."]
+    else:
+        said = [
+            f"Checked only a part of {capture.program}: {seen} seen, {capture.recorded:,} "
+            f"recorded, {capture.judged:,} judged in full."
+        ]
+    dispatches = [result.evidence for result in run.cases if is_captured(result)]
+    if stored := sum(each.stored for each in dispatches):
+        share = 1000 * sum(each.judged for each in dispatches) // stored / 10  # never rounded up
+        said.append(f"{share:g}% of the {counted(stored, 'stored element')} were judged.")
     if capture.gap:
-        return f"{said} Some are missing because {capture.gap}."
-    return f"{said} You asked for a selection." if capture.is_selection else said
+        said.append(f"Some dispatches are missing because {capture.gap}.")
+    elif capture.is_selection and not capture.is_whole:
+        said.append("You asked for a part only.")
+    return " ".join(said)
 
 
 def has_unwanted_gap(run: Run) -> bool:
@@ -93,15 +104,15 @@ def by_shader(results: Sequence[Result], verbose: bool = False) -> Iterator[str 
     shaders: dict[str, list[Result]] = defaultdict(list)
     for result in filter(is_captured, results):
         shaders[shader_of(result)].append(result)
-    for shader, dispatches in shaders.items():
-        told = [r for r in dispatches if not r.as_expected or r.verdict == Verdict.SKIP]
+    for shader, dispatches in sorted(shaders.items(), key=lambda each: min(map(_rank, each[1]))):
+        told = sorted((each for each in dispatches if _rank(each) < len(_STANDINGS)), key=_rank)
         if not told:
             continue
-        bad = sum(not result.as_expected for result in dispatches)
-        what = f"{bad:,} bad" if bad else f"{len(told):,} NOT checked"
+        counts = Counter(_STANDINGS[_rank(result)] for result in told)
+        what = ", ".join(f"{count:,} {standing}" for standing, count in counts.items())
         title = f"{shader}: {what} of {counted(len(dispatches), 'dispatch')}"
-        yield Text(title, "bold red" if bad else "yellow")
-        faults = list(_faults(told))
+        yield Text(title, "yellow" if told[0].as_expected else "bold red")
+        faults = _faults(told)
         for lines, alike in faults if verbose else faults[:FAULTS_SHOWN]:
             yield indent("\n".join(lines), "  ")
             yield f"    in {_numbers(alike)}"
@@ -120,13 +131,17 @@ def ending(results: Sequence[Result]) -> Iterator[str | Text]:
 
 
 def milestones(results: Sequence[Result]) -> list[tuple[str, Result]]:
-    """The first bad dispatch may have done no harm, and must not hide a later one that did."""
-    bad = [result for result in results if is_captured(result) and not result.as_expected]
+    """A latent fault is never the first bad dispatch, and it comes after any wrong values."""
+    failed = [result for result in results if is_captured(result) and not result.as_expected]
+    bad = [result for result in failed if not result.is_latent]
     found = [(f"First bad dispatch: {_title(result)}", result) for result in bad[:1]]
+    # The first may have undefined behaviour that left none of its values to be judged.
     harmful = next(filter(did_harm, bad), None)
     if harmful and harmful is not bad[0]:
         what = "that did not end" if harmful.phase else "with wrong values"
         found.append((f"First dispatch {what}: {_title(harmful)}", harmful))
+    if latent := next((result for result in failed if result.is_latent), None):
+        found.append((f"First latent fault: {_title(latent)}", latent))
     return found
 
 
@@ -135,15 +150,27 @@ def judgement(result: Result) -> str:
     rules = dict.fromkeys(each.rule for each in result.findings if each.level == Level.ERROR)
     if not rules or did_harm(result):
         return said
-    if result.elements:
-        is_partial = result.workgroups and (result.workgroups.unstable or is_sampled(result))
-        said += f" Its values{', as far as they were judged,' * bool(is_partial)} are right."
+    if result.is_latent and is_judged_in_full(result):
+        said += " Its values came out right."
+    elif result.is_latent:
+        said += " Its values came out right, as far as they were judged."
     return f"{said} {' '.join(f'--ignore {rule}' for rule in rules)} looks past it."
 
 
 def did_harm(result: Result) -> bool:
-    is_the_drivers = result.verdict in (Verdict.DRIVER_FAULT, Verdict.FLAKY)
-    return bool(result.mismatches or result.phase) or is_the_drivers
+    """Whether it gave wrong values, or did not end."""
+    return (
+        result.evidence.is_wrong
+        or bool(result.mismatches or result.phase)
+        or (result.verdict == Verdict.FLAKY)
+    )
+
+
+def _rank(result: Result) -> int:
+    """An index into _STANDINGS, or its length if there is nothing to say."""
+    is_bad = not (result.as_expected or result.is_latent)
+    holds = (is_bad, result.is_latent, result.verdict == Verdict.SKIP, result.is_incomplete, True)
+    return holds.index(True)
 
 
 def _title(result: Result) -> str:
@@ -151,17 +178,18 @@ def _title(result: Result) -> str:
     return f"number {_number(result)}, {shader_of(result)}{label}"
 
 
-def _faults(results: Sequence[Result]) -> Iterator[tuple[list[str], list[Result]]]:
-    """Each place with an error; then, of the dispatches that have none, each cause."""
+def _faults(results: Sequence[Result]) -> list[tuple[list[str], list[Result]]]:
+    """Each place with an error, and each cause of the dispatches that have none."""
     errors = [place for place in places(results) if place.finding.level == Level.ERROR]
-    yield from ((case_view.finding_lines(place.finding), place.results) for place in errors)
+    faults = [(case_view.finding_lines(place.finding), place.results) for place in errors]
     placed = {result.id for place in errors for result in place.results}
     causes: dict[tuple[object, ...], list[Result]] = defaultdict(list)
     for result in (result for result in results if result.id not in placed):
         mistake = result.diagnosis and result.diagnosis.mistake
         causes[result.verdict, mistake, result.phase, result.missing].append(result)
     for alike in causes.values():
-        yield [f"{alike[0].verdict}: {case_view.gist(alike[0])}"], alike
+        faults.append(([f"{alike[0].verdict}: {case_view.gist(alike[0])}"], alike))
+    return sorted(faults, key=lambda fault: _rank(fault[1][0]))
 
 
 def _number(result: Result) -> str:

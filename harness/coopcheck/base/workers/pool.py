@@ -30,6 +30,7 @@ class Loss:
     phase: Phase
     label: str
     cause: str
+    is_out_of_memory: bool = False  # of the host, so the task's subject is not to blame
 
     @property
     def name(self) -> str:
@@ -150,11 +151,12 @@ def run_tasks(
                 yield work.item, payload
             else:
                 if kind == "late":
-                    timed_out, cause = True, f"no answer within {timeout:g} s"
+                    loss = Loss(True, work.phase, work.label, f"no answer within {timeout:g} s")
                 else:
-                    timed_out, cause = False, worker.cause_of_death()
+                    cause = worker.cause_of_death()
+                    loss = Loss(False, work.phase, work.label, cause, worker.ran_out_of_memory())
                 dismiss(worker)
-                yield work.item, Loss(timed_out, work.phase, work.label, cause)
+                yield work.item, loss
     finally:
         for worker in busy:
             worker.stop()

@@ -16,6 +16,7 @@ from typing import IO, NoReturn
 from coopcheck.base.errors import CoopcheckError
 from coopcheck.base.workers import phases
 from coopcheck.base.workers.phases import Phase
+from coopcheck.base.workers.process import OUT_OF_MEMORY
 
 PROGRESS_SECONDS = 0.25
 
@@ -55,7 +56,7 @@ def serve(libraries: list[str]) -> NoReturn:
         except CoopcheckError as error:
             send("raised", error)
         except MemoryError:
-            sys.exit("out of memory")
+            sys.exit(OUT_OF_MEMORY)
         except Exception:
             send("raised", RuntimeError(f"a worker failed:\n{traceback.format_exc()}"))
 
