@@ -2,38 +2,31 @@
 
 import dataclasses
 import sys
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from coopcheck.base.errors import BadInputError, NothingTestedError
 from coopcheck.base.toolchain.drivers import driver_manifest
-from coopcheck.base.workers import phases
-from coopcheck.base.workers.process import Worker
 from coopcheck.capture import launch
 from coopcheck.capture.coverage import coverage_of
 from coopcheck.capture.ending import how_it_ended, status_of
 from coopcheck.capture.index import read_index
-from coopcheck.capture.judge import Judge
 from coopcheck.capture.launch import Selection, ahead, parse_range, parse_size
-from coopcheck.capture.records import COMMANDS, CONTENTS, INDEX, Ending, IndexEntry
+from coopcheck.capture.records import COMMANDS, CONTENTS, INDEX, Ending
 from coopcheck.capture.session import CaptureSession, LiveCapture, require_new
 from coopcheck.commands import notify
+from coopcheck.commands.capture_follower import CaptureFollower, runner_for
 from coopcheck.commands.run import exit_code_against, read_baselines
 from coopcheck.commands.testing import Options, Testing
-from coopcheck.dataflow.commands import Command
 from coopcheck.engines.vulkan.survey import DRIVER_VARIABLES, Target, choose, find_targets
 from coopcheck.model.capabilities import INTERPRETER, DeviceInfo
-from coopcheck.model.result import Result, Run
+from coopcheck.model.result import Run
 from coopcheck.reports import capture_view, device_view
-from coopcheck.reports.terminal import LOG_SECONDS, show
+from coopcheck.reports.terminal import show
 from coopcheck.reports.wording import counted
-from coopcheck.runner.runner import DEFAULT_WORKERS, Runner
 
-TERMINAL_SECONDS = 5  # between lines of progress; a bar would garble the program's own output
 PRIVATE = "It holds the program's shaders, and your weights and data: mind whom you give it to."
 NOT_LOADED = (
     "the layer was never loaded. Either the program did not open Vulkan, or it cleared its "
@@ -98,7 +91,7 @@ class CaptureCommand:
         options: Options,
         baselines: list[Run],
     ) -> int:
-        follower = _Follower(self.folder, self.stop_at_first)
+        follower = CaptureFollower(self.folder, self.stop_at_first)
         judge = follower.judge
         # Opened first, so that a wrong name is refused before the program runs.
         chosen = _interpreter(options) if _is_interpreted(options) else None
@@ -112,7 +105,7 @@ class CaptureCommand:
             testing = Testing(options, target=target)
             testing.capture_folder = self.folder
             order: list[str] = []
-            with testing.reporting(order), _runner_for(target, options) as runner:
+            with testing.reporting(order), runner_for(target, options) as runner:
                 try:
                     follower.judge_with(runner)
                     ending = live.ending()
@@ -166,71 +159,6 @@ class CaptureCommand:
         first, last = parse_range(self.span or "0-")
         per_shape = 0 if self.everything or self.span else self.first or 0
         return Selection(per_shape, first, last, tuple(self.patterns))
-
-
-class _Follower:
-    """Collects the judge's results, and tells the user of them while the program runs."""
-
-    def __init__(self, folder: Path, stop_at_first: bool) -> None:
-        self.judge = Judge(folder, self._on_command)
-        self.results: dict[str, Result] = {}
-        self.live: LiveCapture | None = None
-        self._stop_at_first = stop_at_first
-        self._news = capture_view.FindingNews()
-        self._period = TERMINAL_SECONDS if sys.stderr.isatty() else LOG_SECONDS
-        self._said_at = time.monotonic()
-
-    def judge_with(self, runner: Runner) -> None:
-        """Returns when the program has ended and all is judged, or when the judge is stopped."""
-        phases.followers.append(self._show_progress)
-        try:
-            with closing(runner.run(self.judge.feed)) as results:
-                for result in results:
-                    self.judge.accept(result)
-                    self._show_progress()
-        finally:
-            phases.followers.remove(self._show_progress)
-
-    def confirm_with(self, runner: Runner) -> None:
-        if self.live and self.live.was_interrupted:
-            return
-        with closing(runner.confirm(self.judge.kept_failures, self.results)) as repeats:
-            for result in repeats:
-                self.results[result.id] = result
-
-    def _on_command(
-        self, process: int, command: Command, entry: IndexEntry | None, result: Result | None
-    ) -> None:
-        if not result:
-            return
-        self.results[result.id] = result
-        for line in self._news.about(result):
-            notify(line)
-        if self._stop_at_first and self.live and capture_view.did_harm(result):
-            self.live.stop()
-
-    def _show_progress(self, _: float = 0) -> None:
-        if time.monotonic() > self._said_at + self._period:
-            self._said_at = time.monotonic()
-            notify(self._news.progress(len(self.results), self.judge.submitted))
-
-
-@contextmanager
-def _runner_for(target: Target, options: Options) -> Iterator[Runner]:
-    """Its workers stay while the program has nothing for them."""
-    spare: list[Worker] = []
-    try:
-        yield Runner(
-            target,
-            options.seed,
-            workers=options.workers or DEFAULT_WORKERS,
-            timeout=options.timeout,
-            check_options=dataclasses.replace(options, replay=False).check_options,
-            spare=spare,
-        )
-    finally:
-        for worker in spare:
-            worker.stop()
 
 
 def _is_interpreted(options: Options) -> bool:
