@@ -8,8 +8,9 @@ from xml.etree import ElementTree
 import pytest
 from msgspec.structs import replace
 
-from coopcheck.compare.changes import Change, Regression, regressions, steps
+from coopcheck.compare.changes import Change, Regression, new_since, regressions, steps
 from coopcheck.loading.results import read_run, read_runs
+from coopcheck.model.finding import Finding
 from coopcheck.model.jobs import Missing
 from coopcheck.reports.files import as_json
 from coopcheck.runner.runner import compared_with_repeat
@@ -33,6 +34,8 @@ def version(run, number, **changes):
     return replace(run, device=replace(run.device, driver_version=str(number)), cases=cases)
 
 
+RACE = Finding(rule="buffer-race", message="a race", line=4)
+RACY = {"verdict": "invalid", "findings": (RACE,)}
 LOST = {
     "verdict": "software-only",
     "paths": ("numpy", "software"),
@@ -49,6 +52,12 @@ LOST = {
         ({}, {"verdict": "crash", "paths": ()}, [Change.NEW_FAILURE]),
         ({"verdict": "driver-fault"}, {}, [Change.FIXED]),
         ({"verdict": "driver-fault"}, {"verdict": "timeout"}, [Change.OTHER_FAILURE]),
+        (RACY, RACY, []),
+        (RACY, RACY | {"mismatches": 3}, [Change.WORSE]),
+        (RACY | {"mismatches": 3}, RACY | {"mismatches": 300}, [Change.WORSE]),
+        (RACY | {"mismatches": 3}, RACY | {"mismatches": 4, "inputs_hash": "0"}, []),
+        (RACY, RACY | {"findings": (replace(RACE, line=9),)}, []),
+        (RACY, RACY | {"findings": (RACE, replace(RACE, rule="out-of-bounds"))}, [Change.WORSE]),
         ({}, LOST, [Change.PATH_LOST]),
         ({"verdict": "driver-fault"}, LOST, [Change.PATH_LOST]),
         (LOST, {}, [Change.PATH_GAINED]),
@@ -61,6 +70,23 @@ def test_each_kind_of_change(old, new, changes, whole):
     run = read_run(whole)
     [step] = steps([version(run, 1, **old), version(run, 2, **new)])
     assert [(each.id, each.change) for each in step.changes] == [(KHR, c) for c in changes]
+
+
+def test_an_old_finding_does_not_hide_new_wrong_values_from_a_baseline(whole):
+    run = read_run(whole)
+    old, new = version(run, 1, **RACY), version(run, 2, **RACY, mismatches=3)
+    assert new_since(old, old) == []
+    assert [each.change for each in new_since(old, new)] == [Change.WORSE]
+    assert regressions([old, new, old]) == [Regression(KHR, Change.WORSE, 1, 2)]
+
+
+def test_a_new_case_that_fails_is_a_regression(whole):
+    run = read_run(whole)
+    others = [case for case in run.cases if case.id != KHR]
+    old, failing = replace(run, cases=others, selected=len(others)), version(run, 2, **RACY)
+    assert regressions([old, run]) == []
+    assert regressions([old, failing]) == [Regression(KHR, Change.NEW_FAILURE, 1, None)]
+    assert regressions([replace(run, cases=others), failing]) == []  # It stopped before that case.
 
 
 def test_many_runs_give_the_first_bad_and_the_first_fixed_version(whole, tmp_path):

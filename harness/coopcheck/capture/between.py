@@ -1,45 +1,39 @@
 """Checks what lies between a capture's dispatches, during the capture and in `run FOLDER`.
 
-This turns the interpreter's account of each dispatch into a footprint for the data-flow graph, and
-puts the graph's findings on the dispatches' results.
+This feeds each process's log, with the footprints of its dispatches, to a data-flow graph. At the
+end it puts the graph's findings on the dispatches' results, since a fault may show only later than
+the dispatch that it concerns.
 """
 
+import dataclasses
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from msgspec.structs import replace
 
-from coopcheck.base.components import Array
 from coopcheck.base.errors import BadInputError
-from coopcheck.capture.assemble import assemble, read_record
-from coopcheck.capture.records import Device, IndexEntry, Record
-from coopcheck.capture.shader_facts import facts_of
+from coopcheck.capture.assemble import assemble
+from coopcheck.capture.command_log import read_commands
+from coopcheck.capture.dispatch_check import DispatchResult, ranges_of_rows, with_more_findings
+from coopcheck.capture.kind import Captured
+from coopcheck.capture.records import IndexEntry
 from coopcheck.capture.store import Store
-from coopcheck.capture.unset_push import unset_push_finding
-from coopcheck.checking.conclusion import with_findings
-from coopcheck.dataflow import stages
-from coopcheck.dataflow.accesses import BufferUse, Footprint, ShaderFacts, UnwrittenUse
-from coopcheck.dataflow.commands import Command
+from coopcheck.dataflow.accesses import Footprint, UnwrittenUse
+from coopcheck.dataflow.commands import Command, Dispatched
 from coopcheck.dataflow.graph import DataFlowGraph
 from coopcheck.dataflow.ranges import Ranges
 from coopcheck.engines.engine import RefusalError
 from coopcheck.engines.interpreter.engine import Interpreter
-from coopcheck.model.finding import Finding, Level
-from coopcheck.model.options import ignored_rules
+from coopcheck.model.case import Case
+from coopcheck.model.finding import Finding
 from coopcheck.model.result import Result
-from coopcheck.model.verdict import Verdict
-from coopcheck.spirv import reader
 
-_READ_TYPES = {
-    "uniform": stages.UNIFORM_READ,
-    "uniform-texels": stages.SAMPLED_READ,
-    "sampled-image": stages.SAMPLED_READ,
-    "combined-image": stages.SAMPLED_READ,
-}
+NO_LOG = (
+    "This capture has no record of synchronization, so nothing between its dispatches was checked."
+)
 
 
 class BetweenChecks:
@@ -49,9 +43,7 @@ class BetweenChecks:
         self._store = Store(folder)
         self._graphs: dict[int, DataFlowGraph] = defaultdict(DataFlowGraph)
         self._ids: dict[int, dict[int, str]] = defaultdict(dict)  # by process and number
-        self._findings: dict[str, list[Finding]] = defaultdict(list)
-        self._facts = lru_cache(maxsize=256)(self._read_facts)
-        self._device = lru_cache(maxsize=8)(partial(self._store.read_as, shape=Device))
+        self._left_out = 0
 
     def add(
         self,
@@ -60,51 +52,40 @@ class BetweenChecks:
         entry: IndexEntry | None = None,
         result: Result | None = None,
     ) -> None:
-        """A dispatch that was judged comes with its entry and result, and its inputs are stored."""
+        """A dispatch that was judged comes with its entry and result, before its inputs go."""
         footprint = None
         if entry and result:
-            record = self.add_entry(entry, result)
-            footprint = self._footprint(entry, record, result) if record else None
+            self._ids[process][entry.number] = result.id
+            footprint = Footprint(entry.pipeline)
+        if entry and isinstance(result, DispatchResult):
+            follow = partial(self._follow_unwritten, entry, result.evidence.is_sampled)
+            footprint = dataclasses.replace(result.footprint, follow_unwritten=follow)
+        elif isinstance(command, Dispatched) and command.may_write != ():
+            self._left_out += 1
         self._graphs[process].add(command, footprint)
 
-    def add_entry(self, entry: IndexEntry, result: Result) -> Record | None:
-        """Checks what needs no log. That is all that can be done for a capture in format 1."""
-        self._ids[entry.process][entry.number] = result.id
-        if not entry.record:
-            return None
-        record = read_record(self._store, entry.record)
-        if findings := list(self._of_parameters(entry, record, result)):
-            self._findings[result.id] += findings
-        return record
-
-    def finish(self, results: list[Result], ignore: Sequence[str] = ()) -> list[Result]:
-        """`ignore` is that of `CheckOptions`."""
+    def finish(self, results: Mapping[str, Result], ignore: Sequence[str]) -> Iterator[Result]:
+        """Yields those of the results that get findings. `ignore` is that of `CheckOptions`."""
+        found: dict[str, list[Finding]] = defaultdict(list)
         for process, graph in self._graphs.items():
-            ids = self._ids[process]
+            if not (ids := self._ids[process]):
+                continue
             numbers = sorted(ids)
-            for number, findings in graph.finish().items() if numbers else ():
+            for number, findings in graph.finish().items():
                 # A finding on a dispatch that was not judged goes to the last one that was.
-                judged = numbers[max(0, bisect_right(numbers, number or 0) - 1)]
-                self._findings[ids[judged]] += findings
-        return [self._concluded(result, ignore) for result in results]
-
-    def _concluded(self, result: Result, ignore: Sequence[str]) -> Result:
-        findings = []
-        for each in self._findings.get(result.id, ()):
-            names = result.case.get("pipeline", ""), each.file or ""
-            is_ignored = each.rule in ignored_rules(ignore, names)
-            findings.append(replace(each, level=Level.NOTE) if is_ignored else each)
-        return with_findings(result, findings) if findings else result
+                found[ids[numbers[max(0, bisect_right(numbers, number or 0) - 1)]]] += findings
+        for id in sorted(found.keys() & results.keys()):
+            yield with_more_findings(results[id], found[id], ignore)
 
     @property
     def notes(self) -> list[str]:
         """What these checks had to leave out."""
-        if not self._graphs:
-            return [
-                "This capture has no record of synchronization, so nothing between its dispatches "
-                "was checked."
-            ]
         notes = []
+        if self._left_out:
+            notes.append(
+                f"The checks between dispatches leave out the {self._left_out:,} that this run "
+                "did not interpret."
+            )
         if names := sorted({name for graph in self._graphs.values() for name in graph.unfollowed}):
             notes.append(
                 f"Between dispatches, this was not followed: {', '.join(names)}. It counts as "
@@ -115,80 +96,76 @@ class BetweenChecks:
                 "Some mapped memory is too large to watch, or is not coherent. It counts as "
                 "written, and was not checked for races with the host."
             )
-        return notes
-
-    def _of_parameters(
-        self, entry: IndexEntry, record: Record, result: Result
-    ) -> Iterator[Finding]:
-        # VUID-vkCmdDispatch-groupCountX-00386 and its like, also for a base and an indirect grid.
-        limits = self._device(record.device).info.max_groups
-        for axis, base, count, limit in zip(
-            "xyz", record.base_group, record.groups, limits, strict=True
-        ):
-            if 0 < limit < base + count:
-                yield Finding(
-                    rule="grid-limit",
-                    message=(
-                        f"the grid reaches {base + count:,} workgroups along {axis}, and the "
-                        f"device's maxComputeWorkGroupCount allows {limit:,}"
-                    ),
-                    file=entry.pipeline,
-                    fix=("Spread the workgroups over more axes, or over several dispatches.",),
-                )
-        # The check of such a dispatch is refused, since nobody knows what the device was given.
-        if record.unset_push and result.verdict in (Verdict.SKIP, Verdict.PARTIAL) and entry.record:
-            dispatch, recording = assemble(self._store, entry.record, entry.pipeline)
-            size = dispatch.subgroup_size or recording.device.subgroup_size
-            if finding := unset_push_finding(dispatch, record.unset_push, size):
-                yield finding
-
-    def _read_facts(self, spirv: str, name: str) -> ShaderFacts:
-        """A worker has already read this shader, so it is safe to read here."""
-        return facts_of(reader.load(self._store.read(spirv), name))
-
-    def _footprint(self, entry: IndexEntry, record: Record, result: Result) -> Footprint:
-        if result.accesses is None:
-            return Footprint(entry.pipeline)
-        uses = {}
-        for index, accesses in result.accesses.items():
-            if index >= len(record.buffers):
-                continue
-            kinds = {binding.kind for binding in record.bindings if binding.buffer == index}
-            first, *others = {_READ_TYPES.get(kind, stages.STORAGE_READ) for kind in kinds or [""]}
-            # Where bindings of several kinds overlap, a barrier for any of them has to do.
-            for other in others:
-                first = first._replace(mask=first.mask | other.mask)
-            reads, writes = _ranges(accesses.reads), _ranges(accesses.writes)
-            uses[index] = BufferUse(reads, writes, first, record.buffers[index].name)
-        coverage = result.workgroups
-        is_whole = bool(coverage and coverage.interpreted == coverage.total)
-        # After undefined or implementation-defined behaviour, the device may have stored elsewhere.
-        is_complete = (
-            is_whole and result.verdict == Verdict.PASS and not (coverage and coverage.unstable)
-        )
-        facts = self._facts(record.spirv, entry.pipeline)
-        follow = partial(self._follow_unwritten, entry, is_whole)
-        return Footprint(entry.pipeline, uses, is_complete, facts, follow)
+        return notes if self._graphs else [NO_LOG]
 
     def _follow_unwritten(
-        self, entry: IndexEntry, is_whole: bool, unwritten: Mapping[int, Ranges]
+        self, entry: IndexEntry, is_sampled: bool, unwritten: Mapping[int, Ranges]
     ) -> UnwrittenUse:
+        """A worker has already run this shader, so it is safe to run here."""
         assert entry.record
         try:
             dispatch, recording = assemble(self._store, entry.record, entry.pipeline)
             outcome = Interpreter(
                 subgroup_size=dispatch.subgroup_size or recording.device.subgroup_size,
-                workgroups="all" if is_whole else "sample",
+                workgroups="sample" if is_sampled else "all",
                 logs_accesses=True,
                 unwritten={i: np.column_stack([r.starts, r.ends]) for i, r in unwritten.items()},
             ).run(dispatch)
         except (BadInputError, RefusalError):  # It was held back until its inputs had been dropped.
+            self._left_out += 1
             return UnwrittenUse()
         findings = [each for each in outcome.findings if each.rule == "unwritten-read"]
-        copies = {index: _ranges(each.unwritten) for index, each in outcome.accesses.items()}
+        copies = {index: ranges_of_rows(each.unwritten) for index, each in outcome.accesses.items()}
         return UnwrittenUse(findings, copies)
 
 
-def _ranges(rows: Array) -> Ranges:
-    """Each row is a start and an end, and perhaps an instruction."""
-    return Ranges.of(rows[:, 0], rows[:, 1], rows[:, 2] if rows.shape[1] > 2 else 0)
+class StoredRunChecks:
+    """The same checks for a stored capture, whose results may arrive in any order.
+
+    It takes the cases of any run, and does nothing if they hold no captured dispatch.
+    """
+
+    def __init__(self, cases: Sequence[Case]) -> None:
+        captured = {c.id: c.parameters for c in cases if isinstance(c.parameters, Captured)}
+        folder = next((Path(each.folder) for each in captured.values()), None)
+        self._wanted = {
+            (each.process, each.dispatch): (id, each)
+            for id, each in captured.items()
+            if Path(each.folder) == folder
+        }
+        self._missing = {id for id, _ in self._wanted.values()}
+        self._arrived: dict[str, Result] = {}
+        self._checks = BetweenChecks(folder) if folder else None
+        self._commands = read_commands(folder) if folder else iter(())
+        self._next = next(self._commands, None)
+
+    def accept(self, result: Result) -> Result:
+        """Returns the result as it belongs in a result file."""
+        if result.id in self._missing and self._next:
+            self._missing.remove(result.id)
+            self._arrived[result.id] = result
+            self._feed()
+        return result.plain()
+
+    def finish(self, results: Mapping[str, Result], ignore: Sequence[str]) -> Iterator[Result]:
+        """Yields those of the results that get findings."""
+        self._missing.clear()
+        self._feed()
+        if self._checks:
+            yield from self._checks.finish(results, ignore)
+
+    @property
+    def notes(self) -> list[str]:
+        return self._checks.notes if self._checks else []
+
+    def _feed(self) -> None:
+        """Goes on in the log, up to a dispatch whose result is still to come."""
+        while self._next and self._checks:
+            process, command = self._next
+            number = command.number if isinstance(command, Dispatched) else -1
+            id, captured = self._wanted.get((process, number), ("", None))
+            if id in self._missing:
+                return
+            entry = captured.entry if captured else None
+            self._checks.add(process, command, entry, self._arrived.pop(id, None))
+            self._next = next(self._commands, None)

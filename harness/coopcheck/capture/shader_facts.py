@@ -4,17 +4,17 @@ from coopcheck.dataflow.accesses import ShaderFacts
 from coopcheck.spirv.module import Instruction, Module
 from coopcheck.spirv.types import integer, storage_class
 
-_ACCESSES = ("Load", "Store", "Atomic", "OpImage", "OpCopyMemory")
 _WIDE_SCOPES = (1, 5)  # Device and QueueFamily
 _AVAILABLE_OR_VISIBLE = 0x2000 | 0x4000  # in memory semantics
 
 
-def facts_of(module: Module) -> ShaderFacts:
+def facts_of(module: Module, instructions: set[int]) -> ShaderFacts:
+    """`instructions` are those whose lines may be asked for."""
     code = [each for function in module.functions.values() for each in function.body]
     lines = {
         each.number: (each.place.file, each.place.line)
         for each in code
-        if each.place.line and any(word in each.op for word in _ACCESSES)
+        if each.number in instructions and each.place.line
     }
     atomics = frozenset(each.number for each in code if each.op.startswith("OpAtomic"))
     words = {word for notes in module.annotations.values() for note in notes for word in note.args}

@@ -25,7 +25,7 @@ def require_pushed(dispatch: Dispatch, unset: Sequence[int], subgroup_size: int)
 def unset_push_finding(
     dispatch: Dispatch, unset: Sequence[int], subgroup_size: int
 ) -> Finding | None:
-    """The specification's "Push Constant Updates": their values are undefined until they are set."""
+    """The specification's "Push Constant Updates": they are undefined until they are set."""
     try:
         if not _matters(dispatch, unset, subgroup_size):
             return None

@@ -19,6 +19,8 @@ def interpret(
 ) -> Execution:
     """Without a context, every workgroup runs."""
     engine = Interpreter(subgroup_size=size, workgroups="all")
+    if context and context.options.logs_accesses:
+        engine = changed(engine, logs_accesses=True)
     if context and not context.options.all_workgroups:
         engine = changed(engine, workgroups="sample", seed=context.seed)
     return Execution(job, dispatch, engine.run(dispatch), engine)

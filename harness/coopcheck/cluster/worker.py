@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from coopcheck.base.errors import CoopcheckError, NothingTestedError
 from coopcheck.base.workers.process import Launch, Worker
+from coopcheck.capture.dispatch_check import check_dispatch
 from coopcheck.cluster.mirror import Mirror
 from coopcheck.engines.vulkan.survey import Target, find_targets
 from coopcheck.model.capabilities import INTERPRETER, DeviceInfo
@@ -66,7 +67,11 @@ class _ThreadState:
         self._mirror.hold(dict(zip(parcel.files, contents, strict=True)))
         case = self._mirror.moved(parcel.case, parcel.paths)
         runner = Runner(
-            self._target, order.seed, check_options=order.check_options, spare=[self._worker]
+            self._target,
+            order.seed,
+            check_options=order.check_options,
+            spare=[self._worker],
+            check=check_dispatch,
         )
         try:
             [result] = runner.run([case])

@@ -115,8 +115,10 @@ class CaptureCommand:
                         live.stop()
                         live.ending()
                     order += [entry.id for entry in read_index(self.folder).entries.values()]
-                    for result in follower.results.values():
+                    between = follower.between.finish(follower.results, options.ignore)
+                    for result in (*follower.results.values(), *between):
                         testing.keep(result)
+                    testing.notes += follower.between.notes
                 self._say_what_was_recorded(ending)
                 show([f"Device: {device_view.title(target.setup.info)}", ""])
         if live.was_interrupted and judge.feed.is_cancelled and not testing.run.findings:

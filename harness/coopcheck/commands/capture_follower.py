@@ -9,6 +9,8 @@ from pathlib import Path
 
 from coopcheck.base.workers import phases
 from coopcheck.base.workers.process import Worker
+from coopcheck.capture.between import BetweenChecks
+from coopcheck.capture.dispatch_check import check_dispatch
 from coopcheck.capture.judge import Judge
 from coopcheck.capture.records import IndexEntry
 from coopcheck.capture.session import LiveCapture
@@ -29,6 +31,7 @@ class CaptureFollower:
 
     def __init__(self, folder: Path, stop_at_first: bool) -> None:
         self.judge = Judge(folder, self._on_command)
+        self.between = BetweenChecks(folder)
         self.results: dict[str, Result] = {}
         self.live: LiveCapture | None = None
         self._stop_at_first = stop_at_first
@@ -52,14 +55,15 @@ class CaptureFollower:
             return
         with closing(runner.confirm(self.judge.kept_failures, self.results)) as repeats:
             for result in repeats:
-                self.results[result.id] = result
+                self.results[result.id] = result.plain()
 
     def _on_command(
         self, process: int, command: Command, entry: IndexEntry | None, result: Result | None
     ) -> None:
+        self.between.add(process, command, entry, result)
         if not result:
             return
-        self.results[result.id] = result
+        self.results[result.id] = result.plain()
         for line in self._news.about(result):
             notify(line)
         if self._stop_at_first and self.live and capture_view.did_harm(result):
@@ -83,6 +87,7 @@ def runner_for(target: Target, options: Options) -> Iterator[Runner]:
             timeout=options.timeout,
             check_options=dataclasses.replace(options, replay=False).check_options,
             spare=spare,
+            check=check_dispatch,
         )
     finally:
         for worker in spare:

@@ -11,6 +11,8 @@ from rich.text import Text
 
 from coopcheck.base.errors import BadInputError, NothingTestedError
 from coopcheck.base.text import require_utf8_name
+from coopcheck.capture.between import StoredRunChecks
+from coopcheck.capture.dispatch_check import check_dispatch
 from coopcheck.commands import notify
 from coopcheck.commands.diff import compare_runs
 from coopcheck.commands.testing import Options, Testing
@@ -115,8 +117,9 @@ class RunCommand:
         with ExitStack() as outer, testing.reporting(list(sources), self.shard, sources):
             journal = self._journal(testing, options)
             outer.enter_context(journal)
+            between = StoredRunChecks(cases)
             for result in journal.finished(cases):
-                testing.add_pending_repeat(result)
+                testing.add_pending_repeat(between.accept(result))
             if self.resume:
                 message = f"Resuming with {counted(len(testing.results), 'case')} done."
                 if journal.outdated:
@@ -130,6 +133,7 @@ class RunCommand:
                 options.timeout,
                 starting=journal.starting,
                 check_options=replace(options.check_options, run_invalid=self.run_invalid),
+                check=check_dispatch,
             )
             if self.cluster is not None:
                 runner = outer.enter_context(_on_cluster(runner, self.cluster))
@@ -138,7 +142,11 @@ class RunCommand:
                 len(cases),
                 testing,
                 journal,
+                between,
             )
+            for result in between.finish(testing.results, options.ignore):
+                testing.keep(result)
+            testing.notes += between.notes
 
     def _journal(self, testing: Testing, options: Options) -> Journal:
         setup = testing.target.setup
@@ -162,14 +170,20 @@ def _on_cluster(runner: Runner, address: str) -> AbstractContextManager[Runner]:
     return on_cluster(runner, address, notify)
 
 
-def _follow(results: Generator[Result], total: int, testing: Testing, journal: Journal) -> None:
+def _follow(
+    results: Generator[Result],
+    total: int,
+    testing: Testing,
+    journal: Journal,
+    between: StoredRunChecks,
+) -> None:
     failing = {result.id for result in testing.results.values() if not result.as_expected}
 
     def remark() -> str:
         return f"{len(failing):,} failing" if failing else ""
 
     with closing(results), progress(total, remark, len(testing.results)) as show_done:
-        for result in results:
+        for result in map(between.accept, results):
             journal.finishing(result)
             testing.add_pending_repeat(result)
             if not result.as_expected:

@@ -121,6 +121,7 @@ class Testing:
         self.target = target or open_target(options, driver)
         self.capture_folder: Path | None = None  # by default, that of the cases
         self.results: dict[str, Result] = {}
+        self.notes: list[str] = []  # for every report, on what was not checked
         self._options = options
         self._commentary = Commentary()
         self._heat_maps = 0
@@ -168,7 +169,7 @@ class Testing:
                 if (
                     self.results or order == [] or self.capture_folder
                 ):  # an empty shard still has to be accounted for
-                    notes = self._describe_program(ids)
+                    notes = self.notes + self._describe_program(ids)
                     self._write_files(sources or {}, notes)
                     self._sum_up(cases, notes)
 

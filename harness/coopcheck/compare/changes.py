@@ -1,5 +1,6 @@
 """What differs between runs, in the order in which they were given."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from itertools import pairwise
@@ -8,12 +9,15 @@ from msgspec import Struct
 
 from coopcheck.base.timing import Timing, milliseconds
 from coopcheck.model.capabilities import DeviceInfo
+from coopcheck.model.finding import Level
 from coopcheck.model.result import Result, Run
+from coopcheck.model.rules import RULES
 from coopcheck.model.verdict import PathName, Verdict
 
 
 class Change(StrEnum):
     NEW_FAILURE = "new failure"
+    WORSE = "fails worse"
     PATH_LOST = "path lost"
     SLOWER = "slower"
     OTHER_FAILURE = "fails differently"
@@ -26,7 +30,10 @@ class Change(StrEnum):
     REMOVED = "case removed"
 
 
-REGRESSIONS = (Change.NEW_FAILURE, Change.PATH_LOST, Change.SLOWER)
+REGRESSIONS = (Change.NEW_FAILURE, Change.WORSE, Change.PATH_LOST, Change.SLOWER)
+_HARMFUL_RULES = {
+    name for name, rule in RULES.items() if rule.is_undefined and not rule.is_harmless
+}
 
 
 class CaseChange(Struct, frozen=True):
@@ -65,11 +72,21 @@ def regressions(runs: Sequence[Run]) -> list[Regression]:
             histories.setdefault(result.id, []).append((number, result))
     found = []
     for case_id, history in histories.items():
+        added_in, first = history[0]
+        if added_in and not first.as_expected and _would_have(runs[added_in - 1], runs[added_in]):
+            healed_in = next((n for n, later in history if later.as_expected), None)
+            found.append(Regression(case_id, Change.NEW_FAILURE, added_in, healed_in))
         for place, ((_, old), (number, new)) in enumerate(pairwise(history)):
             for change in (c.change for c in case_changes(old, new) if c.change in REGRESSIONS):
                 healed = (n for n, later in history[place + 2 :] if _is_healed(change, old, later))
                 found.append(Regression(case_id, change, number, next(healed, None)))
     return found
+
+
+def _would_have(old: Run, new: Run) -> bool:
+    """Whether the old run would have had the new run's cases, if they had existed."""
+    has_shards = old.is_complete or (old.shard_count, old.shards) == (new.shard_count, new.shards)
+    return has_shards and len(old.cases) == old.selected
 
 
 def gaps(runs: Sequence[Run]) -> list[str]:
@@ -109,6 +126,8 @@ def case_changes(old: Result, new: Result) -> Iterator[CaseChange]:
         yield change(Change.EDITED)
     if new.is_failure and not old.is_failure:
         yield change(Change.NEW_FAILURE, verdicts)
+    elif new.is_failure and (worse := _worsening(old, new)):
+        yield change(Change.WORSE, worse)
     elif new.is_failure and old.verdict != new.verdict:
         yield change(Change.OTHER_FAILURE, verdicts)
     elif old.is_failure and not new.is_failure and not lost:  # losing the path fixes nothing
@@ -121,6 +140,26 @@ def case_changes(old: Result, new: Result) -> Iterator[CaseChange]:
         shared = (job for job in new.output_hashes if job in old.output_hashes)
         if jobs := [job for job in shared if old.output_hashes[job] != new.output_hashes[job]]:
             yield change(Change.BITS, ", ".join(jobs))
+
+
+def _worsening(old: Result, new: Result) -> str:
+    """What is wrong with a case that already failed, and was not before. Empty if nothing is."""
+    # Other data would show the same fault in another number of elements.
+    is_comparable = not old.mismatches or old.inputs_hash == new.inputs_hash
+    if is_comparable and new.mismatches > old.mismatches:
+        return f"wrong values: {old.mismatches:,} -> {new.mismatches:,}"
+    if old.is_latent and new.phase:
+        return f"{old.verdict} -> {new.verdict}"
+    # Lines move when a shader is edited, so errors are counted by their rules alone.
+    if added := _error_rules(new) - _error_rules(old):
+        return f"new errors: {', '.join(sorted(added))}"
+    return ""
+
+
+def _error_rules(result: Result) -> Counter[str]:
+    """Only undefined behaviour counts: other errors explain wrong values, which are counted."""
+    errors = (each.rule for each in result.findings if each.level == Level.ERROR)
+    return Counter(rule for rule in errors if rule in _HARMFUL_RULES)
 
 
 def _time_changes(old: Timing, new: Timing) -> Iterator[tuple[Change, str]]:
@@ -142,6 +181,8 @@ def _is_healed(change: Change, good: Result, later: Result) -> bool:
     if change == Change.SLOWER:
         was, now = good.timing, later.timing
         return bool(was and now and now.size == was.size and not now.is_slower_than(was))
+    if change == Change.WORSE:
+        return later.verdict != Verdict.SKIP and not _worsening(good, later)
     is_whole = set(good.paths) <= set(later.paths) and later.verdict != Verdict.SKIP
     return is_whole and (change == Change.PATH_LOST or not later.is_failure)
 

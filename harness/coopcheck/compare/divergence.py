@@ -26,7 +26,7 @@ from coopcheck.compare.comparison import (
 from coopcheck.compare.differences import displacement, ports_in_common
 from coopcheck.compare.matching import MAX_DEPTH, Matching, Pair, has_same_shader
 from coopcheck.compare.replay import explained
-from coopcheck.compare.steps import CapturedRun, Output, Step
+from coopcheck.compare.steps import CapturedRun, Output, Port, Step
 from coopcheck.compare.values import aligned, element_errors
 
 ENOUGH_COVERED = 0.9  # of each run's dispatches, to say that the runs agree
@@ -49,6 +49,7 @@ def compare(old_folder: Path, new_folder: Path) -> Comparison:
         conclusion, reason = _doubt_about(matching, first, divergence) or ("diverge", "")
     else:
         conclusion, reason = _gap_in(matching, old, new) or ("agree", "")
+    shown = dict.fromkeys([*matching.pairs, first] if first else matching.pairs)
     points = (
         Point(
             old=pair.old.step.entry.id,
@@ -57,7 +58,7 @@ def compare(old_folder: Path, new_folder: Path) -> Comparison:
             allowed=pair.allowed,
             state=_state(pair, pair in lasting or pair is first),
         )
-        for pair in matching.pairs
+        for pair in sorted(shown, key=lambda each: each.new.index)
     )
     return Comparison(
         conclusion=conclusion,
@@ -116,7 +117,7 @@ def _lasting(matching: Matching) -> set[Pair]:
                 and is_like_for_like
                 and pair.placement == "permuted"
                 and not _is_same_work(pair)
-                and all(each.agrees for each in _previous_pairs(matching, pair))
+                and all(each.agrees for each in _pairs_of(matching, pair.new.step.producers, pair))
             )
         if is_lasting:
             lasting.add(pair)
@@ -129,10 +130,9 @@ def _shows_more_error(pair: Pair) -> bool:
     return pair.is_wrong or pair.error > max(pair.allowed / 3, 2 * pair.inherited)
 
 
-def _previous_pairs(matching: Matching, pair: Pair) -> list[Pair]:
-    producers = pair.new.step.producers | pair.old.step.producers
-    found = set(filter(None, map(matching.pair_of, producers)))
-    earlier = (each for each in found if each.new.index < pair.new.index)
+def _pairs_of(matching: Matching, outputs: set[Output], before: Pair) -> list[Pair]:
+    found = filter(None, map(matching.pair_of, outputs))
+    earlier = (each for each in found if each.new.index < before.new.index)
     return sorted(earlier, key=lambda each: each.new.index)
 
 
@@ -146,29 +146,34 @@ def _is_same_work(pair: Pair) -> bool:
 
 
 def _origin(matching: Matching, pair: Pair) -> Pair:
-    """Goes back to a producer that put the right values where this pair does not look for them."""
+    """Goes back from a dispatch that did what it always does, to one that gave it wrong input."""
     while _is_same_work(pair) or pair.placement != "same":
-        has_moved = any(displacement(*ports) for ports in ports_in_common(pair))
-        for earlier in _previous_pairs(matching, pair):
-            is_displaced = displacement(earlier.old.port, earlier.new.port) and not has_moved
-            if earlier.placement != "same" or (is_displaced and _is_missed(earlier, pair)):
-                pair = earlier
-                break
-        else:
+        if not (earlier := next(_suspects(matching, pair), None)):
             break
+        pair = earlier
     return pair
 
 
-def _is_missed(producer: Pair, consumer: Pair) -> bool:
-    """Whether the consumer read the producer's memory directly, so that it had to move along."""
-    written = producer.old.port.span
-    return any(
-        producer.old in port.producers
-        and written
-        and port.span
-        and written.allocation == port.span.allocation
-        for port in consumer.old.step.inputs
-    )
+def _suspects(matching: Matching, pair: Pair) -> Iterator[Pair]:
+    has_moved = any(displacement(*ports) for ports in ports_in_common(pair))
+    for old, new in ports_in_common(pair):
+        unpaired = [each for each in new.producers if not matching.pair_of(each)]
+        for earlier in _pairs_of(matching, old.producers, before=pair):
+            # The new run takes a further step with values that were right until then.
+            further = [each for each in unpaired if earlier.new in each.step.producers]
+            for output in sorted(further, key=lambda each: each.index):
+                if not (extra := matching.compared(earlier.old, output)).agrees:
+                    yield extra
+            # The right values were put where this dispatch does not look for them.
+            is_displaced = displacement(earlier.old.port, earlier.new.port) and not has_moved
+            if earlier.placement != "same" or (
+                is_displaced and not further and _share_memory(earlier.old.port, old)
+            ):
+                yield earlier
+
+
+def _share_memory(first: Port, second: Port) -> bool:
+    return bool(first.span and second.span and first.span.allocation == second.span.allocation)
 
 
 def _described(matching: Matching, pair: Pair) -> Divergence:

@@ -111,6 +111,10 @@ class Matching:
                     found.add(port.contents)
         return found
 
+    def compared(self, old: Output, new: Output) -> Pair:
+        """Judges any two outputs, without making them counterparts."""
+        return self._judged(self._measured(old, new, 0), self._drift.get(new, 0))
+
     def _measured(self, old: Output, new: Output, enough: float) -> Pair:
         if old.digest == new.digest and _first_byte(old) == _first_byte(new):
             return Pair(old, new, 0.0, "same", enough)
@@ -212,7 +216,7 @@ class Matching:
         return best[1] if best else None
 
     def _leads_to_counterpart(self, new: Output, old: Output, score: float, expected: int) -> bool:
-        """Whether `new` is only a step on the way to what corresponds to `old`, which fuses them."""
+        """Whether `new` only leads to the counterpart of `old`, which fuses several steps."""
         if old.step.name == new.step.name:
             return False
         ours, theirs = (list(self._unpaired_descendants(each)) for each in (new, old))

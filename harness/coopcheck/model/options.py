@@ -17,6 +17,7 @@ class CheckOptions(Struct, frozen=True, kw_only=True):
     all_workgroups: bool = True  # otherwise only a sample of a large dispatch is interpreted
     ignore: tuple[str, ...] = ()  # each is RULE or RULE:PATTERN
     run_invalid: bool = False  # probe a layout whose use would be undefined; this reads no memory
+    logs_accesses: bool = False  # the interpreter reports the bytes that it read and wrote
     localise: bool = True  # after a driver's fault, look for the instruction
     replay: bool = True  # give a captured dispatch to the device, even if its recording is right
 
