@@ -181,7 +181,7 @@ def capture(**options: Any) -> int:
 
 
 @coopcheck.command()
-@click.argument("results", metavar="RESULTS.json", type=Path)
+@click.argument("results", metavar="RESULTS.json|CAPTURE", type=Path)
 @click.argument("case_id")
 @click.option(
     "--at",

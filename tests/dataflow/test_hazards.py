@@ -92,6 +92,11 @@ def test_the_finding_names_both_commands_their_lines_and_the_bytes():
         "bytes 0 to 127."
     )
     assert (finding.line, finding.related[0].line) == (10, 20)
+    assert [(each.text, each.is_involved) for each in finding.timeline] == [
+        ("dispatch 0 (shader) writes", True),
+        ("a barrier from COMPUTE_SHADER to COMPUTE_SHADER", False),
+        ("dispatch 1 (shader) reads", True),
+    ]
     assert (
         "from COMPUTE_SHADER with SHADER_WRITE to COMPUTE_SHADER with SHADER_READ" in finding.fix[0]
     )

@@ -86,7 +86,9 @@ def test_correct_programs_get_no_finding(client, tmp_path):
     done, scenarios = captured(client, tmp_path, "fixed")
     assert FAULTS.keys() < scenarios.keys()
     for name, (_, cases) in scenarios.items():
-        assert [(case["verdict"], case["findings"]) for case in cases] == [("pass", [])] * len(cases), name
+        assert [(case["verdict"], case["findings"]) for case in cases] == [("pass", [])] * len(
+            cases
+        ), name
     assert done.returncode == 0
 
 
@@ -109,3 +111,18 @@ def test_a_dispatch_that_is_left_out_leads_to_no_finding(faulty):
     done = coopcheck("run", faulty[0] / "capture", "--device", "interpreter", *only)
     assert "missing-barrier" not in done.stdout and "unwritten-read" not in done.stdout
     assert "The checks between dispatches leave out" in done.stdout
+
+
+def test_why_goes_back_through_dispatches_and_copies(client, tmp_path):
+    steps = ("scale in1 a", "scale in2 a count=4", "copy a b", "reverse b c", "wave c d")
+    folder = tmp_path / "capture"
+    coopcheck("capture", "-o", folder, "--no-check", "--", client, "steps", *steps)
+    lines = coopcheck("why", folder, 3, "--at", 7).stdout.splitlines()
+    sources = [re.sub(r" = \S+|\.comp-\w+", "", line) for line in lines if "comes from" in line]
+    # The second dispatch has all of that buffer bound, but stores to only four elements.
+    assert sources == [
+        "binding 0[7] comes from capture/000002-reverse.",
+        "binding 0[120] comes from capture/000000-scale, through vkCmdCopyBuffer after dispatch 1.",
+        "binding 0[120] comes from the host.",
+    ]
+    assert coopcheck("why", folder, 9).returncode == 2

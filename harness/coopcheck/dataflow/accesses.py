@@ -67,6 +67,7 @@ class Node:
     dispatch: int | None = None  # its number, if it is a dispatch
     previous_dispatch: int | None = None
     shader: ShaderFacts = ShaderFacts()
+    copied: tuple[tuple[Span, Span], ...] = ()  # by a copy: from where and to where, byte for byte
     waits_for_host: bool = False  # it comes after a wait for an event that the host sets
 
 

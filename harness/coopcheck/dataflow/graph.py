@@ -258,12 +258,14 @@ class DataFlowGraph:
         node = self._new_node(queue, transfer.name)
         reading = stages.TRANSFER_READS[transfer.stage]
         writing = stages.TRANSFER_WRITES[transfer.stage]
-        carried = []
         if transfer.stage == "copy" and len(transfer.reads) == len(transfer.writes):
-            for source, target in zip(transfer.reads, transfer.writes, strict=True):
-                is_plain = source.rows * source.slices * target.rows * target.slices == 1
-                if is_plain and source.size == target.size:
-                    carried.append((target, self._unwritten_in(source)))
+            node.copied = tuple(
+                (source, target)
+                for source, target in zip(transfer.reads, transfer.writes, strict=True)
+                if source.rows * source.slices * target.rows * target.slices == 1
+                and source.size == target.size
+            )
+        carried = [(target, self._unwritten_in(source)) for source, target in node.copied]
         self._touch(
             (Access(node, type, span), ranges_of(span))
             for type, spans in ((reading, transfer.reads), (writing, transfer.writes))

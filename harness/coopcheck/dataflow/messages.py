@@ -1,7 +1,9 @@
 """The findings of the checks between dispatches, in words."""
 
 from collections.abc import Iterable, Iterator
+from functools import reduce
 from itertools import islice
+from operator import or_
 from typing import NamedTuple, TypedDict
 
 from coopcheck.dataflow import stages
@@ -9,9 +11,10 @@ from coopcheck.dataflow.accesses import Access, Node, ranges_of
 from coopcheck.dataflow.commands import Barrier, Dependency, Span
 from coopcheck.dataflow.ordering import Operation, QueuedBarrier, QueuedSignal, QueuedWait
 from coopcheck.dataflow.ranges import Ranges
-from coopcheck.model.finding import Finding, Level, Related
+from coopcheck.model.finding import Finding, Level, Moment, Related
 
 MAX_EXAMINED = 200  # operations between two commands, in search of the one that was meant
+MAX_MOMENTS = 6  # of those, on a timeline
 
 
 class Conflict(NamedTuple):
@@ -35,6 +38,7 @@ def title(node: Node) -> str:
 def missing_barrier(conflict: Conflict, between: Iterable[Operation]) -> Finding:
     """`between` has the synchronization operations between the two commands, the latest first."""
     earlier, later = conflict.earlier, conflict.later
+    operations = list(islice(between, MAX_EXAMINED))
     hazard = f"{_noun(later)} after {_noun(earlier)}"
     where = _bytes(conflict.ranges, later.span, later.name)
     places = [
@@ -54,13 +58,14 @@ def missing_barrier(conflict: Conflict, between: Iterable[Operation]) -> Finding
         rule="missing-barrier",
         message=(
             f"{hazard}: {title(later.node)} {_verb(later)} {where}, which {title(earlier.node)} "
-            f"{_verb(earlier)}. {_cause(conflict, list(islice(between, MAX_EXAMINED)))}"
+            f"{_verb(earlier)}. {_cause(conflict, operations)}"
         ),
         file=own.file,
         line=own.line,
         instruction=own.instruction,
         related=(other,),
         fix=(_remedy(earlier, later),),
+        timeline=(_moment(earlier), *_moments_between(conflict, operations), _moment(later)),
     )
 
 
@@ -72,6 +77,11 @@ def host_race(read: Access, instruction: int, ranges: Ranges) -> Finding:
             "reads, after it submitted that command and before it waited for it"
         ),
         fix=("Wait for the submission's fence before you write that memory again.",),
+        timeline=(
+            Moment("host", "submits the command"),
+            _moment(read),
+            Moment("host", "changes those bytes, without having waited", is_involved=True),
+        ),
         **_place(read, instruction),
     )
 
@@ -112,6 +122,31 @@ def _place(access: Access, instruction: int) -> _Place:
         return _Place(file=None, line=None, instruction=None)
     file, line = access.node.shader.lines.get(instruction, (access.node.name, 0))
     return _Place(file=file, line=line or None, instruction=instruction or None)
+
+
+def _moment(access: Access) -> Moment:
+    text = f"{title(access.node)} {_verb(access)}"
+    return Moment(f"queue {access.node.queue}", text, is_involved=True)
+
+
+def _moments_between(conflict: Conflict, between: list[Operation]) -> Iterator[Moment]:
+    earlier, later = conflict.earlier.node, conflict.later.node
+    if len(between) > MAX_MOMENTS:
+        yield Moment(f"queue {earlier.queue}", "further synchronization")
+    for operation in reversed(between[:MAX_MOMENTS]):
+        if isinstance(operation, QueuedBarrier):
+            dependencies = operation.barrier.dependencies
+            sources = stages.spelt(reduce(or_, (each.src_stages for each in dependencies), 0))
+            targets = stages.spelt(reduce(or_, (each.dst_stages for each in dependencies), 0))
+            kind = "a wait for an event" if operation.barrier.events else "a barrier"
+            text = f"{kind} from {sources} to {targets}"
+        elif isinstance(operation, QueuedWait):
+            text = f"a wait for a semaphore at {stages.spelt(operation.signal.stages)}"
+        else:
+            text = "an event is set" if operation.is_event else "a batch ends with a signal"
+        yield Moment(f"queue {operation.queue}", text)
+    if not between and earlier.queue == later.queue:
+        yield Moment(f"queue {later.queue}", "no barrier")
 
 
 def _noun(access: Access) -> str:

@@ -26,6 +26,20 @@ _ON_DEVICE = DRAW_INDIRECT | COMPUTE_SHADER | _TRANSFERS | _OTHER
 _ENDS = TOP_OF_PIPE | BOTTOM_OF_PIPE
 _KNOWN = DRAW_INDIRECT | COMPUTE_SHADER | _TRANSFERS | ALL_TRANSFER | ALL_COMMANDS | HOST | _ENDS
 
+_NAMES = {
+    TOP_OF_PIPE: "TOP_OF_PIPE",
+    DRAW_INDIRECT: "DRAW_INDIRECT",
+    COMPUTE_SHADER: "COMPUTE_SHADER",
+    ALL_TRANSFER: "TRANSFER",
+    COPY: "COPY",
+    RESOLVE: "RESOLVE",
+    BLIT: "BLIT",
+    CLEAR: "CLEAR",
+    BOTTOM_OF_PIPE: "BOTTOM_OF_PIPE",
+    HOST: "HOST",
+    ALL_COMMANDS: "ALL_COMMANDS",
+}
+
 _MEMORY_READ, _MEMORY_WRITE = 0x8000, 0x10000
 _SHADER_READ = 0x20
 
@@ -109,3 +123,10 @@ def second_scope(mask: int) -> int:
 
 def in_access_scope(access: AccessType, stage_mask: int, access_mask: int) -> bool:
     return bool(access.stage & named_stages(stage_mask) and access.mask & access_mask)
+
+
+def spelt(stage_mask: int) -> str:
+    names = [name for bit, name in _NAMES.items() if stage_mask & bit]
+    if stage_mask & ~_KNOWN:
+        names.append("other stages")
+    return " | ".join(names) or "NONE"

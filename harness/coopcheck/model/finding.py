@@ -24,6 +24,14 @@ class Related(Struct, frozen=True, kw_only=True):
         return _with_place(self, self.message)
 
 
+class Moment(Struct, frozen=True):
+    """One entry on the timeline of a fault between dispatches."""
+
+    lane: str  # a queue, or the host
+    text: str
+    is_involved: bool = False  # it is one of the two accesses, and not what lies between them
+
+
 class Finding(Struct, frozen=True, kw_only=True):
     rule: str  # a key of RULES
     level: Level = Level.ERROR
@@ -35,6 +43,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     related: tuple[Related, ...] = ()
     context: tuple[str, ...] = ()  # such as the invocation, or without a line the disassembly
     fix: tuple[str, ...] = ()
+    timeline: tuple[Moment, ...] = ()
 
     def at(self, file: str, line: int, instruction: int, opcode: str) -> "Finding":
         return replace(self, file=file, line=line or None, instruction=instruction, opcode=opcode)
