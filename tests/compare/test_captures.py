@@ -105,6 +105,13 @@ def test_a_seeded_fault_is_named(good, index, step, kind, what, pattern, record)
     assert pattern in " ".join(found.pattern)
 
 
+def test_a_fault_in_a_step_that_the_good_run_fuses_away(record):
+    bad = record(edited(0, "scale in1 a factor=1.5 groups=3"))
+    found = compare(record(OTHER_KERNELS), bad).divergence
+    assert (number_of(found.old), number_of(found.new)) == (0, 0)
+    assert [(each.kind, each.is_proven) for each in found.differences] == [("grid", True)]
+
+
 @pytest.mark.parametrize(
     ("scenario", "old", "new", "kind"),
     [("short-grid", 0, 0, "grid"), ("wrong-order", 0, 1, "order")],

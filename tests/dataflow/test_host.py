@@ -85,6 +85,18 @@ def test_the_devices_own_writes_are_not_the_hosts(is_known):
     assert program.rules() == []
 
 
+def test_a_write_that_is_only_taken_to_be_finished_may_still_show():
+    program = Program()
+    x = program.mapped()
+    program.run(writes=x)
+    program.submit()
+    program.graph.add(commands.Unfollowed("vkCopyMemoryToImage"))
+    program.run(reads=x)
+    program.submit()
+    program.changed(x)
+    assert program.rules() == []
+
+
 def test_the_host_overwrites_an_earlier_result_that_is_being_read():
     program = Program()
     x = program.mapped()

@@ -36,6 +36,27 @@ def candidates(matching: Matching, pair: Pair, old: Dispatch, new: Dispatch) -> 
     ]
 
 
+def candidates_of_part(
+    matching: Matching, fused: Step, part: Step, old: Dispatch, new: Dispatch
+) -> list[Candidate]:
+    """For a dispatch of the new run that does only a part of what one of the old run does."""
+    found = [*_push_constants(fused, part, old, new), *_constants(fused, part, old, new)]
+    found += _grid(old, new)
+    namesakes = (step for step in matching.old.steps if step.name == part.name and step.record)
+    namesake = next(namesakes, None)
+    if namesake and namesake.record and part.record and namesake.record.spirv != part.record.spirv:
+        edit = partial(replace, spirv=matching.old.store.read(namesake.record.spirv))
+        found.append(_candidate("shader", "the shader", *_shader_names(namesake, part), edit))
+    return found
+
+
+def _shader_names(first: Step, second: Step) -> tuple[str, str]:
+    assert first.record and second.record
+    if first.name != second.name:
+        return first.name, second.name
+    return f"{first.name} ({first.record.spirv[:8]})", f"{first.name} ({second.record.spirv[:8]})"
+
+
 def _candidate(
     kind: DifferenceKind, what: str, old: object, new: object, edit: Edit | None
 ) -> Candidate:
@@ -131,17 +152,15 @@ def _grid(old: Dispatch, new: Dispatch) -> Iterator[Candidate]:
 def _shader(first: Step, second: Step, old: Dispatch, new: Dispatch) -> Iterator[Candidate]:
     if (old.spirv, old.entry) == (new.spirv, new.entry):
         return
-    assert first.record and second.record
-    names = [first.name, second.name]
-    if first.name == second.name:
-        names = [f"{first.name} ({each.spirv[:8]})" for each in (first.record, second.record)]
 
     def with_old_shader(dispatch: Dispatch) -> Dispatch:
         own = ("spirv", "entry", "constants", "constant_ids", "groups", "subgroup_size")
         return replace(dispatch, **{key: getattr(old, key) for key in (*own, "full_subgroups")})
 
     fits = old.layout.keys() <= new.layout.keys() and len(old.push_bytes) <= len(new.push_bytes)
-    yield _candidate("shader", "the shader", names[0], names[1], with_old_shader if fits else None)
+    yield _candidate(
+        "shader", "the shader", *_shader_names(first, second), with_old_shader if fits else None
+    )
 
 
 def ports_in_common(pair: Pair) -> list[tuple[Port, Port]]:

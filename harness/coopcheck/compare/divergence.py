@@ -25,7 +25,7 @@ from coopcheck.compare.comparison import (
 )
 from coopcheck.compare.differences import displacement, ports_in_common
 from coopcheck.compare.matching import MAX_DEPTH, Matching, Pair, has_same_shader
-from coopcheck.compare.replay import explained
+from coopcheck.compare.replay import explained, explained_by_producer
 from coopcheck.compare.steps import CapturedRun, Output, Port, Step
 from coopcheck.compare.values import aligned, element_errors
 
@@ -181,6 +181,7 @@ def _described(matching: Matching, pair: Pair) -> Divergence:
     alignment = aligned(old, new)
     errors, error = element_errors(alignment.old, alignment.new, old.is_float and new.is_float)
     is_wrong = errors > min(2 * pair.allowed, errors.max(initial=0) / 2)
+    culprit = pair.new.step
     if pair.agrees:  # Its binding lies in the wrong place.
         assert pair.old.port.span and pair.new.port.span
         starts = (
@@ -193,6 +194,13 @@ def _described(matching: Matching, pair: Pair) -> Divergence:
     else:
         differences = explained(matching, pair, alignment, is_wrong)
         pattern = list(patterns.described(alignment, is_wrong, new, pair.placement))
+        is_open = not differences[0].is_proven or differences[0].kind == "input"
+        if is_open and (found := explained_by_producer(matching, pair, alignment, is_wrong)):
+            culprit, differences = found[0], [found[1]]
+            pattern.append(
+                f"These are the results of {pair.new.step.entry.id}, which is fed by the faulty "
+                "dispatch. The old run does both in one."
+            )
     first_wrong = (
         WrongElement(
             int(alignment.indices[at]), f"{alignment.old[at]:.9g}", f"{alignment.new[at]:.9g}"
@@ -201,7 +209,7 @@ def _described(matching: Matching, pair: Pair) -> Divergence:
     )
     return Divergence(
         old=pair.old.step.entry.id,
-        new=pair.new.step.entry.id,
+        new=culprit.entry.id,
         output=pair.new.port.name,
         error=error,
         allowed=pair.allowed,

@@ -220,8 +220,11 @@ class Matching:
         if old.step.name == new.step.name:
             return False
         ours, theirs = (list(self._unpaired_descendants(each)) for each in (new, old))
+        namesakes = (each for each in ours if each.step.name == old.step.name)
+        if any(self._likeness(old, o, self.sources(o.step), expected) > score for o in namesakes):
+            return True
         # A descendant whose shader also follows in the other run belongs to that one.
-        common = {o.step.name for o in ours} & {o.step.name for o in theirs} - {old.step.name}
+        common = {o.step.name for o in ours} & {o.step.name for o in theirs}
         ours, theirs = (list(self._unpaired_descendants(each, common)) for each in (new, old))
         # Where both runs go on without counterparts, their first steps are the best guess.
         needed = score + 0.05 if theirs else score

@@ -9,14 +9,15 @@ from coopcheck.base.components import Array
 from coopcheck.base.errors import SourceError
 from coopcheck.capture.assemble import assemble
 from coopcheck.compare.comparison import Difference
-from coopcheck.compare.differences import Candidate, candidates
+from coopcheck.compare.differences import Candidate, candidates, candidates_of_part
 from coopcheck.compare.matching import FULL_PRECISION, NARROW_PRECISION, Matching, Pair
-from coopcheck.compare.steps import CapturedRun, Step, whole
+from coopcheck.compare.steps import CapturedRun, Port, Step, whole
 from coopcheck.compare.values import Alignment, as_float64, element_errors
 from coopcheck.engines.engine import RefusalError
 from coopcheck.engines.interpreter.engine import Interpreter
 from coopcheck.model.capabilities import DeviceInfo
 from coopcheck.model.dispatch import Dispatch
+from coopcheck.model.outcome import Outcome
 
 MAX_REPLAYS = 24
 SOUGHT = 8  # wrong elements whose workgroups a replay must run, if it cannot run all
@@ -41,6 +42,56 @@ def explained(
         differences.append(device)
     # Without a proof, a difference that was not ruled out is likelier than one that was.
     return sorted(differences, key=lambda each: (True, None, False).index(each.is_proven))
+
+
+def explained_by_producer(
+    matching: Matching, pair: Pair, alignment: Alignment, is_wrong: Array
+) -> tuple[Step, Difference] | None:
+    """Seeks the cause in a dispatch that feeds the new one, and that the old run has fused away.
+
+    There are no old values for it. So it is replayed with an edit, and then so is its consumer.
+    """
+    old, _ = _dispatch_of(matching.old, pair.old.step)
+    new, device = _dispatch_of(matching.new, pair.new.step)
+    replay = _Replay(matching, pair, alignment, is_wrong, device.subgroup_size)
+    trials = []
+    for port in pair.new.step.inputs:
+        for output in sorted(port.producers, key=lambda each: each.index):
+            if (
+                not matching.pair_of(output)
+                and (distance := _distance(output.port, port)) is not None
+            ):
+                part, _ = _dispatch_of(matching.new, output.step)
+                found = candidates_of_part(matching, pair.old.step, output.step, old, part)
+                trials += [(port, output, distance, part, each) for each in found]
+    for port, output, distance, part, (difference, edit, _) in trials[:MAX_REPLAYS]:
+        source = output.port
+        outcome = replay.run(edit(part), source.buffer) if edit else None
+        if not outcome or outcome.sampled is not None:
+            continue
+        # Its results go where its consumer reads them.
+        start, end = max(0, distance), min(port.size, distance + source.size)
+        first = source.offset + start - distance
+        buffers = list(new.buffers)
+        patched = bytearray(buffers[port.buffer])
+        patched[port.offset + start : port.offset + end] = outcome.buffers[source.buffer][
+            first : first + end - start
+        ]
+        buffers[port.buffer] = bytes(patched)
+        if replay.gives_old_results(replace(new, buffers=tuple(buffers))):
+            return output.step, replace(difference, is_proven=True)
+    return None
+
+
+def _distance(written: Port, read: Port) -> int | None:
+    """Where one binding starts within another. None unless they overlap in the same memory."""
+    if written.span and read.span:
+        if written.span.allocation != read.span.allocation:
+            return None
+        distance = written.span.start - read.span.start
+    else:  # They were linked because their whole buffers are equal.
+        distance = written.offset - read.offset
+    return distance if -written.size < distance < read.size else None
 
 
 def _dispatch_of(run: CapturedRun, step: Step) -> tuple[Dispatch, DeviceInfo]:
@@ -76,18 +127,23 @@ class _Replay:
         is_narrow = pair.old.step.shader.has_narrow_types or pair.new.step.shader.has_narrow_types
         self._allowed = max(pair.allowed, NARROW_PRECISION if is_narrow else FULL_PRECISION)
 
-    def gives_old_results(self, dispatch: Dispatch) -> bool | None:
+    def run(self, dispatch: Dispatch, buffer: int, sought: Array | None = None) -> Outcome | None:
         """None if the interpreter cannot run it."""
-        buffer, sought = self._port.buffer, self._offsets[self._sought]
-        dispatch = replace(dispatch, outputs=(buffer,))
         engine = Interpreter(
             subgroup_size=dispatch.subgroup_size or self._subgroup_size,
             workgroups="sample",
-            seeking={buffer: sought[sought < len(dispatch.buffers[buffer])]},
+            seeking={} if sought is None else {buffer: sought},
         )
         try:
-            outcome = engine.run(dispatch)
+            return engine.run(replace(dispatch, outputs=(buffer,)))
         except (RefusalError, SourceError):
+            return None
+
+    def gives_old_results(self, dispatch: Dispatch) -> bool | None:
+        """None if the interpreter cannot run it."""
+        buffer, sought = self._port.buffer, self._offsets[self._sought]
+        is_inside = (sought >= 0) & (sought < len(dispatch.buffers[buffer]))
+        if not (outcome := self.run(dispatch, buffer, sought[is_inside])):
             return None
         contents = np.frombuffer(outcome.buffers[buffer], np.uint8)
         elements = whole(contents[self._port.offset :], self._dtype)

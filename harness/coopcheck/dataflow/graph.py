@@ -23,7 +23,7 @@ from coopcheck.dataflow.accesses import Access, Edge, Footprint, Node, is_exact,
 from coopcheck.dataflow.commands import Command, Span
 from coopcheck.dataflow.memory import Allocation, Memory, instructions_of
 from coopcheck.dataflow.messages import Conflict
-from coopcheck.dataflow.ordering import Clock, Ordering
+from coopcheck.dataflow.ordering import Clock, Ordering, latest
 from coopcheck.dataflow.queues import MAX_HELD, Queues
 from coopcheck.dataflow.ranges import NOTHING, Ranges
 from coopcheck.model.finding import Finding
@@ -49,6 +49,7 @@ class DataFlowGraph:
         self._waiting_for_host: set[int] = set()  # queues
         self._last_dispatch: int | None = None
         self._in_use: set[int] = set()  # allocations that unfinished commands touch
+        self._waited_for: Clock = {}  # by the host, whereas others are only taken to be finished
         # The layer has seen in mapped memory all that these commands wrote.
         self._seen: Clock = {}
         self._unknown_writers: dict[int, int] = {}  # by queue, the position of the last one
@@ -61,7 +62,7 @@ class DataFlowGraph:
         """A dispatch comes with its footprint, if anything is known of it."""
         if isinstance(command, commands.BatchStart):
             self._submitting = command.queue
-            self._seen = dict(self._ordering.finished)
+            self._seen = self._waited_for
         if self._submitting is None or isinstance(command, commands.HostCommand):
             self._run_on_host(command)
         else:
@@ -166,6 +167,8 @@ class DataFlowGraph:
             if is_waited_for and allocation.mapping:
                 self._note_hidden_results(self._memory.only(allocation.writes, is_ending))
         self._ordering.finish(clock)
+        if is_waited_for:
+            self._waited_for = latest(self._waited_for, clock)
         for number, allocation in in_use.items():
             for key, reads in list(allocation.reads.items()):
                 allocation.reads[key] = self._memory.only(reads, is_pending)

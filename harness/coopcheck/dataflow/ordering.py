@@ -124,7 +124,7 @@ class Ordering:
     def add_wait(self, queue: int, signal: Signal) -> None:
         if signalled := self._signal_for(signal):
             self._operations.append(QueuedWait(queue, signal, signalled.position))
-            self._waited[queue] = _latest(self._waited[queue], signalled.clock)
+            self._waited[queue] = latest(self._waited[queue], signalled.clock)
 
     def clock_of(self, signals: Iterable[Signal], queues: Iterable[int]) -> Clock:
         """What has ended once these are signalled or idle."""
@@ -132,9 +132,9 @@ class Ordering:
         for queue in queues:
             # Waiting for a queue is the same as submitting a fence to it, and waiting for that.
             self._operations.append(QueuedSignal(queue, Signal(-1), False))
-            clock = _latest(clock, self._waited[queue] | {queue: self.position})
+            clock = latest(clock, self._waited[queue] | {queue: self.position})
         for signalled in filter(None, map(self._signal_for, signals)):
-            clock = _latest(clock, signalled.clock)
+            clock = latest(clock, signalled.clock)
         return clock
 
     def clock_of_all(self) -> Clock:
@@ -145,7 +145,7 @@ class Ordering:
 
     def finish(self, clock: Clock) -> None:
         """Takes these commands to be finished, and forgets what only they needed."""
-        self.finished = _latest(self.finished, clock)
+        self.finished = latest(self.finished, clock)
         busy = [queue for queue, last in self._last_node.items() if last >= self.finished[queue]]
         first = min((self.finished[queue] for queue in busy), default=self.position)
         if first > self._first:
@@ -195,7 +195,7 @@ class Ordering:
         # A timeline's values only rise, so a signal also stands for all those before it.
         history = self._signalled.setdefault(signal.id, [])
         if history:
-            clock = _latest(clock, history[-1].clock)
+            clock = latest(clock, history[-1].clock)
         history.append(_Signalled(signal.value, self.position, clock))
         highest = self._timeline_values.get(signal.id, 0)
         self._timeline_values[signal.id] = max(highest, signal.value)
@@ -225,7 +225,7 @@ class Ordering:
         return False
 
 
-def _latest(first: Clock, second: Clock) -> Clock:
+def latest(first: Clock, second: Clock) -> Clock:
     return first | {queue: max(at, first.get(queue, 0)) for queue, at in second.items()}
 
 

@@ -86,8 +86,8 @@ def _figure(comparison: Comparison) -> Iterator[str]:
     shown = _worst_of_each_stretch(pairs)
     line = " ".join(f"{x(index)},{_y(pairs[index].allowed)}" for index in shown)
     yield f'<polyline class="allowed" points="{line}"/>'
-    if found := comparison.divergence:
-        first = next(index for index, point in enumerate(pairs) if point.new == found.new)
+    if comparison.divergence:
+        first = next(index for index, point in enumerate(pairs) if point.state == "wrong")
         yield f'<path class="first" d="M{x(first)} {MARGIN}V{_y(0)}"/>'
     for index in shown:
         point = pairs[index]
