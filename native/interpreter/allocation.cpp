@@ -169,7 +169,6 @@ private:
         const Role role = op.operation->role;
         if (role == Role::Reads || role == Role::Writes)
             const_cast<i64&>(op.immediate[0]) = registers[std::size_t(op.immediate[0])].slot;
-        op.reads_own_output = op.out.count && std::count(op.in.begin(), op.in.end(), op.out[0]);
     }
 
     Program& program_;

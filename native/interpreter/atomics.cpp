@@ -10,7 +10,9 @@ bool check_earlier_plain_accesses(Machine& machine, const Op& op, const Spot& sp
                                   const Access& access) {
     Memory& memory = *spot.memory;
     if (!memory.is_watched(spot.offset, op.format.bytes)) return false;
-    const Word& word = memory.word(spot.offset);
+    memory.has_atomics = true;
+    memory.settle_reads(machine.order);
+    const Word word = memory.word(spot.offset);
     std::array<Access, 3>& plain = memory.before_atomics[spot.offset];
     const Access latest[] = {word.write, word.read, word.distant_read};
     bool races = false;
@@ -28,7 +30,7 @@ bool check_earlier_plain_accesses(Machine& machine, const Op& op, const Spot& sp
 
 // To another workgroup, an atomic whose scope ends at this one is a plain access.
 bool check_other_workgroups(Machine& machine, const Op& op, const Spot& spot, Access access) {
-    const Access& before = spot.memory->word(spot.offset).write;
+    const Access before = spot.memory->word(spot.offset).write;
     access.manner = Alone;
     return before.time && before.time < machine.order.group_start() &&
            machine.report_race(op, spot, before, access, Clash::WriteAfterWrite);
@@ -38,17 +40,17 @@ bool check_other_workgroups(Machine& machine, const Op& op, const Spot& spot, Ac
 // same for updates that commute, or 0, and whether its scope is no wider than the workgroup.
 void atomic(Machine& machine, const Op& op) {
     const i64 update = op.immediate[4], family = op.immediate[5];
-    Cell* made = machine.output(op.out[0]);
+    Columns& made = machine.output(op.out[0]);
     for (u32 lane : machine.active) {
-        auto operand = [&](u32 at) -> const Cell& { return machine.slots[op.in[at]][lane]; };
+        auto operand = [&](u32 at) { return machine.slots[op.in[at]][lane]; };
         const Spot spot = machine.locate(op, lane, operand(0), op.format.bytes, update != Read);
         const Access access{machine.order.now, op.site, u16(lane),
                             u8(update == Read ? i64{Atomic} : AtomicUpdate + family)};
         const bool races = spot.memory && check_earlier_plain_accesses(machine, op, spot, access);
         machine.order.update_atomically(lane, update != Read);
         const Cell old = machine.load(op, spot, access, 0, operand(0).node);
-        made[lane] = old;
-        made[lane].open();  // another invocation may have come first
+        made.set(lane, old);
+        made.open(lane);  // another invocation may have come first
         if (update == Read || !spot.memory ||
             !spot.memory->is_watched(spot.offset, op.format.bytes))
             continue;
@@ -63,7 +65,7 @@ void atomic(Machine& machine, const Op& op) {
         }
         if (races || (op.immediate[6] && check_other_workgroups(machine, op, spot, access)))
             next.open();
-        const Access& before = spot.memory->word(spot.offset).write;
+        const Access before = spot.memory->word(spot.offset).write;
         const bool commutes = family && before.manner == access.manner;
         if (!commutes && !machine.order.follows_write(before, access, spot.memory->is_shared))
             next.open();

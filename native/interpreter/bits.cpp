@@ -22,13 +22,13 @@ u64 reversed(u64 bits) {
     return made;
 }
 
-UNARY(bit_count, count_bits(a.bits))
-UNARY(bit_reverse, reversed(a.bits) >> at.op.unused_bits)
-UNARY(lowest_bit, highest_bit(a.bits & (0 - a.bits)))
-UNARY(unsigned_top_bit, highest_bit(a.bits))
-UNARY(signed_top_bit, highest_bit(u64(SIGNED(a) < 0 ? ~SIGNED(a) : SIGNED(a))))
+FORMULA(bit_count, count_bits(a))
+FORMULA(bit_reverse, reversed(a) >> (64 - w.digits))
+FORMULA(lowest_bit, highest_bit(a & (0 - a)))
+FORMULA(unsigned_top_bit, highest_bit(a))
+FORMULA(signed_top_bit, highest_bit(u64(w.extended(a) < 0 ? ~w.extended(a) : w.extended(a))))
 // One word, by its immediate, of a mask with so many low bits.
-UNARY(mask_word, low_bits(unsigned(std::clamp<i64>(SIGNED(a) - 32 * at.op.immediate[0], 0, 32))))
+FORMULA(mask_word, low_bits(unsigned(std::clamp<i64>(w.extended(a) - 32 * i64(w.immediate[0]), 0, 32))))
 
 HOT Cell shifted(const At& at, u64 bits, const Cell& a, const Cell& b) {
     const Cell made = from(at, bits, a, b);
@@ -39,15 +39,20 @@ SCALAR(shift_left) { return shifted(at, a.bits << (b.bits & 63), a, b); }
 SCALAR(shift_right) { return shifted(at, a.bits >> (b.bits & 63), a, b); }
 SCALAR(shift_signed) { return shifted(at, u64(SIGNED(a) >> (b.bits & 63)), a, b); }
 
-SHORTCUT(shift_left_within) {
-    return are_exact(a, b) && b.bits < u64(op.format.digits) &&
-           assign(made, a.bits << b.bits & op.mask, 0, std::max(a.tag, b.tag));
+
+
+FORMULA(left_bits, a << (b & 63))
+FORMULA(right_bits, a >> (b & 63))
+FORMULA(signed_right_bits, ((a ^ w.sign) >> (b & 63)) - (w.sign >> (b & 63)))
+FORMULA(is_shift_within, b < w.digits)
+
+HOT u64 field_of(const Widths& w, u64 a, u64 b, u64 c) {
+    const u64 above = (w.mask & 1) << (c & 63), sign = above >> 1 & (0 - w.is_signed);
+    return ((a >> (b & 63) & (above - 1)) ^ sign) - sign;
 }
 
-SHORTCUT(shift_right_within) {
-    return are_exact(a, b) && b.bits < u64(op.format.digits) &&
-           assign(made, a.bits >> b.bits, 0, std::max(a.tag, b.tag));
-}
+FORMULA(field_bits, field_of(w, a, b, c))
+FORMULA(is_field_within, ((b | c) < 64) & (b + c <= w.digits))
 
 // Of the field with offset b and length c.
 HOT Cell of_field(const At& at, u64 bits, const Cell& a, const Cell& b, const Cell& c) {
@@ -71,17 +76,17 @@ SCALAR(place_field) {
 
 void add_bits(Table& table) {
     table.insert(table.end(), {
-                                  scalar<shift_left, 2, shift_left_within>("ShiftLeftLogical"),
-                                  scalar<shift_right, 2, shift_right_within>("ShiftRightLogical"),
-                                  scalar<shift_signed, 2>("ShiftRightArithmetic"),
-                                  scalar<bit_count, 1>("BitCount", 8),
-                                  scalar<bit_reverse, 1>("BitReverse", 30),
-                                  scalar<lowest_bit, 1>("FindILsb", 10),
-                                  scalar<unsigned_top_bit, 1>("FindUMsb", 10),
-                                  scalar<signed_top_bit, 1>("FindSMsb", 10),
-                                  scalar<extract_field, 3>("ExtractField", 3),
+                                  scalar<shift_left, 2, on_integers<left_bits, is_shift_within>>("ShiftLeftLogical"),
+                                  scalar<shift_right, 2, on_integers<right_bits, is_shift_within>>("ShiftRightLogical"),
+                                  scalar<shift_signed, 2, on_integers<signed_right_bits, is_shift_within>>("ShiftRightArithmetic"),
+                                  simple<bit_count, 1>("BitCount", 8),
+                                  simple<bit_reverse, 1>("BitReverse", 30),
+                                  simple<lowest_bit, 1>("FindILsb", 10),
+                                  simple<unsigned_top_bit, 1>("FindUMsb", 10),
+                                  simple<signed_top_bit, 1>("FindSMsb", 10),
+                                  scalar<extract_field, 3, on_integers<field_bits, is_field_within>>("ExtractField", 3),
                                   scalar<place_field, 3>("PlaceField", 3),
-                                  scalar<mask_word, 1>("MaskWord"),
+                                  simple<mask_word, 1>("MaskWord"),
                               });
 }
 

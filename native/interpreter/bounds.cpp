@@ -53,7 +53,7 @@ bool Machine::check_index(const Op& op, u32 lane, const Cell& pointer, const Spo
         const Op& index = program.ops[origin_of(pointer.tag)];
         report(kind, op, lane,
                {spot.object, i64(pointer.bits), index.immediate[1], index.immediate[2],
-                origin_of(bit_cast<u32>(pointer.excess))});
+                i64(pointer.excess)});
     }
     return false;
 }

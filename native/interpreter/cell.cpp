@@ -45,6 +45,7 @@ Cell to_bits(const Cell& cell, Type type) {
     Cell made{encode(cell, type), cell.error, 0, 0, 0, None, cell.tag, cell.node};
     if (cell.is_exact() && cell.form && cell.real() == 0) made.error = SLIGHT;
     if (made.error > 0 && made.error < OPEN) made.form = type;
+    if (is_unwritten_copy(cell)) made.grain = ONLY_COPIED;
     return made;
 }
 
@@ -52,7 +53,10 @@ Cell from_bits(const Cell& cell, Type type, bool keeps_subnormals) {
     if (!is_float(type)) return cell;
     Cell made = decode(cell.bits, type, keeps_subnormals);
     made.tag = cell.tag, made.node = cell.node;
-    if (!cell.is_exact()) made.error = cell.form == type ? std::max(made.error, cell.error) : OPEN;
+    if (cell.is_exact()) return made;
+    made.error = cell.form == type ? std::max(made.error, cell.error) : OPEN;
+    made.spread = 0;
+    if (is_unwritten_copy(cell)) made.grain = ONLY_COPIED;
     return made;
 }
 
@@ -60,6 +64,7 @@ Cell slice(const Cell& bits, int bytes, int offset, int count) {
     if (count == bytes) return bits;
     Cell made{bits.bits >> 8 * offset & low_bits(8 * count), 0, 0, 0, 0, None, bits.tag, bits.node};
     if (bits.is_exact()) return made;
+    if (is_unwritten_copy(bits)) made.grain = ONLY_COPIED;
     if (bits.form && bytes_of(bits.form) == count && offset % count == 0)
         made.error = offset ? bits.excess + SLIGHT : bits.error, made.form = bits.form;
     else
@@ -71,6 +76,8 @@ Cell concatenate(const Cell& low, const Cell& high, int bytes_each) {
     Cell made = integer(low.bits | high.bits << 8 * bytes_each);
     made.tag = std::max(low.tag, high.tag);
     if (low.is_exact() && high.is_exact()) return made;
+    auto is_moved = [](const Cell& half) { return is_unwritten_copy(half) || !half.tag; };
+    if (made.tag && is_moved(low) && is_moved(high)) made.grain = ONLY_COPIED;
     const Type form = std::max(low.form, high.form);
     auto fits = [&](const Cell& half) { return half.is_exact() || half.form == form; };
     if (!form || bytes_of(form) != bytes_each || !fits(low) || !fits(high) ||
@@ -79,7 +86,7 @@ Cell concatenate(const Cell& low, const Cell& high, int bytes_each) {
         return made;
     }
     made.form = form, made.error = low.error + SLIGHT;
-    made.excess = high.is_exact() ? 0 : std::nextafter(float(high.error), float(OPEN));
+    made.excess = high.error;
     return made;
 }
 

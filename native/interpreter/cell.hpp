@@ -64,8 +64,18 @@ constexpr Type unsigned_of(int bytes) {
 constexpr u64 low_bits(unsigned count) { return count >= 64 ? ~u64{0} : (u64{1} << count) - 1; }
 
 // What is wrong with a value. Of two tags the larger survives. A steered value was chosen by a
-// branch on an undefined one.
-enum class Flaw : u32 { Nothing, Wrapped, BadIndex, Shift, Conversion, Steered, Unset };
+// branch on an undefined one. An unwritten value comes from bytes that nothing has ever written.
+enum class Flaw : u32 {
+    Nothing,
+    Wrapped,
+    BadIndex,
+    Shift,
+    Conversion,
+    Domain,
+    Steered,
+    Unset,
+    Unwritten
+};
 constexpr u32 tag_of(Flaw flaw, u32 origin) { return static_cast<u32>(flaw) << 28 | origin; }
 constexpr Flaw flaw_of(u32 tag) { return static_cast<Flaw>(tag >> 28); }
 constexpr u32 origin_of(u32 tag) { return tag & 0xfffffff; }
@@ -76,7 +86,7 @@ struct Cell {
     double error = 0;  // how far a conforming device may be from it
     // A float may be a sum that a driver reorders. By how much the magnitudes of its terms exceed
     // its own. For an integer that holds two floats, the error of the upper one.
-    float excess = 0;
+    double excess = 0;
     u16 additions = 0;
     std::int8_t grain = 0;  // every term of an exact sum is a multiple of 2^grain
     // Of an integer, the type of the inexact floats that it holds. Of a float, None unless it was
@@ -84,23 +94,28 @@ struct Cell {
     Type form = None;
     u32 tag = 0;
     u32 node = 0;  // in the trace
+    // The square of the expected error: of how far real devices are likely to be from the value.
+    // Zero says that nothing better than `error` is known, so code that ignores it stays safe.
+    double spread = 0;
 
     HOT double real() const { return bit_cast<double>(bits); }
     HOT bool is_exact() const { return !bit_cast<u64>(error); }
-    HOT void open() { error = OPEN, form = None; }
+    HOT void open() { error = OPEN, form = None, spread = 0; }
+    HOT double variance() const { return spread > 0 ? spread : error * error; }
 };
 
 HOT bool are_exact(const Cell& a, const Cell& b) {
     return !(bit_cast<u64>(a.error) | bit_cast<u64>(b.error));
 }
 
-HOT bool assign(Cell& made, u64 bits, double error, u32 tag, float excess = 0, u32 additions = 0,
-                Type form = None) {
-    made.bits = bits, made.error = error, made.excess = excess, made.additions = u16(additions),
-    made.grain = 0;
-    made.form = form, made.tag = tag, made.node = 0;
-    return true;
+// An unwritten value has this grain for as long as it is only moved. Arithmetic resets the grain.
+constexpr std::int8_t ONLY_COPIED = -128;
+HOT bool is_unwritten_copy(const Cell& cell) {
+    return flaw_of(cell.tag) == Flaw::Unwritten && cell.grain == ONLY_COPIED && !cell.form;
 }
+
+// Real devices keep the subnormals of f16, so none is expected to be off by more than its last bit.
+constexpr double SUBNORMAL_F16_SPREAD = 0x1p-50;
 
 HOT Cell integer(u64 bits) { return Cell{bits}; }
 HOT Cell real(double value, double error = 0) { return Cell{bit_cast<u64>(value), error}; }
@@ -130,7 +145,10 @@ HOT Cell decode(u64 bits, Type type, bool keeps_subnormals) {
                              : decode_narrow(bits, type);
     const double size = std::fabs(value);
     if (size >= FORMATS[type].tiny) return real(value);
-    return real(value, size != size ? OPEN : keeps_subnormals ? 0 : size);
+    if (size != size) return real(value, OPEN);
+    Cell made = real(value, keeps_subnormals ? 0 : size);
+    if (type == F16 && !made.is_exact()) made.spread = SUBNORMAL_F16_SPREAD;
+    return made;
 }
 
 HOT u64 encode(const Cell& cell, Type type) {

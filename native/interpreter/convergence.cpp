@@ -38,9 +38,13 @@ bool Machine::check_team(const Op& op, Span<const u16> team, bool is_workgroup) 
 }
 
 void Machine::check_uniform(const Op& op, Span<const u16> team, u32 number, i64 operand) {
-    const Slot slot = slots[number];
-    const Cell& first = slot[team[0]];
-    for (u32 lane : team.from(0, slot.mask ? team.count : 1)) {
+    const Slot& slot = slots[number];
+    if (slot.is_uniform) return check_defined(Kind::UndefinedAddress, op, team[0], slot.cell);
+    const u64* bits = slot.columns->column(Bits);
+    auto agrees = [&](u32 lane) { return bits[lane] == bits[team[0]]; };
+    if (!slot.columns->has(Tags) && std::all_of(team.begin(), team.end(), agrees)) return;
+    const Cell first = slot[team[0]];
+    for (u32 lane : team) {
         check_defined(Kind::UndefinedAddress, op, lane, slot[lane]);
         if (slot[lane].bits == first.bits || is_consequence(slot[lane]) || is_consequence(first))
             continue;
@@ -69,6 +73,7 @@ void Machine::watch_loop(u32 header, u32 previous) {
     const u64 turns = ++loop.iterations;
     if (work - work_before_group_ > MAX_WORK)
         throw Refusal("one workgroup takes more than about two minutes");
+    if (is_cancelled && is_cancelled->load(std::memory_order_relaxed)) throw Abandoned{};
     if (turns < 1024) return;
     auto is_power = [](u64 number) { return !(number & (number - 1)); };
     if (is_power(turns)) loop.state = state_of(header);

@@ -1,4 +1,5 @@
 // Conversions to floats.
+#include "float_kernels.hpp"
 #include "precision.hpp"
 
 namespace interpreter {
@@ -16,6 +17,7 @@ SCALAR(convert) {
     double value = a.real();
     if (at.op.flags & Saturated && std::fabs(value) > to.top) {
         Cell made = alone(a, std::copysign(to.top, value), a.tag);
+        made.spread = 0;
         if (std::fabs(value) - a.error >= to.top)
             made.error = 0;
         else
@@ -31,24 +33,8 @@ SCALAR(convert) {
             made.error = std::max(a.error, size_of(a));
         return made;
     }
-    return converted(at.op, value, a.error, nearest(value, to) == value, a.tag);
-}
-
-SHORTCUT(convert_plainly) {
-    const Format &from = FORMATS[op.source], &to = op.format;
-    if (op.flags & (Relaxed | Saturated) || !(size_of(a) >= from.tiny && size_of(a) <= from.top))
-        return false;
-    if (to.digits >= from.digits && to.min_exponent <= from.min_exponent) return made = a, true;
-    return !a.is_exact() &&
-           settle_plainly(op, {a.real(), a.error + to.eps * (size_of(a) + a.error), 0, a.tag, 0},
-                          made);
-}
-
-SHORTCUT(from_small_integer) {
-    const double value = double(op.flags & Signed ? op.extended(a.bits) : i64(a.bits)),
-                 size = std::fabs(value);
-    return a.is_exact() && op.unused_bits && size * op.format.eps <= 1 &&
-           assign(made, bit_cast<u64>(value), 0, a.tag);
+    const Cell made = converted(at.op, value, a.error, nearest(value, to) == value, a.tag);
+    return with_spread(at.op, made, a.variance() + rounding_spread(at.op, value));
 }
 
 SCALAR(from_integer) {
@@ -81,8 +67,8 @@ SCALAR(relax) {
 
 void add_conversions(Table& table) {
     table.insert(table.end(), {
-                                  arithmetic<convert, 1, convert_plainly>("FConvert", 5),
-                                  scalar<from_integer, 1, from_small_integer>("ConvertIToF", 3),
+                                  arithmetic<convert, 1, convert_kernel>("FConvert", 5),
+                                  scalar<from_integer, 1, from_integer_kernel>("ConvertIToF", 3),
                                   scalar<relax, 1>("FRelax", 6),
                               });
 }

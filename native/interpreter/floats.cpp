@@ -1,4 +1,5 @@
 // Basic float arithmetic, comparisons and rounding to whole numbers.
+#include "float_kernels.hpp"
 #include "precision.hpp"
 
 namespace interpreter {
@@ -10,50 +11,11 @@ SCALAR(multiply) { return product(at.op, a, b); }
 SCALAR(divide) { return quotient(at.op, a, b); }
 SCALAR(negate) { return negated(a); }
 
-HOT bool settle_exactly(const Op& op, const Estimate& e, int grain, Cell& made) {
-    if (!is_exact_in_any_order(op, e.mass, grain) || !(e.mass <= op.format.top)) return false;
-    assign(made, bit_cast<u64>(e.exact), 0, e.tag, float(e.mass - std::fabs(e.exact)),
-           std::min(e.additions, 0xffffu), op.type);
-    made.grain = std::int8_t(grain);
-    return true;
-}
-
-template <int sign>
-SHORTCUT(add_plainly) {
-    if (!are_exact(a, b)) return settle_plainly(op, estimate_sum(op, a, b, sign), made);
-    const Estimate total{a.real() + sign * b.real(), 0, mass_of(a) + mass_of(b),
-                         std::max(a.tag, b.tag), a.additions + b.additions + 1u};
-    const bool has_both = mass_of(a) != 0 && mass_of(b) != 0;
-    return (has_both || a.additions || b.additions) &&
-           settle_exactly(op, total, std::min(grain_of(a), grain_of(b)), made);
-}
-
-SHORTCUT(multiply_plainly) {
-    if (!may_be_exact(op, a, b)) return settle_plainly(op, estimate_product(op, a, b), made);
-    const bool is_sum = a.additions | b.additions;
-    const Estimate exact{a.real() * b.real(), 0, mass_of(a) * mass_of(b), std::max(a.tag, b.tag),
-                         is_sum};
-    if (is_sum) return settle_exactly(op, exact, grain_of(a) + grain_of(b), made);
-    return !(op.flags & Relaxed) && settle_plainly(op, exact, made);
-}
-
-SHORTCUT(fuse_plainly) {
-    Cell part;
-    if (!multiply_plainly(op, a, b, c, part)) return false;
-    if (part.is_exact()) return add_plainly<1>(op, part, c, c, made);
-    Estimate total = estimate_sum(op, part, c);
-    total.exact = a.real() * b.real() + c.real();
-    total.error += std::fabs(a.real() * b.real() - part.real());
-    return settle_plainly(op, total, made);
-}
-
 // A term of a dot product. Where the factors of the terms are equal, a driver may add up the other
 // operands first, and those of four terms could overflow.
 HOT bool is_huge(const Op& op, const Cell& a, const Cell& b) {
     return std::max(mass_of(a), mass_of(b)) > op.format.top / 4;
 }
-
-SHORTCUT(term_plainly) { return !is_huge(op, a, b) && multiply_plainly(op, a, b, c, made); }
 
 SCALAR(term) {
     Cell made = product(at.op, a, b);
@@ -63,7 +25,15 @@ SCALAR(term) {
 
 // It may be fused or not, and our value is the fused one.
 SCALAR(fused) {
-    const Cell formula = sum(at.op, product(at.op, a, b), c);
+    const Cell part = product(at.op, a, b);
+    if (part.is_exact()) return sum(at.op, part, c);
+    if (at.op.type != F64 && size_of(part) + size_of(c) < OPEN) {
+        Estimate total = estimate_sum(at.op, part, c);
+        total.exact = a.real() * b.real() + c.real();
+        total.error += std::fabs(a.real() * b.real() - part.real());
+        return with_spread(at.op, settle(at.op, total), variance_of_sum(at.op, part, c));
+    }
+    const Cell formula = sum(at.op, part, c);
     const double exact =
         at.op.type == F64 ? std::fma(a.real(), b.real(), c.real()) : a.real() * b.real() + c.real();
     return refined(at.op, formula, rounded(at.op, exact));
@@ -81,7 +51,9 @@ SCALAR(extreme) {
     if (!other.is_exact())
         made.error = other.error < OPEN ? std::max(made.error, other.error - gap) : OPEN;
     if (other.is_exact() && made.error < OPEN && std::isinf(chosen.real())) made.error = 0;
-    return made;
+    // The other operand is expected to matter only within a few of its expected errors.
+    const double rival = 64 * other.variance() < gap * gap ? 0 : other.variance();
+    return with_spread(at.op, made, std::max(chosen.variance(), rival));
 }
 
 // Immediate: a bit each for less, equal, greater and unordered.
@@ -107,6 +79,7 @@ template <class Steps>
 HOT Cell stepwise(const Cell& a, Steps steps) {
     const double value = steps(a.real());
     Cell made = alone(a, value, a.tag);
+    made.spread = 0;
     if (a.error > 0 && a.error < OPEN)
         made.error = std::max(steps(a.real() + a.error) - value, value - steps(a.real() - a.error));
     return made;
@@ -141,19 +114,19 @@ SCALAR(round) {
 
 void add_floats(Table& table) {
     table.insert(table.end(), {
-                                  arithmetic<add, 2, add_plainly<1>>("FAdd", 6),
-                                  arithmetic<subtract, 2, add_plainly<-1>>("FSub", 6),
-                                  arithmetic<multiply, 2, multiply_plainly>("FMul", 6),
-                                  arithmetic<fused, 3, fuse_plainly>("Fma", 12),
+                                  arithmetic<add, 2, add_kernel>("FAdd", 6),
+                                  arithmetic<subtract, 2, subtract_kernel>("FSub", 6),
+                                  arithmetic<multiply, 2, multiply_kernel>("FMul", 6),
+                                  arithmetic<fused, 3, fuse_kernel>("Fma", 12),
                                   arithmetic<divide, 2>("FDiv", 12),
 
-                                  arithmetic<term, 2, term_plainly>("Term", 6),
-                                  scalar<negate, 1>("FNegate"),
-                                  scalar<absolute, 1>("FAbs"),
+                                  arithmetic<term, 2, term_kernel>("Term", 6),
+                                  scalar<negate, 1, negate_kernel>("FNegate"),
+                                  scalar<absolute, 1, absolute_kernel>("FAbs"),
                                   scalar<sign, 1>("FSign", 4),
-                                  scalar<extreme<false>, 2>("FMin", 4),
-                                  scalar<extreme<true>, 2>("FMax", 4),
-                                  scalar<compare, 2>("FCompare", 4),
+                                  scalar<extreme<false>, 2, min_kernel>("FMin", 4),
+                                  scalar<extreme<true>, 2, max_kernel>("FMax", 4),
+                                  scalar<compare, 2, compare_kernel>("FCompare", 4),
                                   scalar<classify, 1>("Classify"),
                                   scalar<floor, 1>("Floor", 8),
                                   scalar<ceil, 1>("Ceil", 8),

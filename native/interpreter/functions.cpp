@@ -14,11 +14,18 @@ double slack_of(const Op& op, const Cell& a) {
     return size_of(a) < op.format.tiny ? std::max(a.error, size_of(a)) : a.error;
 }
 
-Cell result(const Op& op, double exact, double error, u32 tag) {
+// `carried` is the variance that the operands' errors cause. Real devices add about one ULP.
+Cell result(const Op& op, double exact, double error, u32 tag, double carried = OPEN) {
     Cell made = settle(op, exact, error, tag);
     if (size_of(made) - made.error < op.format.tiny)
         made.error = std::max(made.error, size_of(made));
-    return made;
+    return with_spread(op, made, carried + square(ulp(op) * exact));
+}
+
+// Of a positive operand that is well away from zero. Otherwise no linear estimate holds.
+double relative_variance(const Op& op, const Cell& a) {
+    const double relative = a.variance() / square(a.real());
+    return a.real() >= op.format.tiny && 16 * relative < 1 ? relative : OPEN;
 }
 
 Cell exponential(const Op& op, const Cell& a, double scale) {
@@ -27,32 +34,39 @@ Cell exponential(const Op& op, const Cell& a, double scale) {
     if (x == -OPEN && a.is_exact()) return settle(op, 0, 0, a.tag);
     const double most = slack == 0 ? value : std::exp((x + slack) * scale);
     const double ulps = (is_half(op) ? 1 : 3) + 2 * std::fabs(x + slack) + 2 * std::min(slack, 1.0);
-    return result(op, value, std::fabs(most - value) + ulps * ulp(op) * most, a.tag);
+    // Devices scale the operand to a power of two first, which rounds it.
+    const double relative = a.variance() < 1 ? a.variance() + square(ulp(op) * x) : OPEN;
+    return result(op, value, std::fabs(most - value) + ulps * ulp(op) * most, a.tag,
+                  square(scale * value) * relative);
 }
 
 Cell logarithm(const Op& op, const Cell& a, double scale) {
     const double x = a.real(), slack = slack_of(op, a),
                  value = scale == 1 ? std::log(x) : std::log2(x);
-    if (!(x - slack > 0)) return result(op, value, OPEN, a.tag);
+    const double variance = relative_variance(op, a) / square(scale) + square(ulp(op));
+    if (!(x - slack > 0)) return result(op, value, OPEN, a.tag, variance);
     const double carried = -std::log1p(-slack / x) / scale;
     const double near_one =
         x + slack >= 0.5 && x - slack <= 2 ? (is_half(op) ? 0x1p-7 : 0x1p-21) : 0;
     return result(op, value,
-                  carried + std::max(near_one, 3 * ulp(op) * (std::fabs(value) + carried)), a.tag);
+                  carried + std::max(near_one, 3 * ulp(op) * (std::fabs(value) + carried)), a.tag, variance);
 }
 
 // Inherited from 1 / inversesqrt(x).
 Cell root(const Op& op, const Cell& a) {
     const double x = a.real(), slack = slack_of(op, a), value = std::sqrt(x);
-    if (!(x - slack >= 0)) return result(op, value, OPEN, a.tag);
+    const double variance = relative_variance(op, a) * x / 4;
+    if (!(x - slack >= 0)) return result(op, value, OPEN, a.tag, variance);
     const double carried = value - std::sqrt(x - slack);
-    return result(op, value, carried + 5 * ulp(op) * (value + carried), a.tag);
+    return result(op, value, carried + 5 * ulp(op) * (value + carried), a.tag, variance);
 }
 
 // Nothing is promised outside [-pi, pi].
 Cell wave(const Op& op, const Cell& a, double value) {
     const double own = size_of(a) + a.error <= PI ? (is_half(op) ? 0x1p-7 : 0x1p-11) : OPEN;
-    return result(op, value, a.error + own, a.tag);
+    // Devices divide the angle by two pi, which rounds it, and are then good to about 2^-20.
+    const double variance = a.variance() + square(ulp(op) * a.real()) + square(8 * ulp(op));
+    return result(op, value, a.error + own, a.tag, variance < 1 ? variance : OPEN);
 }
 
 Cell angle(const Op& op, const Cell& y, const Cell& x) {
@@ -92,7 +106,7 @@ SCALAR(atan2) { return angle(at.op, a, b); }
 SCALAR(inverse_sqrt) {
     const double least = a.real() - slack_of(at.op, a), value = 1 / std::sqrt(a.real());
     const double most = least > 0 && a.real() < OPEN ? 1 / std::sqrt(least) : OPEN;
-    return result(at.op, value, most - value + 2 * ulp(at.op) * most, a.tag);
+    return result(at.op, value, most - value + 2 * ulp(at.op) * most, a.tag, relative_variance(at.op, a) * square(value) / 4);
 }
 
 #define INHERITED(name, formula, exact)     \

@@ -10,26 +10,26 @@ u64 upper_half(u64 a, u64 b) {
     return (a >> 32) * (b >> 32) + (one >> 32) + (other >> 32);
 }
 
-SIMPLE(add, a.bits + b.bits)
-SIMPLE(subtract, a.bits - b.bits)
-SIMPLE(exclusive_or, a.bits ^ b.bits)
-SIMPLE(equal, a.bits == b.bits)
-SIMPLE(unequal, a.bits != b.bits)
-SIMPLE(below, a.bits < b.bits)
-SIMPLE(below_or_equal, a.bits <= b.bits)
-SIMPLE(less, SIGNED(a) < SIGNED(b))
-SIMPLE(less_or_equal, SIGNED(a) <= SIGNED(b))
-SIMPLE(unsigned_min, std::min(a.bits, b.bits))
-SIMPLE(unsigned_max, std::max(a.bits, b.bits))
-SIMPLE(signed_min, std::min(SIGNED(a), SIGNED(b)))
-SIMPLE(signed_max, std::max(SIGNED(a), SIGNED(b)))
-SIMPLE(blocks_along, b.bits ? (a.bits + b.bits - 1) / b.bits : 0)
-UNARY(invert, ~a.bits)
-UNARY(negate, 0 - a.bits)
-UNARY(absolute, SIGNED(a) < 0 ? 0 - a.bits : a.bits)
-UNARY(sign, (SIGNED(a) > 0) - (SIGNED(a) < 0))
-UNARY(zero_extend, a.bits)
-UNARY(sign_extend, SIGNED(a))
+FORMULA(add, a + b)
+FORMULA(subtract, a - b)
+FORMULA(exclusive_or, a ^ b)
+FORMULA(equal, a == b)
+FORMULA(unequal, a != b)
+FORMULA(below, a < b)
+FORMULA(below_or_equal, a <= b)
+FORMULA(less, w.extended(a) < w.extended(b))
+FORMULA(less_or_equal, w.extended(a) <= w.extended(b))
+FORMULA(unsigned_min, std::min(a, b))
+FORMULA(unsigned_max, std::max(a, b))
+FORMULA(signed_min, std::min(w.extended(a), w.extended(b)))
+FORMULA(signed_max, std::max(w.extended(a), w.extended(b)))
+FORMULA(blocks_along, b ? (a + b - 1) / b : 0)
+FORMULA(invert, ~a)
+FORMULA(negate, 0 - a)
+FORMULA(absolute, w.extended(a) < 0 ? 0 - a : a)
+FORMULA(sign, (w.extended(a) > 0) - (w.extended(a) < 0))
+FORMULA(zero_extend, a)
+FORMULA(sign_extend, w.extended(a))
 
 // An operand that decides the result by itself hides whatever the other is.
 SCALAR(both) {
@@ -57,17 +57,29 @@ SCALAR(multiply) {
     return made;
 }
 
-SHORTCUT(both_exactly) {
-    return are_exact(a, b) && assign(made, a.bits & b.bits, 0, std::max(a.tag, b.tag));
+
+
+FORMULA(and_bits, a& b)
+FORMULA(or_bits, a | b)
+FORMULA(product_bits, a* b)
+// A product that wraps around gets a tag, which the kernel does not give.
+HOT u64 fits_product(const Widths& w, u64 a, u64 b) {
+    const u64 signed_product = u64(w.extended(a)) * u64(w.extended(b));
+    return (w.is_signed ? signed_product + w.sign : a * b) <= w.mask;
 }
-SHORTCUT(either_exactly) {
-    return are_exact(a, b) && assign(made, a.bits | b.bits, 0, std::max(a.tag, b.tag));
+FORMULA(is_small_product, fits_product(w, a, b))
+
+// No vector unit divides integers, but the quotient of two 32-bit numbers is safe in a double.
+HOT u64 word_quotient(u64 a, u64 b) {
+    const double quotient = small_to_double(u32(a)) / small_to_double(u32(b));
+    const double nearest = (quotient + 0x1p52) - 0x1p52;
+    return double_to_small(nearest > quotient ? nearest - 1 : nearest);
 }
 
-SHORTCUT(multiply_small) {
-    return are_exact(a, b) && a.bits * b.bits <= op.mask >> 1 &&
-           assign(made, a.bits * b.bits, 0, std::max(a.tag, b.tag));
-}
+FORMULA(quotient_bits, word_quotient(a, b))
+FORMULA(remainder_bits, a - u64(u32(word_quotient(a, b))) * u32(b))
+FORMULA(are_words, (b != 0) & ((a | b) >> 32 == 0))
+FORMULA(are_positive_words, (b != 0) & ((a | b) >> 32 == 0) & (((a | b) & w.sign) == 0))
 
 SCALAR(unsigned_upper) {
     return from(at,
@@ -118,15 +130,7 @@ SCALAR(signed_remainder) {
     return made;
 }
 
-SHORTCUT(divide_words) {
-    return are_exact(a, b) && b.bits && op.unused_bits &&
-           assign(made, u32(a.bits) / u32(b.bits), 0, std::max(a.tag, b.tag));
-}
 
-SHORTCUT(modulo_words) {
-    return are_exact(a, b) && b.bits && op.unused_bits &&
-           assign(made, u32(a.bits) % u32(b.bits), 0, std::max(a.tag, b.tag));
-}
 
 SCALAR(saturating_add) {
     const u64 sum = (a.bits + b.bits) & at.op.mask, top = at.op.mask >> 1;
@@ -136,15 +140,17 @@ SCALAR(saturating_add) {
 }
 
 // Of four bytes in each operand. Immediates: whether those of each are signed.
-SCALAR(packed_dot) {
-    auto byte = [&](const Cell& cell, int shift, std::size_t which) {
-        return at.op.immediate[which] ? i64(std::int8_t(cell.bits >> shift))
-                                      : i64(u8(cell.bits >> shift));
+HOT u64 dot_of_bytes(const Widths& w, u64 a, u64 b) {
+    auto term = [&](int shift) {
+        auto byte = [&](u64 bits, u64 sign) {
+            return small_to_double((bits >> shift & 0xff) ^ sign) - small_to_double(sign);
+        };
+        return byte(a, w.immediate[0] << 7) * byte(b, w.immediate[1] << 7);
     };
-    i64 total = 0;
-    for (int shift = 0; shift < 32; shift += 8) total += byte(a, shift, 0) * byte(b, shift, 1);
-    return from(at, u64(total), a, b);
+    return double_to_small(term(0) + term(8) + term(16) + term(24) + 0x1p20) - (1 << 20);
 }
+
+FORMULA(packed_dot, dot_of_bytes(w, a, b))
 
 // RelaxedPrecision promises only 16 bits.
 SCALAR(relax) {
@@ -168,41 +174,41 @@ SCALAR(from_float) {
 
 void add_integers(Table& table) {
     table.insert(table.end(), {
-                                  scalar<add, 2>("IAdd"),
-                                  scalar<subtract, 2>("ISub"),
-                                  scalar<multiply, 2, multiply_small>("IMul"),
-                                  scalar<unsigned_divide, 2, divide_words>("UDiv", 3),
-                                  scalar<unsigned_modulo, 2, modulo_words>("UMod", 3),
-                                  scalar<signed_divide, 2>("SDiv", 5),
-                                  scalar<signed_remainder, 2>("SRem", 5),
-                                  scalar<both, 2, both_exactly>("BitwiseAnd"),
-                                  scalar<either, 2, either_exactly>("BitwiseOr"),
-                                  scalar<exclusive_or, 2>("BitwiseXor"),
-                                  scalar<invert, 1>("Not"),
-                                  scalar<negate, 1>("SNegate"),
-                                  scalar<absolute, 1>("SAbs"),
-                                  scalar<sign, 1>("SSign"),
+                                  simple<add, 2>("IAdd"),
+                                  simple<subtract, 2>("ISub"),
+                                  scalar<multiply, 2, on_integers<product_bits, is_small_product>>("IMul"),
+                                  scalar<unsigned_divide, 2, on_integers<quotient_bits, are_words>>("UDiv", 3),
+                                  scalar<unsigned_modulo, 2, on_integers<remainder_bits, are_words>>("UMod", 3),
+                                  scalar<signed_divide, 2, on_integers<quotient_bits, are_positive_words>>("SDiv", 5),
+                                  scalar<signed_remainder, 2, on_integers<remainder_bits, are_positive_words>>("SRem", 5),
+                                  scalar<both, 2, on_integers<and_bits>>("BitwiseAnd"),
+                                  scalar<either, 2, on_integers<or_bits>>("BitwiseOr"),
+                                  simple<exclusive_or, 2>("BitwiseXor"),
+                                  simple<invert, 1>("Not"),
+                                  simple<negate, 1>("SNegate"),
+                                  simple<absolute, 1>("SAbs"),
+                                  simple<sign, 1>("SSign"),
 
-                                  scalar<equal, 2>("IEqual"),
-                                  scalar<unequal, 2>("INotEqual"),
-                                  scalar<below, 2>("ULessThan"),
-                                  scalar<below_or_equal, 2>("ULessThanEqual"),
-                                  scalar<less, 2>("SLessThan"),
-                                  scalar<less_or_equal, 2>("SLessThanEqual"),
-                                  scalar<unsigned_min, 2>("UMin"),
-                                  scalar<unsigned_max, 2>("UMax"),
-                                  scalar<signed_min, 2>("SMin"),
-                                  scalar<signed_max, 2>("SMax"),
-                                  scalar<zero_extend, 1>("UConvert"),
-                                  scalar<sign_extend, 1>("SConvert"),
+                                  simple<equal, 2>("IEqual"),
+                                  simple<unequal, 2>("INotEqual"),
+                                  simple<below, 2>("ULessThan"),
+                                  simple<below_or_equal, 2>("ULessThanEqual"),
+                                  simple<less, 2>("SLessThan"),
+                                  simple<less_or_equal, 2>("SLessThanEqual"),
+                                  simple<unsigned_min, 2>("UMin"),
+                                  simple<unsigned_max, 2>("UMax"),
+                                  simple<signed_min, 2>("SMin"),
+                                  simple<signed_max, 2>("SMax"),
+                                  simple<zero_extend, 1>("UConvert"),
+                                  simple<sign_extend, 1>("SConvert"),
                                   scalar<from_float, 1>("ConvertFToI", 6),
 
                                   scalar<unsigned_upper, 2>("UMulUpper"),
                                   scalar<signed_upper, 2>("SMulUpper"),
                                   scalar<saturating_add, 2>("IAddSat"),
-                                  scalar<packed_dot, 2>("PackedDot", 5),
+                                  simple<packed_dot, 2>("PackedDot", 5),
                                   scalar<relax, 1>("IRelax"),
-                                  scalar<blocks_along, 2>("BlocksAlong", 5),
+                                  simple<blocks_along, 2>("BlocksAlong", 5),
 
                               });
 }

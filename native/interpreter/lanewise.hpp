@@ -1,52 +1,55 @@
 // Operations that are one function of their operands, for each lane by itself.
+//
+// A Scalar defines such an operation completely. A Kernel is an optional vector loop for its common
+// cases. It must give the same bits as the Scalar, and it leaves every other lane to the Scalar.
 #pragma once
 
 #include "machine.hpp"
 
 namespace interpreter {
 
-// Handles the common case of a Scalar, or returns false. It writes the result's fields in place,
-// after reading the operands: a cell that is put together on the stack stalls the copy from there.
-using Shortcut = bool (*)(const Op&, const Cell&, const Cell&, const Cell&, Cell& made);
+// What a kernel works on. An operation with fewer operands has its first one again in their place.
+struct Lanes {
+    const Columns &a, &b, &c;
+    Columns& made;  // it has only bits so far. The caller adds the tags
+    Range range;
+    const u64* is_active;
+    u8& hint;
 
-template <Scalar function>
-COLD void the_long_way(const At& at, const Cell& a, const Cell& b, const Cell& c, Cell& made) {
-    made = function(at, a, b, c);
-}
+    // With Progress::Some, this is not zero for the lanes that are left to do.
+    HOT u64* is_left() const { return made.column(Nodes); }
+
+    HOT bool has_inexact_operand() const {
+        auto is_inexact = [&](const Columns& each) {
+            return each.has(Errors) && any_active(each.column(Errors), is_active, range);
+        };
+        return is_inexact(a) || is_inexact(b) || is_inexact(c);
+    }
+};
+
+enum class Progress { Nothing, Some, All };
+using Kernel = Progress (*)(const Op&, const Lanes&);
+
+void run_lanes(Machine& machine, const Op& op, u32 first, u32 second, u32 third, Kernel kernel);
 
 // Computes it only once if the operands are the same in all lanes.
-template <Scalar function, int arity, Shortcut shortcut>
-void lanewise(Machine& machine, const Op& given) {
-    const Slot* slots = machine.slots.data();
-    const u32 first = given.in[0], second = given.in[arity > 1],
-              third = given.in[arity > 2 ? 2 : 0], out = given.out[0];
-    if (!(slots[first].mask | slots[second].mask | slots[third].mask) &&
-        machine.may_share(slots[out])) {
-        machine.slots[out].mask = 0;
-        return the_long_way<function>(At{machine, given, machine.active[0]}, *slots[first].cells,
-                                      *slots[second].cells, *slots[third].cells, *slots[out].cells);
-    }
-    const Op op = given;  // a copy, which no store can alias
-    Cell* made = machine.output(out, op.reads_own_output);
-    const Slot a = slots[first], b = slots[second], c = slots[third];
-    for (u32 lane : Span<const u16>(machine.active)) {
-        if constexpr (shortcut == nullptr)
-            made[lane] = function(At{machine, op, lane}, a[lane], b[lane], c[lane]);
-        else if (!shortcut(op, a[lane], b[lane], c[lane], made[lane]))
-            the_long_way<function>(At{machine, given, lane}, a[lane], b[lane], c[lane], made[lane]);
-    }
+template <Scalar function, int arity, Kernel kernel>
+void lanewise(Machine& machine, const Op& op) {
+    const u32 first = op.in[0], second = op.in[arity > 1], third = op.in[arity > 2 ? 2 : 0];
+    const Slot &a = machine.slots[first], &b = machine.slots[second], &c = machine.slots[third];
+    if (!(a.is_uniform & b.is_uniform & c.is_uniform) ||
+        !machine.may_share(machine.slots[op.out[0]]))
+        return run_lanes(machine, op, first, second, third, kernel);
+    machine.share(op.out[0], function(At{machine, op, machine.active[0]}, a.cell, b.cell, c.cell));
 }
 
-template <Scalar function, int arity, Shortcut shortcut = nullptr>
+template <Scalar function, int arity, Kernel kernel = nullptr>
 Operation scalar(const char* name, u32 cost = 2) {
-    return {name, lanewise<function, arity, shortcut>, function, cost};
+    return {name, lanewise<function, arity, kernel>, function, cost};
 }
 
 #define SCALAR(name)                                                                            \
     HOT Cell name([[maybe_unused]] const At& at, const Cell& a, [[maybe_unused]] const Cell& b, \
                   [[maybe_unused]] const Cell& c)
-#define SHORTCUT(name)                                                                          \
-    HOT bool name([[maybe_unused]] const Op& op, const Cell& a, [[maybe_unused]] const Cell& b, \
-                  [[maybe_unused]] const Cell& c, Cell& made)
 
 }  // namespace interpreter

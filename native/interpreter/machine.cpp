@@ -5,49 +5,103 @@
 namespace interpreter {
 namespace {
 
-constexpr u64 MAX_REGISTER_BYTES = u64{1} << 31;
+constexpr u64 MAX_REGISTER_CELLS = u64{1} << 26;
 constexpr u64 COST_OF_A_STEP = 12;
 
 u32 log2_of(u32 power) { return power > 1 ? 1 + log2_of(power / 2) : 0; }
 
 void join(std::vector<u16>& lanes, const std::vector<u16>& more) {
-    const auto middle = lanes.insert(lanes.end(), more.begin(), more.end());
-    std::inplace_merge(lanes.begin(), middle, lanes.end());
+    std::size_t own = lanes.size(), other = more.size();
+    lanes.resize(own + other);
+    for (std::size_t at = lanes.size(); other;)
+        lanes[--at] = own && lanes[own - 1] > more[other - 1] ? lanes[--own] : more[--other];
 }
 
 }  // namespace
 
-Machine::Machine(const Program& program, Shape shape)
+Machine::Machine(const Program& program, Shape shape, const Resources& resources, bool is_isolated)
     : program(program),
       shape(shape),
       subgroup_bits(log2_of(shape.subgroup_size)),
+      is_isolated(is_isolated),
+      registers(shape.lanes),
+      objects(resources.objects),
+      slots(program.is_pinned.size()),
       order(shape.lanes, subgroup_bits),
+      hints(program.ops.size()),
+      all_active_(whole_vectors(shape.lanes)),
+      some_active_(all_active_.size()),
       reported_(program.ops.size()),
       loops_(program.blocks.size()),
       unsure_(shape.lanes) {
-    // The odd cell keeps the slots from competing for the same lines of the cache.
-    const u64 constants = program.constants.size(), pitch = shape.lanes + 2;
-    const u64 count = constants + (program.is_pinned.size() - constants) * pitch + 1;
-    if (count * sizeof(Cell) > MAX_REGISTER_BYTES)
+    if ((slots.size() - program.constants.size()) * shape.lanes > MAX_REGISTER_CELLS)
         throw Refusal("its variables would take more than 2 GiB");
-    cells_.reset(static_cast<Cell*>(std::calloc(std::size_t(count), sizeof(Cell))));
-    if (!cells_) throw std::bad_alloc();
-    for (u64 slot = 0; slot < program.is_pinned.size(); ++slot) {
-        const u64 first = slot < constants ? slot : constants + (slot - constants) * pitch;
-        slots.push_back({cells_.get() + first, 0, program.is_pinned[slot]});
-    }
+    memories.reserve(resources.memories.size());
+    for (const MemoryLayout& layout : resources.memories)
+        memories.emplace_back(layout, is_isolated, work);
+    for (Object& object : objects)
+        if (object.memory_index >= 0) object.memory = &memories[std::size_t(object.memory_index)];
+    std::fill_n(all_active_.begin(), shape.lanes, ~u64{0});
+    for (std::size_t slot = 0; slot < slots.size(); ++slot)
+        slots[slot].is_pinned = program.is_pinned[slot];
     for (const Constant& constant : program.constants) share(constant.slot, constant.cell);
+}
+
+void Machine::activate(Span<const u16> lanes) {
+    active = lanes;
+    if (!lanes.count) return;
+    range = {lanes[0] / VECTOR * VECTOR, whole_vectors(lanes[lanes.count - 1] + 1u)};
+    is_active = all_active_.data();
+    if (lanes.count == shape.lanes) return;
+    std::fill(some_active_.begin(), some_active_.end(), 0);
+    for (u32 lane : lanes) some_active_[lane] = ~u64{0};
+    is_active = some_active_.data();
+}
+
+Columns& Machine::output(u32 number, bool keeps_all) {
+    Slot& slot = slots[number];
+    const bool keeps = keeps_all || has_idle_readers(slot);
+    if (keeps) columns_of(number);
+    if (!keeps || slot.columns->users > 1) {
+        Columns* own = registers.take();
+        if (keeps) own->copy(0, *slot.columns, 0, shape.lanes);
+        if (slot.columns) registers.release(slot.columns);
+        slot.columns = own;
+    }
+    slot.is_uniform = false;
+    return *slot.columns;
+}
+
+void Machine::assign_to_some(u32 number, Columns* made) {
+    Columns& own = output(number, true);
+    if (is_dense()) {
+        own.blend(*made, is_active, range);
+    } else {
+        for (u32 lane : active) own.set(lane, (*made)[lane]);
+    }
+    registers.release(made);
 }
 
 void Machine::report(Kind kind, const Op& op, u32 lane, std::vector<i64> values) {
     if (!is_new(kind, op)) return;
     reported_[op.index] |= u32{1} << int(kind);
     has_error |= kind < Kind::Note;
-    events.push_back({kind, op.site, lane, group_, std::move(values)});
+    events.push_back({kind, op.site, lane, group_, std::move(values), op.index});
+}
+
+void Machine::forget_group() {
+    for (const Event& event : events) reported_[event.op] = 0;
+    events.clear(), steerings_.clear(), unwritten_reads_.clear();
+    has_error = false;
+    order.restart();
+    for (Memory& memory : memories)
+        if (!memory.is_shared) memory.clear();
 }
 
 bool Machine::run_group(i64 number, std::array<u32, 3> id) {
     group_ = number, group_id = id, live_ = shape.lanes, work_before_group_ = work;
+    if (is_isolated) forget_group();
+    active = {};
     order.start_group(number);
     for (Memory& memory : memories)
         if (memory.is_shared) memory.clear();
@@ -66,12 +120,13 @@ bool Machine::run_group(i64 number, std::array<u32, 3> id) {
 }
 
 // Always runs the earliest block that any lane waits at, which reconverges as early as can be.
+// Between two blocks, `waiting` and `lanes` are all the state of control flow that there is.
 void Machine::execute(u32 routine, std::vector<u16> lanes) {
     const Span<const u16> callers = active;
     Waiting waiting;
-    for (u32 current = routine, previous = routine; !lanes.empty();) {
+    activate({lanes.data(), u32(lanes.size())});
+    for (u32 current = routine, previous = routine;;) {
         const Block& block = program.blocks[current];
-        active = {lanes.data(), u32(lanes.size())};
         if (unsure_count_) rejoin(current);
         if (block.loop_end) watch_loop(current, previous);
         const Op* branch = &program.ops[block.last];
@@ -80,7 +135,7 @@ void Machine::execute(u32 routine, std::vector<u16> lanes) {
                 run_traced(*op);
             else
                 op->operation->run(*this, *op);
-            const bool is_shared = op->out.count && !slots[op->out[0]].mask;
+            const bool is_shared = op->out.count && slots[op->out[0]].is_uniform;
             work += COST_OF_A_STEP + (is_shared ? 0 : active.count * op->operation->cost);
         }
         work += COST_OF_A_STEP;
@@ -88,39 +143,63 @@ void Machine::execute(u32 routine, std::vector<u16> lanes) {
 
         if (!branch->immediate[0]) {
             if (!routine) live_ -= active.count;
-        } else if (!branch->in.count ||
-                   (!slots[branch->in[0]].mask && slots[branch->in[0]][0].is_exact())) {
+        } else if (!branch->in.count || is_unanimous(branch->in[0])) {
             current = target_of(*branch, previous, lanes[0]);
             if (waiting.empty() || current < waiting.begin()->first) continue;
             join(waiting[current], lanes);
         } else {
-            work += 3 * active.count;
-            std::pair<u32, std::vector<u16>> ways[2];
-            for (u16 lane : lanes) {
-                const u32 target = target_of(*branch, previous, lane);
-                auto& way = ways[!ways[0].second.empty() && ways[0].first != target];
-                if (way.first != target && !way.second.empty())
-                    join(waiting[way.first], way.second), way.second.clear();
-                if (way.second.empty()) way.first = target, way.second.reserve(lanes.size());
-                way.second.push_back(lane);
-            }
-            for (auto& [target, taking] : ways) {
-                if (!taking.empty() && !waiting.try_emplace(target, std::move(taking)).second)
-                    join(waiting[target], taking);
-            }
+            diverge(*branch, previous, waiting);
         }
         if (waiting.empty()) break;
         current = waiting.begin()->first, lanes = std::move(waiting.begin()->second);
         waiting.erase(waiting.begin());
+        activate({lanes.data(), u32(lanes.size())});
     }
-    active = callers;
+    activate(callers);
+}
+
+// Whether all active lanes are sure to go the same way.
+bool Machine::is_unanimous(u32 selector) {
+    const Slot& slot = slots[selector];
+    if (slot.is_uniform) return slot.cell.is_exact();
+    work += 3 * active.count;
+    const u64* bits = slot.columns->column(Bits);
+    return !has_any(*slot.columns, Errors) && !any_active(bits, is_active, range, bits[active[0]]);
+}
+
+void Machine::diverge(const Op& branch, u32 block, Waiting& waiting) {
+    auto send = [&](u32 target, std::vector<u16>& lanes) {
+        if (lanes.empty()) return;
+        std::vector<u16>& there = waiting[target];
+        if (there.empty())
+            there.swap(lanes);
+        else
+            join(there, lanes);
+        lanes.clear();
+    };
+    const Columns& selectors = columns_of(branch.in[0]);
+    if (branch.immediate[0] == 2 && !has_any(selectors, Errors)) {
+        std::vector<u16> taking(active.count), others(active.count);
+        std::size_t taken = 0, left = 0;
+        for (u16 lane : active) {
+            const bool takes = selectors.column(Bits)[lane] == u64(branch.immediate[3]);
+            taking[taken] = others[left] = lane;
+            taken += takes, left += !takes;
+        }
+        taking.resize(taken), others.resize(left);
+        send(u32(branch.immediate[2]), taking), send(u32(branch.immediate[1]), others);
+        return;
+    }
+    Waiting ways;
+    for (u16 lane : active) ways[target_of(branch, block, lane)].push_back(lane);
+    for (auto& [target, lanes] : ways) send(target, lanes);
 }
 
 // The first target is the default one. The values that select the others follow the targets.
 u32 Machine::target_of(const Op& branch, u32 block, u32 lane) {
     const i64 count = branch.immediate[0];
     if (!branch.in.count) return u32(branch.immediate[1]);
-    const Cell& selector = slots[branch.in[0]][lane];
+    const Cell selector = slots[branch.in[0]][lane];
     if (!selector.is_exact()) become_unsure(block, lane, selector);
     for (i64 way = 1; way < count; ++way)
         if (u64(branch.immediate[std::size_t(count + way)]) == selector.bits)

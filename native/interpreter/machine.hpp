@@ -1,6 +1,13 @@
 // Runs one workgroup at a time in lockstep, with an invocation in each lane.
+//
+// A register is a slot. A slot holds either one cell that stands for all lanes, or columns with a
+// cell for each lane. Slots share their columns, so a move copies nothing: an operation computes
+// into fresh columns, and `assign` puts them in the slot.
+//
+// A machine belongs to one thread. scheduler.hpp says how several of them share a dispatch.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <optional>
 
@@ -33,14 +40,36 @@ struct Event {
     u32 site, lane;
     i64 group;
     std::vector<i64> values;
+    u32 op;  // its index
 };
 
 struct Slot {
-    Cell* cells;
-    u32 mask;  // 0 while all lanes have the value of the first
-    bool is_pinned;
+    Cell cell;                   // if it is uniform
+    Columns* columns = nullptr;  // a uniform slot has them only once a vector loop has asked
+    bool is_uniform = true, is_pinned = false;
 
-    HOT const Cell& operator[](u32 lane) const { return cells[lane & mask]; }
+    HOT Cell operator[](u32 lane) const { return is_uniform ? cell : (*columns)[lane]; }
+};
+
+// Many loads from one memory, all inside it, for `Machine::load_many`.
+struct Loads {
+    const u64* offsets;    // in bytes; valid throughout the range, also where no lane is active
+    const u64* is_active;  // null if all are
+    Range range;
+    Access access;  // by a team; otherwise the position in the range is the lane
+    u32 parts;      // neighbouring scalars at each offset
+};
+
+// Many stores to one memory, all inside it, for `Machine::store_many`.
+struct Stores {
+    const u64* offsets;
+    const Columns* const* values;  // one for each part
+    const u16* lanes;              // which offsets and values are stored; if null, the first ones
+    std::size_t count;
+    Access access;
+    u32 parts;
+
+    HOT std::size_t source(std::size_t at) const { return lanes ? lanes[at] : at; }
 };
 
 // Where a pointer leads. Without a memory, the access is skipped.
@@ -60,18 +89,26 @@ struct Shape {
 
 class Machine {
 public:
-    Machine(const Program& program, Shape shape);
+    // An isolated machine forgets each workgroup before it runs the next one.
+    Machine(const Program& program, Shape shape, const Resources& resources, bool is_isolated);
 
     const Program& program;
     const Shape shape;
     const u32 subgroup_bits;
+    const bool is_isolated;
+    ColumnPool registers;  // each has a cell for every lane
+    ColumnPool scratch;    // of any size
     std::vector<Memory> memories;
     std::vector<Object> objects;
     std::vector<Slot> slots;
     Order order;
     std::optional<Trace> trace;
     std::vector<Event> events;
-    Span<const u16> active;  // ascending
+    Span<const u16> active;          // ascending
+    Range range;                     // whole vectors that hold all the active lanes
+    const u64* is_active = nullptr;  // for each lane, all ones or zero
+    std::vector<u8> hints;  // by operation, for its kernel. They affect speed, and never a result
+    const std::atomic<bool>* is_cancelled = nullptr;
     std::array<u32, 3> group_id{};
     u64 work = 0,
         changes = 0;  // the latter counts stores of new values, other than to a fixed register
@@ -84,22 +121,47 @@ public:
     void start_trace(std::size_t limit, int focus);
     void execute(u32 routine, std::vector<u16> lanes);
 
-    // Whether the first lane may stand for all in this slot.
-    HOT bool may_share(const Slot& slot) const {
-        return !trace && (!slot.is_pinned || active.count == live_);
+    void activate(Span<const u16> lanes);
+
+    // Whether enough lanes are active for a vector loop to be quicker than visiting each.
+    HOT bool is_dense() const {
+        return active.count * 16 >= range.size() && vectors != Vectors::None;
     }
 
-    // For the active lanes to write to. The slots of operands are to be read afterwards.
-    HOT Cell* output(u32 number, bool keeps_all = false) {
-        Slot& slot = slots[number];
-        if (!slot.mask && slot.is_pinned && (keeps_all || active.count != live_))
-            std::fill_n(slot.cells + 1, shape.lanes - 1, slot.cells[0]);
-        slot.mask = ~u32{0};
-        return slot.cells;
+    // Whether lanes that are not active will still read what the slot holds.
+    HOT bool has_idle_readers(const Slot& slot) const {
+        return slot.is_pinned && active.count != live_;
     }
+
+    // Whether one cell may stand for all lanes in this slot.
+    HOT bool may_share(const Slot& slot) const { return !trace && !has_idle_readers(slot); }
 
     HOT void share(u32 number, const Cell& cell) {
-        slots[number].cells[0] = cell, slots[number].mask = 0;
+        Slot& slot = slots[number];
+        slot.cell = cell, slot.is_uniform = true;
+        if (slot.columns) registers.release(slot.columns), slot.columns = nullptr;
+    }
+
+    HOT Columns& columns_of(u32 number) {
+        Slot& slot = slots[number];
+        if (!slot.columns) slot.columns = registers.take(), slot.columns->fill(slot.cell);
+        return *slot.columns;
+    }
+
+    // Gives the active lanes of a slot these cells, and takes over one use of the columns.
+    HOT void assign(u32 number, Columns* made) {
+        Slot& slot = slots[number];
+        if (has_idle_readers(slot)) return assign_to_some(number, made);
+        if (slot.columns) registers.release(slot.columns);
+        slot.columns = made, slot.is_uniform = false;
+    }
+
+    // For the active lanes to write to, one by one. With `keeps_all`, they need not all do so.
+    Columns& output(u32 number, bool keeps_all = false);
+
+    // Whether any active lane has something other than zero in this field.
+    HOT bool has_any(const Columns& columns, Field field) const {
+        return columns.has(field) && any_active(columns.column(field), is_active, range);
     }
 
     // Calls `visit` with the active lanes of each subgroup, or of the workgroup.
@@ -120,6 +182,7 @@ public:
 
     // unset.cpp
     void check_defined(Kind use, const Op& op, u32 lane, const Cell& cell);
+    void mark_unwritten(const Op& op, const Spot& spot, Cell& cell);
     // bounds.cpp
     Spot resolve(const Op& op, u32 lane, const Cell& pointer, i64 object, i64 offset);
     bool check_index(const Op& op, u32 lane, const Cell& pointer, const Spot& spot);
@@ -139,6 +202,10 @@ public:
     // transfers.cpp; these also make the nodes of the trace
     Cell load(const Op& op, const Spot& spot, const Access& access, u32 output, u32 address_node);
     void store(const Op& op, const Spot& spot, const Access& access, Cell cell, u32 address_node);
+    // bulk_transfers.cpp; false if the loads need a closer look, and then nothing has happened
+    bool load_many(const Op& op, Memory& memory, const Loads& loads, Columns* const* made);
+    // Makes the stores up to the first that needs a closer look, and returns how many it made.
+    std::size_t store_many(const Op& op, Memory& memory, const Stores& stores);
 
 private:
     struct Abandoned {};
@@ -158,6 +225,14 @@ private:
     };
     using Waiting = std::map<u32, std::vector<u16>>;
 
+    struct UnwrittenRead {
+        i64 site, memory, offset;
+    };
+
+    void forget_group();
+    void assign_to_some(u32 number, Columns* made);
+    bool is_unanimous(u32 selector);
+    void diverge(const Op& branch, u32 block, Waiting& waiting);
     void run_traced(const Op& op);
     u32 target_of(const Op& branch, u32 block, u32 lane);
     void watch_loop(u32 header, u32 previous);
@@ -168,10 +243,9 @@ private:
     u32 steered_by(const Op& branch, u32 tag);
     void rejoin(u32 block);
 
-    struct Free {
-        void operator()(Cell* cells) const { std::free(cells); }
-    };
-    std::unique_ptr<Cell, Free> cells_;
+    std::vector<u64> all_active_, some_active_;
+    std::vector<UnwrittenRead> unwritten_reads_;
+    std::map<i64, std::vector<i64>> stores_of_routines_;
     std::vector<u32> reported_;
     std::vector<Loop> loops_;
     std::map<u32, Region> regions_;

@@ -3,50 +3,64 @@
 
 namespace interpreter {
 
-Cells Matrix::gather(const Machine& machine, Team team, Span<u32> slots) const {
-    Cells cells(size());
+// A whole team's lanes lie side by side, so each register holds one stretch of positions.
+Borrowed Matrix::gather(Machine& machine, Team team, Span<u32> slots) const {
+    Borrowed cells(machine.scratch, size());
     u32 position = 0;
-    for (u32 number : slots) {
-        const Slot slot = machine.slots[number];
-        for (u32 lane : team.from(0, std::min(team.count, size() - position)))
-            cells[element_at(machine, position++)] = slot[lane];
+    for (u32 slot : slots) {
+        const u32 count = std::min(team.count, size() - position);
+        cells->append(position, machine.columns_of(slot), team[0], count);
+        position += count;
     }
-    return cells;
+    if (!machine.shape.layout) return cells;
+    Borrowed in_order(machine.scratch, size());
+    for (u32 at = 0; at < size(); ++at) in_order->set(element_at(machine, at), cells[at]);
+    return in_order;
 }
 
-void Matrix::scatter(Machine& machine, Team team, Span<u32> slots, const Cells& cells) const {
+void Matrix::scatter(Machine& machine, Team team, Span<u32> slots, const Columns& cells) const {
+    std::optional<Borrowed> shuffled;
+    if (machine.shape.layout)
+        shuffled = picked(machine, cells, size(), [&](u32 at) { return element_at(machine, at); });
     u32 position = 0;
-    for (u32 number : slots) {
-        Cell* made = machine.slots[number].cells;
-        for (u32 lane : team)
-            made[lane] = position < size() ? cells[element_at(machine, position++)] : Cell{};
+    for (u32 slot : slots) {
+        Columns& made = *machine.slots[slot].columns;
+        const u32 count = std::min(team.count, size() - position);
+        made.copy(team[0], shuffled ? **shuffled : cells, position, count);
+        if (count < team.count) made.fill(team[0] + count, Cell{}, team.count - count);
+        position += count;
     }
     machine.work += 4 * size();
 }
 
-Cells call_for_each(Machine& machine, Team team, i64 routine, Span<u32> slots, u32 results,
-                    const Cells& arguments) {
-    const u32 parameters = slots.count - results, jobs = u32(arguments.size() / parameters);
-    Cells returned(std::size_t(jobs) * results);
-    for (u32 done = 0; done < jobs; done += team.count) {
-        const Team callers = team.from(0, std::min(team.count, jobs - done));
-        auto job_of = [&](u32 at) {
-            return std::size_t(done + (machine.shape.layout ? callers.count - 1 - at : at));
-        };
-        for (u32 parameter = 0; parameter < parameters; ++parameter) {
-            Cell* made = machine.output(slots[parameter], true);
-            for (u32 at = 0; at < callers.count; ++at)
-                made[callers[at]] = arguments[job_of(at) * parameters + parameter];
+std::vector<Borrowed> call_for_each(Machine& machine, Team team, i64 routine, Span<u32> slots,
+                                    const std::vector<Borrowed>& arguments) {
+    const std::size_t parameters = arguments.size(), jobs = arguments[0]->size();
+    const Team outer = machine.active;
+    std::vector<Borrowed> results;
+    for (std::size_t at = parameters; at < slots.count; ++at) results.emplace_back(machine.scratch, jobs);
+    for (std::size_t done = 0; done < jobs; done += team.count) {
+        const Team callers = team.from(0, u32(std::min<std::size_t>(team.count, jobs - done)));
+        const u32 count = callers.count, last = callers[count - 1];
+        machine.activate(callers);
+        // In the other layout, the jobs go to the invocations in reverse.
+        for (std::size_t at = 0; at < parameters; ++at) {
+            Columns& made = machine.output(slots[at]);
+            if (!machine.shape.layout) made.copy(callers[0], *arguments[at], done, count);
+            for (u32 job = 0; machine.shape.layout && job < count; ++job)
+                made.set(last - job, arguments[at][done + job]);
         }
         machine.execute(u32(routine), {callers.begin(), callers.end()});
-        for (u32 result = 0; result < results; ++result) {
-            const Slot slot = machine.slots[slots[parameters + result]];
-            for (u32 at = 0; at < callers.count; ++at)
-                returned[job_of(at) * results + result] = slot[callers[at]];
+        for (std::size_t at = 0; at < results.size(); ++at) {
+            const Columns& returned = machine.columns_of(slots[parameters + at]);
+            if (!machine.shape.layout) results[at]->append(done, returned, callers[0], count);
+            for (u32 job = 0; machine.shape.layout && job < count; ++job)
+                results[at]->set(done + job, returned[last - job]);
         }
     }
-    machine.work += 4 * (arguments.size() + returned.size());
-    return returned;
+    machine.activate(outer);
+    machine.work += 4 * jobs * slots.count;
+    return results;
 }
 
 namespace {
@@ -57,11 +71,10 @@ void rearrange(Machine& machine, const Op& op) {
     if (to.size() != from.size())
         throw Refusal("a conversion between matrices whose sizes do not fit");
     each_whole_team(machine, op, to, [&](Team team) {
-        const Cells given = from.gather(machine, team, op.in);
-        Cells made = given;
-        for (u32 at = 0; op.immediate[8] && at < to.size(); ++at)
-            made[at] = given[at % to.columns * to.rows + at / to.columns];
-        to.scatter(machine, team, op.out, made);
+        Borrowed cells = from.gather(machine, team, op.in);
+        auto mirrored = [&](u32 at) { return at % to.columns * to.rows + at / to.columns; };
+        if (op.immediate[8]) cells = picked(machine, *cells, to.size(), mirrored);
+        to.scatter(machine, team, op.out, *cells);
     });
 }
 
@@ -69,15 +82,15 @@ void rearrange(Machine& machine, const Op& op) {
 void coordinate(Machine& machine, const Op& op) {
     const Matrix matrix(op, 0);
     const u32 team = matrix.is_workgroup ? machine.shape.lanes : machine.shape.subgroup_size;
-    Cell *rows = machine.output(op.out[0]), *columns = machine.output(op.out[1]);
+    Columns &rows = machine.output(op.out[0]), &columns = machine.output(op.out[1]);
     for (u32 lane : machine.active) {
-        const Cell& index = machine.slots[op.in[0]][lane];
+        const Cell index = machine.slots[op.in[0]][lane];
         const u64 position = u64(u32(index.bits)) * team + lane % team;
-        rows[lane] = columns[lane] = open_value(index.tag);
+        rows.set(lane, open_value(index.tag)), columns.set(lane, open_value(index.tag));
         if (position >= matrix.size() || !index.is_exact()) continue;
         const u32 element = matrix.element_at(machine, u32(position));
-        rows[lane] = integer(element / matrix.columns),
-        columns[lane] = integer(element % matrix.columns);
+        rows.set(lane, integer(element / matrix.columns));
+        columns.set(lane, integer(element % matrix.columns));
     }
 }
 
@@ -86,39 +99,71 @@ void per_element(Machine& machine, const Op& op) {
     const Matrix matrix(op, 0);
     const u32 count = u32(op.immediate[4]), length = op.out.count;
     each_whole_team(machine, op, matrix, [&](Team team) {
-        Cells arguments(std::size_t(matrix.size()) * (2 + count));
-        for (u32 which = 0; which < count; ++which) {
-            const Cells given = matrix.gather(machine, team, op.in.from(which * length, length));
-            for (u32 at = 0; at < matrix.size(); ++at)
-                arguments[std::size_t(at) * (2 + count) + 2 + which] = given[at];
-        }
-        for (u32 at = 0; at < matrix.size(); ++at) {
-            Cell* job = &arguments[std::size_t(at) * (2 + count)];
-            job[0] = integer(at / matrix.columns), job[1] = integer(at % matrix.columns);
-            for (u32 axis = 0; machine.trace && axis < 2; ++axis)
-                job[axis].node = machine.trace->add(op.site, team[at % team.count], U32, job[axis]);
-        }
+        std::vector<Borrowed> arguments;
+        for (u32 axis = 0; axis < 2; ++axis) arguments.emplace_back(machine.scratch, matrix.size());
+        u64 *rows = arguments[0]->column(Bits), *columns = arguments[1]->column(Bits);
+        for (u32 row = 0; row < matrix.rows; ++row)
+            for (u32 column = 0; column < matrix.columns; ++column) *rows++ = row, *columns++ = column;
+        for (u32 at = 0; machine.trace && at < matrix.size(); ++at)
+            for (const Borrowed& axis : arguments)
+                axis->ensure(Nodes)[at] = machine.trace->add(op.site, team[at % team.count], U32, axis[at]);
+        for (u32 which = 0; which < count; ++which)
+            arguments.push_back(matrix.gather(machine, team, op.in.from(which * length, length)));
         const Span<u32> slots = op.in.from(count * length, count + 3);
         matrix.scatter(machine, team, op.out,
-                       call_for_each(machine, team, op.immediate[5], slots, 1, arguments));
+                       *call_for_each(machine, team, op.immediate[5], slots, arguments)[0]);
     });
 }
 
 enum Reduction : i64 { Rows = 1, Columns = 2, Squares = 4 };
 
+Borrowed part_of(Machine& machine, const Columns& cells, std::size_t first, std::size_t count) {
+    Borrowed made(machine.scratch, count);
+    made->copy(0, cells, first, count);
+    return made;
+}
+
 // Halves the number of members of each set, until one is left.
-Cells combine(Machine& machine, const Op& op, Team team, Cells left, u32 sets) {
-    while (left.size() > sets) {
-        const std::size_t pairs = left.size() / sets / 2 * sets, kept = left.size() - 2 * pairs;
-        Cells arguments;
-        for (std::size_t at = 0; at < pairs; ++at)
-            arguments.insert(arguments.end(), {left[kept + at], left[kept + pairs + at]});
-        const Cells combined = call_for_each(machine, team, op.immediate[9],
-                                             op.in.from(op.in.count - 3, 3), 1, arguments);
-        left.resize(kept);
-        left.insert(left.end(), combined.begin(), combined.end());
+Borrowed combine(Machine& machine, const Op& op, Team team, Borrowed members, u32 sets) {
+    std::size_t count = members->size();
+    while (count > sets) {
+        const std::size_t pairs = count / sets / 2 * sets, kept = count - 2 * pairs;
+        std::vector<Borrowed> arguments;
+        arguments.push_back(part_of(machine, *members, kept, pairs));
+        arguments.push_back(part_of(machine, *members, kept + pairs, pairs));
+        const Span<u32> slots = op.in.from(op.in.count - 3, 3);
+        members->copy(kept, *call_for_each(machine, team, op.immediate[9], slots, arguments)[0], 0, pairs);
+        count = kept + pairs;
     }
-    return left;
+    return part_of(machine, *members, 0, count);
+}
+
+// A device chooses the order, so a function for which that matters leaves the result open.
+void allow_for_order(Machine& machine, const Op& op, Team team, const Columns& members,
+                     Columns& results) {
+    const u32 sets = u32(results.size());
+    if (members.size() == sets) return;
+    const Borrowed rest =
+        combine(machine, op, team, part_of(machine, members, sets, members.size() - sets), sets);
+    Borrowed first_last(machine.scratch, 2 * sets);
+    first_last->copy(0, *rest, 0, sets), first_last->copy(sets, members, 0, sets);
+    const Borrowed others = combine(machine, op, team, std::move(first_last), sets);
+    for (u32 set = 0; set < sets; ++set) {
+        Cell own = results[set];
+        const Cell other = others[set];
+        const double gap = is_float(op.type) ? std::fabs(own.real() - other.real()) : OPEN;
+        const double variance = std::max(own.variance(), other.variance());
+        // Without a finite bound, the two orders must agree within their expected errors.
+        const bool is_close = own.error + other.error < OPEN ? gap <= own.error + other.error
+                                                             : gap * gap <= 64 * variance;
+        if (own.bits == other.bits || is_close) {
+            own.error = std::max(own.error, other.error);
+            own.spread = is_float(op.type) && variance < OPEN ? variance : 0;
+        } else {
+            own.open();
+        }
+        results.set(set, own);
+    }
 }
 
 // Operands: the matrix, then the routine's slots. Immediates: the result, the operand, a Reduction.
@@ -129,31 +174,23 @@ void reduce(Machine& machine, const Op& op) {
     const u32 width = how & Squares ? 2 : how & Rows ? from.columns : 1;
     const u32 down = from.rows / height, across = from.columns / width, sets = down * across;
     each_whole_team(machine, op, to, [&](Team team) {
-        const Cells given = from.gather(machine, team, op.in.from(0, op.in.count - 3));
-        Cells members;  // the first of each set, then the second...
-        for (u32 member = 0; member < height * width; ++member)
-            for (u32 set = 0; set < sets; ++set)
-                members.push_back(given[(set / across * height + member / width) * from.columns +
-                                        set % across * width + member % width]);
-        Cells left = combine(machine, op, team, members, sets), other = left;
-        // A device chooses the order, so a function for which that matters leaves the result open.
-        if (!machine.trace) {
-            other = combine(machine, op, team, {members.begin() + sets, members.end()}, sets);
-            other.insert(other.end(), members.begin(), members.begin() + sets);
-            other = combine(machine, op, team, other, sets);
+        const Borrowed given = from.gather(machine, team, op.in.from(0, op.in.count - 3));
+        if (!sets) {
+            const Borrowed made(machine.scratch, to.size());
+            made->fill(open_value());
+            return to.scatter(machine, team, op.out, *made);
         }
-        for (u32 set = 0; set < sets; ++set) {
-            const double gap =
-                is_float(op.type) ? std::fabs(left[set].real() - other[set].real()) : OPEN;
-            if (left[set].bits == other[set].bits || gap <= left[set].error + other[set].error)
-                left[set].error = std::max(left[set].error, other[set].error);
-            else
-                left[set].open();
-        }
-        Cells made(to.size(), open_value());
-        for (u32 at = 0; sets && at < to.size(); ++at)
-            made[at] = left[at / to.columns % down * across + at % to.columns % across];
-        to.scatter(machine, team, op.out, made);
+        // The first of each set, then the second, and so on.
+        const Borrowed members = picked(machine, *given, sets * height * width, [&](u32 at) {
+            const u32 member = at / sets, set = at % sets;
+            return (set / across * height + member / width) * from.columns + set % across * width +
+                   member % width;
+        });
+        const Borrowed results =
+            combine(machine, op, team, part_of(machine, *members, 0, members->size()), sets);
+        if (!machine.trace) allow_for_order(machine, op, team, *members, *results);
+        auto set_of = [&](u32 at) { return at / to.columns % down * across + at % to.columns % across; };
+        to.scatter(machine, team, op.out, *picked(machine, *results, to.size(), set_of));
     });
 }
 

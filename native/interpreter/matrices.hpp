@@ -6,7 +6,6 @@
 namespace interpreter {
 
 using Team = Span<const u16>;
-using Cells = std::vector<Cell>;
 
 // Four immediates of an operation.
 struct Matrix {
@@ -33,8 +32,9 @@ struct Matrix {
         return turned % rows * columns + turned / rows;
     }
 
-    Cells gather(const Machine& machine, Team team, Span<u32> slots) const;
-    void scatter(Machine& machine, Team team, Span<u32> slots, const Cells& cells) const;
+    // Both take and give the elements row by row.
+    Borrowed gather(Machine& machine, Team team, Span<u32> slots) const;
+    void scatter(Machine& machine, Team team, Span<u32> slots, const Columns& cells) const;
 };
 
 // Calls `compute` for each team that is whole. The results of the others are open.
@@ -44,14 +44,24 @@ void each_whole_team(Machine& machine, const Op& op, const Matrix& matrix, Compu
     machine.each_team(matrix.is_workgroup, [&](Team team) {
         if (machine.check_team(op, team, matrix.is_workgroup)) return compute(team);
         for (u32 slot : op.out)
-            for (u32 lane : team) machine.slots[slot].cells[lane] = open_value();
+            for (u32 lane : team) machine.slots[slot].columns->set(lane, open_value());
     });
 }
 
 // Calls a routine once for each job, on the invocations of the team in turn. `slots` are its
-// parameters and then its results, and `arguments` and what it returns are listed job by job.
-Cells call_for_each(Machine& machine, Team team, i64 routine, Span<u32> slots, u32 results,
-                    const Cells& arguments);
+// parameters and then its results. Each argument, and each result, has a cell for each job.
+std::vector<Borrowed> call_for_each(Machine& machine, Team team, i64 routine, Span<u32> slots,
+                                    const std::vector<Borrowed>& arguments);
+
+// The cells of the source at `position_of(0)`, `position_of(1)` and so on.
+template <class Position>
+Borrowed picked(Machine& machine, const Columns& source, std::size_t count, Position position_of) {
+    const Borrowed positions(machine.scratch, count);
+    for (u32 at = 0; at < count; ++at) positions->column(Bits)[at] = position_of(at);
+    Borrowed made(machine.scratch, count);
+    made->gather(source, positions->column(Bits), {0, count});
+    return made;
+}
 
 // Makes the node of an element of the operation's result.
 inline u32 trace_element(Machine& machine, const Op& op, Team team, u32 element, const Cell& cell,

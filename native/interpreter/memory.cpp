@@ -1,26 +1,92 @@
 #include "memory.hpp"
 
-namespace interpreter {
+#include "races.hpp"
 
-void Memory::prepare() {
-    if (watched_start >= watched_end) return;
-    pages_.resize(std::size_t((size + 8) >> word_bits >> PAGE_BITS) + 1);
+namespace interpreter {
+namespace {
+
+constexpr std::size_t MAX_DEFERRED_READS = 1 << 18;
+
+// The first range that ends after this byte.
+auto range_after(const std::vector<ByteRange>& ranges, i64 byte) {
+    return std::partition_point(ranges.begin(), ranges.end(),
+                                [&](const ByteRange& each) { return each.end <= byte; });
+}
+
+}  // namespace
+
+bool MemoryLayout::has_unwritten(ByteRange range) const {
+    if (!unwritten) return false;
+    const auto found = range_after(*unwritten, range.start);
+    return found != unwritten->end() && found->start < range.end;
+}
+
+Memory::Memory(const MemoryLayout& layout, bool is_isolated, u64& work)
+    : MemoryLayout(layout), work_(&work), notes_watched_reads_(is_isolated && !is_shared) {
+    if (logs_reads) read_log.emplace(size);
+    const std::size_t count = std::size_t((size + 8) >> word_bits) + 1;
+    if (is_shared) {
+        cells.reset(count), kinds.resize(count), words.resize(count);
+    } else if (watched_start < watched_end) {
+        page_table_ = LazyZeros<u32>(count / PAGE + 1);
+    }
 }
 
 void Memory::clear() {
-    for (auto& page : pages_) {
-        if (!page) continue;
-        std::fill_n(page.get(), 1 << PAGE_BITS, Word{});
-        *work += 4 << PAGE_BITS;
+    if (is_shared) {
+        cells.reset(kinds.size());
+        std::fill(kinds.begin(), kinds.end(), u8{0});
+        std::memset(static_cast<void*>(words.data()), 0, words.size() * sizeof(Word));
+        *work_ += 4 * words.size();
+    } else {
+        for (u64 page : pages_) page_table_[page] = 0;
+        pages_.clear(), cells.reset(0), kinds.clear(), words.clear();
     }
-    std::fill_n(bytes, size, u8{0});
-    before_atomics.clear();
-    is_unsettled = false;
+    if (has_atomics) before_atomics.clear();
+    watched_reads.clear(), deferred_.clear();
+    is_unsettled = has_atomics = false;
+    last_write = 0, stored = {}, only_type = None, stored_scalars = 0;
 }
 
-void Memory::add_page(std::unique_ptr<Word[]>& page) {
-    page = std::make_unique<Word[]>(1 << PAGE_BITS);
-    *work += 200 << PAGE_BITS;  // more than its time, so that a budget of work also limits memory
+void Memory::add_page(u64 page) {
+    pages_.push_back(page);
+    page_table_[page] = u32(pages_.size());
+    const std::size_t count = pages_.size() * PAGE;
+    cells.grow(count), kinds.resize(count), words.resize(count);
+    *work_ += 200 * PAGE;  // more than its time, so that a budget of work also limits memory
+}
+
+u64* Memory::defer_reads(const Order& order, const Access& access, int count, Range range,
+                         ByteRange hull) {
+    if (!deferred_.empty() && (deferred_.back().access.time < order.last_barrier() ||
+                               deferred_count_ > MAX_DEFERRED_READS))
+        settle_reads(order);
+    if (deferred_.empty()) deferred_count_ = 0, deferred_hull_ = hull;
+    deferred_hull_ = {std::min(deferred_hull_.start, hull.start),
+                      std::max(deferred_hull_.end, hull.end)};
+    deferred_.push_back({access, count, range});
+    deferred_count_ += range.size();
+    if (deferred_count_ > deferred_offsets_.size()) deferred_offsets_.resize(2 * deferred_count_);
+    return &deferred_offsets_[deferred_count_ - range.size()];
+}
+
+// The reads in the log all lie between the same two barriers. A store follows those that came
+// before the last barrier, whoever made them.
+void Memory::settle_reads(const Order& order) {
+    if (!deferred_.empty() && deferred_.back().access.time >= order.last_barrier()) {
+        const i64 step = i64{1} << word_bits;
+        const u64* offset = deferred_offsets_.data();
+        for (const DeferredReads& reads : deferred_) {
+            Access access = reads.access;
+            for (std::size_t at = reads.range.first; at < reads.range.end; ++at, ++offset) {
+                if (*offset == NO_READ) continue;
+                if (!access.is_by_team()) access.lane = u16(at);
+                for (i64 byte = i64(*offset) & -step; byte < i64(*offset) + reads.bytes; byte += step)
+                    order.remember_read(word(byte), access);
+            }
+        }
+    }
+    deferred_.clear();
 }
 
 Cell Memory::assemble(i64 offset, Type type, bool keeps_subnormals, std::vector<u32>* sources) {
@@ -28,52 +94,70 @@ Cell Memory::assemble(i64 offset, Type type, bool keeps_subnormals, std::vector<
 }
 
 Cell Memory::bits_at(i64 offset, int count, std::vector<u32>* sources) {
-    const Word& here = word(offset);
-    const int within = int(offset & i64(low_bits(word_bits))) + here.position;
-    if (within + count > (here.type ? bytes_of(here.type) : 1 << word_bits)) {
+    const std::size_t at = index_of(offset);
+    const Type type = type_in(kinds[at]);
+    const int within = int(offset & i64(low_bits(unsigned(word_bits)))) + position_in(kinds[at]);
+    if (within + count > (type ? bytes_of(type) : 1 << word_bits)) {
         const Cell low = bits_at(offset, count / 2, sources);
         return concatenate(low, bits_at(offset + count / 2, count / 2, sources), count / 2);
     }
-    if (!here.type)
+    if (!type)
         return declaration ? open_value(tag_of(Flaw::Unset, declaration))
                            : integer(raw(offset, count));
-    const Cell& whole = word(offset - within).cell;
+    const Cell whole = cells[index_of(offset - within)];
     if (sources) sources->push_back(whole.node);
-    return slice(to_bits(whole, here.type), bytes_of(here.type), within, count);
+    return slice(to_bits(whole, type), bytes_of(type), within, count);
 }
 
 // Makes each word of the scalar there a scalar of its own.
 void Memory::break_up(i64 offset) {
     const int step = 1 << word_bits;
-    const i64 first = (offset & -i64(step)) - word(offset).position;
-    const Type type = word(first).type;
+    const std::size_t here = index_of(offset);
+    const Type type = type_in(kinds[here]);
     if (!type || bytes_of(type) == step) return;
-    const Cell bits = to_bits(word(first).cell, type);
+    const i64 first = (offset & -i64(step)) - position_in(kinds[here]);
+    const Cell bits = to_bits(cells[index_of(first)], type);
     for (int at = 0; at < bytes_of(type); at += step) {
-        Word& part = word(first + at);
-        part.cell = slice(bits, bytes_of(type), at, step), part.type = unsigned_of(step),
-        part.position = 0;
+        const std::size_t part = index_of(first + at);
+        cells.set(part, slice(bits, bytes_of(type), at, step));
+        kinds[part] = unsigned_of(step);
     }
 }
 
 void Memory::put(i64 offset, Type type, const Cell& cell, const Access& access) {
     const int count = bytes_of(type), step = 1 << word_bits;
-    const u64 bits = encode(cell, type);
-    std::memcpy(bytes + offset, &bits, std::size_t(count));
     if (offset & (step - 1) || count < step) {  // only after an error of alignment
         is_unsettled = true;
         return;
     }
-    Word& first = word(offset);
-    if (first.position || !first.type || bytes_of(first.type) != count) {
-        if (first.type) break_up(offset);
+    note_write({offset, offset + count}, access.time);
+    const std::size_t first = index_of(offset);
+    note_type(type, !kinds[first]);
+    if (offset & (count - 1)) only_type = TYPES;
+    if (kinds[first] != type) {
+        if (kinds[first]) break_up(offset);
         if (count > step) break_up(offset + count - step);
     }
-    first.cell = cell, first.type = type, first.position = 0, first.write = access;
-    for (int at = step; at < count; at += step) {
-        Word& rest = word(offset + at);
-        rest.type = type, rest.position = u8(at), rest.write = access;
+    cells.set(first, cell);
+    for (int at = 0; at < count; at += step) {
+        const std::size_t part = index_of(offset + at);
+        kinds[part] = u8(type | at << POSITION_SHIFT), words[part].write = access;
     }
+}
+
+bool Memory::was_stored(i64 offset) const {
+    if (offset < 0 || offset >= size || watched_start >= watched_end) return false;
+    const u64 number = u64(offset) >> word_bits, page = page_table_[number >> PAGE_BITS];
+    return page && kinds[(page - 1) * PAGE + number % PAGE];
+}
+
+bool Memory::is_unwritten(i64 offset, int count) const {
+    const auto found = range_after(*unwritten, offset);
+    if (found == unwritten->end() || found->start > offset || found->end < offset + count)
+        return false;
+    for (int at = 0; at < count; ++at)
+        if (was_stored(offset + at)) return false;
+    return true;
 }
 
 }  // namespace interpreter

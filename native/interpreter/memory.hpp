@@ -1,14 +1,24 @@
-// Buffers and shared variables: their bytes, and what is remembered of each word that is stored.
+// Buffers and shared variables, as one machine sees them.
+//
+// The bytes that a memory starts with never change. What the shader stores lies over them, in a
+// shadow that has a cell and the last accesses for each word. The shadow of a buffer is made of
+// small pages, and only where something was stored or where a read might race with a store.
+//
+// Most reads are followed by a barrier before anything is stored. So a vector load only logs its
+// offsets. The log is carried over to the words when a store comes, and dropped at a barrier.
 #pragma once
 
 #include <array>
-#include <memory>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
-#include "cell.hpp"
+#include "byte_set.hpp"
+#include "columns.hpp"
 
 namespace interpreter {
+
+class Order;
 
 // Who makes an access. A matrix is moved by any invocation of its team.
 enum Manner : u8 {
@@ -27,41 +37,32 @@ struct Access {
     HOT bool is_by_team() const { return manner == BySubgroup || manner == ByWorkgroup; }
 };
 
-// Each word that was stored belongs to one whole scalar, whose first word has the cell.
 struct Word {
-    Cell cell;
     Access write, read, distant_read;
-    Type type = None;
-    u8 position = 0;  // in the scalar, in bytes
 };
 
-class Memory {
-public:
-    static constexpr int PAGE_BITS = 8;
+// Each word that was stored belongs to one whole scalar, whose first word has the cell. A word's
+// kind has the scalar's type in its low bits, and above them its position in the scalar, in bytes.
+constexpr int POSITION_SHIFT = 4;
+constexpr Type type_in(u8 kind) { return Type(kind & low_bits(POSITION_SHIFT)); }
+constexpr int position_in(u8 kind) { return kind >> POSITION_SHIFT; }
 
-    u8* bytes = nullptr;  // Python's; they are only changed where they are watched
+// What all machines know of a memory before they start.
+struct MemoryLayout {
+    const u8* bytes = nullptr;  // Python's
     i64 size = 0;
     u64 address = 0;
     i64 start = 0, end = 0;                  // between the guard bands
     i64 watched_start = 0, watched_end = 0;  // where a store may land
     int word_bits = 2;                       // no store is narrower than a word
     int index = 0;
-    bool is_shared = false, is_input = false;
-    u32 declaration = 0;        // of a shared variable that starts unset
-    bool is_unsettled = false;  // a device may have stored elsewhere, or something else
-    u64* work = nullptr;
-    // The plain write and reads that atomics have displaced from a word, and must still follow.
-    std::unordered_map<i64, std::array<Access, 3>> before_atomics;
+    bool is_shared = false, is_input = false, logs_reads = false;
+    u32 declaration = 0;  // of a shared variable that starts unset
+    // The bytes that nothing has ever written, ascending and apart. Null if there are none.
+    std::shared_ptr<const std::vector<ByteRange>> unwritten;
 
-    HOT bool is_watched(i64 offset, int count) const {
+    HOT bool is_watched(i64 offset, i64 count) const {
         return offset + count > watched_start && offset < watched_end;
-    }
-
-    HOT Word& word(i64 offset) {
-        const u64 number = u64(offset) >> word_bits;
-        std::unique_ptr<Word[]>& page = pages_[number >> PAGE_BITS];
-        if (!page) add_page(page);
-        return page[number & low_bits(PAGE_BITS)];
     }
 
     HOT u64 raw(i64 offset, int count) const {
@@ -70,31 +71,6 @@ public:
         return count == 1 ? *from : count == 2 ? unaligned<u16>(from) : unaligned<u64>(from);
     }
 
-    void prepare();
-    void clear();
-    // Of a watched place, whatever was stored there. Adds the nodes of what it is made from.
-    Cell assemble(i64 offset, Type type, bool keeps_subnormals, std::vector<u32>* sources);
-    void put(i64 offset, Type type, const Cell& cell, const Access& access);
-
-    template <class Visit>
-    void each_stored(u32 since, Visit visit) const {
-        for (u64 page = 0; page < pages_.size(); ++page) {
-            for (u64 at = 0; pages_[page] && at < 1 << PAGE_BITS; ++at) {
-                const Word& each = pages_[page][at];
-                if (each.type && !each.position && each.write.time >= since)
-                    visit(i64((page << PAGE_BITS | at) << word_bits), each);
-            }
-        }
-    }
-
-    bool was_stored(i64 offset) const {
-        const u64 number = u64(offset) >> word_bits;
-        if (number >> PAGE_BITS >= pages_.size()) return false;
-        return pages_[number >> PAGE_BITS] &&
-               pages_[number >> PAGE_BITS][number & low_bits(PAGE_BITS)].type;
-    }
-
-private:
     template <class T>
     static HOT T unaligned(const u8* from) {
         T value;
@@ -102,23 +78,136 @@ private:
         return value;
     }
 
-    void add_page(std::unique_ptr<Word[]>& page);
+    bool has_unwritten(ByteRange range) const;
+};
+
+class Memory : public MemoryLayout {
+public:
+    static constexpr int PAGE_BITS = 5;
+    static constexpr u64 PAGE = u64{1} << PAGE_BITS;
+
+    Memory(const MemoryLayout& layout, bool is_isolated, u64& work);
+
+    // The shadow. All three are indexed by `index_of`, which may move them.
+    Columns cells;
+    std::vector<u8> kinds;
+    std::vector<Word> words;
+
+    bool is_unsettled = false;  // a device may have stored elsewhere, or something else
+    bool has_atomics = false;
+    u32 last_write = 0;  // its time
+    ByteRange stored{};  // holds all stores
+    // While all stores have one type, counting them tells when every word holds such a scalar.
+    Type only_type = None;  // TYPES once there were two
+    std::size_t stored_scalars = 0;
+    // The plain write and reads that atomics have displaced from a word, and must still follow.
+    std::unordered_map<i64, std::array<Access, 3>> before_atomics;
+    // What an isolated workgroup read of the watched bytes, to find conflicts with the others.
+    std::vector<ByteRange> watched_reads;
+    std::optional<ReadLog> read_log;
+
+    HOT std::size_t index_of(i64 offset) {
+        const u64 number = u64(offset) >> word_bits;
+        if (is_shared) return number;
+        if (!page_table_[number >> PAGE_BITS]) add_page(number >> PAGE_BITS);
+        return (page_table_[number >> PAGE_BITS] - 1) * PAGE + number % PAGE;
+    }
+
+    HOT Word& word(i64 offset) {
+        const std::size_t at = index_of(offset);
+        return words[at];
+    }
+
+    HOT void note_read(i64 first, i64 after, u32 site) {
+        if (read_log) read_log->add(first, after, site);
+        if (notes_watched_reads_ && is_watched(first, after - first))
+            append_range(watched_reads, first, after);
+    }
+    HOT bool notes_reads(bool of_watched_bytes) const {
+        return read_log || (notes_watched_reads_ && of_watched_bytes);
+    }
+
+    HOT void note_write(ByteRange range, u32 time) {
+        if (!last_write) stored = range;
+        stored = {std::min(stored.start, range.start), std::max(stored.end, range.end)};
+        last_write = time;
+    }
+
+    HOT void note_type(Type type, std::size_t new_scalars) {
+        only_type = !only_type || only_type == type ? type : TYPES;
+        stored_scalars += new_scalars;
+    }
+    HOT std::size_t size_in_words() const { return std::size_t(size >> word_bits); }
+
+    // Returns room for the offset of each read, or NO_READ where a lane is not active.
+    static constexpr u64 NO_READ = ~u64{0};
+    u64* defer_reads(const Order& order, const Access& access, int count, Range range,
+                     ByteRange hull);
+    // Makes the words know of all reads that a store within these bytes could race with.
+    HOT void settle_reads(const Order& order, ByteRange range) {
+        if (!deferred_.empty() && range.end > deferred_hull_.start &&
+            range.start < deferred_hull_.end)
+            settle_reads(order);
+    }
+    void settle_reads(const Order& order);
+
+    void clear();
+    // Of a watched place, whatever was stored there. Adds the nodes of what it is made from.
+    Cell assemble(i64 offset, Type type, bool keeps_subnormals, std::vector<u32>* sources);
     Cell bits_at(i64 offset, int count, std::vector<u32>* sources);
+    void put(i64 offset, Type type, const Cell& cell, const Access& access);
+    bool was_stored(i64 offset) const;
+    // Whether nothing has written any of these bytes, before this dispatch or in it.
+    bool is_unwritten(i64 offset, int count) const;
+
+    // Of a buffer. Calls `visit(offset, index)` for each scalar that was stored, ascending.
+    template <class Visit>
+    void each_stored(Visit visit) {
+        std::sort(pages_.begin(), pages_.end());
+        for (u64 page : pages_) {
+            const std::size_t first = (page_table_[page] - 1) * PAGE;
+            for (u64 at = 0; at < PAGE; ++at)
+                if (kinds[first + at] && !position_in(kinds[first + at]))
+                    visit(i64((page * PAGE + at) << word_bits), first + at);
+        }
+    }
+
+private:
+    struct DeferredReads {
+        Access access;
+        int bytes;
+        Range range;
+    };
+
+    void add_page(u64 page);
     void break_up(i64 offset);
 
-    std::vector<std::unique_ptr<Word[]>> pages_;
+    u64* work_;
+    bool notes_watched_reads_;
+    LazyZeros<u32> page_table_;  // one more than the page's place in the shadow
+    std::vector<u64> pages_;
+    std::vector<DeferredReads> deferred_;
+    std::vector<u64> deferred_offsets_;
+    std::size_t deferred_count_ = 0;
+    ByteRange deferred_hull_{};
 };
 
 enum Robustness { Unprotected, Robust, Robust2 };
 
 // What a variable stands for: a descriptor's range, the push constants, or shared memory.
 struct Object {
-    Memory* memory = nullptr;  // none if nothing is bound
+    i64 memory_index = -1;  // -1 if nothing is bound
     i64 offset = 0, size = 0;
     Robustness robustness = Unprotected;
     bool is_uniform = false;
     // Where plain robust access meets a load just outside, those just inside may count as outside.
     bool is_frayed = false, is_overrun = false;
+    Memory* memory = nullptr;  // a machine's own
+};
+
+struct Resources {
+    std::vector<MemoryLayout> memories;
+    std::vector<Object> objects;
 };
 
 constexpr i64 FRAY = 16;  // bytes

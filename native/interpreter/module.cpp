@@ -1,10 +1,11 @@
-// harness._interpreter. Tables cross to Python as bytes, which numpy reads.
+// coopcheck._interpreter. Tables cross to Python as bytes, which numpy reads.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/array.h>
+#include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "machine.hpp"
+#include "scheduler.hpp"
 
 namespace nb = nanobind;
 using namespace interpreter;
@@ -23,96 +24,163 @@ nb::bytes bytes_from(const std::vector<T>& items) {
     return nb::bytes(reinterpret_cast<const char*>(items.data()), items.size() * sizeof(T));
 }
 
-struct Stored {
-    i64 offset;
-    u64 bits;
-    double error;
-    i64 group;
-    u32 site;
-    u16 lane;
-    u8 type, is_atomic;
+// Holds the bytes of any Python object that has contiguous ones.
+class View {
+public:
+    explicit View(nb::handle object, int flags = PyBUF_SIMPLE) {
+        if (PyObject_GetBuffer(object.ptr(), &view_, flags)) throw nb::python_error();
+    }
+    View(const View&) = delete;
+    View& operator=(const View&) = delete;
+    ~View() { PyBuffer_Release(&view_); }
+
+    u8* data() const { return static_cast<u8*>(view_.buf); }
+    i64 size() const { return view_.len; }
+
+private:
+    Py_buffer view_{};
 };
 
-// Floats that lie inexactly in an integer are listed as floats.
-nb::bytes list_stored(const Machine& machine, std::size_t index, bool by_last_group) {
-    const Memory& memory = machine.memories.at(index);
-    std::vector<Stored> all;
-    u32 time = 0;
-    i64 group = 0;
-    memory.each_stored(
-        by_last_group ? machine.order.group_start() : 0, [&](i64 offset, const Word& word) {
-            if (word.write.time != time)
-                time = word.write.time, group = machine.order.group_at(time);
-            const bool is_packed = !is_float(word.type) && word.cell.form && word.cell.error < OPEN;
-            const Type type = is_packed ? word.cell.form : word.type;
-            for (int at = 0; at < bytes_of(word.type); at += bytes_of(type)) {
-                const Cell cell =
-                    is_packed ? from_bits(slice(word.cell, bytes_of(word.type), at, bytes_of(type)),
-                                          type, false)
-                              : word.cell;
-                all.push_back({offset + at, cell.bits, cell.error, group, word.write.site,
-                               word.write.lane, type, word.write.manner >= Atomic});
-            }
-        });
-    return bytes_from(all);
-}
+// The scheduler comes last, so that its threads end before the bytes that they use are let go.
+struct PythonScheduler {
+    std::deque<View> views;
+    Scheduler scheduler;
 
-// Returns the bytes that the machine works on, which must outlive it: a copy, if it may store
-// there.
-nb::object add_memory(Machine& machine, const nb::bytes& contents, u64 address,
+    PythonScheduler(const Program& program, Shape shape, Grid grid) : scheduler(program, shape, grid) {}
+};
+
+// Returns the bytes as they will be at the end: a copy, if the shader may store there.
+nb::object add_memory(PythonScheduler& self, const nb::object& contents, u64 address,
                       std::array<i64, 2> inside, std::array<i64, 2> watched, int word_bits,
-                      bool is_input, bool is_shared, u32 declaration) {
-    if (!machine.objects.empty()) throw std::invalid_argument("memories come before objects");
-    const i64 size = i64(contents.size());
+                      bool is_input, bool is_shared, u32 declaration, bool logs_reads,
+                      const nb::bytes& unwritten) {
+    const View& view = self.views.emplace_back(contents);
+    MemoryLayout memory;
+    memory.bytes = view.data(), memory.size = view.size(), memory.address = address;
+    memory.start = inside[0], memory.end = inside[1];
+    memory.watched_start = watched[0], memory.watched_end = watched[1];
+    memory.word_bits = word_bits, memory.declaration = declaration;
+    memory.is_input = is_input, memory.is_shared = is_shared, memory.logs_reads = logs_reads;
+    memory.index = int(self.scheduler.resources.memories.size());
+    if (unwritten.size())
+        memory.unwritten = std::make_shared<std::vector<ByteRange>>(vector_of<ByteRange>(unwritten));
     nb::object own = contents;
-    if (watched[0] < watched[1]) {
-        own = nb::steal(PyBytes_FromStringAndSize(nullptr, Py_ssize_t(size)));
+    u8* output = nullptr;
+    if (watched[0] < watched[1] && !is_shared) {
+        own = nb::steal(PyBytes_FromStringAndSize(nullptr, Py_ssize_t(memory.size)));
         if (!own.is_valid()) throw nb::python_error();
-        std::memcpy(PyBytes_AsString(own.ptr()), contents.c_str(), contents.size());
+        output = self.views.emplace_back(own).data();
+        std::copy_n(memory.bytes, memory.size, output);
     }
-    Memory memory;
-    memory.bytes = reinterpret_cast<u8*>(PyBytes_AsString(own.ptr()));
-    memory.size = size, memory.address = address, memory.start = inside[0], memory.end = inside[1];
-    memory.watched_start = watched[0], memory.watched_end = watched[1],
-    memory.word_bits = word_bits;
-    memory.is_input = is_input, memory.is_shared = is_shared, memory.declaration = declaration;
-    memory.index = int(machine.memories.size()), memory.work = &machine.work;
-    memory.prepare();
-    machine.memories.push_back(std::move(memory));
+    self.scheduler.resources.memories.push_back(std::move(memory));
+    self.scheduler.outputs.push_back(output);
     return own;
 }
 
-void add_object(Machine& machine, i64 index, i64 offset, i64 size, int robustness, bool is_uniform,
-                bool is_frayed) {
-    Object object{nullptr, 0, 0, Robustness(robustness), is_uniform, is_frayed};
+void add_object(PythonScheduler& self, i64 index, i64 offset, i64 size, int robustness,
+                bool is_uniform, bool is_frayed) {
+    Object object{index, 0, 0, Robustness(robustness), is_uniform, is_frayed};
     if (index >= 0) {
-        object.memory = &machine.memories.at(std::size_t(index));
-        object.offset = std::clamp<i64>(offset, 0, object.memory->size);
-        object.size = std::clamp<i64>(size, 0, object.memory->size - object.offset);
+        const i64 room = self.scheduler.resources.memories.at(std::size_t(index)).size;
+        object.offset = std::clamp<i64>(offset, 0, room);
+        object.size = std::clamp<i64>(size, 0, room - object.offset);
     }
-    machine.objects.push_back(object);
+    self.scheduler.resources.objects.push_back(object);
 }
 
-nb::list list_events(const Machine& machine) {
+nb::list list_events(const PythonScheduler& self) {
 #define X(name) #name,
     static const char* const names[] = {EVENT_KINDS(X)};
 #undef X
     nb::list all;
-    for (const Event& event : machine.events)
+    for (const Event& event : self.scheduler.events())
         all.append(nb::make_tuple(names[int(event.kind)], event.site, event.group, event.lane,
                                   event.values));
     return all;
 }
 
+Trace& trace_of(PythonScheduler& self) {
+    std::optional<Trace>& trace = self.scheduler.ordered_machine().trace;
+    if (!trace) throw std::invalid_argument("no trace was started");
+    return *trace;
+}
+
+void expand(const StoredScalars& self, int type, int field, u64 first, nb::handle buffer,
+            nb::handle target) {
+    const View source(buffer), made(target, PyBUF_WRITABLE);
+    const u64 end = first + u64(made.size()) / sizeof(u64);
+    if (type < 0 || type >= TYPES || end > self.count(Type(type)))
+        throw std::out_of_range("there are not so many stored scalars");
+    const nb::gil_scoped_release released;
+    self.expand(Type(type), StoredField(field), first, end, source.data(),
+                reinterpret_cast<u64*>(made.data()));
+}
+
+void bind_scheduler(nb::module_& module) {
+    using Self = PythonScheduler;
+    using Released = nb::call_guard<nb::gil_scoped_release>;
+    nb::class_<Self>(module, "Scheduler")
+        .def(
+            "__init__",
+            [](Self* self, const Program& program, u32 lanes, u32 subgroup_size, u32 layout,
+               bool has_robust_matrices, std::array<u32, 3> groups, std::array<u32, 3> base) {
+                if (!lanes || lanes > MAX_LANES) throw Refusal("a workgroup of this size");
+                new (self) Self(program, {lanes, subgroup_size, layout, has_robust_matrices},
+                                {groups, base});
+            },
+            nb::keep_alive<1, 2>())
+        .def("add_memory", add_memory)
+        .def("add_object", add_object)
+        .def("run_next", [](Self& self, i64 group) { self.scheduler.run_next(group); }, Released())
+        .def("start",
+             [](Self& self, std::vector<i64> groups, u64 count, u32 threads) {
+                 self.scheduler.start(std::move(groups), count, std::max(threads, 1u));
+             })
+        .def("wait", [](Self& self, double seconds) { return self.scheduler.wait(seconds); }, Released())
+        .def("stop", [](Self& self) { self.scheduler.stop(); }, Released())
+        .def_prop_ro("finished", [](const Self& self) { return self.scheduler.finished(); })
+        .def_prop_ro("is_abandoned", [](const Self& self) { return self.scheduler.is_abandoned(); })
+        .def_prop_ro("work", [](Self& self) { return self.scheduler.ordered_machine().work; })
+        .def("events", list_events)
+        .def("stored",
+             [](Self& self, std::size_t memory, bool by_last_group, bool lacks_groups) {
+                 return self.scheduler.stored(memory, by_last_group, lacks_groups);
+             })
+        .def("reads", [](Self& self, std::size_t memory) { return bytes_from(self.scheduler.reads(memory)); })
+        .def("is_unsettled", [](const Self& self, std::size_t memory) { return self.scheduler.is_unsettled(memory); })
+        .def("is_overrun", [](const Self& self, std::size_t object) { return self.scheduler.is_overrun(object); })
+        .def("were_stored",
+             [](Self& self, std::size_t index, const nb::bytes& offsets) {
+                 const Memory& memory = self.scheduler.ordered_machine().memories.at(index);
+                 std::vector<u8> answers;
+                 for (i64 offset : vector_of<i64>(offsets)) answers.push_back(memory.was_stored(offset));
+                 return bytes_from(answers);
+             })
+        .def("start_trace", [](Self& self, std::size_t limit, int focus) {
+            self.scheduler.ordered_machine().start_trace(limit, focus);
+        })
+        .def("slice_trace", [](Self& self, int memory, i64 offset) { trace_of(self).slice(memory, offset); })
+        .def("trace", [](Self& self) {
+            const Trace& trace = trace_of(self);
+            return nb::make_tuple(bytes_from(trace.nodes), bytes_from(trace.edges),
+                                  bytes_from(trace.addresses), trace.closed);
+        });
+}
+
 }  // namespace
 
 NB_MODULE(_interpreter, module) {
-    nb::exception<Refusal>(module, "Refusal");
-    std::vector<std::string> names, types;
+    const nb::exception<Refusal> refusal(module, "Refusal");
+    std::vector<std::string> names, types, sets{"none", "baseline", "avx2", "avx512"};
     for (const Operation& each : operations()) names.push_back(each.name);
     for (const Format& each : FORMATS) types.push_back(each.name);
+    sets.resize(std::size_t(widest_vectors()) + 1);
     module.attr("OPERATIONS") = names;
     module.attr("TYPES") = types;
+    module.attr("VECTORS") = sets;
+    module.def("use_vectors", [](std::size_t index) {
+        vectors = Vectors(std::min(index, std::size_t(widest_vectors())));
+    });
 
     nb::class_<Program>(module, "Program")
         .def("__init__", [](Program* self, const nb::bytes& code, const nb::bytes& constants,
@@ -121,37 +189,16 @@ NB_MODULE(_interpreter, module) {
                                vector_of<i64>(variables), registers, is_unrounded);
         });
 
-    nb::class_<Machine>(module, "Machine")
-        .def(
-            "__init__",
-            [](Machine* self, const Program& program, u32 lanes, u32 subgroup_size, u32 layout,
-               bool has_robust_matrices) {
-                new (self) Machine(program, {lanes, subgroup_size, layout, has_robust_matrices});
-            },
-            nb::keep_alive<1, 2>())
-        .def("add_memory", add_memory)
-        .def("add_object", add_object)
-        .def("run_group", &Machine::run_group, nb::call_guard<nb::gil_scoped_release>())
-        .def("start_trace", &Machine::start_trace)
-        .def("slice_trace", [](Machine& self, int memory,
-                               i64 offset) { self.trace.value().slice(memory, offset); })
-        .def_ro("work", &Machine::work)
-        .def("events", list_events)
-        .def("stored", list_stored)
-        .def("is_unsettled", [](const Machine& self,
-                                std::size_t index) { return self.memories.at(index).is_unsettled; })
-        .def("is_overrun", [](const Machine& self,
-                              std::size_t object) { return self.objects.at(object).is_overrun; })
-        .def("were_stored",
-             [](const Machine& self, std::size_t index, const nb::bytes& offsets) {
-                 std::vector<u8> answers;
-                 for (i64 offset : vector_of<i64>(offsets))
-                     answers.push_back(self.memories.at(index).was_stored(offset));
-                 return bytes_from(answers);
+    nb::class_<StoredScalars>(module, "StoredScalars")
+        .def("counts",
+             [](const StoredScalars& self) {
+                 std::vector<u64> counts(TYPES);
+                 for (int type = 0; type < TYPES; ++type) counts[type] = self.count(Type(type));
+                 return counts;
              })
-        .def("trace", [](const Machine& self) {
-            const Trace& trace = self.trace.value();
-            return nb::make_tuple(bytes_from(trace.nodes), bytes_from(trace.edges),
-                                  bytes_from(trace.addresses), trace.closed);
-        });
+        .def("expand", expand)
+        .def("ranges", [](const StoredScalars& self) { return bytes_from(self.ranges()); })
+        .def("unwritten", [](const StoredScalars& self) { return bytes_from(self.unwritten()); });
+
+    bind_scheduler(module);
 }

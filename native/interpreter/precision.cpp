@@ -78,7 +78,15 @@ Cell quotient(const Op& op, const Cell& a, const Cell& b) {
     const double value = a.real() / b.real(), least = size_of(b) - b.error;
     const bool is_promised = least >= format.tiny && size_of(b) + b.error <= 1 / format.tiny;
     if (std::isinf(a.real())) return special(value, is_promised && a.is_exact(), a, b);
-    if (!is_promised) return settle(op, value, OPEN, std::max(a.tag, b.tag));
+    // The linear estimate holds while the divisor is well away from zero.
+    const bool is_stable = 16 * b.variance() < square(b.real()) && size_of(b) >= format.tiny &&
+                           size_of(b) <= 1 / format.tiny;
+    const double variance = is_stable
+                                ? (a.variance() + square(value) * b.variance()) / square(b.real()) +
+                                      square(format.eps * value)
+                                : OPEN;
+    if (!is_promised)
+        return with_spread(op, settle(op, value, OPEN, std::max(a.tag, b.tag)), variance);
     const double flushed = size_of(a) < op.format.tiny ? size_of(a) : 0, mass = mass_of(a) / least;
     const double carried = (std::max(a.error, flushed) + std::fabs(value) * b.error) / least;
     const double roundings = 3.5 + (a.is_exact() ? a.additions : 0);
@@ -86,7 +94,7 @@ Cell quotient(const Op& op, const Cell& a, const Cell& b) {
                        std::max(a.tag, b.tag), mass);
     if (size_of(made) - made.error < op.format.tiny)
         made.error = std::max(made.error, size_of(made));
-    return made;
+    return with_spread(op, made, variance);
 }
 
 Cell refined(const Op& op, const Cell& formula, double exact) {
@@ -95,7 +103,7 @@ Cell refined(const Op& op, const Cell& formula, double exact) {
     const double error = formula.error + std::fabs(formula.real() - made.real());
     made.error = error < OPEN && made.error < OPEN ? error : OPEN;
     made.grain = formula.grain;
-    return made;
+    return with_spread(op, made, formula.variance() + square(formula.real() - made.real()));
 }
 
 void report_non_finite(const At& at, const Cell& made, const Cell& a, const Cell& b,

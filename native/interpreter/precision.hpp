@@ -3,6 +3,11 @@
 // A device may round either way, fuse, keep more digits, flush subnormals, add the terms of a sum
 // in any order, and multiply them one by one. A NaN is open, and so is whatever might overflow.
 // An infinity that came in as one behaves as in IEEE 754, as masks in attention rely on.
+//
+// Beside that bound, each result has a spread: the square of the error that real devices are
+// expected to have. It treats roundings as independent, so their squares add up.
+//
+// These functions are the definition. float_kernels.cpp computes the same bits for many lanes.
 #pragma once
 
 #include "lanewise.hpp"
@@ -57,7 +62,7 @@ HOT Cell settle(const Op& op, double exact, double error, u32 tag, double mass =
     }
     const Cell made{bit_cast<u64>(value),
                     error,
-                    float(std::min(mass - size, FORMATS[F32].top)),
+                    std::min(mass - size, FORMATS[F32].top),
                     u16(std::min(additions, 0xffffu)),
                     0,
                     op.type,
@@ -75,16 +80,15 @@ HOT Cell settle(const Op& op, const Estimate& e) {
     return settle(op, e.exact, e.error, e.tag, e.mass, e.additions);
 }
 
-// The same, where the result is well inside the normal numbers and is rounded to the nearest.
-HOT bool settle_plainly(const Op& op, const Estimate& e, Cell& made) {
-    const double value =
-                     op.type == F32 ? double(float(e.exact)) : nearest(e.exact, FORMATS[op.type]),
-                 size = std::fabs(value);
-    const double error = e.error + std::fabs(value - e.exact), mass = std::max(e.mass, size);
-    return (size - error >= op.format.tiny || size + error == 0) && mass + error <= op.format.top &&
-           !op.is_directed && !op.is_unrounded &&
-           assign(made, bit_cast<u64>(value), error, e.tag, float(mass - size),
-                  std::min(e.additions, 0xffffu), op.type);
+HOT double square(double value) { return value * value; }
+
+// The square of the most that rounding to the nearest changes a value of this size.
+HOT double rounding_spread(const Op& op, double size) { return square(op.format.eps / 2 * size); }
+
+HOT Cell with_spread(const Op& op, Cell made, double variance) {
+    const bool is_known = !made.is_exact() && variance < OPEN && size_of(made) < OPEN;
+    made.spread = is_known ? variance + op.least_spread : 0;
+    return made;
 }
 
 // The roundings that a sum has not been charged, because it was exact so far.
@@ -105,14 +109,20 @@ HOT Cell inexact_sum(const Op& op, const Cell& a, const Cell& b) {
     return settle(op, estimate_sum(op, a, b));
 }
 
+HOT double variance_of_sum(const Op& op, const Cell& a, const Cell& b) {
+    return a.variance() + b.variance() +
+           (rounding_spread(op, a.real()) + rounding_spread(op, b.real()));
+}
+
 HOT Cell sum(const Op& op, const Cell& a, const Cell& b) {
     const bool is_special = !(size_of(a) + size_of(b) < OPEN);
-    return are_exact(a, b) || is_special ? exact_sum(op, a, b) : inexact_sum(op, a, b);
+    const Cell made = are_exact(a, b) || is_special ? exact_sum(op, a, b) : inexact_sum(op, a, b);
+    return with_spread(op, made, variance_of_sum(op, a, b));
 }
 
 // With its error, but no longer a sum that could be reordered.
 HOT Cell alone(const Cell& cell, double value, u32 tag) {
-    return Cell{bit_cast<u64>(value), cell.error, 0, 0, 0, F32, tag};
+    return Cell{bit_cast<u64>(value), cell.error, 0, 0, 0, F32, tag, 0, cell.spread};
 }
 
 HOT Cell negated(Cell cell) {
@@ -140,8 +150,10 @@ HOT bool may_be_exact(const Op& op, const Cell& a, const Cell& b) {
 
 HOT Cell product(const Op& op, const Cell& a, const Cell& b) {
     const bool is_special = !(std::fabs(a.real() * b.real()) < OPEN);
-    return may_be_exact(op, a, b) || is_special ? exact_product(op, a, b)
-                                                : inexact_product(op, a, b);
+    const Cell made = may_be_exact(op, a, b) || is_special ? exact_product(op, a, b)
+                                                           : inexact_product(op, a, b);
+    const double carried = square(a.real()) * b.variance() + square(b.real()) * a.variance();
+    return with_spread(op, made, carried + rounding_spread(op, a.real() * b.real()));
 }
 
 Cell quotient(const Op& op, const Cell& a, const Cell& b);
@@ -158,9 +170,9 @@ SCALAR(watched) {
     return made;
 }
 
-template <Scalar function, int arity, Shortcut shortcut = nullptr>
+template <Scalar function, int arity, Kernel kernel = nullptr>
 Operation arithmetic(const char* name, u32 cost) {
-    return scalar<watched<function, arity>, arity, shortcut>(name, cost);
+    return scalar<watched<function, arity>, arity, kernel>(name, cost);
 }
 
 }  // namespace interpreter

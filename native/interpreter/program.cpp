@@ -19,7 +19,7 @@ const Table& operations() {
 
 Program::Program(std::vector<i64> code, const std::vector<i64>& given,
                  const std::vector<i64>& variables, u32 register_count, bool is_unrounded)
-    : code_(std::move(code)) {
+    : is_unrounded(is_unrounded), code_(std::move(code)) {
     for (std::size_t at = 0; at < given.size(); at += 4) {
         const Type type = Type(given[at + 1]);
         Cell cell = integer(u64(given[at + 2]));
@@ -27,13 +27,13 @@ Program::Program(std::vector<i64> code, const std::vector<i64>& given,
         if (given[at + 3]) cell = open_value(tag_of(Flaw::Unset, u32(given[at + 3])));
         constants.push_back({u32(given[at]), type, cell});
     }
-    parse(is_unrounded);
+    parse();
     find_blocks();
     find_shared_flow(variables, register_count);
     allocate(variables, register_count);
 }
 
-void Program::parse(bool is_unrounded) {
+void Program::parse() {
     operands_.assign(code_.begin(), code_.end());
     registers_ = operands_;
     for (std::size_t at = 0; at < code_.size();) {
@@ -55,6 +55,13 @@ void Program::parse(bool is_unrounded) {
         if (op.flags & Relaxed)
             op.format.eps = FORMATS[F16].eps, op.format.tiny = FORMATS[F16].tiny,
             op.format.top = 0x1p14;
+        op.widths.mask = op.mask, op.widths.digits = u64(op.format.digits);
+        op.widths.sign = u64{1} << (63 - op.unused_bits);
+        op.widths.is_signed = (op.flags & Signed) != 0;
+        for (u32 each = 0; each < std::min(immediates, 2u); ++each)
+            op.widths.immediate[each] = u64(op.immediate[each]);
+        const double least = op.format.tiny * (op.type == F16 ? op.format.eps : 1);
+        op.least_spread = least * least;
         ops.push_back(op);
         at += outs + ins + immediates;
     }

@@ -79,6 +79,16 @@ enum Flag : u32 {
     Volatile = 512,
 };
 
+// What a formula on integers needs to know of its operation. All fields are as wide as a lane.
+struct Widths {
+    u64 mask, digits;  // of the result
+    u64 sign;          // the top bit of the first operand
+    u64 is_signed;
+    u64 immediate[2];
+
+    HOT i64 extended(u64 bits) const { return i64((bits ^ sign) - sign); }
+};
+
 struct Op {
     const Operation* operation;
     Span<u32> out, in;
@@ -86,12 +96,13 @@ struct Op {
     const u32* registers;  // `out`, as it was before the allocation
     u32 index, site, flags;
     Type type, source;  // of the result, and of the first operand
-    bool reads_own_output = false;
     bool reaches_others = false;  // what it computes may flow to another invocation
     bool is_unrounded = false, is_directed = false;
     u64 mask;         // of the result's bits
     int unused_bits;  // above an operand
     Format format;    // of the result; with the precision and the range that a device must have
+    Widths widths;
+    double least_spread;  // of an inexact result: what becomes of the smallest numbers
 
     HOT i64 extended(u64 bits) const { return i64(bits << unused_bits) >> unused_bits; }
 };
@@ -117,6 +128,7 @@ public:
             const std::vector<i64>& variables, u32 register_count, bool is_unrounded);
     Program(const Program&) = delete;
 
+    const bool is_unrounded;
     std::vector<Op> ops;
     std::vector<Block> blocks;
     std::vector<Constant> constants;  // they have the first slots
@@ -128,7 +140,7 @@ public:
     }
 
 private:
-    void parse(bool is_unrounded);
+    void parse();
     void find_blocks();
     void find_shared_flow(const std::vector<i64>& variables, u32 register_count);
     void allocate(const std::vector<i64>& variables, u32 register_count);

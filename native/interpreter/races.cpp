@@ -7,6 +7,12 @@ u32 Order::tick() {
     return now;
 }
 
+void Order::restart() {
+    now = 1, visible_ = {};
+    groups_.clear();
+    std::fill(lanes_.begin(), lanes_.end(), Lane{});
+}
+
 void Order::start_group(i64 number) {
     start_ = met_ = tick();
     has_read_atomically_ = false;
@@ -38,6 +44,12 @@ void Order::meet(Span<const u16> lanes, bool is_workgroup) {
         each.met = now, each.seen_by_subgroup = each.released_in_subgroup;
         if (is_workgroup) each.seen_by_workgroup = each.released;
     }
+    if (!is_workgroup) return;
+    std::array<u32, 2> visible{now, now};
+    for (const Lane& each : lanes_)
+        for (u32 kind = 0; kind < 2; ++kind)
+            visible[kind] = std::min(visible[kind], each.seen_by_workgroup[kind]);
+    visible_ = visible;
 }
 
 void Order::exchange(Span<const u16> lanes) {

@@ -16,9 +16,13 @@ public:
 
     u32 now = 1;
 
+    void restart();
     void start_group(i64 number);
     i64 group_at(u32 time) const { return groups_[position_of(time)].number; }
     u32 group_start() const { return start_; }
+    u32 last_barrier() const { return met_; }
+    // Whatever any invocation stored before this time is visible to the whole workgroup.
+    u32 visible_before(bool is_shared) const { return visible_[is_shared]; }
 
     void fence(Span<const u16> lanes, u32 storage, bool reaches_workgroup);
     void meet(Span<const u16> lanes, bool is_workgroup);
@@ -89,6 +93,7 @@ private:
     u32 tick();
 
     u32 subgroup_bits_, start_ = 1, met_ = 1;
+    std::array<u32, 2> visible_{};
     bool has_read_atomically_ = false;
     std::vector<Lane> lanes_;
     std::vector<Group> groups_;

@@ -1,15 +1,20 @@
 // Operations that only move values: variables, indices, choices and reinterpretations.
-#include "lanewise.hpp"
+#include <numeric>
+
+#include "float_kernels.hpp"
+#include "integers.hpp"
 
 namespace interpreter {
 namespace {
 
 HOT void copy(Machine& machine, u32 to, u32 from) {
     if (to == from) return;
-    const Slot source = machine.slots[from];
-    if (!source.mask && machine.may_share(machine.slots[to])) return machine.share(to, source[0]);
-    Cell* made = machine.output(to);
-    for (u32 lane : machine.active) made[lane] = source[lane];
+    const Slot& source = machine.slots[from];
+    if (source.is_uniform && machine.may_share(machine.slots[to]))
+        return machine.share(to, source.cell);
+    Columns& columns = machine.columns_of(from);
+    ++columns.users;
+    machine.assign(to, &columns);
 }
 
 void move(Machine& machine, const Op& op) { copy(machine, op.out[0], op.in[0]); }
@@ -17,7 +22,7 @@ void move(Machine& machine, const Op& op) { copy(machine, op.out[0], op.in[0]); 
 void fill(Machine& machine, const Op& op) {
     for (i64 at = 0; at < op.immediate[1]; ++at) copy(machine, u32(op.immediate[0] + at), op.in[0]);
     machine.work += u64(op.immediate[1]) *
-                    (machine.slots[std::size_t(op.immediate[0])].mask ? machine.active.count : 2);
+                    (machine.slots[std::size_t(op.immediate[0])].is_uniform ? 2 : machine.active.count);
 }
 
 // Immediates: a variable's first slot, its length, and an offset. Returns 0 if it leads nowhere.
@@ -33,9 +38,9 @@ HOT u32 slot_at(Machine& machine, const Op& op, u32 lane, const Cell& index, u32
 }
 
 void gather(Machine& machine, const Op& op) {
-    const Slot indices = machine.slots[op.in[0]];
-    if (!indices.mask && indices[0].is_exact() && !machine.trace) {
-        if (const u32 first = slot_at(machine, op, machine.active[0], indices[0], op.out.count)) {
+    const Slot& indices = machine.slots[op.in[0]];
+    if (indices.is_uniform && indices.cell.is_exact() && !machine.trace) {
+        if (const u32 first = slot_at(machine, op, machine.active[0], indices.cell, op.out.count)) {
             for (u32 part = 0; part < op.out.count; ++part)
                 copy(machine, op.out[part], first + part);
             machine.work += machine.active.count * (op.out.count - 1);
@@ -43,22 +48,24 @@ void gather(Machine& machine, const Op& op) {
         }
     }
     for (u32 part = 0; part < op.out.count; ++part) {
-        Cell* made = machine.output(op.out[part]);
+        Columns& made = machine.output(op.out[part]);
         for (u32 lane : machine.active) {
-            const u32 first = slot_at(machine, op, lane, indices[lane], op.out.count);
-            made[lane] = first ? machine.slots[first + part][lane] : open_value();
-            if (!indices[lane].is_exact()) made[lane].open();
+            const Cell index = indices[lane];
+            const u32 first = slot_at(machine, op, lane, index, op.out.count);
+            Cell cell = first ? machine.slots[first + part][lane] : open_value();
+            if (!index.is_exact()) cell.open();
+            made.set(lane, cell);
         }
     }
     machine.work += 3 * machine.active.count * op.out.count;
 }
 
 void scatter(Machine& machine, const Op& op) {
-    const Slot indices = machine.slots[op.in[0]];
+    const Slot& indices = machine.slots[op.in[0]];
     const u32 count = op.in.count - 1;
     machine.work += machine.active.count * count;
-    if (!indices.mask && indices[0].is_exact()) {
-        const u32 first = slot_at(machine, op, machine.active[0], indices[0], count);
+    if (indices.is_uniform && indices.cell.is_exact()) {
+        const u32 first = slot_at(machine, op, machine.active[0], indices.cell, count);
         for (u32 part = 0; first && part < count; ++part)
             copy(machine, first + part, op.in[1 + part]);
         return;
@@ -67,9 +74,9 @@ void scatter(Machine& machine, const Op& op) {
         const Cell index = indices[lane];
         const u32 first = slot_at(machine, op, lane, index, count);
         for (u32 part = 0; first && part < count; ++part)
-            machine.output(first + part, true)[lane] = machine.slots[op.in[1 + part]][lane];
+            machine.output(first + part, true).set(lane, machine.slots[op.in[1 + part]][lane]);
         for (i64 at = 0; first && !index.is_exact() && at < op.immediate[1]; ++at)
-            machine.output(u32(op.immediate[0] + at), true)[lane].open();
+            machine.output(u32(op.immediate[0] + at), true).open(lane);
     }
 }
 
@@ -85,21 +92,12 @@ SCALAR(index) {
     made.open();
     if (is_inside || is_undefined(made.tag)) return made;
     made.bits = u64(position), made.tag = tag_of(Flaw::BadIndex, at.op.index);
-    made.excess = bit_cast<float>(origin_of(b.tag)), made.additions = !b.is_exact();
+    made.excess = origin_of(b.tag), made.additions = !b.is_exact();
     return made;
 }
 
-SHORTCUT(index_inside) {
-    const u64 position = u64(op.extended(b.bits));
-    return are_exact(a, b) && position < std::min(u64(op.immediate[1]), u64{1} << 40) &&
-           assign(made, a.bits + position * u64(op.immediate[0]), 0, std::max(a.tag, b.tag));
-}
-
-SHORTCUT(select_surely) {
-    if (!a.is_exact()) return false;
-    made = a.bits ? b : c;
-    return true;
-}
+FORMULA(indexed, a + u64(w.extended(b)) * w.immediate[0])
+FORMULA(is_index_inside, u64(w.extended(b)) < std::min(w.immediate[1], u64{1} << 40))
 
 SCALAR(select) {
     const Cell &chosen = a.bits ? b : c, &other = a.bits ? c : b;
@@ -110,10 +108,24 @@ SCALAR(select) {
                              ? other.error
                              : std::fabs(chosen.real() - other.real()) + other.error;
     if (is_float(at.op.type) && reach < OPEN)
-        made.error = std::max(made.error, reach);
+        made.error = std::max(made.error, reach), made.spread = 0;
     else if (chosen.bits != other.bits || !other.is_exact())
         made.open();
     return made;
+}
+
+// The result takes the tag of the chosen operand alone, so this is no ordinary kernel.
+void select_lanes(Machine& machine, const Op& op) {
+    const Slot& condition = machine.slots[op.in[0]];
+    if (condition.is_uniform && condition.cell.is_exact())
+        return copy(machine, op.out[0], op.in[condition.cell.bits ? 1 : 2]);
+    const Columns& conditions = machine.columns_of(op.in[0]);
+    if (!machine.is_dense() || machine.has_any(conditions, Errors))
+        return lanewise<select, 3, nullptr>(machine, op);
+    Columns* made = machine.registers.take();
+    made->choose(conditions.column(Bits), machine.columns_of(op.in[1]),
+                 machine.columns_of(op.in[2]), machine.range);
+    machine.assign(op.out[0], made);
 }
 
 SCALAR(bitcast) {
@@ -124,13 +136,8 @@ SCALAR(cut) {
 }
 SCALAR(pair) { return concatenate(a, b, bytes_of(at.op.source)); }
 
-SHORTCUT(cut_exactly) {
-    return a.is_exact() && assign(made, a.bits >> 8 * op.immediate[0] & op.mask, 0, a.tag);
-}
-SHORTCUT(pair_exactly) {
-    return are_exact(a, b) &&
-           assign(made, a.bits | b.bits << (64 - op.unused_bits), 0, std::max(a.tag, b.tag));
-}
+FORMULA(cut_bits, a >> 8 * w.immediate[0])
+FORMULA(paired_bits, a | b << w.digits / 2)
 
 // The first operand, which a device may compute otherwise if the second is true.
 SCALAR(doubt) {
@@ -144,10 +151,12 @@ void identify(Machine& machine, const Op& op) {
     const std::size_t which = std::size_t(op.immediate[0]);
     if (which < 3 && !machine.trace)
         return machine.share(op.out[0], integer(machine.group_id[which]));
-    Cell* made = machine.output(op.out[0]);
+    Columns& made = machine.output(op.out[0]);
+    if (!machine.trace) return std::iota(made.column(Bits), made.column(Bits) + made.size(), 0);
     for (u32 lane : machine.active) {
-        made[lane] = integer(which < 3 ? machine.group_id[which] : lane);
-        if (machine.trace) made[lane].node = machine.trace->add(op, lane, made[lane], 0, {});
+        Cell cell = integer(which < 3 ? machine.group_id[which] : lane);
+        cell.node = machine.trace->add(op, lane, cell, 0, {});
+        made.set(lane, cell);
     }
 }
 
@@ -159,11 +168,11 @@ void add_registers(Table& table) {
                                {"Gather", gather, nullptr, 1, Role::Reads},
                                {"Scatter", scatter, nullptr, 1, Role::Writes},
                                {"Identify", identify},
-                               scalar<index, 2, index_inside>("Index"),
-                               scalar<select, 3, select_surely>("Select"),
-                               scalar<bitcast, 1>("Bitcast", 8),
-                               scalar<cut, 1, cut_exactly>("Cut"),
-                               scalar<pair, 2, pair_exactly>("Pair"),
+                               scalar<index, 2, on_integers<indexed, is_index_inside>>("Index"),
+                               {"Select", select_lanes, select, 2},
+                               scalar<bitcast, 1, bitcast_kernel>("Bitcast", 8),
+                               scalar<cut, 1, on_integers<cut_bits>>("Cut"),
+                               scalar<pair, 2, on_integers<paired_bits>>("Pair"),
                                scalar<doubt, 2>("Doubt")});
 }
 

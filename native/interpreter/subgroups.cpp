@@ -7,18 +7,19 @@ namespace {
 // Calls `compute` for each subgroup. If it is open who takes part, so are the results.
 template <class Compute>
 void each_subgroup(Machine& machine, const Op& op, Compute compute) {
-    Cell* made = machine.output(op.out[0]);
+    Columns& made = machine.output(op.out[0]);
     machine.order.exchange(machine.active);
     machine.each_team(false, [&](Span<const u16> team) {
         const u32 first = team[0] & ~(machine.shape.subgroup_size - 1);
         compute(team, first, made);
         if (!machine.is_unsure(first, machine.shape.subgroup_size)) return;
-        for (u32 lane : team) made[lane].open();
+        for (u32 lane : team) made.open(lane);
     });
 }
 
-void record(Machine& machine, const Op& op, u32 lane, Cell& cell, u32 source, u32 address = 0) {
+Cell recorded(Machine& machine, const Op& op, u32 lane, Cell cell, u32 source, u32 address = 0) {
     if (machine.trace) cell.node = machine.trace->add(op, lane, cell, 0, {source}, address);
+    return cell;
 }
 
 enum Scan : i64 { Whole, Inclusive, Exclusive };
@@ -27,8 +28,8 @@ enum Scan : i64 { Whole, Inclusive, Exclusive };
 void reduce(Machine& machine, const Op& op) {
     const Scalar combine = operations()[std::size_t(op.immediate[0])].scalar;
     const i64 scan = op.immediate[1], cluster = op.immediate[2];
-    each_subgroup(machine, op, [&](Span<const u16> team, u32, Cell* made) {
-        const Slot values = machine.slots[op.in[0]];
+    each_subgroup(machine, op, [&](Span<const u16> team, u32, Columns& made) {
+        const Slot& values = machine.slots[op.in[0]];
         for (u32 first = 0, end = 0; first < team.count; first = end) {
             Cell total = machine.slots[op.in[1]][0];
             for (; end < team.count && team[end] / cluster == team[first] / cluster; ++end) {
@@ -39,11 +40,11 @@ void reduce(Machine& machine, const Op& op) {
                 if (machine.trace && end != first)
                     total.node =
                         machine.trace->add(op, lane, total, 1, {before.node, values[lane].node});
-                made[lane] = scan == Exclusive ? before : total;
+                if (scan != Whole) made.set(lane, scan == Exclusive ? before : total);
             }
             for (u32 lane : team.from(first, end - first)) {
-                if (scan == Whole) made[lane] = total;
-                record(machine, op, lane, made[lane], made[lane].node);
+                const Cell own = scan == Whole ? total : made[lane];
+                made.set(lane, recorded(machine, op, lane, own, own.node));
             }
         }
     });
@@ -51,45 +52,45 @@ void reduce(Machine& machine, const Op& op) {
 
 // Operands: the value, and whose. Immediate: whether the latter must be the same for all.
 void shuffle(Machine& machine, const Op& op) {
-    each_subgroup(machine, op, [&](Span<const u16> team, u32 first, Cell* made) {
-        const Slot values = machine.slots[op.in[0]], sources = machine.slots[op.in[1]];
+    each_subgroup(machine, op, [&](Span<const u16> team, u32 first, Columns& made) {
+        const Slot &values = machine.slots[op.in[0]], &sources = machine.slots[op.in[1]];
         if (op.immediate[0]) machine.check_uniform(op, team, op.in[1], -1);
         const bool is_full = team.count == machine.shape.subgroup_size;
         for (u32 lane : team) {
-            const Cell& source = sources[lane];
+            const Cell source = sources[lane];
             const bool is_there =
                 source.bits < machine.shape.subgroup_size &&
                 (is_full || std::binary_search(team.begin(), team.end(), first + source.bits));
-            made[lane] = is_there
+            Cell cell = is_there
                              ? values[first + u32(source.bits)]
                              : open_value(source.is_exact() ? tag_of(Flaw::Unset, op.site) : 0);
             if (!source.is_exact())
-                made[lane].open(), made[lane].tag = std::max(made[lane].tag, source.tag);
-            record(machine, op, lane, made[lane], made[lane].node, source.node);
+                cell.open(), cell.tag = std::max(cell.tag, source.tag);
+            made.set(lane, recorded(machine, op, lane, cell, cell.node, source.node));
         }
     });
 }
 
 void first_active(Machine& machine, const Op& op) {
-    each_subgroup(machine, op, [&](Span<const u16> team, u32 first, Cell* made) {
+    each_subgroup(machine, op, [&](Span<const u16> team, u32 first, Columns& made) {
         for (u32 lane : team)
-            made[lane] = integer(team[0] - first), record(machine, op, lane, made[lane], 0);
+            made.set(lane, recorded(machine, op, lane, integer(team[0] - first), 0));
     });
 }
 
 // Immediate: which word.
 void ballot(Machine& machine, const Op& op) {
-    each_subgroup(machine, op, [&](Span<const u16> team, u32 first, Cell* made) {
+    each_subgroup(machine, op, [&](Span<const u16> team, u32 first, Columns& made) {
         Cell word;
         for (u32 lane : team) {
-            const Cell& vote = machine.slots[op.in[0]][lane];
+            const Cell vote = machine.slots[op.in[0]][lane];
             if ((lane - first) / 32 != op.immediate[0]) continue;
             word.bits |= vote.bits << (lane - first) % 32, word.error += vote.error,
                 word.tag = std::max(word.tag, vote.tag);
             if (machine.trace) machine.trace->edge(vote.node);
         }
         const u32 votes = machine.trace ? machine.trace->add(op, team[0], word, 1, {}) : 0;
-        for (u32 lane : team) made[lane] = word, record(machine, op, lane, made[lane], votes);
+        for (u32 lane : team) made.set(lane, recorded(machine, op, lane, word, votes));
     });
 }
 

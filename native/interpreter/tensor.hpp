@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "program.hpp"
 
@@ -84,21 +85,43 @@ public:
         }
         index = 0;
         for (u32 axis = rank; axis--; position /= span_[axis]) {
-            i64 x = std::int32_t(position % span_[axis] + offset_[axis]);
-            const i64 dim = dims_[axis];
-            if (x < 0 || x >= dim) {
-                if (clamp_ == Undefined || (clamp_ == Mirror && dim == 1 && !is_store_))
-                    return OutOfRange;
-                if (clamp_ == Constant || is_store_) return Clamped;
-                const i64 period = clamp_ == Repeat ? dim : 2 * dim - 2;
-                x = clamp_ == Edge ? std::clamp<i64>(x, 0, dim - 1)
-                                   : (x % period + period) % period;
-                if (x >= dim) x = period - x;
-            }
-            coordinate[axis] = u32(x);
-            index += u64(block[axis] == 1 ? u32(x) : u32(x) / block[axis]) * strides_[axis];
+            const State state = along(axis, position % span_[axis], coordinate[axis]);
+            if (state != Inside) return state;
+            index += blocks_before(axis, coordinate[axis]);
         }
         return Inside;
+    }
+
+    // The coordinate on one axis, of a position within the span.
+    HOT State along(u32 axis, u32 position, u32& coordinate) const {
+        i64 x = std::int32_t(position + offset_[axis]);
+        const i64 dim = dims_[axis];
+        if (x < 0 || x >= dim) {
+            if (clamp_ == Undefined || (clamp_ == Mirror && dim == 1 && !is_store_))
+                return OutOfRange;
+            if (clamp_ == Constant || is_store_) return Clamped;
+            const i64 period = clamp_ == Repeat ? dim : 2 * dim - 2;
+            x = clamp_ == Edge ? std::clamp<i64>(x, 0, dim - 1) : (x % period + period) % period;
+            if (x >= dim) x = period - x;
+        }
+        coordinate = u32(x);
+        return Inside;
+    }
+
+    HOT u64 blocks_before(u32 axis, u32 coordinate) const {
+        return u64(block[axis] == 1 ? coordinate : coordinate / block[axis]) * strides_[axis];
+    }
+
+    // Usually a row of the matrix is a position on one axis of a plain two-dimensional tensor, and
+    // a column is one on the other. Returns the axis of the rows if that is so.
+    std::optional<u32> axis_of_rows(u32 rows) const {
+        if (rank != 2 || clip_[0] || clip_[1] < rows || clip_[2] || clip_[3] < columns_) return {};
+        const bool is_plain_view = view_rank_ == 2 && extents_[0] == span_[0] &&
+                                   extents_[1] == span_[1] && steps_[0] == span_[1] && steps_[1] == 1;
+        if ((view_rank_ && !is_plain_view) || (u64(span_[0]) * span_[1]) >> 32) return {};
+        const u32 axis = view_rank_ ? order_[0] : 0;
+        if (span_[axis] < rows || span_[1 - axis] != columns_) return {};
+        return axis;
     }
 
 private:

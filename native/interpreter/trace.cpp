@@ -40,14 +40,16 @@ void Machine::start_trace(std::size_t limit, int focus) {
     trace.emplace(limit + program.constants.size(), focus);
     for (const Constant& constant : program.constants) {
         const u32 site = origin_of(constant.cell.tag);
-        slots[constant.slot].cells->node = trace->add(site, -1, constant.type, constant.cell);
+        Cell cell = constant.cell;
+        cell.node = trace->add(site, -1, constant.type, cell);
+        share(constant.slot, cell);
     }
 }
 
 void Machine::run_traced(const Op& op) {
     const bool is_index = op.operation->name == "Index", is_select = op.operation->name == "Select";
     auto compute = [&](u32 lane) {
-        auto operand = [&](u32 at) -> const Cell& {
+        auto operand = [&](u32 at) {
             return slots[op.in[std::min(at, op.in.count - 1)]][lane];
         };
         Cell cell = op.operation->scalar(At{*this, op, lane}, operand(0), operand(1), operand(2));
@@ -61,14 +63,14 @@ void Machine::run_traced(const Op& op) {
         return cell;
     };
     if (trace->focus < 0 || op.reaches_others) {
-        Cell* made = output(op.out[0], true);
-        for (u32 lane : active) made[lane] = compute(lane);
+        Columns& made = output(op.out[0], true);
+        for (u32 lane : active) made.set(lane, compute(lane));
         return;
     }
     const bool has_focus = std::binary_search(active.begin(), active.end(), trace->focus);
     const Cell own = has_focus ? compute(u32(trace->focus)) : Cell{};
     op.operation->run(*this, op);
-    if (has_focus) slots[op.out[0]].cells[trace->focus] = own;
+    if (has_focus) output(op.out[0], true).set(u32(trace->focus), own);
 }
 
 void Trace::slice(int memory, i64 offset) {

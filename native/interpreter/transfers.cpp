@@ -9,14 +9,21 @@ HOT Cell read(Machine& machine, const Op& op, const Spot& spot, const Access& ac
     Memory& memory = *spot.memory;
     const int bytes = op.format.bytes, step = 1 << memory.word_bits;
     const bool keeps_subnormals = op.flags & KeepsSubnormals;
-    if (!memory.is_watched(spot.offset, bytes))
-        return decode(memory.raw(spot.offset, bytes), op.type, keeps_subnormals);
+    memory.note_read(spot.offset, spot.offset + bytes, op.site);
+    const bool is_unwritten = memory.unwritten && memory.is_unwritten(spot.offset, bytes);
+    if (!memory.is_watched(spot.offset, bytes)) {
+        Cell cell = decode(memory.raw(spot.offset, bytes), op.type, keeps_subnormals);
+        if (is_unwritten) machine.mark_unwritten(op, spot, cell);
+        return cell;
+    }
     const i64 start = spot.offset & -i64(step);
-    Word* word = &memory.word(start);
-    const bool is_whole = word->type == op.type && !word->position && start == spot.offset;
-    if (is_whole && sources) sources->push_back(word->cell.node);
-    Cell cell =
-        is_whole ? word->cell : memory.assemble(spot.offset, op.type, keeps_subnormals, sources);
+    const std::size_t first = memory.index_of(start);
+    const bool is_whole = memory.kinds[first] == op.type && start == spot.offset;
+    Cell cell = is_whole ? memory.cells[first]
+                         : memory.assemble(spot.offset, op.type, keeps_subnormals, sources);
+    if (is_whole && sources) sources->push_back(cell.node);
+    if (is_unwritten) machine.mark_unwritten(op, spot, cell);
+    Word* word = &memory.words[first];
     for (i64 at = start;; word = &memory.word(at)) {
         if (!machine.order.follows_write(word->write, access, memory.is_shared) &&
             machine.report_race(op, spot, word->write, access, Clash::ReadAfterWrite))
@@ -67,6 +74,25 @@ struct Clearing {
         found.offset = spot.offset + i64(pointer.bits + shift);
         return true;
     }
+
+    // Finds the offsets of all active lanes, if it holds them all. The other lanes of the range
+    // get that of the first one, so that a vector loop may follow them too.
+    bool holds_all(Machine& machine, u32 slot, u64* offsets) const {
+        if (!room || !machine.is_dense()) return false;
+        const Columns& pointers = machine.columns_of(slot);
+        if (machine.has_any(pointers, Errors)) return false;
+        const u64 *bits = pointers.column(Bits), *is_active = machine.is_active;
+        return !vectorized([=, first = bits[machine.active[0]], range = machine.range, shift = shift,
+                            last = room - 1, offset = offset, misfit = misfit, start = u64(spot.offset)] {
+            u64 outside = 0, odd = 0;
+            FOR_VECTORS(i, range) {
+                const u64 pointer = first ^ ((first ^ bits[i]) & is_active[i]), at = pointer + shift;
+                outside |= at | (last - at), odd |= pointer + offset;
+                offsets[i] = start + at;
+            }
+            return outside >> 63 | (odd & misfit);
+        });
+    }
 };
 
 Clearing clearing_for(Machine& machine, const Op& op, int bytes, bool is_store) {
@@ -76,137 +102,90 @@ Clearing clearing_for(Machine& machine, const Op& op, int bytes, bool is_store) 
     return {machine, op, first, bytes, is_store};
 }
 
+// If all lanes read one place, the first and the last reader stand for the rest.
+bool load_once(Machine& machine, const Op& op, const Clearing& clearing) {
+    const Slot& pointers = machine.slots[op.in[0]];
+    Spot spot = clearing.spot;
+    if (!pointers.is_uniform || !clearing.holds(pointers.cell, spot)) return false;
+    for (u32 slot : op.out)
+        if (!machine.may_share(machine.slots[slot])) return false;
+    const u16 first = machine.active[0], last = machine.active[machine.active.count - 1];
+    for (u32 slot : op.out) {
+        Cell cell = read(machine, op, spot, {machine.order.now, op.site, first}, nullptr);
+        if (spot.memory->watched_end && last != first)
+            cell = read(machine, op, spot, {machine.order.now, op.site, last}, nullptr);
+        machine.share(slot, cell);
+        spot.offset += op.format.bytes;
+    }
+    return true;
+}
+
 // With robust access, the part of a vector that is inside may or may not be moved.
-void load_slowly(Machine& machine, const Op& op, u32 lane, const Cell& pointer, Cell* const* made) {
-    Spot spot = machine.locate(op, lane, pointer, op.format.bytes * int(op.out.count), false);
-    for (u32 part = 0; part < op.out.count; ++part, spot.offset += op.format.bytes)
-        made[part][lane] =
-            machine.load(op, spot, {machine.order.now, op.site, u16(lane)}, part, pointer.node);
-}
-
-// The common case: no store can reach the buffer, and all the pointers are good.
-template <Type type>
-bool load_read_only(const Op& op, const Clearing& given, Span<const u16> lanes, Slot pointers,
-                    Cell* const* made) {
-    const Clearing clearing = given;
-    const u8* bytes = clearing.spot.memory->bytes;
-    const u32 count = op.out.count;
-    const bool keeps_subnormals = op.flags & KeepsSubnormals;
-    Spot spot;
-    for (u32 lane : lanes) {
-        if (!clearing.holds(pointers[lane], spot)) return false;
-        for (u32 part = 0; part < count; ++part) {
-            u64 bits = 0;
-            std::memcpy(&bits, bytes + spot.offset + part * bytes_of(type), bytes_of(type));
-            const Cell cell = decode(bits, type, keeps_subnormals);
-            assign(made[part][lane], cell.bits, cell.error, 0);
-        }
+void load_each(Machine& machine, const Op& op, const Clearing& clearing, Columns* const* made) {
+    const int bytes = op.format.bytes * int(op.out.count);
+    for (u32 lane : machine.active) {
+        const Cell pointer = machine.slots[op.in[0]][lane];
+        Spot spot = clearing.spot;
+        if (!clearing.holds(pointer, spot)) spot = machine.locate(op, lane, pointer, bytes, false);
+        const Access access{machine.order.now, op.site, u16(lane)};
+        for (u32 part = 0; part < op.out.count; ++part, spot.offset += op.format.bytes)
+            made[part]->set(lane, machine.load(op, spot, access, part, pointer.node));
     }
-    return true;
 }
 
-// Likewise: each scalar is one word, which was stored as that type, before a barrier.
-bool load_stored(Machine& machine, const Op& op, const Clearing& given, Slot pointers,
-                 Cell* const* made) {
-    const Clearing clearing = given;
-    Memory& memory = *clearing.spot.memory;
-    const Order& order = machine.order;
-    const Type type = op.type;
-    const int bytes = op.format.bytes;
-    const u32 count = op.out.count;
-    if (bytes != 1 << memory.word_bits || memory.is_unsettled) return false;
-    Access access{order.now, op.site};
-    Spot spot;
-    for (u32 lane : Span<const u16>(machine.active)) {
-        if (!clearing.holds(pointers[lane], spot) || spot.offset & (bytes - 1)) return false;
-        access.lane = u16(lane);
-        for (u32 part = 0; part < count; ++part) {
-            Word& word = memory.word(spot.offset + part * bytes);
-            if (word.type != type || word.write.manner >= Atomic ||
-                !order.follows_write(word.write, access, true))
-                return false;
-            made[part][lane] = word.cell;
-            order.remember_read(word, access);
-        }
-    }
-    return true;
-}
-
-bool load_quickly(Machine& machine, const Op& op, const Clearing& clearing, Slot pointers,
-                  Cell* const* made) {
-    if (!clearing.room || machine.trace) return false;
-    const Memory& memory = *clearing.spot.memory;
-    if (memory.is_shared) return load_stored(machine, op, clearing, pointers, made);
-    if (memory.watched_end > clearing.spot.start && memory.watched_start < clearing.spot.end)
-        return false;
-    static constexpr decltype(&load_read_only<U8>) BY_TYPE[TYPES] = {nullptr,
-                                                                     nullptr,
-                                                                     load_read_only<U8>,
-                                                                     load_read_only<U16>,
-                                                                     load_read_only<U32>,
-                                                                     load_read_only<U64>,
-                                                                     load_read_only<F16>,
-                                                                     load_read_only<BF16>,
-                                                                     load_read_only<F32>};
-    return BY_TYPE[op.type] && BY_TYPE[op.type](op, clearing, machine.active, pointers, made);
-}
+constexpr u32 MAX_PARTS = 4;
 
 // Up to four neighbouring scalars. The immediates are those of `locate`.
-void load(Machine& machine, const Op& given) {
-    const Op op = given;
-    const Slot pointers = machine.slots[op.in[0]];
+void load(Machine& machine, const Op& op) {
     const Clearing clearing = clearing_for(machine, op, op.format.bytes * int(op.out.count), false);
-    Spot spot = clearing.spot;
-    Span<const u16> lanes = machine.active;
-    // If all read one place, the first and the last reader stand for the rest.
-    const u16 ends[] = {lanes[0], lanes[lanes.count - 1]};
-    bool is_same = !pointers.mask && clearing.holds(pointers[0], spot);
-    for (u32 slot : op.out) is_same &= machine.may_share(machine.slots[slot]);
-    if (is_same) lanes = {ends, clearing.spot.memory->watched_end ? 2u : 1u};
-    Cell* made[4];
-    for (u32 part = 0; part < op.out.count; ++part) made[part] = machine.output(op.out[part]);
-    const u32 to_lane = is_same ? 0 : ~u32{0}, now = machine.order.now;
-    const bool is_done = !is_same && load_quickly(machine, given, clearing, pointers, made);
-    for (u32 lane : lanes.from(0, is_done ? 0 : lanes.count)) {
-        if (!clearing.holds(pointers[lane], spot) ||
-            (machine.trace && machine.trace->wants(op, lane))) {
-            load_slowly(machine, op, lane, pointers[lane], made);
-            continue;
-        }
-        for (u32 part = 0; part < op.out.count; ++part, spot.offset += op.format.bytes)
-            made[part][lane & to_lane] =
-                read(machine, op, spot, {now, op.site, u16(lane)}, nullptr);
-    }
-    for (u32 slot : op.out) machine.slots[slot].mask = to_lane;
-    if (!is_same)
-        machine.work +=
-            lanes.count * op.out.count * (spot.memory && spot.memory->watched_end ? 8 : 3);
+    if (load_once(machine, op, clearing)) return;
+    const Borrowed places(machine.registers, machine.shape.lanes);
+    Columns* made[MAX_PARTS];
+    for (u32 part = 0; part < op.out.count; ++part) made[part] = machine.registers.take();
+    Memory* memory = clearing.spot.memory;
+    const Loads loads{places->column(Bits), machine.is_active, machine.range,
+                      {machine.order.now, op.site}, op.out.count};
+    if (!clearing.holds_all(machine, op.in[0], places->column(Bits)) ||
+        !machine.load_many(op, *memory, loads, made))
+        load_each(machine, op, clearing, made);
+    for (u32 part = 0; part < op.out.count; ++part) machine.assign(op.out[part], made[part]);
+    machine.work += machine.active.count * op.out.count * (memory && memory->watched_end ? 8 : 3);
 }
 
 void store(Machine& machine, const Op& op) {
-    const Slot pointers = machine.slots[op.in[0]];
-    const int bytes = op.format.bytes * int(op.in.count - 1);
+    const u32 parts = op.in.count - 1;
+    const int bytes = op.format.bytes * int(parts);
     const Clearing clearing = clearing_for(machine, op, bytes, true);
-    for (u32 lane : machine.active) {
-        Spot spot = clearing.spot;
-        if (!clearing.holds(pointers[lane], spot))
-            spot = machine.locate(op, lane, pointers[lane], bytes, true);
-        for (u32 part = 1; part < op.in.count; ++part, spot.offset += op.format.bytes)
-            machine.store(op, spot, {machine.order.now, op.site, u16(lane)},
-                          machine.slots[op.in[part]][lane], pointers[lane].node);
+    const Borrowed places(machine.registers, machine.shape.lanes);
+    u32 done = 0;
+    if (clearing.holds_all(machine, op.in[0], places->column(Bits))) {
+        const Columns* values[MAX_PARTS];
+        for (u32 part = 0; part < parts; ++part) values[part] = &machine.columns_of(op.in[1 + part]);
+        const Stores stores{places->column(Bits), values, machine.active.first,
+                            machine.active.count, {machine.order.now, op.site}, parts};
+        done = u32(machine.store_many(op, *clearing.spot.memory, stores));
     }
-    machine.work += 20 * machine.active.count * (op.in.count - 1);
+    for (u32 lane : machine.active.from(done, machine.active.count - done)) {
+        const Cell pointer = machine.slots[op.in[0]][lane];
+        Spot spot = clearing.spot;
+        if (!clearing.holds(pointer, spot)) spot = machine.locate(op, lane, pointer, bytes, true);
+        for (u32 part = 0; part < parts; ++part, spot.offset += op.format.bytes)
+            machine.store(op, spot, {machine.order.now, op.site, u16(lane)},
+                          machine.slots[op.in[1 + part]][lane], pointer.node);
+    }
+    machine.work += 20 * machine.active.count * parts;
 }
 
 // Immediates: the object, where the array starts, and its stride.
 void array_length(Machine& machine, const Op& op) {
-    Cell* made = machine.output(op.out[0]);
+    Columns& made = machine.output(op.out[0]);
     for (u32 lane : machine.active) {
         const Spot spot = machine.resolve(op, lane, machine.slots[op.in[0]][lane], op.immediate[0],
                                           op.immediate[1]);
-        made[lane] =
+        Cell cell =
             integer(u64(std::max<i64>(0, spot.end - spot.offset) / op.immediate[2]) & op.mask);
-        if (machine.trace) made[lane].node = machine.trace->add(op, lane, made[lane], 0, {});
+        if (machine.trace) cell.node = machine.trace->add(op, lane, cell, 0, {});
+        made.set(lane, cell);
     }
 }
 
@@ -235,7 +214,8 @@ void Machine::store(const Op& op, const Spot& spot, const Access& access, Cell c
         throw Refusal("a store to memory that is read-only");
     if (!memory.is_shared && !cell.is_exact())
         check_defined(Kind::UndefinedOutput, op, access.lane, cell);
-    const bool is_same = memory.raw(spot.offset, bytes) == encode(cell, op.type);
+    memory.settle_reads(order, {spot.offset, spot.offset + bytes});
+    const bool is_same = memory.bits_at(spot.offset, bytes, nullptr).bits == encode(cell, op.type);
     changes += !is_same;
     for (i64 at = spot.offset & -i64(step); at < spot.offset + bytes; at += step) {
         const Word& word = memory.word(at);

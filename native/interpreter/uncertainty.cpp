@@ -73,9 +73,10 @@ void Machine::rejoin(u32 block) {
         // A region that ends with the main routine is followed by a callback, not by its join.
         if (block && program.blocks[block - 1].routine_end == block) continue;
         for (u32 slot : unsure_[lane].region->slots) {
-            Cell& cell = output(slot, true)[lane];
+            Cell cell = slots[slot][lane];
             cell.open();
             if (unsure_[lane].tag) cell.tag = unsure_[lane].tag;
+            output(slot, true).set(lane, cell);
         }
         work += unsure_[lane].region->slots.size();
         unsure_[lane] = {};
@@ -92,9 +93,13 @@ bool Machine::is_unsure(u32 first_lane, u32 count) const {
 
 // For a routine that a device may call any number of times.
 void Machine::unsettle_stores_of(i64 routine) {
-    Region effects;
-    collect_effects(u32(routine), program.blocks[std::size_t(routine)].routine_end, effects);
-    for (i64 object : effects.objects) unsettle(object);
+    const auto [found, is_first] = stores_of_routines_.try_emplace(routine);
+    if (is_first) {
+        Region effects;
+        collect_effects(u32(routine), program.blocks[std::size_t(routine)].routine_end, effects);
+        found->second = std::move(effects.objects);
+    }
+    for (i64 object : found->second) unsettle(object);
 }
 
 void Machine::unsettle(i64 object) {
