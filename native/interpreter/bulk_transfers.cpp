@@ -49,12 +49,12 @@ void note_reads(Memory& memory, const Loads& loads, int bytes) {
     for (std::size_t i = loads.range.first + 1; i < loads.range.end; ++i) {
         const i64 offset = i64(offsets[i]);
         if (offset < start || offset > end) {
-            memory.note_read(start, end, loads.access.site);
+            memory.note_read(start, end, loads.access);
             start = end = offset;
         }
         end = std::max(end, offset + bytes);
     }
-    memory.note_read(start, end, loads.access.site);
+    memory.note_read(start, end, loads.access);
 }
 
 void defer_reads(const Order& order, Memory& memory, const Loads& loads, int bytes, ByteRange hull) {

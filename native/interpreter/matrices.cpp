@@ -115,7 +115,7 @@ void per_element(Machine& machine, const Op& op) {
     });
 }
 
-enum Reduction : i64 { Rows = 1, Columns = 2, Squares = 4 };
+enum Reduction : i64 { OfRows = 1, OfColumns = 2, OfSquares = 4 };
 
 Borrowed part_of(Machine& machine, const Columns& cells, std::size_t first, std::size_t count) {
     Borrowed made(machine.scratch, count);
@@ -170,8 +170,8 @@ void allow_for_order(Machine& machine, const Op& op, Team team, const Columns& m
 void reduce(Machine& machine, const Op& op) {
     const Matrix to(op, 0), from(op, Matrix::IMMEDIATES);
     const i64 how = op.immediate[8];
-    const u32 height = how & Squares ? 2 : how & Columns ? from.rows : 1;
-    const u32 width = how & Squares ? 2 : how & Rows ? from.columns : 1;
+    const u32 height = how & OfSquares ? 2 : how & OfColumns ? from.rows : 1;
+    const u32 width = how & OfSquares ? 2 : how & OfRows ? from.columns : 1;
     const u32 down = from.rows / height, across = from.columns / width, sets = down * across;
     each_whole_team(machine, op, to, [&](Team team) {
         const Borrowed given = from.gather(machine, team, op.in.from(0, op.in.count - 3));

@@ -23,7 +23,7 @@ bool MemoryLayout::has_unwritten(ByteRange range) const {
 
 Memory::Memory(const MemoryLayout& layout, bool is_isolated, u64& work)
     : MemoryLayout(layout), work_(&work), notes_watched_reads_(is_isolated && !is_shared) {
-    if (logs_reads) read_log.emplace(size);
+    if (logs_reads) read_logs.emplace_back(size), read_logs.emplace_back(size);
     const std::size_t count = std::size_t((size + 8) >> word_bits) + 1;
     if (is_shared) {
         cells.reset(count), kinds.resize(count), words.resize(count);

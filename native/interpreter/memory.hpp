@@ -104,7 +104,7 @@ public:
     std::unordered_map<i64, std::array<Access, 3>> before_atomics;
     // What an isolated workgroup read of the watched bytes, to find conflicts with the others.
     std::vector<ByteRange> watched_reads;
-    std::optional<ReadLog> read_log;
+    std::vector<ReadLog> read_logs;  // none, or one for plain reads and one for atomics
 
     HOT std::size_t index_of(i64 offset) {
         const u64 number = u64(offset) >> word_bits;
@@ -118,13 +118,13 @@ public:
         return words[at];
     }
 
-    HOT void note_read(i64 first, i64 after, u32 site) {
-        if (read_log) read_log->add(first, after, site);
+    HOT void note_read(i64 first, i64 after, const Access& access) {
+        if (logs_reads) read_logs[access.manner >= Atomic].add(first, after, access.site);
         if (notes_watched_reads_ && is_watched(first, after - first))
             append_range(watched_reads, first, after);
     }
     HOT bool notes_reads(bool of_watched_bytes) const {
-        return read_log || (notes_watched_reads_ && of_watched_bytes);
+        return logs_reads || (notes_watched_reads_ && of_watched_bytes);
     }
 
     HOT void note_write(ByteRange range, u32 time) {

@@ -9,6 +9,7 @@
 
 namespace nb = nanobind;
 using namespace interpreter;
+using namespace nb::literals;
 
 namespace {
 
@@ -50,8 +51,7 @@ struct PythonScheduler {
 };
 
 // Returns the bytes as they will be at the end: a copy, if the shader may store there.
-nb::object add_memory(PythonScheduler& self, const nb::object& contents, u64 address,
-                      std::array<i64, 2> inside, std::array<i64, 2> watched, int word_bits,
+nb::object add_memory(PythonScheduler& self, const nb::object& contents, std::array<i64, 2> inside, std::array<i64, 2> watched, int word_bits, u64 address,
                       bool is_input, bool is_shared, u32 declaration, bool logs_reads,
                       const nb::bytes& unwritten) {
     const View& view = self.views.emplace_back(contents);
@@ -129,7 +129,9 @@ void bind_scheduler(nb::module_& module) {
                                 {groups, base});
             },
             nb::keep_alive<1, 2>())
-        .def("add_memory", add_memory)
+        .def("add_memory", add_memory, "contents"_a, nb::kw_only(), "inside"_a,
+             "watched"_a = std::array<i64, 2>{}, "word_bits"_a = 2, "address"_a = 0, "is_input"_a = false,
+             "is_shared"_a = false, "declaration"_a = 0, "logs_reads"_a = false, "unwritten"_a = nb::bytes(""))
         .def("add_object", add_object)
         .def("run_next", [](Self& self, i64 group) { self.scheduler.run_next(group); }, Released())
         .def("start",

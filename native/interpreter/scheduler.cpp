@@ -113,12 +113,9 @@ void Scheduler::work_in_isolation() {
     }
     const std::lock_guard lock(mutex_);
     for (Memory& memory : machine.memories) {
-        if (!memory.read_log) continue;
-        std::optional<ReadLog>& all = ledgers_[std::size_t(memory.index)].read_log;
-        if (all)
-            all->add(*memory.read_log);
-        else
-            all = std::move(memory.read_log);
+        std::vector<ReadLog>& logs = ledgers_[std::size_t(memory.index)].read_logs;
+        for (std::size_t at = 0; at < logs.size(); ++at) logs[at].add(memory.read_logs[at]);
+        if (logs.empty()) logs = std::move(memory.read_logs);
     }
 }
 
@@ -127,7 +124,7 @@ void Scheduler::work_in_isolation() {
 Scheduler::GroupResult Scheduler::run_isolated(Machine& machine, u64 rank) {
     GroupResult result;
     for (Memory& memory : machine.memories)
-        if (memory.read_log) memory.read_log->rank = rank;
+        for (ReadLog& log : memory.read_logs) log.rank = rank;
     try {
         result.is_abandoned = !machine.run_group(group_at(rank), grid_.id_of(group_at(rank)));
     } catch (const Refusal&) {
@@ -218,9 +215,15 @@ std::shared_ptr<StoredScalars> Scheduler::stored(std::size_t memory, bool by_las
 }
 
 std::vector<AccessedRange> Scheduler::reads(std::size_t memory) {
-    std::optional<ReadLog>& log = ledgers_.empty() ? ordered_machine().memories.at(memory).read_log
-                                                   : ledgers_.at(memory).read_log;
-    return log ? log->ranges() : std::vector<AccessedRange>();
+    std::vector<AccessedRange> all;
+    for (ReadLog& log : ledgers_.empty() ? ordered_machine().memories.at(memory).read_logs
+                                         : ledgers_.at(memory).read_logs) {
+        const std::vector<AccessedRange> own = log.ranges();
+        const auto middle = all.insert(all.end(), own.begin(), own.end());
+        std::inplace_merge(all.begin(), middle, all.end(),
+                           [](const auto& a, const auto& b) { return a.start < b.start; });
+    }
+    return all;
 }
 
 }  // namespace interpreter

@@ -60,6 +60,7 @@ public:
     bool is_overrun(std::size_t object) const;
     // Also brings that memory's output up to date.
     std::shared_ptr<StoredScalars> stored(std::size_t memory, bool by_last_group, bool lacks_groups);
+    // Ascending. The range of an atomic is never merged with that of a plain read.
     std::vector<AccessedRange> reads(std::size_t memory);
 
 private:
@@ -81,7 +82,7 @@ private:
     struct Ledger {
         ByteSet read, written;
         std::shared_ptr<StoredScalars> stored;
-        std::optional<ReadLog> read_log;
+        std::vector<ReadLog> read_logs;
     };
 
     i64 group_at(u64 rank) const { return groups_.empty() ? i64(rank) : groups_[rank]; }

@@ -1,5 +1,7 @@
 #include "stored.hpp"
 
+#include <utility>
+
 namespace interpreter {
 namespace {
 
@@ -150,8 +152,10 @@ void StoredScalars::expand_run(const StoredRun& run, StoredField field, u64 skip
 
 std::vector<AccessedRange> StoredScalars::ranges() const {
     std::vector<AccessedRange> all;
+    bool was_atomic = false;
     for (const StoredRun& run : runs_) {
-        if (!all.empty() && all.back().end == run.offset)
+        const bool is_alike = std::exchange(was_atomic, run.is_atomic) == run.is_atomic;
+        if (!all.empty() && all.back().end == run.offset && is_alike)
             all.back().end = run.end();
         else
             all.push_back({run.offset, run.end(), run.site});

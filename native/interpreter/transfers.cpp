@@ -9,7 +9,7 @@ HOT Cell read(Machine& machine, const Op& op, const Spot& spot, const Access& ac
     Memory& memory = *spot.memory;
     const int bytes = op.format.bytes, step = 1 << memory.word_bits;
     const bool keeps_subnormals = op.flags & KeepsSubnormals;
-    memory.note_read(spot.offset, spot.offset + bytes, op.site);
+    memory.note_read(spot.offset, spot.offset + bytes, access);
     const bool is_unwritten = memory.unwritten && memory.is_unwritten(spot.offset, bytes);
     if (!memory.is_watched(spot.offset, bytes)) {
         Cell cell = decode(memory.raw(spot.offset, bytes), op.type, keeps_subnormals);

@@ -1,9 +1,12 @@
-"""Gives a native machine the buffers, descriptors and shared variables of a dispatch."""
+"""Gives the native interpreter the buffers, descriptors and shared variables of a dispatch."""
 
 import struct
-from collections.abc import Set
+from collections.abc import Mapping, Set
+
+import numpy as np
 
 from coopcheck import _interpreter
+from coopcheck.base.components import Array
 from coopcheck.engines.engine import RefusalError
 from coopcheck.engines.interpreter.lowering.context import PHYSICAL, VARIABLE
 from coopcheck.engines.interpreter.lowering.variables import DESCRIBED
@@ -16,21 +19,23 @@ MAX_SHARED_BYTES = 2**22
 FIRST_ADDRESS = 0x7000 << 32  # ours are far from each other, and from those that drivers give
 
 _IMAGE_ROBUSTNESS = 2  # a texel outside is never a fault
-_Memory = tuple[bytes, int, tuple[int, int], tuple[int, int], int, bool, bool, int]
 
 
 class Memories:
-    """The machine works in the bytes that are held here. The dispatch's buffers come first."""
+    """The dispatch's buffers come first. Only those that the shader may store to are copied."""
 
     def __init__(
         self,
-        machine: _interpreter.Machine,
+        scheduler: _interpreter.Scheduler,
         program: Lowered,
         dispatch: Dispatch,
         subgroup_size: int,
+        *,
         frayed: Set[int],
+        logs_reads: bool,
+        unwritten: Mapping[int, Array],
     ) -> None:
-        self._machine, self._program, self._dispatch = machine, program, dispatch
+        self._scheduler, self._program, self._dispatch = scheduler, program, dispatch
         self._bytes: list[bytes] = []
         self.regions = dispatch.regions or tuple(Region(name="") for _ in dispatch.buffers)
         self._addresses = [
@@ -38,11 +43,15 @@ class Memories:
             for index, region in enumerate(self.regions)
         ]
         self.bindings = self._bindings()
-        self.stored_to = self._add_buffers()
+        self.stored_to = self._add_buffers(logs_reads, unwritten)
         self._add_objects(subgroup_size, frayed)
 
+    def bytes_of(self, buffer: int) -> bytes:
+        """As the interpreter has them, with its own addresses."""
+        return self._bytes[buffer]
+
     def contents(self, buffer: int) -> bytes:
-        """Once nothing more will run."""
+        """Once nothing more will run, and the stores have been asked for."""
         if not (addresses := self._addresses_in(buffer)):
             return self._bytes[buffer]
         made = bytearray(self._bytes[buffer])
@@ -76,11 +85,11 @@ class Memories:
             made[at : at + 8] = address
         return bytes(made)
 
-    def _add(self, *memory: *_Memory) -> int:
-        self._bytes.append(self._machine.add_memory(*memory))
+    def _keep(self, memory: bytes) -> int:
+        self._bytes.append(memory)
         return len(self._bytes) - 1
 
-    def _add_buffers(self) -> set[int]:
+    def _add_buffers(self, logs_reads: bool, unwritten: Mapping[int, Array]) -> set[int]:
         """Only where the shader might store are accesses remembered. Returns those buffers."""
         dispatch, stores = self._dispatch, self._program.facts.stores
         ranges: list[list[tuple[int, int, int]]] = [[] for _ in dispatch.buffers]
@@ -95,21 +104,22 @@ class Memories:
             if PHYSICAL in stores:
                 ranges[index].append((0, len(contents), stores[PHYSICAL]))
             starts, ends, sizes = zip(*ranges[index] or [(0, 0, 4)], strict=True)
-            self._add(
+            memory = self._scheduler.add_memory(
                 self._with_addresses(index, contents),
-                self._addresses[index],
-                (region.start, len(contents) if region.end is None else region.end),
-                (min(starts), max(ends)),
-                min(map(_trailing_zeros, sizes)),
-                region.is_input,
-                False,
-                0,
+                inside=(region.start, len(contents) if region.end is None else region.end),
+                watched=(min(starts), max(ends)),
+                word_bits=min(map(_trailing_zeros, sizes)),
+                address=self._addresses[index],
+                is_input=region.is_input,
+                logs_reads=logs_reads,
+                unwritten=_merged(unwritten[index]).tobytes() if index in unwritten else b"",
             )
+            self._keep(memory)
         return {index for index, own in enumerate(ranges) if own}
 
     def _add_constant(self, contents: bytes) -> tuple[int, int]:
         size = len(contents)
-        return self._add(contents, 0, (0, size), (0, 0), 2, False, False, 0), size
+        return self._keep(self._scheduler.add_memory(contents, inside=(0, size))), size
 
     def _add_shared(self, objects: list[int]) -> tuple[int, int]:
         module, facts = self._program.module, self._program.facts
@@ -122,8 +132,15 @@ class Memories:
         sizes += [facts.stores.get(object, 8) for object in (*objects, VARIABLE)]
         aliases = _shared_blocks(module) if variables[0] in _shared_blocks(module) else variables
         origin = 0 if any(each.args[1:] for each in aliases) else variables[0].number
-        whole, bits = (0, size), min(map(_trailing_zeros, sizes))
-        return self._add(bytes(size), 0, whole, whole, bits, False, True, origin), size
+        memory = self._scheduler.add_memory(
+            bytes(size),
+            inside=(0, size),
+            watched=(0, size),
+            word_bits=min(map(_trailing_zeros, sizes)),
+            is_shared=True,
+            declaration=origin,
+        )
+        return self._keep(memory), size
 
     def _add_objects(self, subgroup_size: int, frayed: Set[int]) -> None:
         dispatch, module, objects = (
@@ -145,12 +162,12 @@ class Memories:
                 is_lenient = each.image or each.buffer == NULL
                 robustness = _IMAGE_ROBUSTNESS if is_lenient else dispatch.robustness
                 place = each.buffer, each.offset, dispatch.size_of(each)
-                self._machine.add_object(
+                self._scheduler.add_object(
                     *place, robustness, each.kind == "uniform", object in frayed
                 )
             else:
                 memory, size = homes.get(object, (NULL, 0))
-                self._machine.add_object(memory, 0, size, 0, False, False)
+                self._scheduler.add_object(memory, 0, size, 0, False, False)
 
 
 def _shared_blocks(module: Module) -> list[Instruction]:
@@ -162,6 +179,15 @@ def _shared_blocks(module: Module) -> list[Instruction]:
         if each.args[0] == "Workgroup"
         and module.decoration(types.pointee(module, each.result), "Block") is not None
     ]
+
+
+def _merged(ranges: Array) -> Array:
+    """The same bytes, as ascending ranges of which none touches the next."""
+    rows = np.asarray(ranges, np.int64).reshape(-1, 2)
+    rows = rows[rows[:, 0] < rows[:, 1]]
+    starts, ends = np.sort(rows[:, 0]), np.sort(rows[:, 1])
+    gaps = np.flatnonzero(starts[1:] > ends[:-1])
+    return np.column_stack((np.r_[starts[:1], starts[gaps + 1]], np.r_[ends[gaps], ends[-1:]]))
 
 
 def _trailing_zeros(number: int) -> int:

@@ -1,52 +1,86 @@
-"""A native machine with the memory of one dispatch, on which workgroups run one after another."""
+"""One dispatch on the native interpreter: its memories, its workgroups, and what they stored."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
 from math import prod
 
 import numpy as np
 
 from coopcheck import _interpreter
 from coopcheck.base.components import Array
+from coopcheck.base.workers.phases import advance
 from coopcheck.engines.engine import RefusalError
 from coopcheck.engines.interpreter.edits import Edit
 from coopcheck.engines.interpreter.lowering.emitter import is_float
 from coopcheck.engines.interpreter.memories import Memories
 from coopcheck.engines.interpreter.program import lowered
 from coopcheck.model.dispatch import Dispatch
-from coopcheck.model.outcome import Written
+from coopcheck.model.outcome import Accesses, LazyArray, Written
 
-STORED = np.dtype("<i8, <u8, <f8, <i8, <u4, <u2, u1, ?")
-STORED.names = "offset", "bits", "bound", "group", "site", "lane", "type", "is_atomic"
+PROGRESS_SECONDS = 0.2
+MAX_WORKGROUPS = 2**62
+
+# In the order of StoredField, in native/interpreter/stored.hpp.
+_FIELDS = ("offsets", "values", "bounds", "expected", "groups", "invocations", "instructions")
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    subgroup_size: int
+    is_unrounded: bool = False
+    layout: int = 0  # which assignment of matrix elements to invocations
+    edits: Mapping[int, Edit] = field(default_factory=dict)
+    logs_accesses: bool = False
+    unwritten: Mapping[int, Array] = field(default_factory=dict)
 
 
 class DispatchRun:
-    def __init__(
-        self,
-        dispatch: Dispatch,
-        subgroup_size: int,
-        is_unrounded: bool = False,
-        layout: int = 0,
-        edits: Mapping[int, Edit] | None = None,
-    ) -> None:
-        self.dispatch, self.subgroup_size = dispatch, subgroup_size
-        self.program = lowered(dispatch, subgroup_size, edits)
+    """Use either `execute` for one workgroup after another, or `start` once and then `finish`."""
+
+    def __init__(self, dispatch: Dispatch, settings: RunSettings) -> None:
+        self.dispatch, self.settings = dispatch, settings
+        self.subgroup_size = settings.subgroup_size
+        self.program = lowered(dispatch, settings.subgroup_size, settings.edits)
         self.total = prod(dispatch.groups)
-        self.done: dict[int, None] = {}  # the workgroups, in their order
-        self.is_abandoned = False
-        self._native, self._layout = self.program.native(is_unrounded), layout
+        if self.total > MAX_WORKGROUPS:
+            raise RefusalError(f"{dispatch.source}: {self.total:,} workgroups are too many")
+        self.done: dict[int, None] = {}  # the workgroups given to `execute`, in their order
+        self._started: Sequence[int] = ()
+        self._threads = 1
         self._frayed: set[int] = set()
-        self._start()
+        self._reset()
         self.regions, self.bindings = self.memories.regions, self.memories.bindings
         self.stored_to = self.memories.stored_to
 
-    def _start(self) -> None:
-        dispatch, size = self.dispatch, self.subgroup_size
+    def _reset(self) -> None:
+        dispatch, settings = self.dispatch, self.settings
         is_robust = "cooperativeMatrixRobustBufferAccess" in (dispatch.features or ())
+        shape = self.program.lanes, settings.subgroup_size, settings.layout, is_robust
+        native = self.program.native(settings.is_unrounded)
         with self._refusals():
-            shape = self.program.lanes, size, self._layout, is_robust
-            self.machine = _interpreter.Machine(self._native, *shape)
-        self.memories = Memories(self.machine, self.program, dispatch, size, self._frayed)
+            self.scheduler = _interpreter.Scheduler(
+                native, *shape, dispatch.groups, dispatch.base_group
+            )
+        self.memories = Memories(
+            self.scheduler,
+            self.program,
+            dispatch,
+            settings.subgroup_size,
+            frayed=self._frayed,
+            logs_reads=settings.logs_accesses,
+            unwritten=settings.unwritten,
+        )
+
+    @property
+    def is_abandoned(self) -> bool:
+        """Whether a workgroup never ended. None runs after that one."""
+        return self.scheduler.is_abandoned
+
+    @property
+    def is_partial(self) -> bool:
+        return self.scheduler.finished < self.total
 
     def group_id(self, number: int) -> tuple[int, int, int]:
         (width, height, _), (x, y, z) = self.dispatch.groups, self.dispatch.base_group
@@ -57,19 +91,41 @@ class DispatchRun:
             return
         self.done[group] = None
         self.execute_once(group)
-        # Plain robust access lets a load just past the end spoil those just before it, too.
-        while self.dispatch.robustness == 1 and (overrun := self._overrun() - self._frayed):
-            self._frayed |= overrun
-            self._start()
+        while self._resets_for_overruns():
             for each in self.done:
                 self.execute_once(each)
 
     def execute_once(self, group: int) -> None:
         with self._refusals():
-            self.is_abandoned = not self.machine.run_group(group, self.group_id(group))
+            self.scheduler.run_next(group)
 
-    def _overrun(self) -> set[int]:
-        return set(filter(self.machine.is_overrun, self.bindings))
+    def start(self, groups: Sequence[int], threads: int) -> None:
+        """Returns at once. No workgroup may be named twice."""
+        self._started, self._threads = groups, threads
+        listed = () if groups == range(self.total) else groups
+        self.scheduler.start(listed, len(groups), threads)
+
+    def finish(self) -> None:
+        while True:
+            try:
+                with self._refusals():
+                    while not self.scheduler.wait(PROGRESS_SECONDS):
+                        advance(self.scheduler.finished / len(self._started))
+            finally:
+                self.scheduler.stop()  # after Ctrl-C, its threads must not run on
+            if not self._resets_for_overruns():
+                return
+            self.start(self._started, self._threads)
+
+    def _resets_for_overruns(self) -> bool:
+        """Plain robust access lets a load just past the end spoil those just before it, too."""
+        if self.dispatch.robustness != 1:
+            return False
+        overrun = set(filter(self.scheduler.is_overrun, self.bindings)) - self._frayed
+        if overrun:
+            self._frayed |= overrun
+            self._reset()
+        return bool(overrun)
 
     @contextmanager
     def _refusals(self) -> Iterator[None]:
@@ -79,19 +135,40 @@ class DispatchRun:
             source = self.dispatch.source
             raise RefusalError(f"{source}: the interpreter gave up: {error}") from error
 
-    def stored(self, buffer: int, by_last_group: bool = False) -> Array:
-        return np.frombuffer(self.machine.stored(buffer, by_last_group), STORED)
-
-    def written(self, buffer: int) -> list[Written]:
-        stored, made = self.stored(buffer), []
-        for type in np.flatnonzero(np.bincount(stored["type"])):
-            own = stored[stored["type"] == type]
-            bounds = own["bound"].copy()
-            bounds[own["is_atomic"] & (len(self.done) < self.total)] = np.inf
-            if self.machine.is_unsettled(buffer):
-                bounds[:] = np.inf
-            values = own["bits"].copy().view(np.float64 if is_float(int(type)) else np.uint64)
-            places = (own[name].astype(np.int64) for name in ("group", "lane", "site"))
-            name = _interpreter.TYPES[type]
-            made.append(Written(name, own["offset"].copy(), values, bounds, *places))
+    def written(self, buffer: int, by_last_group: bool = False) -> list[Written]:
+        """Also brings the buffer's contents up to date."""
+        stored = self.scheduler.stored(buffer, by_last_group, self.is_partial)
+        contents, made = self.memories.bytes_of(buffer), []
+        for type, count in enumerate(stored.counts()):
+            if count:
+                expand = partial(_expanded, stored, contents, type)
+                arrays = {name: LazyArray(partial(expand, name), range(count)) for name in _FIELDS}
+                made.append(Written(_interpreter.TYPES[type], **arrays))
         return made
+
+    def accesses(self) -> dict[int, Accesses]:
+        made = {}
+        for buffer in range(len(self.dispatch.buffers)):
+            reads, writes, unwritten = self.scheduler.reads(buffer), b"", b""
+            if buffer in self.stored_to:
+                stored = self.scheduler.stored(buffer, False, self.is_partial)
+                writes, unwritten = stored.ranges(), stored.unwritten()
+            if reads or writes:
+                made[buffer] = Accesses(_rows(reads, 3), _rows(writes, 3), _rows(unwritten, 2))
+        return made
+
+
+def _rows(table: bytes, width: int) -> Array:
+    return np.frombuffer(table, np.int64).reshape(-1, width)
+
+
+def _expanded(
+    stored: _interpreter.StoredScalars, contents: bytes, type: int, name: str, positions: range
+) -> Array:
+    dtype = "f8" if name in ("bounds", "expected") else "i8"
+    if name == "values":
+        dtype = "f8" if is_float(type) else "u8"
+    made = np.empty(len(positions), dtype)
+    if positions:
+        stored.expand(type, _FIELDS.index(name), positions.start, contents, made.data)
+    return made

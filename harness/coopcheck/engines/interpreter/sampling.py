@@ -8,19 +8,10 @@ from math import prod
 import numpy as np
 
 from coopcheck.base.components import Array
-from coopcheck.base.workers.phases import advance
 from coopcheck.engines.interpreter.run import DispatchRun
 
-BUDGET = 800_000_000  # a unit of work takes one or two nanoseconds
+BUDGET = 800_000_000  # units of work, each of which takes a fraction of a nanosecond
 SEEKING_BUDGETS = 3
-
-
-def run_all(run: DispatchRun, groups: range | list[int]) -> None:
-    for count, group in enumerate(groups, 1):
-        run.execute(group)
-        advance(count / len(groups))
-        if run.is_abandoned:
-            break
 
 
 def run_sample(run: DispatchRun, seed: int) -> None:
@@ -28,13 +19,13 @@ def run_sample(run: DispatchRun, seed: int) -> None:
     if not run.total:
         return
     run.execute(0)
-    first = run.machine.work
+    first = run.scheduler.work
     if run.total > 1:
         run.execute(1)
-    is_small = (run.machine.work - first) * run.total <= BUDGET
+    is_small = (run.scheduler.work - first) * run.total <= BUDGET
     for group in range(run.total) if is_small else _spread(run, seed):
         run.execute(group)
-        if run.is_abandoned or run.machine.work > BUDGET * (1 + is_small):
+        if run.is_abandoned or run.scheduler.work > BUDGET * (1 + is_small):
             break
     run.execute(run.total - 1)
 
@@ -57,14 +48,14 @@ def _steps(run: DispatchRun) -> list[int]:
 
 def seek(run: DispatchRun, wanted: Mapping[int, Array], seed: int) -> None:
     """Runs more workgroups, until those that store at these offsets are among them."""
-    limit = run.machine.work + SEEKING_BUDGETS * BUDGET
+    limit = run.scheduler.work + SEEKING_BUDGETS * BUDGET
     others = _spread(run, seed)
     for buffer in wanted.keys() & run.stored_to:
         missing = np.asarray(wanted[buffer], np.int64)
         guesses = _Guesses(run, buffer)
-        while len(run.done) < run.total and run.machine.work < limit and not run.is_abandoned:
+        while len(run.done) < run.total and run.scheduler.work < limit and not run.is_abandoned:
             missing = missing[
-                ~np.frombuffer(run.machine.were_stored(buffer, missing.tobytes()), bool)
+                ~np.frombuffer(run.scheduler.were_stored(buffer, missing.tobytes()), bool)
             ]
             if not missing.size:
                 break
@@ -74,20 +65,29 @@ def seek(run: DispatchRun, wanted: Mapping[int, Array], seed: int) -> None:
             run.execute(next(g for g in others if g not in run.done) if guess is None else guess)
 
 
+def _places(run: DispatchRun, buffer: int, by_last_group: bool = False) -> tuple[Array, Array]:
+    """The offsets of what was stored, ascending, and the workgroups that stored there."""
+    stores = run.written(buffer, by_last_group)
+    offsets = np.concatenate([np.arange(0), *(each.offsets for each in stores)])
+    groups = np.concatenate([np.arange(0), *(each.groups for each in stores)])
+    order = np.argsort(offsets)
+    return offsets[order], groups[order]
+
+
 class _Guesses:
     """Takes each workgroup to store the same pattern, moved by a step for each axis."""
 
     def __init__(self, run: DispatchRun, buffer: int) -> None:
         self._run, self._buffer = run, buffer
-        stored = run.stored(buffer)
-        self._pattern = stored["offset"][stored["group"] == 0]
-        groups, firsts = np.unique(stored["group"], return_index=True)
-        self._starts = dict(zip(groups.tolist(), stored["offset"][firsts].tolist(), strict=True))
+        offsets, groups = _places(run, buffer)
+        self._pattern = offsets[groups == 0]
+        groups, firsts = np.unique(groups, return_index=True)
+        self._starts = dict(zip(groups.tolist(), offsets[firsts].tolist(), strict=True))
         self._last: int | None = None
 
     def next(self, offset: int) -> int | None:
-        if self._last is not None and (own := self._run.stored(self._buffer, True)).size:
-            self._starts[self._last] = int(own["offset"][0])
+        if self._last is not None and (own := _places(self._run, self._buffer, True)[0]).size:
+            self._starts[self._last] = int(own[0])
         unrun = (g for g in self._candidates(offset) if g not in self._run.done)
         self._last = next(unrun, None)
         return self._last

@@ -94,11 +94,11 @@ class Trace:
 
 def traced(run: DispatchRun, group: int, focus: tuple[int, int, int] | None = None) -> Trace:
     """The focus is an invocation, and the buffer and the offset at which it stores."""
-    run.machine.start_trace(MAX_NODES, focus[0] if focus else -1)
+    run.scheduler.start_trace(MAX_NODES, focus[0] if focus else -1)
     run.execute_once(group)
     if focus:
-        run.machine.slice_trace(*focus[1:])
-    raw, sources, is_address, edges = run.machine.trace()
+        run.scheduler.slice_trace(*focus[1:])
+    raw, sources, is_address, edges = run.scheduler.trace()
     nodes = np.frombuffer(raw, _NODE)
     components = np.full(nodes["register"].max() + 1, -1, np.int32)
     for first, registers in run.program.facts.results:

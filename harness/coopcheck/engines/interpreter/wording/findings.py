@@ -35,7 +35,7 @@ def findings_of(run: DispatchRun) -> list[Finding]:
     """The errors first, each kind in the order in which it happened."""
     program = run.program
     found = [each.reported() for each in structural_findings(program.module, program.entry)]
-    for event in run.machine.events():
+    for event in run.scheduler.events():
         scene = EventContext(run, Event(*event))
         made = _WORDINGS[scene.event.kind](scene)
         found += [made] if isinstance(made, Finding) else made
@@ -47,11 +47,11 @@ def findings_of(run: DispatchRun) -> list[Finding]:
 
 
 def layout_finding(
-    run: DispatchRun, buffer: int, offset: int, both: tuple[float, float], store: int
+    run: DispatchRun, group: int, buffer: int, offset: int, both: tuple[float, float], store: int
 ) -> Finding:
     access = run.program.facts.element_access
     assert access
-    scene = EventContext(run, Event("", access.number, next(iter(run.done)), 0, []))
+    scene = EventContext(run, Event("", access.number, group, 0, []))
     message = (
         "the result depends on which invocation holds which element of a matrix, and that is each "
         f"device's choice: byte {offset:,} of {scene.buffer(buffer)} is {both[0]:g} with one "

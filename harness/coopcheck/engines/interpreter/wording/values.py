@@ -5,14 +5,21 @@ from coopcheck.engines.interpreter.lowering.emitter import F32
 from coopcheck.engines.interpreter.wording.event import EventContext, shown
 from coopcheck.model.finding import Finding, Level
 
-_SHIFT, _CONVERSION = 3, 4
+_SHIFT, _CONVERSION, _UNWRITTEN = 3, 4, 8  # as Flaw, in native/interpreter/cell.hpp
 _USES = {"Output": "an output", "Address": "an address", "Branch": "a branch"}
 
 
 def undefined(scene: EventContext) -> Finding:
-    flaw, site = scene.event.values
+    flaw, site, *place = scene.event.values
     origin, use = scene.at(site), _USES[scene.event.kind.removeprefix("Undefined")]
     reaches = scene.related(scene.event.site, f"the result reaches {use} here")
+    if flaw == _UNWRITTEN:
+        buffer, offset = place
+        message = (
+            f"this reads byte {offset:,} of {scene.buffer(buffer)}, which nothing has written, "
+            f"and the value reaches {use}"
+        )
+        return scene.finding("unwritten-read", message, reaches, at=origin)
     if flaw == _SHIFT:
         what = "bit field ends past" if "Field" in origin.op else "shift is by at least"
         message = f"this {what} the width of its type: the result is undefined"
