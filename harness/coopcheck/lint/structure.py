@@ -1,10 +1,10 @@
-"""The rules that need no values: what a callback may contain, and the ranks of views."""
+"""The rules that need no values: stray layouts, what a callback may contain, and views' ranks."""
 
 from collections.abc import Iterator
 
-from coopcheck.lint.finding import LintMessage
-from coopcheck.spirv import matrices
-from coopcheck.spirv.module import Instruction, Module
+from coopcheck.lint.finding import LintMessage, Severity
+from coopcheck.spirv import matrices, stray_layout
+from coopcheck.spirv.module import Instruction, Module, Place
 
 _ROLES = {
     matrices.LOAD_TENSOR: "decode",
@@ -20,6 +20,8 @@ _TANGLED = {
 
 
 def structural_findings(module: Module, entry: str) -> Iterator[LintMessage]:
+    if module.has_stray_layout:
+        yield _stray_layout(module)
     for each in module.code(entry):
         for callback in matrices.callbacks_of(module, each):
             yield from _tangled(module, callback, each)
@@ -33,6 +35,17 @@ def structural_findings(module: Module, entry: str) -> Iterator[LintMessage]:
                 )
                 fix = "give the view the layout's rank, or dimensions of its own"
                 yield LintMessage(each.place, text, (fix,))
+
+
+def _stray_layout(module: Module) -> LintMessage:
+    return LintMessage(
+        Place(module.file),
+        "a type of Workgroup, Function or Private memory has an Offset or a stride, which "
+        f"{stray_layout.RULE} forbids; this does not change what the shader computes",
+        ("the compiler wrote these decorations, so a newer release of it may leave them out",),
+        Severity.WARNING,
+        rule="stray-layout",
+    )
 
 
 def _tangled(module: Module, callback: str, use: Instruction) -> Iterator[LintMessage]:

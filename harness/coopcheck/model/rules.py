@@ -54,5 +54,6 @@ RULES = {
     "validation": _dangerous("The validation layer objects"),
     "miscompiled": Rule("The device leaves the specification here", Verdict.DRIVER_FAULT),
     "inexact-matrix-unit": _legal("The matrix unit is slightly inexact on small integers"),
+    "stray-layout": _legal("Memory that has no layout has layout decorations"),
     "undecided": _legal("Something that could not be checked"),
 }

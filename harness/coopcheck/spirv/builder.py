@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from itertools import count
 
 from coopcheck.spirv.module import Function, Instruction, Module
-from coopcheck.spirv.types import bits_of
 
 
 class Builder:
@@ -68,9 +67,6 @@ class Builder:
     def call(self, function: str, *arguments: str) -> str:
         return self.emit("OpFunctionCall", self.module[function].type, function, *arguments)
 
-    def parameter_types(self, function: str) -> list[str]:
-        return [each.type for each in self.module.functions[function].parameters]
-
     @contextmanager
     def function(self, result: str, *parameters: str) -> Iterator[list[str]]:
         """Yields its id and its parameters'. The body is one block, and may omit a plain return."""
@@ -87,16 +83,3 @@ class Builder:
         if self.code[-1].op != "OpReturnValue":
             self.do("OpReturn")
         self.code = outer
-
-    def word(self, value: str, is_signed: bool = False) -> str:
-        """A scalar's bits in a 32-bit unsigned integer."""
-        bits = bits_of(self.module, self.module[value].type)
-        value = self.emit("OpBitcast", self.integers(bits), value)
-        if bits == 32:
-            return value
-        return self.emit("OpSConvert" if is_signed else "OpUConvert", self.u32, value)
-
-    def from_word(self, word: str, type: str) -> str:
-        if (bits := bits_of(self.module, type)) != 32:
-            word = self.emit("OpUConvert", self.integers(bits), word)
-        return self.emit("OpBitcast", type, word)

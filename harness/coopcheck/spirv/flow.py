@@ -20,7 +20,8 @@ class Block:
         last = self.body[-1]
         if last.op not in ("OpBranch", "OpBranchConditional", "OpSwitch"):
             return []
-        return list(dict.fromkeys(id for id in last.args[last.op != "OpBranch" :] if id[0] == "%"))
+        operands = last.args if last.op == "OpBranch" else last.args[1:]  # after the condition
+        return list(dict.fromkeys(id for id in operands if id[0] == "%"))
 
 
 def ordered_blocks(function: Function) -> list[Block]:
@@ -33,7 +34,8 @@ def ordered_blocks(function: Function) -> list[Block]:
             blocks[-1].merge = each
         else:
             blocks[-1].body.append(each)
-            blocks[-1].phis += [each] * (each.op == "OpPhi")
+            if each.op == "OpPhi":
+                blocks[-1].phis.append(each)
     by_label = {block.label: block for block in blocks}
 
     def successors(block: Block) -> list[str]:

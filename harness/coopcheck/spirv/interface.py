@@ -1,7 +1,7 @@
 """What a shader expects from its host: buffers and push constants."""
 
 from coopcheck.base.errors import SourceError
-from coopcheck.spirv import reader
+from coopcheck.spirv.binary import unquoted
 from coopcheck.spirv.module import Module
 
 
@@ -18,7 +18,7 @@ def push_variable(module: Module, entry: str) -> str | None:
 def entry_points(module: Module) -> dict[str, str]:
     """The ids of those for compute, by name."""
     points = (e for e in module.in_preamble("OpEntryPoint") if e.args[0] == "GLCompute")
-    return {reader.unquoted(each.args[2]): each.args[1] for each in points}
+    return {unquoted(each.args[2]): each.args[1] for each in points}
 
 
 def entry_point(module: Module, name: str = "main") -> str:

@@ -47,7 +47,7 @@ class Function:
 
 @dataclass(eq=False)
 class Module:
-    """Debug instructions are gone; what they said is in `names` and in each `place`."""
+    """Debug instructions are gone; what they said is in `names`, `sources` and each `place`."""
 
     file: str
     preamble: list[Instruction] = field(default_factory=list)  # capabilities to execution modes
@@ -57,12 +57,20 @@ class Module:
     names: dict[str, str] = field(default_factory=dict)
     member_names: dict[tuple[str, int], str] = field(default_factory=dict)
     definitions: dict[str, Instruction] = field(default_factory=dict)
+    language: str = ""  # as OpSource names it: GLSL, HLSL, Slang, WGSL and so on
+    sources: dict[str, str] = field(default_factory=dict)  # the text that it embeds, by file
+    has_stray_layout: bool = False  # see stray_layout.py
 
     def __getitem__(self, id: str) -> Instruction:
         return self.definitions[id]
 
     def type_of(self, id: str) -> Instruction:
         return self[self[id].type]
+
+    def source_line(self, file: str, line: int) -> str:
+        """The text of that line without its indentation, or "" if the module does not embed it."""
+        lines = self.sources.get(file, "").split("\n", line)
+        return lines[line - 1].strip() if 0 < line <= len(lines) else ""
 
     def in_preamble(self, op: str) -> list[Instruction]:
         return [each for each in self.preamble if each.op == op]
@@ -101,10 +109,3 @@ class Module:
     def code(self, function: str) -> Iterator[Instruction]:
         """The bodies of all that `function` reaches."""
         return (each for reached in self.reachable(function) for each in reached.body)
-
-    def text(self) -> str:
-        annotations = [each for group in self.annotations.values() for each in group]
-        lines = [str(each) for each in (*self.preamble, *annotations, *self.declarations)]
-        for function in self.functions.values():
-            lines += [*map(str, function.instructions()), "OpFunctionEnd"]
-        return "\n".join(lines)

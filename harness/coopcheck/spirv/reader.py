@@ -1,138 +1,161 @@
-"""From bytes to a Module, through the validator and the disassembler."""
+"""Turns the bytes of a SPIR-V file into a Module.
+
+`binary` splits the bytes into instructions, and the validator checks them, so that all later code
+may rely on a valid module. This file then sorts the instructions into the module's sections. Debug
+instructions are not kept. What they say goes into the module's names and sources, and into the
+place of each instruction.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import lru_cache
 
-from coopcheck._registry import WITHOUT_TYPE
 from coopcheck.base.errors import SourceError
 from coopcheck.base.workers.phases import on_host
+from coopcheck.spirv import stray_layout
+from coopcheck.spirv.binary import Decoded, decode
+from coopcheck.spirv.binary import unquoted as unquoted
 from coopcheck.spirv.module import Function, Instruction, Module, Place
 from coopcheck.spirv.tools import SpirvError, SpirvTools, installed
 
-MAX_CAUSE = 600
+MAX_CAUSE = 600  # characters of the validator's message
 READING = "while SPIRV-Tools read it"  # what a worker announces
 
-_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|\S+|\n', re.DOTALL)
-_PREAMBLE = ("OpCapability", "OpExtension", "OpMemoryModel", "OpEntryPoint", "OpExecutionMode")
+_PREAMBLE = (
+    *("OpCapability", "OpExtension", "OpExtInstImport"),
+    *("OpMemoryModel", "OpEntryPoint", "OpExecutionMode"),
+)
 _ANNOTATIONS = ("OpDecorate", "OpMemberDecorate")
-# Newer grammars spell these opcodes as their cross-vendor successors.
-_NV_NAMES = {
-    "OpCooperativeMatrixPerElementOpEXT": "OpCooperativeMatrixPerElementOpNV",
-    "OpCooperativeMatrixReduceEXT": "OpCooperativeMatrixReduceNV",
-    "OpCooperativeMatrixConvertUseEXT": "OpCooperativeMatrixConvertNV",
-}
-_IGNORED = ("OpSource", "OpModuleProcessed", "OpNop")
+_MAY_BE_DEBUG = frozenset(
+    {
+        *("OpString", "OpName", "OpMemberName", "OpLine", "OpNoLine", "OpNop"),
+        *("OpSource", "OpSourceContinued", "OpSourceExtension", "OpModuleProcessed"),
+        *("OpExtInstImport", "OpExtInst", "OpExtInstWithForwardRefsKHR"),
+    }
+)
+_LINE_DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*line\b", re.MULTILINE)
 
 
 def read(tools: SpirvTools, spirv: bytes, file: str) -> Module:
-    return parse(_text(tools, spirv, file), file)
-
-
-def _text(tools: SpirvTools, spirv: bytes, file: str) -> str:
-    try:
-        text = tools.disassemble(spirv)  # first, since the validator trusts more and may crash
-        tools.validate(spirv)
-    except SpirvError as error:
-        cause = "".join(c if c.isprintable() else "?" for c in str(error)[:MAX_CAUSE])
-        raise SourceError(f"{file}: not valid SPIR-V for Vulkan 1.3: {cause}") from error
-    return text
+    """Raises SourceError unless the module is valid, or has only a stray layout."""
+    return _module(*_validated(tools, spirv, file), file)
 
 
 def load(spirv: bytes, file: str) -> Module:
     """A module of the caller's own, which may be changed. Only a worker should call it."""
-    return parse(_vetted_text(spirv, file), file)
-
-
-@lru_cache(maxsize=32)
-def _vetted_text(spirv: bytes, file: str) -> str:
-    with on_host(READING):
-        return _text(installed(), spirv, file)
+    return _module(*_remembered(spirv, file), file)
 
 
 def crashed_on(file: str, cause: str, when: str) -> SourceError:
-    guess = "malformed SPIR-V: " * (when == READING)
+    """The error for a worker that died while a library read or compiled this file."""
+    guess = "malformed SPIR-V: " if when == READING else ""
     return SourceError(f"{file}: {guess}{cause} {when}")
 
 
-def parse(text: str, file: str) -> Module:
-    """The text must be the disassembly of a valid module."""
-    module, debug = Module(file), _Debug()
+@lru_cache(maxsize=32)
+def _remembered(spirv: bytes, file: str) -> tuple[list[Decoded], bool]:
+    with on_host(READING):
+        return _validated(installed(), spirv, file)
+
+
+def _validated(tools: SpirvTools, spirv: bytes, file: str) -> tuple[list[Decoded], bool]:
+    """The instructions, and whether the module has a stray layout."""
+    try:
+        decoded = decode(tools, spirv)  # first, since the validator trusts more and may crash
+        return decoded, stray_layout.validate(tools, spirv, decoded)
+    except SpirvError as error:
+        cause = "".join(c if c.isprintable() else "?" for c in str(error)[:MAX_CAUSE])
+        raise SourceError(f"{file}: not valid SPIR-V for Vulkan 1.3: {cause}") from error
+
+
+def _module(decoded: Sequence[Decoded], has_stray_layout: bool, file: str) -> Module:
+    module = Module(file, has_stray_layout=has_stray_layout)
+    debug = _DebugInformation(module)
     function: Function | None = None
-    for number, each in enumerate(_instructions(text), 1):
-        if debug.consumes(each, module):
+    for number, (op, args, result, type) in enumerate(decoded, 1):
+        if op in _MAY_BE_DEBUG and debug.consumes(op, args, result):
             continue
-        each.place, each.number = debug.place or Place(file, 0, number), number
-        if each.result:
-            module.definitions[each.result] = each
-        if each.op == "OpFunction":
-            function = module.functions[each.result] = Function(each)
-        elif each.op == "OpFunctionEnd":
+        place = debug.place or Place(file, 0, number)
+        each = Instruction(op, list(args), result, type, place, number)
+        if result:
+            module.definitions[result] = each
+        if op == "OpFunction":
+            function = module.functions[result] = Function(each)
+        elif op == "OpFunctionEnd":
             function, debug.place = None, None
+        elif function and op == "OpFunctionParameter":
+            function.parameters.append(each)
         elif function:
-            (function.parameters if each.op == "OpFunctionParameter" else function.body).append(
-                each
-            )
-        elif each.op.startswith(_ANNOTATIONS):
-            module.annotations[each.args[0]].append(each)
-        elif each.op.startswith((*_PREAMBLE, "OpExtInstImport")):
+            function.body.append(each)
+        elif op.startswith(_ANNOTATIONS):
+            module.annotations[args[0]].append(each)
+        elif op.startswith(_PREAMBLE):
             module.preamble.append(each)
         else:
             module.declarations.append(each)
+    debug.finish()
     return module
 
 
-def unquoted(token: str) -> str:
-    return re.sub(r"\\(.)", r"\1", token[1:-1], flags=re.DOTALL)
+class _DebugInformation:
+    """Follows both kinds: OpLine with OpSource, and NonSemantic.Shader.DebugInfo."""
 
-
-def _instructions(text: str) -> Iterator[Instruction]:
-    words: list[str] = []
-    for token in _TOKEN.findall(text + "\n"):
-        if token != "\n":
-            words.append(token)
-        elif words:
-            if not words[0].startswith("%"):
-                yield Instruction(words[0], words[1:])
-            elif words[2] in WITHOUT_TYPE or words[2].startswith("OpType"):  # also a newer type
-                yield Instruction(words[2], words[3:], words[0])
-            else:
-                op = _NV_NAMES.get(words[2], words[2])
-                yield Instruction(op, words[4:], words[0], words[3])
-            words = []
-
-
-class _Debug:
-    """Follows both kinds of line information: OpLine, and NonSemantic.Shader.DebugInfo."""
-
-    def __init__(self) -> None:
+    def __init__(self, module: Module) -> None:
         self.place: Place | None = None
-        self._strings: dict[str, str] = {}
+        self._module = module
+        self._strings: dict[str, str] = {}  # of an OpString, and the file name of a DebugSource
         self._non_semantic: set[str] = set()
+        self._texts: dict[str, list[str]] = {}  # by file, in the parts that the module has
+        self._latest_text: list[str] = []
 
-    def consumes(self, each: Instruction, module: Module) -> bool:
-        match each.op, each.args:
-            case "OpString", [text]:
-                self._strings[each.result] = unquoted(text)
-            case "OpName", [id, name]:
-                module.names[id] = unquoted(name)
-            case "OpMemberName", [id, member, name]:
-                module.member_names[id, int(member)] = unquoted(name)
+    def consumes(self, op: str, args: Sequence[str], result: str) -> bool:
+        """Whether it is a debug instruction, in which case it has been taken note of."""
+        match op, args:
             case "OpLine", [file, line, _]:
                 self.place = Place(self._strings[file], int(line))
             case "OpNoLine", _:
                 self.place = None
-            case "OpExtInstImport", [name] if name.startswith('"NonSemantic.'):
-                self._non_semantic.add(each.result)
-            case op, [library, *words] if op[:9] == "OpExtInst" and library in self._non_semantic:
-                self._follow(each.result, words, module)
-            case _:
-                return each.op.startswith(_IGNORED)
+            case "OpName", [id, name]:
+                self._module.names[id] = unquoted(name)
+            case "OpExtInst" | "OpExtInstWithForwardRefsKHR", [library, *words]:
+                if library not in self._non_semantic:
+                    return False
+                self._follow(result, words)
+            case "OpMemberName", [id, member, name]:
+                self._module.member_names[id, int(member)] = unquoted(name)
+            case "OpString", [text]:
+                self._strings[result] = unquoted(text)
+            case "OpSource", [language, _, *rest]:
+                self._module.language = language
+                if len(rest) == 2:
+                    self._start_text(self._strings.get(rest[0], ""), unquoted(rest[1]))
+            case "OpSourceContinued", [text]:
+                self._latest_text.append(unquoted(text))
+            case "OpExtInstImport", [name]:
+                if not name.startswith('"NonSemantic.'):
+                    return False
+                self._non_semantic.add(result)
         return True
 
-    def _follow(self, result: str, words: list[str], module: Module) -> None:
+    def finish(self) -> None:
+        for file, parts in self._texts.items():
+            text = "".join(parts)
+            if text.startswith("// OpModuleProcessed"):  # glslang's own lines, up to a "#line 1"
+                text = text.partition("#line 1\n")[2]
+            if text and not _LINE_DIRECTIVE.search(text):  # or the line numbers are not its own
+                self._module.sources[file] = text
+
+    def _start_text(self, file: str, text: str) -> None:
+        self._latest_text = self._texts[file] = [text]
+
+    def _follow(self, result: str, words: list[str]) -> None:
+        module = self._module
         match words:
-            case ["DebugSource", name, *_]:
+            case ["DebugSource", name, *texts]:
                 self._strings[result] = self._strings.get(name, module.file)
+                for text in texts:
+                    self._start_text(self._strings[result], self._strings.get(text, ""))
+            case ["DebugSourceContinued", text]:
+                self._latest_text.append(self._strings.get(text, ""))
             case ["DebugLine", source, line, *_] if module[line].op == "OpConstant":
                 self.place = Place(self._strings[source], int(module[line].args[0]))

@@ -1,19 +1,50 @@
 """The C API of SPIRV-Tools, through ctypes. Only workers load it."""
 
 import ctypes
-from collections.abc import Sequence
-from ctypes import POINTER, byref, c_bool, c_char_p, c_int, c_size_t, c_uint32, c_void_p
+from collections.abc import Callable, Sequence
+from ctypes import POINTER, byref, c_bool, c_char_p, c_int, c_size_t, c_uint16, c_uint32, c_void_p
 from functools import cache
 from typing import Any
 
 from coopcheck.base.errors import NothingTestedError
 from coopcheck.base.toolchain import locations
 
-_NO_HEADER = 1 << 5
+_NO_HEADER = 1 << 5  # SPV_BINARY_TO_TEXT_OPTION_NO_HEADER
+_STOP = 4  # SPV_REQUESTED_TERMINATION
 
 
 class SpirvError(Exception):
-    pass
+    """SPIRV-Tools refused its input. The message is the library's own."""
+
+
+class Operand(ctypes.Structure):
+    """The start of spv_parsed_operand_t. Newer releases append fields to it."""
+
+    _fields_ = (
+        ("offset", c_uint16),  # in words, from the start of the instruction
+        ("words", c_uint16),
+        ("type", c_int),
+        ("number_kind", c_int),
+        ("number_bits", c_uint32),
+    )
+
+
+class ParsedInstruction(ctypes.Structure):
+    """spv_parsed_instruction_t. It is valid only during the call that is given it."""
+
+    _fields_ = (
+        ("start", c_void_p),
+        ("words", c_uint16),
+        ("opcode", c_uint16),
+        ("extended_set", c_int),
+        ("type", c_uint32),
+        ("result", c_uint32),
+        ("operands", c_void_p),
+        ("operand_count", c_uint16),
+    )
+
+
+_OnInstruction = ctypes.CFUNCTYPE(c_int, c_void_p, c_void_p)
 
 
 class _Span(ctypes.Structure):
@@ -31,9 +62,21 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "ContextCreate": (c_void_p, c_int),
     "ValidatorOptionsCreate": (c_void_p,),
     "ValidatorOptionsSetScalarBlockLayout": (None, c_void_p, c_bool),
+    "ValidatorOptionsSetSkipBlockLayout": (None, c_void_p, c_bool),
+    "BinaryParse": (
+        c_int,
+        c_void_p,
+        c_void_p,
+        c_char_p,
+        c_size_t,
+        c_void_p,
+        _OnInstruction,
+        c_void_p,
+    ),
     "ValidateWithOptions": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
     "BinaryToText": (c_int, c_void_p, c_char_p, c_size_t, c_uint32, c_void_p, c_void_p),
     "TextToBinary": (c_int, c_void_p, c_char_p, c_size_t, c_void_p, c_void_p),
+    "OpcodeString": (c_char_p, c_uint32),
     "TextDestroy": (None, c_void_p),
     "BinaryDestroy": (None, c_void_p),
     "DiagnosticDestroy": (None, c_void_p),
@@ -52,10 +95,36 @@ class SpirvTools:
         self._options = self._library.spvValidatorOptionsCreate()
         self._library.spvValidatorOptionsSetScalarBlockLayout(self._options, True)
 
-    def validate(self, spirv: bytes) -> None:
+    def parse(self, spirv: bytes, visit: Callable[[ParsedInstruction], object]) -> None:
+        """Calls `visit` with each instruction in order. What that raises ends the parse."""
+        raised: list[BaseException] = []
+        at = ParsedInstruction.from_address
+
+        def on_instruction(_user_data: int, address: int) -> int:
+            try:
+                visit(at(address))
+            except BaseException as error:  # ctypes would print it and go on
+                raised.append(error)
+                return _STOP
+            return 0
+
+        try:
+            callback = _OnInstruction(on_instruction)
+            self._call("BinaryParse", None, spirv, len(spirv) // 4, None, callback)
+        except SpirvError:
+            if not raised:
+                raise
+        if raised:
+            raise raised[0]
+
+    def validate(self, spirv: bytes, block_layout: bool = True) -> None:
         """As `spirv-val --target-env vulkan1.3 --scalar-block-layout`."""
+        self._library.spvValidatorOptionsSetSkipBlockLayout(self._options, not block_layout)
         binary = _Span(ctypes.cast(c_char_p(spirv), c_void_p), len(spirv) // 4)
         self._call("ValidateWithOptions", self._options, byref(binary))
+
+    def opcode_name(self, opcode: int) -> str:
+        return f"Op{self._library.spvOpcodeString(opcode).decode()}"
 
     def disassemble(self, spirv: bytes) -> str:
         text = POINTER(_Span)()
