@@ -1,5 +1,7 @@
 """The command line. Commands import the rest when they run, so that --help is quick."""
 
+import gc
+import os
 import signal
 from pathlib import Path
 from typing import Any
@@ -110,6 +112,8 @@ def devices(**options: Any) -> int:
 @testing_options
 def run(list_only: bool, **options: Any) -> int:
     """Check cases against numpy and a software shader. Default: the built-in suite."""
+    # Workers do the arithmetic. Here, numpy's threads would only spin while they start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from coopcheck.commands.run import RunCommand
 
     testing = take_testing(options)
@@ -396,8 +400,11 @@ def layout(at: tuple[int, int] | None, as_json: bool, **setters: Any) -> int:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a CI's cancel keeps results too
-    with streams.guarded():
-        coopcheck(prog_name="coopcheck")
+    try:
+        with streams.guarded():
+            coopcheck(prog_name="coopcheck")
+    finally:
+        gc.freeze()  # so that Python does not search all objects for cycles just to exit
 
 
 if __name__ == "__main__":

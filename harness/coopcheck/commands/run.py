@@ -10,11 +10,10 @@ from rich.text import Text
 
 from coopcheck.base.errors import BadInputError, NothingTestedError
 from coopcheck.base.text import require_utf8_name
+from coopcheck.base.workers.process import Worker
 from coopcheck.commands import notify
-from coopcheck.commands.diff import compare_runs
 from coopcheck.commands.testing import Options, Testing
 from coopcheck.commands.watching import watch
-from coopcheck.compare.changes import new_since
 from coopcheck.loading.cases import case_files, in_shard, load_cases
 from coopcheck.loading.results import read_runs
 from coopcheck.model.capabilities import INTERPRETER
@@ -76,8 +75,13 @@ class RunCommand:
             raise BadInputError("--cluster takes the interpreter's work: add --device interpreter")
         if len(self.drivers) < 2:
             options.check_reports(self._inputs(cases))
-            testing = Testing(options, next(iter(self.drivers), None))
-            self._check(cases, testing, options)
+            spare: list[Worker] = []
+            try:
+                testing = Testing(options, next(iter(self.drivers), None), spare=spare)
+                self._check(cases, testing, options, spare)
+            finally:
+                for worker in spare:
+                    worker.stop()
             return exit_code_against(testing, baselines)
 
         owns = [_numbered(options, number) for number in range(1, len(self.drivers) + 1)]
@@ -88,6 +92,8 @@ class RunCommand:
             finished.append(Testing(own, driver))
             self._check(cases, finished[-1], own)
             show([""])
+        from coopcheck.commands.diff import compare_runs  # a run on one driver does without
+
         regressed = compare_runs([testing.run for testing in finished], options.html_path)
         return regressed or max(exit_code_against(testing, baselines) for testing in finished)
 
@@ -108,7 +114,13 @@ class RunCommand:
         for case in cases if self.paths else ():
             yield from inputs.files(case)
 
-    def _check(self, cases: list[Case], testing: Testing, options: Options) -> None:
+    def _check(
+        self,
+        cases: list[Case],
+        testing: Testing,
+        options: Options,
+        spare: list[Worker] | None = None,
+    ) -> None:
         sources = {case.id: case.source for case in cases}
         # The journal is opened once the files are claimed, and outlasts their writing.
         with ExitStack() as outer, testing.reporting(list(sources), self.shard, sources):
@@ -130,6 +142,7 @@ class RunCommand:
                 options.timeout,
                 starting=journal.starting,
                 check_options=options.check_options,
+                spare=spare,
             )
             if self.cluster is not None:
                 runner = outer.enter_context(_on_cluster(runner, self.cluster))
@@ -189,6 +202,8 @@ def read_baselines(paths: Sequence[Path], options: Options) -> list[Run]:
 def exit_code_against(testing: Testing, baselines: list[Run]) -> int:
     if not baselines:
         return testing.exit_code()
+    from coopcheck.compare.changes import new_since  # most runs do without
+
     new = new_since(baselines[0], testing.run)
     show([Text(f"New since the baseline: {counted(len(new), 'case')}.", "bold")])
     show(f"  {each.change} ({each.detail}): {each.id}" for each in new)

@@ -12,13 +12,14 @@ from msgspec.structs import replace
 from coopcheck.base.errors import BadInputError, NothingTestedError
 from coopcheck.base.streams import stop_if_unheard
 from coopcheck.base.toolchain.drivers import driver_manifest
+from coopcheck.base.workers.process import Worker
 from coopcheck.capture import ending
 from coopcheck.capture.coverage import coverage_of
 from coopcheck.capture.index import read_index
 from coopcheck.cases.sweeps.groups import failure_groups
 from coopcheck.commands import notify
 from coopcheck.engines.vulkan.pipeline_store import PipelineStore
-from coopcheck.engines.vulkan.survey import Target, choose, find_targets
+from coopcheck.engines.vulkan.survey import IdleWorkers, Target, choose, find_targets
 from coopcheck.model.options import CheckOptions
 from coopcheck.model.result import Result, Run
 from coopcheck.model.verdict import Verdict
@@ -32,10 +33,7 @@ from coopcheck.reports.files import (
     claimed,
     write_file,
 )
-from coopcheck.reports.junit import as_junit
-from coopcheck.reports.page import as_html
 from coopcheck.reports.places import is_captured
-from coopcheck.reports.sarif import run_as_sarif
 from coopcheck.reports.terminal import show
 from coopcheck.reports.wording import counted, misses_hardware, noun_for
 from coopcheck.resume.journal import journal_path
@@ -96,16 +94,27 @@ class Options:
         check_not_inputs([*self.reports.values(), journal], chain(stand_in, inputs))
 
 
-def open_target(options: Options, driver: str | None = None) -> Target:
+def open_target(
+    options: Options, driver: str | None = None, spare: list[Worker] | None = None
+) -> Target:
+    """Chooses the device. The worker that found it is left in `spare`, if that is given."""
+    idle: IdleWorkers = []
+    manifest = driver_manifest(driver, notify, options.offline) if driver else None
     targets = find_targets(
         notify,
         validate=options.validate,
         offline=options.offline,
         selector=options.device,
         as_device=options.as_device,
-        manifest=driver_manifest(driver, notify, options.offline) if driver else None,
+        manifest=manifest,
+        idle=idle,
     )
     target = choose(targets, options.device)
+    for launch, worker in idle:
+        if spare is not None and launch is target.launch:
+            spare.append(worker)
+        else:
+            worker.stop()
     PipelineStore(target.setup.info).prune()
     show([f"Device: {device_view.title(target.setup.info)}", ""])
     return target
@@ -115,10 +124,14 @@ class Testing:
     run: Run  # once `reporting` has ended
 
     def __init__(
-        self, options: Options, driver: str | None = None, target: Target | None = None
+        self,
+        options: Options,
+        driver: str | None = None,
+        target: Target | None = None,
+        spare: list[Worker] | None = None,
     ) -> None:
         options.check_reports([Path(driver)] if driver else [])
-        self.target = target or open_target(options, driver)
+        self.target = target or open_target(options, driver, spare)
         self.capture_folder: Path | None = None  # by default, that of the cases
         self.results: dict[str, Result] = {}
         self._options = options
@@ -201,6 +214,13 @@ class Testing:
         show(capture_view.ending(cases))
 
     def _write_files(self, sources: Mapping[str, str], notes: list[str]) -> None:
+        if not self._options.reports:
+            return
+        # Most runs write no file, and start sooner without these.
+        from coopcheck.reports.junit import as_junit
+        from coopcheck.reports.page import as_html
+        from coopcheck.reports.sarif import run_as_sarif
+
         writers: dict[str, Callable[[Run], bytes]] = {
             "--json": as_json,
             "--junit": lambda run: as_junit(run, notes),

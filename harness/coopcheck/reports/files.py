@@ -7,7 +7,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
-from filelock import BaseFileLock, FileLock, Timeout
 
 from coopcheck.base.errors import BadInputError
 from coopcheck.capture.index import is_capture
@@ -77,6 +76,8 @@ def claimed(paths: Iterable[Path]) -> Iterator[None]:
     """Keeps other runs off these files. The system frees the claim of a run that is killed."""
     with ExitStack() as held:
         for path in paths:
+            from filelock import FileLock, Timeout  # a run without reports starts sooner
+
             real = path.resolve()
             name = real.with_name(f".coopcheck-{zlib.crc32(os.fsencode(real.name)):x}.lock")
             lock = FileLock(name, blocking=False)
@@ -86,14 +87,14 @@ def claimed(paths: Iterable[Path]) -> Iterator[None]:
                 raise BadInputError(f"{path}: another run of coopcheck is writing it") from error
             except OSError as error:
                 raise BadInputError(f"{path}: cannot write: {error.strerror}") from error
-            held.callback(_release, lock, name)
+            held.callback(lock.release)
+            held.callback(_remove_lock_file, name)
         yield
 
 
-def _release(lock: BaseFileLock, name: Path) -> None:
+def _remove_lock_file(name: Path) -> None:
     with suppress(OSError):  # on Windows it is in use, and the release removes it
         name.unlink()
-    lock.release()
 
 
 def write_file(path: Path, contents: bytes) -> None:

@@ -10,7 +10,6 @@ from pathlib import Path
 from time import monotonic
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.text import Text
 
 from coopcheck.base.text import printable
@@ -38,37 +37,54 @@ def from_here(line: str) -> str:
 def progress(
     total: int, remark: Callable[[], str] = str, already: int = 0
 ) -> Iterator[Callable[[int], None]]:
-    """Yields the function that says how many steps are done. `already` took no time."""
-    words = TextColumn("{task.description}", markup=False)
-    columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), words
-    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-    task = bar.add_task("", total=total, completed=already)
-    started = logged = monotonic()
+    """Yields the function that says how many steps are done. `already` of them took no time."""
     done = already
+    with (_bar if console.is_terminal else _log_lines)(total, remark, already) as display:
 
-    def advance(in_hand: float) -> None:
+        def advance(in_hand: float) -> None:
+            display(min(total, done + in_hand))
+
+        def show_done(count: int) -> None:
+            nonlocal done
+            done = count
+            advance(0)
+
+        phases.followers.append(advance)
+        try:
+            yield show_done
+        finally:
+            phases.followers.remove(advance)
+
+
+@contextmanager
+def _bar(total: int, remark: Callable[[], str], already: int) -> Iterator[Callable[[float], None]]:
+    from rich import progress  # a run into a pipe starts sooner without it
+
+    columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn()
+    words = progress.TextColumn("{task.description}", markup=False)
+    with progress.Progress(*columns, words, console=console, transient=True) as bar:
+        task = bar.add_task("", total=total, completed=already)
+        yield lambda reached: bar.update(task, completed=reached, description=remark())
+
+
+@contextmanager
+def _log_lines(
+    total: int, remark: Callable[[], str], already: int
+) -> Iterator[Callable[[float], None]]:
+    started = logged = monotonic()
+
+    def display(reached: float) -> None:
         nonlocal logged
-        reached, now = min(total, done + in_hand), monotonic()
-        bar.update(task, completed=reached, description=remark())
-        if bar.disable and now - logged >= LOG_SECONDS and already < reached < total:
+        now = monotonic()
+        if now - logged >= LOG_SECONDS and already < reached < total:
             logged = now
             left = timedelta(
                 seconds=round((now - started) * (total - reached) / (reached - already))
             )
-            parts = f"{done:,} of {total:,} done", f"about {left} left", remark()
+            parts = f"{int(reached):,} of {total:,} done", f"about {left} left", remark()
             print(", ".join(filter(None, parts)), file=sys.stderr, flush=True)
 
-    def show_done(count: int) -> None:
-        nonlocal done
-        done = count
-        advance(0)
-
-    phases.followers.append(advance)
-    try:
-        with bar:
-            yield show_done
-    finally:
-        phases.followers.remove(advance)
+    yield display
 
 
 def table(rows: Sequence[Sequence[object]], indent: int = 0, left: int = 1) -> list[str]:

@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Iterator
 from functools import cache, cached_property
-from importlib.metadata import version
 from pathlib import Path
 
 import msgspec
@@ -53,6 +52,8 @@ class Inputs:
 
     @cached_property
     def _ours(self) -> str:
+        from importlib.metadata import version  # slow to import, and needed only with --json
+
         parts = [version("coopcheck"), *map(_digest, sorted(SHADERS.rglob("*")))]
         return hashlib.sha256(" ".join(parts).encode()).hexdigest()
 

@@ -77,6 +77,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "BinaryToText": (c_int, c_void_p, c_char_p, c_size_t, c_uint32, c_void_p, c_void_p),
     "TextToBinary": (c_int, c_void_p, c_char_p, c_size_t, c_void_p, c_void_p),
     "OpcodeString": (c_char_p, c_uint32),
+    "SoftwareVersionString": (c_char_p,),
     "TextDestroy": (None, c_void_p),
     "BinaryDestroy": (None, c_void_p),
     "DiagnosticDestroy": (None, c_void_p),
@@ -122,6 +123,9 @@ class SpirvTools:
         self._library.spvValidatorOptionsSetSkipBlockLayout(self._options, not block_layout)
         binary = _Span(ctypes.cast(c_char_p(spirv), c_void_p), len(spirv) // 4)
         self._call("ValidateWithOptions", self._options, byref(binary))
+
+    def version(self) -> str:
+        return f"SPIRV-Tools {self._library.spvSoftwareVersionString().decode()}"
 
     def opcode_name(self, opcode: int) -> str:
         return f"Op{self._library.spvOpcodeString(opcode).decode()}"

@@ -4,11 +4,9 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-import filelock
 import platformdirs
 
 from coopcheck.base.errors import NothingTestedError
-from coopcheck.base.toolchain import conda
 
 _MARKER = "coopcheck-installed"  # written last, so that an interrupted install is made again
 TOOLCHAIN = "toolchain"
@@ -31,6 +29,11 @@ def is_installed(name: str = TOOLCHAIN) -> bool:
 
 
 def install(client: str, name: str = TOOLCHAIN, packages: Sequence[str] = PACKAGES) -> None:
+    # Every worker imports this file, and starts sooner without these.
+    import filelock
+
+    from coopcheck.base.toolchain import conda
+
     try:
         prefix(name).parent.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(f"{prefix(name)}.lock"):

@@ -11,8 +11,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import filelock
-
 from coopcheck.base.toolchain import cache
 from coopcheck.model.capabilities import DeviceInfo
 
@@ -40,12 +38,13 @@ class PipelineStore:
         if not self._is_on:
             yield StoredPipeline()
             return
+        import filelock  # a run on the CPU starts sooner without it
+
         path = self._folder / hashlib.sha256(repr((self._driver, key)).encode()).hexdigest()[:32]
         with contextlib.ExitStack() as held:
             if not (found := _read(path)):
-                with contextlib.suppress(
-                    OSError
-                ):  # without a writable folder, it only takes longer
+                # Without a writable folder, it only takes longer.
+                with contextlib.suppress(OSError):
                     self._folder.mkdir(parents=True, exist_ok=True)
                     held.enter_context(filelock.FileLock(path.with_suffix(".lock")))
                 found = _read(path)

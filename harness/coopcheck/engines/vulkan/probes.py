@@ -10,7 +10,6 @@ from coopcheck.base.resources import SHADERS
 from coopcheck.base.workers.phases import Phase
 from coopcheck.engines.vulkan.features import describe
 from coopcheck.spirv.shaderc import VULKAN_1_3, Shaderc
-from coopcheck.spirv.tools import first_usable
 
 
 def compiler_version(announce: Callable[[Phase, str], None], library: str) -> str | None:
@@ -24,8 +23,12 @@ def compiler_version(announce: Callable[[Phase, str], None], library: str) -> st
     return shaderc.version()
 
 
-def has_spirv_tools(announce: Callable[[Phase, str], None], libraries: tuple[str, ...]) -> bool:
-    return first_usable(libraries) is not None
+def spirv_tools_version(announce: Callable[[Phase, str], None], library: str) -> str | None:
+    """None if its grammar is too old."""
+    from coopcheck.spirv.tools import first_usable  # the other probes start sooner without it
+
+    tools = first_usable((library,))
+    return tools.version() if tools else None
 
 
 def loader_version(announce: Callable[[Phase, str], None], library: str) -> str | None:

@@ -1,8 +1,7 @@
 """Finds what this machine has, installs what it lacks, and chooses a device."""
 
 import os
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -12,9 +11,10 @@ import msgspec
 from coopcheck.base.errors import BadInputError, NothingTestedError
 from coopcheck.base.toolchain import cache, conda, locations
 from coopcheck.base.workers.pool import Loss, Task, run_task
-from coopcheck.base.workers.process import Launch
+from coopcheck.base.workers.process import Launch, Worker
 from coopcheck.engines.stand_ins import stand_ins
 from coopcheck.engines.vulkan import probes
+from coopcheck.engines.vulkan.known_libraries import remembered
 from coopcheck.engines.vulkan.session import Setup
 from coopcheck.model.capabilities import INTERPRETER, DeviceInfo
 
@@ -27,6 +27,8 @@ LOADER = "a Vulkan 1.3 loader"
 LAYER = "a recent Khronos validation layer"
 DRIVER = "a Vulkan 1.3 driver"
 LAVAPIPE = "a lavapipe with cooperative matrices"
+
+IdleWorkers = list[tuple[Launch, Worker]]
 
 
 @dataclass(frozen=True)
@@ -57,14 +59,17 @@ def find_targets(
     selector: str | None = None,
     manifest: str | None = None,
     as_device: str | None = None,
+    idle: IdleWorkers | None = None,
 ) -> list[Target]:
     """Every device, best first. `selector` only says whether lavapipe will be needed.
 
     To a `manifest`, or to the drivers that the user's environment names, coopcheck adds nothing.
     For the interpreter, or with `as_device`, there are only stand-ins, and Vulkan is not touched.
+    The workers that listed devices are left in `idle` if that is given. The caller then uses or
+    stops them.
     """
     chosen = manifest or next(filter(None, map(os.getenv, DRIVER_VARIABLES)), None)
-    look = partial(_survey, validate, chosen)
+    look = partial(_survey, validate, chosen, idle)
     if played := as_device or (selector if (selector or "").lower() == INTERPRETER else None):
         if validate:
             raise BadInputError("--validate needs a Vulkan driver, and the interpreter has none")
@@ -107,34 +112,29 @@ def choose(targets: list[Target], selector: str | None) -> Target:
 def _without_vulkan(devices: list[DeviceInfo]) -> _Survey:
     launch = Launch({}, locations.preloads(False))
     compiler, version = _first_that_works(probes.compiler_version, locations.compilers(), launch)
-    tools = run_task(probes.has_spirv_tools, locations.spirv_libraries(), launch, QUERY_SECONDS)
-    if absent := [part for part, has in ((COMPILER, compiler), (TOOLS, tools is True)) if not has]:
+    tools, _ = _first_that_works(probes.spirv_tools_version, locations.spirv_libraries(), launch)
+    if absent := [part for part, has in ((COMPILER, compiler), (TOOLS, tools)) if not has]:
         return _Survey(absent=absent)
     setup = partial(Setup, compiler=compiler, compiler_version=version, loader="")
     return _Survey([Target(setup(index=i, info=each), launch) for i, each in enumerate(devices)])
 
 
-def _survey(validate: bool, chosen: str | None) -> _Survey:
+def _survey(validate: bool, chosen: str | None, idle: IdleWorkers | None) -> _Survey:
     # Overlays and other implicit layers would stand between coopcheck and the driver.
     environment = {"VK_LOADER_LAYERS_DISABLE": os.getenv("VK_LOADER_LAYERS_DISABLE", "~implicit~")}
     if validate and (folders := locations.validation_folders()):
         environment["VK_LAYER_PATH"] = folders[0]
     launch = Launch(environment, locations.preloads(validate))
 
-    with ThreadPoolExecutor() as threads:  # each probe is a process that mostly starts up
-        trying = threads.submit(
-            _first_that_works, probes.compiler_version, locations.compilers(), launch
-        )
-        loader, _ = _first_that_works(probes.loader_version, locations.loaders(), launch)
-        listings = _list_devices(loader, validate, chosen, launch) if loader else []
-        compiler, version = trying.result()
+    compiler, version = _first_that_works(probes.compiler_version, locations.compilers(), launch)
+    loader, _ = _first_that_works(probes.loader_version, locations.loaders(), launch)
     if not (compiler and loader):
         return _Survey(
             absent=[part for part, has in ((COMPILER, compiler), (LOADER, loader)) if not has]
         )
 
     survey = _Survey()
-    for own_launch, found in listings:
+    for own_launch, found in _list_devices(loader, validate, chosen, launch, idle):
         if found is None:
             return _Survey(absent=[LAYER])
         if isinstance(found, Loss):
@@ -161,25 +161,34 @@ def _survey(validate: bool, chosen: str | None) -> _Survey:
 
 
 def _list_devices(
-    loader: str, validate: bool, chosen: str | None, launch: Launch
+    loader: str, validate: bool, chosen: str | None, launch: Launch, idle: IdleWorkers | None
 ) -> list[tuple[Launch, list[dict[str, Any]] | Loss | None]]:
     # Each lavapipe of ours gets a process to itself: its libraries clash with an older Mesa's.
     sources = [chosen] if chosen else [*locations.lavapipe_manifests(locations.prefixes()), None]
     drivers = (dict.fromkeys(DRIVER_VARIABLES, source) if source else {} for source in sources)
     launches = (Launch(launch.environment | each, launch.libraries) for each in drivers)
-    request = (loader, validate)
-    return [
-        (each, run_task(probes.list_devices, request, each, QUERY_SECONDS)) for each in launches
-    ]
+    listings = []
+    for each in launches:
+        spare: list[Worker] | None = None if idle is None else []
+        found = run_task(probes.list_devices, (loader, validate), each, QUERY_SECONDS, spare)
+        listings.append((each, found))
+        if idle is not None and spare:
+            idle.append((each, spare[0]))
+    return listings
 
 
 def _first_that_works(
-    probe: Task[str, str | None], libraries: list[str], launch: Launch
+    probe: Task[str, str | None], libraries: Sequence[str], launch: Launch
 ) -> tuple[str, str]:
     """The library and its version, or two empty strings."""
-    # A process for each, because a library that was too old stays loaded.
+
+    def try_out(library: str) -> str | None:
+        # Each gets its own process, because a library that was too old stays loaded.
+        version = run_task(probe, library, launch, QUERY_SECONDS)
+        return None if isinstance(version, Loss) else version
+
     for library in libraries:
-        if isinstance(version := run_task(probe, library, launch, QUERY_SECONDS), str):
+        if version := remembered(library, partial(try_out, library)):
             return library, version
     return "", ""
 
