@@ -9,6 +9,7 @@ import threading
 from collections import Counter, OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum, auto
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -27,6 +28,14 @@ MOST_UNCONCLUDED = 256
 REMEMBERED_RESULTS = 1024  # for later dispatches that are identical
 FAILURES_KEPT = 3  # of each shader and verdict; the inputs of further ones may be dropped
 WAIT_SECONDS = 0.05
+
+
+class Worth(Enum):
+    """What a dispatch's inputs are worth. At the size limit, they are dropped in this order."""
+
+    PASSED = auto()
+    FAILED_AGAIN = auto()  # in the same shader and with the same verdict as others that are kept
+    KEPT = auto()  # never dropped
 
 
 @dataclass
@@ -57,7 +66,7 @@ class Judge:
         self._unconcluded_bytes = 0
         self._with_workers: dict[str, _Judgement] = {}
         self._recent: OrderedDict[tuple[str | None, str], _Judgement] = OrderedDict()
-        self._failures: Counter[tuple[str, Verdict]] = Counter()
+        self._failures: Counter[tuple[str, Verdict, bool]] = Counter()
         self._has_news = threading.Event()
 
     # For the main thread.
@@ -105,22 +114,22 @@ class Judge:
     def is_judging(self, entry: IndexEntry) -> bool:
         return self._unconcluded[entry.id].result is None and not self.feed.is_cancelled
 
-    def conclude(self, process: int, command: Command, entry: IndexEntry | None) -> bool:
-        """Takes every command in program order. Returns whether the entry's inputs may go."""
+    def conclude(self, process: int, command: Command, entry: IndexEntry | None) -> Worth:
+        """Takes every command in program order. Returns what the entry's inputs are worth."""
         result = self._unconcluded.pop(entry.id).result if entry else None
         self._unconcluded_bytes -= entry.size if entry else 0
         if self.feed.is_cancelled:  # so that what was judged has no gap
-            return False
+            return Worth.KEPT
         if not (entry and result):
             self._on_command(process, command, None, None)
-            return False
+            return Worth.KEPT
         case = case_of_entry(self._folder, entry)
         result = replace(result, id=case.id, case=case.parameters.stated())
         self._on_command(process, command, entry, result)
         if result.as_expected:
-            return True
-        self._failures[entry.pipeline, result.verdict] += 1
-        if self._failures[entry.pipeline, result.verdict] > FAILURES_KEPT:
-            return True
+            return Worth.PASSED
+        self._failures[entry.pipeline, result.verdict, result.is_latent] += 1
+        if self._failures[entry.pipeline, result.verdict, result.is_latent] > FAILURES_KEPT:
+            return Worth.FAILED_AGAIN
         self.kept_failures.append(case)
-        return False
+        return Worth.KEPT

@@ -8,8 +8,10 @@ import msgspec
 from coopcheck.base.errors import BadInputError, ParameterError
 from coopcheck.capture.kind import Captured
 from coopcheck.cases.kinds import KINDS
+from coopcheck.decode.kind import CallbackCase
 from coopcheck.loading.consent import require_consent
 from coopcheck.model.case import Case
+from coopcheck.model.kind import Kind
 from coopcheck.model.result import Result, Run
 from coopcheck.model.verdict import CLEAN
 
@@ -29,7 +31,12 @@ def result_named(run: Run, case_id: str, path: Path) -> Result:
 def case_of(result: Result, path: Path, allow_python: bool = False) -> Case:
     """The case behind a result. It is refused if it would run Python that is not allowed."""
     try:
-        parameters = msgspec.convert(result.case, _KINDS[result.case["kind"]])
+        # The results of `decode` had no kind in schema 1's first releases.
+        kind = result.case.get("kind", CallbackCase.kind)
+        if kind == CallbackCase.kind:
+            parameters: Kind = CallbackCase.from_stated(result.case)
+        else:
+            parameters = msgspec.convert(result.case, _KINDS[kind])
     except (msgspec.ValidationError, ParameterError, KeyError, TypeError) as error:
         raise BadInputError(
             f"{path}: cannot read the parameters of {result.id}: {error}"

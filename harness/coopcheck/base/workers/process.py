@@ -17,6 +17,7 @@ Message = tuple[str, Any]
 Events = queue.SimpleQueue[tuple["Worker | None", Message]]  # with None, "fed" from a feed
 
 LAST_WORDS_BYTES = 600
+OUT_OF_MEMORY = 71  # the exit code of a worker that got a MemoryError
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,14 @@ class Worker:
             pickle.dump(pickle.dumps((task, item)), self._process.stdin)
             self._process.stdin.flush()
 
+    def ran_out_of_memory(self) -> bool:
+        """Call it once it has ended. No crash raises SIGKILL; a system short of memory does."""
+        return self._process.wait() in (OUT_OF_MEMORY, -9)
+
     def cause_of_death(self) -> str:
         code = self._process.wait()
+        if code == OUT_OF_MEMORY:
+            return "out of memory"
         if code < 0:
             cause = f"{signal.strsignal(-code)} (signal {-code})".lower()
         else:
