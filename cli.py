@@ -276,6 +276,7 @@ def bench(patterns: tuple[str, ...], size: tuple[int, int, int] | None, **option
 
 @coopcheck.command()
 @click.argument("file", metavar="SHADER", type=Path)
+@click.option("--entry", metavar="NAME", help="Needed only if there are several.")
 @source_options
 @click.option(
     "--spec",

@@ -135,9 +135,6 @@ def packaged(package: str, pattern: str) -> str:
 
 
 def spirv_tables(grammar: Any) -> dict[str, Any]:
-    def operands(instruction: Any) -> list[str]:
-        return [operand["kind"] for operand in instruction.get("operands", ())]
-
     def numbers(kind: str) -> dict[str, int]:
         [found] = (each for each in grammar["operand_kinds"] if each["kind"] == kind)
         pairs = (
@@ -150,7 +147,6 @@ def spirv_tables(grammar: Any) -> dict[str, Any]:
         "OPCODES": {
             n: i["opcode"] for i in instructions for n in (i["opname"], *i.get("aliases", ()))
         },
-        "WITHOUT_TYPE": {i["opname"] for i in instructions if operands(i)[:1] == ["IdResult"]},
         "CAPABILITIES": numbers("Capability"),
         "DECORATIONS": numbers("Decoration"),
     }

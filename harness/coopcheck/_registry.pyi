@@ -14,6 +14,5 @@ VIEW_TYPES: dict[str, int]
 SUBGROUP_OPERATIONS: dict[str, int]
 
 OPCODES: dict[str, int]
-WITHOUT_TYPE: set[str]  # instructions that have a result, but no result type
 CAPABILITIES: dict[str, int]
 DECORATIONS: dict[str, int]

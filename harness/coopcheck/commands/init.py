@@ -61,7 +61,14 @@ class Init:
             raise BadInputError(f"{self.source} is no capture, so it takes no id and no --shader")
         target = self._target()
         folders = tuple(str(folder.absolute()) for folder in self.folders)
-        shader = Shader(str(self.source.absolute()), tuple(self.defines), (), folders, debug=True)
+        shader = Shader(
+            str(self.source.absolute()),
+            tuple(self.defines),
+            (),
+            folders,
+            debug=True,
+            entry=self.entry,
+        )
         task = Template(target.setup, {"kind": "shader", **self._source_keys(self.source)})
         text = self._in_worker(task, shader, target)
         if self.output:

@@ -33,6 +33,7 @@ def lint(
     defines: Sequence[tuple[str, str]],
     constants: Sequence[tuple[str, str]],
     options: Options,
+    entry: str | None = None,
 ) -> int:
     for folder in folders:
         if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises on an over-long name)
@@ -43,7 +44,7 @@ def lint(
         stand_in = [Path(options.as_device)] if options.as_device else []
         check_not_inputs([options.sarif_path], [*inputs, *stand_in])
     searched = tuple(map(str, (*folders, SHADERS)))
-    shader = Shader(str(file), tuple(defines), folders=searched, debug=True)
+    shader = Shader(str(file), tuple(defines), folders=searched, debug=True, entry=entry)
     values = tuple((key, _value(key, text)) for key, text in constants)
     has_device = options.device is not None or options.as_device
     device = open_target(options).setup.info if has_device else None

@@ -23,7 +23,7 @@ Nested = int | Sequence["Nested"]
 
 
 class Shader(Struct, frozen=True):
-    """A GLSL or SPIR-V file: one of shaders/, or else given by its whole path."""
+    """A source or SPIR-V file: one of shaders/, or else given by its whole path."""
 
     file: str
     defines: Pairs = ()
@@ -32,6 +32,7 @@ class Shader(Struct, frozen=True):
     optimised: bool = False
     debug: bool = False  # with line information
     authored: bool | None = None  # the user's, not ours
+    entry: str | None = None  # HLSL and WGSL are compiled for one entry point
 
     def __post_init__(self) -> None:
         if self.authored is None:  # our own shaders are named relative to shaders/
@@ -40,6 +41,11 @@ class Shader(Struct, frozen=True):
     @property
     def is_binary(self) -> bool:
         return self.file.lower().endswith(".spv")
+
+    @property
+    def is_glsl(self) -> bool:
+        """GLSL files have many endings, so it is whatever is nothing else."""
+        return not self.file.lower().endswith((".spv", ".hlsl", ".slang", ".wgsl"))
 
     @classmethod
     def of(cls, file: str, defines: Mapping[str, object], **includes: str) -> "Shader":

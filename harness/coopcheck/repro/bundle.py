@@ -51,7 +51,7 @@ def bundle(result: Result, plan: Plan | None, session: Session) -> Bundle:
             f"{result.id} is {result.verdict} without a shader that fails on this device, "
             "so there is nothing to run"
         )
-    glsl = "" if job.shader.is_binary else as_one_file(job.shader, session)
+    glsl = as_one_file(job.shader, session) if job.shader.is_glsl else ""
     with tempfile.TemporaryDirectory() as folder:  # so that the SPIR-V comes from this very text
         (path := Path(folder, "shader.comp")).write_text(glsl, encoding="utf-8")
         flat = Shader(str(path), optimised=job.shader.optimised) if glsl else job.shader

@@ -144,7 +144,7 @@ class DispatchTasks:
 
 def _glsl(case: Case, session: Session) -> str:
     given = case.parameters
-    if not isinstance(given, WholeShader) or given.is_binary:
+    if not isinstance(given, WholeShader) or not Shader(given.shader or "").is_glsl:
         return ""
     shader = Shader.of(given.shader or "", given.macros())
     return as_one_file(replace(shader, folders=given.include), session)

@@ -10,11 +10,13 @@ from coopcheck.checking.collect import collect
 from coopcheck.checking.conclusion import concluded, diagnosis_of_errors, with_findings
 from coopcheck.checking.executions import CheckContext, Execution, PlanRun, place_of
 from coopcheck.engines.engine import RefusalError, ValidationError
+from coopcheck.engines.shader import module_of
 from coopcheck.engines.stand_ins import stand_in
 from coopcheck.explain import summary
 from coopcheck.explain.causes import setters
 from coopcheck.explain.failure import explain_failure
 from coopcheck.explain.tally import with_tally
+from coopcheck.lint.presentation import presented
 from coopcheck.model.case import Case
 from coopcheck.model.diagnosis import Diagnosis
 from coopcheck.model.evidence import Evidence
@@ -121,6 +123,8 @@ def _check_one_plan(blank: Result, plan: Plan, context: CheckContext) -> tuple[R
         setters.try_out(run, execution)
     if plan.place_findings:
         run.findings[:] = {place_of(e): e for e in map(plan.place_findings, run.findings)}.values()
+    for execution in run.interpreted if run.findings else ():
+        run.findings[:] = presented(run.findings, module_of(execution.dispatch)[0])
     if evidence.is_wrong:
         assert decision.reason
         result = explain_failure(result, collected, decision.reason, context)

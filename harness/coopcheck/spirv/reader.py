@@ -33,17 +33,20 @@ _MAY_BE_DEBUG = frozenset(
         *("OpExtInstImport", "OpExtInst", "OpExtInstWithForwardRefsKHR"),
     }
 )
+# For a module without OpSource: the usual language of the tool that its header names. The numbers
+# are those of DXC, Tint, naga and Slang in Khronos's registry, spir-v.xml.
+_LANGUAGES = {14: "HLSL", 23: "WGSL", 28: "WGSL", 40: "Slang"}
 _LINE_DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*line\b", re.MULTILINE)
 
 
 def read(tools: SpirvTools, spirv: bytes, file: str) -> Module:
     """Raises SourceError unless the module is valid, or has only a stray layout."""
-    return _module(*_validated(tools, spirv, file), file)
+    return _module(*_validated(tools, spirv, file), file, spirv)
 
 
 def load(spirv: bytes, file: str) -> Module:
     """A module of the caller's own, which may be changed. Only a worker should call it."""
-    return _module(*_remembered(spirv, file), file)
+    return _module(*_remembered(spirv, file), file, spirv)
 
 
 def crashed_on(file: str, cause: str, when: str) -> SourceError:
@@ -68,8 +71,9 @@ def _validated(tools: SpirvTools, spirv: bytes, file: str) -> tuple[list[Decoded
         raise SourceError(f"{file}: not valid SPIR-V for Vulkan 1.3: {cause}") from error
 
 
-def _module(decoded: Sequence[Decoded], has_stray_layout: bool, file: str) -> Module:
-    module = Module(file, has_stray_layout=has_stray_layout)
+def _module(decoded: Sequence[Decoded], has_stray_layout: bool, file: str, spirv: bytes) -> Module:
+    generator = int.from_bytes(spirv[10:12], "little")
+    module = Module(file, language=_LANGUAGES.get(generator, ""), has_stray_layout=has_stray_layout)
     debug = _DebugInformation(module)
     function: Function | None = None
     for number, (op, args, result, type) in enumerate(decoded, 1):

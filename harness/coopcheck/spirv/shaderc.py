@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Callable, Iterable
-from ctypes import c_char_p, c_int, c_size_t, c_void_p
+from ctypes import c_bool, c_char_p, c_int, c_size_t, c_void_p
 from typing import Any, Literal
 
 from coopcheck.base.errors import SourceError
@@ -12,6 +12,8 @@ Resolver = Callable[[str, str, int], tuple[str, str]]
 
 _COMPUTE_SHADER = 2
 _VULKAN = 0
+_HLSL = 1
+_HLSL_SWITCHES = ("hlsl_io_mapping", "hlsl_offsets", "hlsl_16bit_types", "auto_bind_uniforms")
 _FOR_PERFORMANCE = 2
 VULKAN_1_3 = (1 << 22) | (3 << 12)
 
@@ -35,6 +37,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "compile_options_release": (None, c_void_p),
     "compile_options_set_target_env": (None, c_void_p, c_int, c_int),
     "compile_options_set_optimization_level": (None, c_void_p, c_int),
+    "compile_options_set_source_language": (None, c_void_p, c_int),
+    **{f"compile_options_set_{each}": (None, c_void_p, c_bool) for each in _HLSL_SWITCHES},
     "compile_options_set_generate_debug_info": (None, c_void_p),
     "compile_options_add_macro_definition": (None, c_void_p, *_TEXT, *_TEXT),
     "compile_options_set_include_callbacks": (None, c_void_p, _Resolve, _Release, c_void_p),
@@ -81,8 +85,12 @@ class Shaderc:
         into: Literal["spv", "preprocessed_text"] = "spv",
         optimised: bool = False,
         debug: bool = False,
+        hlsl_entry: str | None = None,
     ) -> bytes:
-        """A compute shader for Vulkan 1.3. Unoptimised, the driver sees what was written."""
+        """A compute shader for Vulkan 1.3. Unoptimised, the driver sees what was written.
+
+        The text is GLSL, unless `hlsl_entry` names the entry point of an HLSL shader.
+        """
         included = []  # keeps each answer alive until the compiler is done with it
 
         def resolve(_data: int, wanted: bytes, _type: int, includer: bytes, depth: int) -> int:
@@ -97,6 +105,10 @@ class Shaderc:
         options = self._call("compile_options_initialize")
         self._call("compile_options_set_target_env", options, _VULKAN, VULKAN_1_3)
         self._call("compile_options_set_include_callbacks", options, *callbacks, None)
+        if hlsl_entry:
+            self._call("compile_options_set_source_language", options, _HLSL)
+            for switch in _HLSL_SWITCHES:
+                self._call(f"compile_options_set_{switch}", options, True)
         if optimised:
             self._call("compile_options_set_optimization_level", options, _FOR_PERFORMANCE)
         if debug:
@@ -105,7 +117,7 @@ class Shaderc:
             self._call(
                 "compile_options_add_macro_definition", options, *_sized(macro), *_sized(value)
             )
-        source = (*_sized(text), _COMPUTE_SHADER, _sized(name)[0], b"main")
+        source = (*_sized(text), _COMPUTE_SHADER, _sized(name)[0], _sized(hlsl_entry or "main")[0])
         result = self._call(f"compile_into_{into}", self._compiler, *source, options)
         try:
             if self._call("result_get_compilation_status", result):

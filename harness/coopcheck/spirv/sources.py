@@ -20,6 +20,7 @@ MIRROR_VARIABLE = "COOPCHECK_MIRROR"
 
 _VERSION_LINE = re.compile(r"^[ \t]*#[ \t]*version\b.*", re.MULTILINE)
 _INCLUDE = re.compile(r'\binclude\b[^"<\n]{0,200}["<]([^">\n]+)')
+_IMPORT = re.compile(r'\b(?:import|__include)\s+"?([\w./-]+)"?\s*;')
 
 
 def read_spirv(path: Path) -> bytes:
@@ -85,9 +86,9 @@ class Includes:
     def resolve(self, wanted: str, includer: str, depth: int) -> tuple[str, str]:
         if self.fatal:
             raise self.fatal
-        nearby = [self._paths.get(includer, Path(includer)).parent, *map(Path, self._folders)] * (
-            wanted not in self._aliases
-        )
+        nearby = []
+        if wanted not in self._aliases:
+            nearby = [self._paths.get(includer, Path(includer)).parent, *map(Path, self._folders)]
         _, path = _search(self._aliases.get(wanted, wanted), [*nearby, self._root])
         if not path:
             raise SourceError(f"cannot find {wanted}")
@@ -130,11 +131,23 @@ def reachable_sources(main: Path, folders: Sequence[str]) -> list[Path]:
             continue
         seen.add(identity)
         try:
-            names = _INCLUDE.findall(read_source(file))
+            names = _wanted_by(read_source(file), is_slang=main.suffix.lower() == ".slang")
         except SourceError:  # SPIR-V, or a file that the compiler will complain of
             continue
         for name in dict.fromkeys(names):
             tried, path = _search(name, [file.parent, *map(Path, folders), SHADERS])
-            found += [*tried, path] if path else tried
-            waiting += [path] if path else []
+            found += tried
+            if path:
+                found.append(path)
+                waiting.append(path)
     return list(dict.fromkeys(found))
+
+
+def _wanted_by(text: str, is_slang: bool) -> list[str]:
+    """The names of the files that a source may bring in."""
+    names = _INCLUDE.findall(text)
+    for module in _IMPORT.findall(text) if is_slang else ():
+        # Slang looks for the module a.b_c in a/b_c.slang and in a/b-c.slang.
+        file = module.removesuffix(".slang").replace(".", "/") + ".slang"
+        names += [module, file, file.replace("_", "-")]
+    return names

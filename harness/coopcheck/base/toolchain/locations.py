@@ -36,6 +36,13 @@ def spirv_libraries() -> tuple[str, ...]:
     return *_find(_LIBRARY_FOLDERS, _SPIRV_TOOLS), *_SPIRV_TOOLS
 
 
+def slang_libraries(package_folders: list[Path]) -> list[str]:
+    """Those in the folders of the Python package first, and then those of an SDK."""
+    names = ("slang-compiler.dll", "libslang-compiler.so*")
+    in_package = _find((".",), names, package_folders) if package_folders else []
+    return [*in_package, *_find(_LIBRARY_FOLDERS, names)]
+
+
 def lavapipe_manifests(where: list[Path]) -> list[str]:
     return _find(("share/vulkan/icd.d", "Library/bin"), ("lvp_icd*.json",), where)
 

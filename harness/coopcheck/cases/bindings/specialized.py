@@ -30,7 +30,9 @@ def load_shader(case: WholeShader, device: Executor) -> SpecializedShader:
     assert case.shader
     shader = Shader.of(case.shader, case.macros())
     spirv = device.compile(
-        replace(shader, folders=case.include, optimised=case.optimised, debug=True)
+        replace(
+            shader, folders=case.include, optimised=case.optimised, debug=True, entry=case.entry
+        )
     )
     return _specialized(spirv, case.shader, tuple(case.specialization()), case.entry)
 

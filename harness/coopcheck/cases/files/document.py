@@ -12,7 +12,7 @@ from coopcheck.base.text import require_utf8_name
 
 MAX_FILE_BYTES = 2**20
 VERSION = 1
-SHADER_SUFFIXES = (".comp", ".glsl", ".spv", ".hlsl", ".slang")
+SHADER_SUFFIXES = (".comp", ".glsl", ".spv", ".hlsl", ".slang", ".wgsl")
 BACKSLASHES = "Put a path with backslashes in 'single quotes', where TOML leaves them alone"
 
 _CASE_HEADER = re.compile(r"\s*\[\[\s*case\s*\]\]", re.IGNORECASE)

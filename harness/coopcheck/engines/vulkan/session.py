@@ -63,8 +63,9 @@ class Session:
         self._announce(Phase.HOST, "")
 
     def compile(self, shader: Shader) -> bytes:
-        # glslang can crash too, and the driver must not get the blame.
-        self._announce(Phase.HOST, f"while glslang compiled {Path(shader.file).name}")
+        # The compiler can crash too, and the driver must not get the blame.
+        compiler = "glslang" if shader.is_glsl else "the compiler"
+        self._announce(Phase.HOST, f"while {compiler} compiled {Path(shader.file).name}")
         spirv = self.compiler.compile(shader)
         self._announce(Phase.HOST, "")
         return spirv

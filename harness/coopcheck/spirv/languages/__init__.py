@@ -1,0 +1,1 @@
+"""What HLSL, Slang and WGSL each need on their way to SPIR-V. GLSL needs only shaderc."""
