@@ -147,7 +147,7 @@ def test_a_selection_exits_0_and_says_how_much_it_left_out(client, tmp_path):
 
 
 def test_a_recording_that_was_cut_short_exits_125(client, tmp_path):
-    done, _ = captured(client, tmp_path, ("--no-check", "--max-size", "4K"), "many")
+    done, _ = captured(client, tmp_path, ("--no-check", "--max-size", "8K"), "many")
     again = coopcheck("run", tmp_path / "bug", "--device", "interpreter", "--workers", 1)
     assert (done.returncode, again.returncode) == (125, 125)
     assert "size limit" in again.stdout
