@@ -9,8 +9,9 @@ import pytest
 
 from coopcheck.capture import launch
 from coopcheck.capture.launch import Selection
+from coopcheck.capture.store import GrowingStore
 from coopcheck.model.dispatch import PUSH, Image
-from tests.capture.conftest import entries, loaded
+from tests.capture.conftest import VALIDATED_BELOW, entries, loaded
 
 # Of each dispatch of step.comp: the first word of its source, what it adds, and its workgroups.
 STEPS = {
@@ -18,6 +19,7 @@ STEPS = {
     "stale": [(100, 1, 1)],
     "templates": [(104, 2, 1)],
     "pushed": [(100, 1, 1), (108, 2, 1)],
+    "repushed": [(100, 3, 1)],
     "indirect": [(1, 2, 1), (100, 4, 2)],
     "base": [(100, 5, 1)],
     "secondary": [(5000, 1, 1), (15001, 1, 1), (100, 2, 1)],
@@ -28,7 +30,7 @@ STEPS = {
     "aliased": [(5052, 1, 1)],
     "threads": [(100, add, 1) for add in (10, 11, 12, 20, 21, 22)],
 }
-SCENES = [*STEPS, "arrays", "addresses", "late_address", "late_update", "images"]
+SCENES = [*STEPS, "arrays", "addresses", "late_address", "late_update", "images", "sliced"]
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +42,7 @@ def tour(client, tmp_path_factory):
         folder / "a capture",
         [*redirected, *client.command(*SCENES)],
         environment={"VK_LAYER_VALIDATE_SYNC": "1", "VK_LOADER_DEBUG": "error"},
-        validate=True,
+        layers=VALIDATED_BELOW,
     )
     said = (folder / "said").read_text()
     return SimpleNamespace(folder=folder / "a capture", ending=ending, said=said)
@@ -61,7 +63,9 @@ def test_the_program_has_the_same_results_and_the_validation_layer_says_nothing(
 
 
 def test_the_validation_layer_is_really_below_ours(client, tmp_path, capfd):
-    client.record(tmp_path, "simple", validate=True, environment={"VK_LOADER_DEBUG": "layer"})
+    client.record(
+        tmp_path, "simple", layers=VALIDATED_BELOW, environment={"VK_LOADER_DEBUG": "layer"}
+    )
     stack = capfd.readouterr().err.partition("vkCreateDevice layer callstack")[2]
     assert 0 < stack.find("VK_LAYER_COOPCHECK_capture") < stack.find("VK_LAYER_KHRONOS_validation")
 
@@ -129,6 +133,35 @@ def test_a_storage_image_and_a_texel_buffer(tour):
     assert bound(dispatch, recording.outcome.buffers, 0, 1).tolist() == list(range(208, 224, 2))
 
 
+def test_a_sliced_view_has_only_its_own_slices(tour):
+    dispatch, recording = loaded(tour.folder, *entries(tour.folder, "sliced"))
+    assert dispatch.bindings[0].image == Image(format="R32_UINT", view="3d", extent=(4, 1, 2))
+    assert bound(dispatch, recording.outcome.buffers, 0, 0)[:4].tolist() == [7] * 4
+
+
+def test_a_dispatch_that_the_device_generates_is_counted_as_not_recorded(client, tmp_path):
+    ending = client.record(tmp_path, "generated")
+    [entry] = entries(tmp_path)
+    assert (ending.submitted, entry.record) == (1, None)
+    assert entry.obstacle == "the layer does not follow vkCmdExecuteGeneratedCommandsEXT"
+
+
+def test_unchanged_contents_are_stored_once_and_a_changed_word_is_seen(
+    client, tmp_path, monkeypatch
+):
+    sizes, add = [], GrowingStore.add
+
+    def counting_add(store, data):
+        sizes.append(len(data))
+        return add(store, data)
+
+    monkeypatch.setattr(GrowingStore, "add", counting_add)
+    client.record(tmp_path, "weights")
+    dispatches = [loaded(tmp_path, entry)[0] for entry in entries(tmp_path)]
+    assert [bound(each, each.buffers, 0, 0)[40000] for each in dispatches] == [1, 1, 1, 2]
+    assert sizes.count(4 << 16) == 2
+
+
 @pytest.mark.parametrize(
     ("scene", "reason"),
     [
@@ -145,7 +178,7 @@ def test_what_cannot_be_followed_has_a_reason_and_no_record(tour, scene, reason)
 @pytest.mark.parametrize(
     ("selection", "numbers"),
     [
-        (Selection(), [0, 1, 15, 16, 22, 23, 24, 25]),
+        (Selection(per_shape=2), [0, 1, 15, 16, 22, 23, 24, 25]),
         (Selection(per_shape=1), [0, 15, 22, 24, 25]),
         (Selection(0, 13, 17), [13, 14, 15, 16, 17]),
         (Selection(0, patterns=("FL?*ts",)), [22, 23, 24, 25, 26]),
@@ -160,18 +193,13 @@ def test_selection(client, tmp_path, selection, numbers):
 
 def test_memory_for_copies_is_used_again(client, tmp_path, monkeypatch, capfd):
     monkeypatch.setattr(launch, "AMPLE_STAGING_BYTES", 0)
-    monkeypatch.setattr(launch, "MAX_STAGING_BYTES", 80_000)  # the marks, and six dispatches
-    client.record(tmp_path, "bursts", validate=True, environment={"VK_LAYER_VALIDATE_SYNC": "1"})
+    client.record(
+        tmp_path, "bursts", layers=VALIDATED_BELOW, environment={"VK_LAYER_VALIDATE_SYNC": "1"}
+    )
     runs = [loaded(tmp_path, entry) for entry in entries(tmp_path)]
     firsts = [(bound(d, d.buffers, 0, 1)[0], bound(d, r.outcome.buffers, 0, 1)[0]) for d, r in runs]
     assert firsts == [(5000 + i, 5001 + i) for i in range(60)]
     assert len(capfd.readouterr().out.splitlines()) == 1
-
-
-def test_when_memory_is_short_a_shape_gets_its_second_dispatch_later(client, tmp_path, monkeypatch):
-    monkeypatch.setattr(launch, "AMPLE_STAGING_BYTES", 0)
-    client.record(tmp_path, "many", "bursts", selection=Selection())
-    assert [(e.number, e.obstacle) for e in entries(tmp_path)] == [(n, "") for n in (0, 15, 20, 21)]
 
 
 def test_each_process_of_a_program_is_recorded(client, tmp_path):

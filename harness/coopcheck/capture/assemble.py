@@ -63,10 +63,10 @@ def assemble(store: Store, digest: str, name: str) -> tuple[Dispatch, Recording]
         source=name,
     )
     if not record.is_finished:
-        return dispatch, Recording(device.info, None)
+        return dispatch, Recording(device.info, None, digest)
     after = {i: contents(b.after, b.size) for i, b in enumerate(record.buffers) if b.after}
     outcome = Outcome({i: after.get(i, buffers[i]) for i in dispatch.returned})
-    return replace(dispatch, outputs=dispatch.returned), Recording(device.info, outcome)
+    return replace(dispatch, outputs=dispatch.returned), Recording(device.info, outcome, digest)
 
 
 def _faults(record: Record) -> Iterator[str]:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
+from msgspec.structs import replace
 from numpy.random import RandomState
 
 from coopcheck.base.errors import BadInputError, NothingTestedError, SourceError
@@ -20,6 +21,7 @@ from coopcheck.model.jobs import Executor, Plan
 from coopcheck.model.kind import Kind
 
 HEAVY_BYTES = 256 << 20
+DROPPED = "Its inputs were dropped at --max-size, after it had been judged during the capture."
 
 
 class Captured(Kind, frozen=True, kw_only=True):
@@ -33,9 +35,18 @@ class Captured(Kind, frozen=True, kw_only=True):
     process: Count = 0
     pipeline: str = ""  # these two are for reports
     label: str = ""
+    # Spares each worker the reading of the index, which may be long and still growing.
+    known_entry: IndexEntry | None = None
+
+    def stated(self) -> dict[str, Any]:
+        stated = super().stated()
+        stated.pop("known_entry", None)
+        return stated
 
     @property
     def entry(self) -> IndexEntry:
+        if self.known_entry:
+            return self.known_entry
         if found := read_index(Path(self.folder)).entries.get((self.process, self.dispatch)):
             return found
         raise BadInputError(f"{self.folder}: dispatch {self.dispatch} is not in this capture")
@@ -56,6 +67,8 @@ class Captured(Kind, frozen=True, kw_only=True):
 
     def prepare(self, rng: RandomState, device: Executor) -> Plan:
         entry = self.entry
+        if entry.is_dropped:
+            raise RefusalError(DROPPED)
         if not entry.record:
             raise RefusalError(f"Not recorded: {entry.obstacle}.")
         store = Store(Path(self.folder))
@@ -69,17 +82,23 @@ class Captured(Kind, frozen=True, kw_only=True):
         return plan_around(dispatch, recording)
 
 
+def case_of_entry(folder: Path, entry: IndexEntry) -> Case:
+    """`folder` must be absolute."""
+    parameters = Captured(
+        folder=str(folder),
+        dispatch=entry.number,
+        process=entry.process,
+        pipeline=entry.pipeline,
+        label=entry.label,
+        known_entry=entry,
+    )
+    return Case(entry.id, parameters, source=str(folder / INDEX))
+
+
 def captured_cases(folder: Path) -> Iterator[Case]:
     """In the order of dispatch."""
-    place = str(folder.resolve())
+    place = folder.resolve()
     if not (entries := read_index(folder).entries):
         raise NothingTestedError(f"{folder}: this capture holds no dispatch")
     for entry in entries.values():
-        parameters = Captured(
-            folder=place,
-            dispatch=entry.number,
-            process=entry.process,
-            pipeline=entry.pipeline,
-            label=entry.label,
-        )
-        yield Case(entry.id, parameters, source=str(folder / INDEX))
+        yield replace(case_of_entry(place, entry), source=str(folder / INDEX))

@@ -1,7 +1,7 @@
 """coopcheck run"""
 
 import dataclasses
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,12 +11,13 @@ from rich.text import Text
 
 from coopcheck.base.errors import BadInputError, NothingTestedError
 from coopcheck.base.text import require_utf8_name
+from coopcheck.base.workers.process import Worker
+from coopcheck.capture.between import StoredRunChecks
+from coopcheck.capture.dispatch_check import check_dispatch
 from coopcheck.commands import notify
-from coopcheck.commands.diff import compare_runs
 from coopcheck.commands.testing import Options, Testing
 from coopcheck.commands.watching import watch
-from coopcheck.compare.changes import new_since
-from coopcheck.loading.cases import in_shard, load_cases
+from coopcheck.loading.cases import case_files, in_shard, load_cases
 from coopcheck.loading.results import read_runs
 from coopcheck.model.capabilities import INTERPRETER
 from coopcheck.model.case import Case
@@ -45,9 +46,11 @@ class RunCommand:
     suite: str = "default"
     watch: bool = False
     cluster: str | None = None
+    allow_python: bool = False
 
     def list_ids(self) -> int:
-        show(["\n".join(case.id for case in self._cases())])
+        cases = dataclasses.replace(self, allow_python=True)._cases()  # a list runs nothing
+        show(["\n".join(case.id for case in cases)])
         return 0
 
     def run(self, options: Options) -> int:
@@ -67,51 +70,73 @@ class RunCommand:
         return watch(again, lambda: files)
 
     def _once(self, cases: list[Case], options: Options) -> int:
-        baselines = read_runs(self.baselines)
-        if len(baselines) > 1:
-            raise BadInputError("--baseline: these files are not the shards of one run")
-        for path in self.baselines:  # --json may renew it
-            check_distinct({**options.reports, "--json": None, "--baseline": path})
+        baselines = read_baselines(self.baselines, options)
         if self.resume and not options.json_path:
             raise BadInputError("--resume needs --json FILE, beside which the journal is kept")
         is_interpreted = options.as_device or (options.device or "").lower() == INTERPRETER
         if self.cluster is not None and not is_interpreted:
             raise BadInputError("--cluster takes the interpreter's work: add --device interpreter")
         if len(self.drivers) < 2:
-            testing = Testing(options, next(iter(self.drivers), None))
-            self._check(cases, testing, options)
-            return _exit_code(testing, baselines)
+            options.check_reports(self._inputs(cases))
+            spare: list[Worker] = []
+            try:
+                testing = Testing(options, next(iter(self.drivers), None), spare=spare)
+                self._check(cases, testing, options, spare)
+            finally:
+                for worker in spare:
+                    worker.stop()
+            return exit_code_against(testing, baselines)
 
         owns = [_numbered(options, number) for number in range(1, len(self.drivers) + 1)]
         for own in owns:
-            dataclasses.replace(own, html_path=options.html_path).check_reports()
+            dataclasses.replace(own, html_path=options.html_path).check_reports(self._inputs(cases))
         finished = []
         for own, driver in zip(owns, self.drivers, strict=True):
             finished.append(Testing(own, driver))
             self._check(cases, finished[-1], own)
             show([""])
+        from coopcheck.commands.diff import compare_runs  # a run on one driver does without
+
         regressed = compare_runs([testing.run for testing in finished], options.html_path)
-        return regressed or max(_exit_code(testing, baselines) for testing in finished)
+        return regressed or max(exit_code_against(testing, baselines) for testing in finished)
 
     def _cases(self) -> list[Case]:
-        cases = in_shard(load_cases(self.paths, self.patterns, self.suite), *self.shard)
+        loaded = load_cases(self.paths, self.patterns, self.suite, self.allow_python)
+        cases = in_shard(loaded, *self.shard)
         for case in cases if self.paths else ():
             for path in paths_in(case):
                 require_utf8_name(path)
         return cases
 
-    def _check(self, cases: list[Case], testing: Testing, options: Options) -> None:
+    def _inputs(self, cases: list[Case]) -> Iterator[Path]:
+        """The user's files that this run reads."""
+        yield from map(Path, self.drivers)
+        for path in self.paths:
+            yield from case_files(path)
+        inputs = Inputs()
+        for case in cases if self.paths else ():
+            yield from inputs.files(case)
+
+    def _check(
+        self,
+        cases: list[Case],
+        testing: Testing,
+        options: Options,
+        spare: list[Worker] | None = None,
+    ) -> None:
         sources = {case.id: case.source for case in cases}
         # The journal is opened once the files are claimed, and outlasts their writing.
         with ExitStack() as outer, testing.reporting(list(sources), self.shard, sources):
             journal = self._journal(testing, options)
             outer.enter_context(journal)
+            between = StoredRunChecks(cases)
             for result in journal.finished(cases):
-                testing.add_pending_repeat(result)
+                testing.add_pending_repeat(between.accept(result))
             if self.resume:
-                changed = f" {journal.outdated:,} more have changed since, and run again."
-                done = counted(len(testing.results), "case")
-                notify(f"Resuming with {done} done.{changed * bool(journal.outdated)}")
+                message = f"Resuming with {counted(len(testing.results), 'case')} done."
+                if journal.outdated:
+                    message += f" {counted(journal.outdated, 'case')} changed and will run again."
+                notify(message)
             runner = Runner(
                 testing.target,
                 options.seed,
@@ -119,7 +144,9 @@ class RunCommand:
                 options.workers or DEFAULT_WORKERS,
                 options.timeout,
                 starting=journal.starting,
+                spare=spare,
                 check_options=replace(options.check_options, run_invalid=self.run_invalid),
+                check=check_dispatch,
             )
             if self.cluster is not None:
                 runner = outer.enter_context(_on_cluster(runner, self.cluster))
@@ -128,7 +155,11 @@ class RunCommand:
                 len(cases),
                 testing,
                 journal,
+                between,
             )
+            for result in between.finish(testing.results, options.ignore):
+                testing.keep(result)
+            testing.notes += between.notes
 
     def _journal(self, testing: Testing, options: Options) -> Journal:
         setup = testing.target.setup
@@ -152,23 +183,41 @@ def _on_cluster(runner: Runner, address: str) -> AbstractContextManager[Runner]:
     return on_cluster(runner, address, notify)
 
 
-def _follow(results: Generator[Result], total: int, testing: Testing, journal: Journal) -> None:
+def _follow(
+    results: Generator[Result],
+    total: int,
+    testing: Testing,
+    journal: Journal,
+    between: StoredRunChecks,
+) -> None:
     failing = {result.id for result in testing.results.values() if not result.as_expected}
 
     def remark() -> str:
-        return f"{len(failing):,} failing" * bool(failing)
+        return f"{len(failing):,} failing" if failing else ""
 
     with closing(results), progress(total, remark, len(testing.results)) as show_done:
-        for result in results:
+        for result in map(between.accept, results):
             journal.finishing(result)
             testing.add_pending_repeat(result)
-            failing.update([] if result.as_expected else [result.id])
+            if not result.as_expected:
+                failing.add(result.id)
             show_done(len(testing.results))
 
 
-def _exit_code(testing: Testing, baselines: list[Run]) -> int:
+def read_baselines(paths: Sequence[Path], options: Options) -> list[Run]:
+    baselines = read_runs(paths)
+    if len(baselines) > 1:
+        raise BadInputError("--baseline: these files are not the shards of one run")
+    for path in paths:  # --json may renew it
+        check_distinct({**options.reports, "--json": None, "--baseline": path})
+    return baselines
+
+
+def exit_code_against(testing: Testing, baselines: list[Run]) -> int:
     if not baselines:
         return testing.exit_code()
+    from coopcheck.compare.changes import new_since  # most runs do without
+
     new = new_since(baselines[0], testing.run)
     show([Text(f"New since the baseline: {counted(len(new), 'case')}.", "bold")])
     show(f"  {each.change} ({each.detail}): {each.id}" for each in new)

@@ -1,30 +1,39 @@
 """What the commands that test a device share: choosing it, following results, and reporting."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from coopcheck.base.errors import BadInputError, NothingTestedError
+from coopcheck.base.streams import stop_if_unheard
 from coopcheck.base.toolchain.drivers import driver_manifest
+from coopcheck.base.workers.process import Worker
 from coopcheck.capture import ending
+from coopcheck.capture.coverage import coverage_of
+from coopcheck.capture.index import read_index
 from coopcheck.cases.sweeps.groups import failure_groups
 from coopcheck.commands import notify
 from coopcheck.engines.vulkan.pipeline_store import PipelineStore
-from coopcheck.engines.vulkan.survey import Target, choose, find_targets
+from coopcheck.engines.vulkan.survey import IdleWorkers, Target, choose, find_targets
 from coopcheck.model.options import CheckOptions
 from coopcheck.model.result import Result, Run
 from coopcheck.model.verdict import Verdict
 from coopcheck.reports import capture_view, device_view, group_view, run_view
 from coopcheck.reports.commentary import Commentary
-from coopcheck.reports.files import as_json, check_distinct, check_writable, claimed, write_file
-from coopcheck.reports.junit import as_junit
-from coopcheck.reports.page import as_html
+from coopcheck.reports.files import (
+    as_json,
+    check_distinct,
+    check_not_inputs,
+    check_writable,
+    claimed,
+    write_file,
+)
 from coopcheck.reports.places import is_captured
-from coopcheck.reports.sarif import run_as_sarif
 from coopcheck.reports.terminal import show
 from coopcheck.reports.wording import counted, misses_hardware, noun_for
 from coopcheck.resume.journal import journal_path
@@ -72,23 +81,40 @@ class Options:
         }
         return {flag: path for flag, path in asked.items() if path}
 
-    def check_reports(self) -> None:
+    def check_reports(self, inputs: Iterable[Path] = ()) -> None:
+        """Refuses, before the run, a report that cannot be written or would replace an input.
+
+        `inputs` are the files that the run reads. It is consumed only if a report exists already.
+        """
         for path in self.reports.values():
             check_writable(path)
         journal = self.json_path and journal_path(self.json_path)
         check_distinct({**self.reports, "the journal of --json": journal})
+        stand_in = [Path(self.as_device)] if self.as_device else []
+        check_not_inputs([*self.reports.values(), journal], chain(stand_in, inputs))
 
 
-def open_target(options: Options, driver: str | None = None) -> Target:
+def open_target(
+    options: Options, driver: str | None = None, spare: list[Worker] | None = None
+) -> Target:
+    """Chooses the device. The worker that found it is left in `spare`, if that is given."""
+    idle: IdleWorkers = []
+    manifest = driver_manifest(driver, notify, options.offline) if driver else None
     targets = find_targets(
         notify,
         validate=options.validate,
         offline=options.offline,
         selector=options.device,
         as_device=options.as_device,
-        manifest=driver_manifest(driver, notify, options.offline) if driver else None,
+        manifest=manifest,
+        idle=idle,
     )
     target = choose(targets, options.device)
+    for launch, worker in idle:
+        if spare is not None and launch is target.launch:
+            spare.append(worker)
+        else:
+            worker.stop()
     PipelineStore(target.setup.info).prune()
     show([f"Device: {device_view.title(target.setup.info)}", ""])
     return target
@@ -97,16 +123,26 @@ def open_target(options: Options, driver: str | None = None) -> Target:
 class Testing:
     run: Run  # once `reporting` has ended
 
-    def __init__(self, options: Options, driver: str | None = None) -> None:
-        options.check_reports()
-        self.target = open_target(options, driver)
+    def __init__(
+        self,
+        options: Options,
+        driver: str | None = None,
+        target: Target | None = None,
+        spare: list[Worker] | None = None,
+    ) -> None:
+        options.check_reports([Path(driver)] if driver else [])
+        self.target = target or open_target(options, driver, spare)
+        self.capture_folder: Path | None = None  # by default, that of the cases
         self.results: dict[str, Result] = {}
+        self.notes: list[str] = []  # for every report, on what was not checked
         self._options = options
         self._commentary = Commentary()
         self._heat_maps = 0
 
     def keep(self, result: Result) -> None:
         """Replaces an earlier result of the same case."""
+        if not self._options.reports:
+            stop_if_unheard()
         earlier = self.results.get(result.id)
         self._heat_maps += bool(result.heat_map) and not earlier
         has_room = earlier.heat_map if earlier else self._heat_maps <= HEAT_MAPS_KEPT
@@ -143,8 +179,10 @@ class Testing:
                 cases = [self.results[case_id] for case_id in ids if case_id in self.results]
                 seconds = time.monotonic() - started
                 self.run = as_run(self.target, self._options.seed, cases, len(ids), seconds, shard)
-                if self.results or order == []:  # an empty shard still has to be accounted for
-                    notes = _of_the_program(cases)
+                if (
+                    self.results or order == [] or self.capture_folder
+                ):  # an empty shard still has to be accounted for
+                    notes = self.notes + self._describe_program(ids)
                     self._write_files(sources or {}, notes)
                     self._sum_up(cases, notes)
 
@@ -152,6 +190,8 @@ class Testing:
         """By default, a finding is a case that did not end as expected."""
         cases = self.run.cases
         if bool(self.run.findings) if has_findings is None else has_findings:
+            return 1
+        if self.run.capture and self.run.capture.has_errors:
             return 1
         if cases and all(result.verdict == Verdict.SKIP for result in cases):
             raise NothingTestedError("this device could run none of the cases")
@@ -163,6 +203,8 @@ class Testing:
             raise NothingTestedError(
                 f"--require hardware: the hardware path of {count} did not run"
             )
+        if capture_view.has_unwanted_gap(self.run):
+            return NothingTestedError.exit_code
         return 0
 
     def _sum_up(self, cases: list[Result], notes: list[str]) -> None:
@@ -170,10 +212,19 @@ class Testing:
         show(group_view.lines(failure_groups(cases)))
         show(capture_view.by_shader(cases, self._options.verbose))
         show(run_view.summary(self.run, self._options.verbose))
+        if self.run.capture:
+            show(capture_view.validation(self.run.capture, self._options.verbose))
         show(notes)
         show(capture_view.ending(cases))
 
     def _write_files(self, sources: Mapping[str, str], notes: list[str]) -> None:
+        if not self._options.reports:
+            return
+        # Most runs write no file, and start sooner without these.
+        from coopcheck.reports.junit import as_junit
+        from coopcheck.reports.page import as_html
+        from coopcheck.reports.sarif import run_as_sarif
+
         writers: dict[str, Callable[[Run], bytes]] = {
             "--json": as_json,
             "--junit": lambda run: as_junit(run, notes),
@@ -183,11 +234,16 @@ class Testing:
         for flag, path in self._options.reports.items():
             write_file(path, writers[flag](self.run))
 
-
-def _of_the_program(cases: list[Result]) -> list[str]:
-    """How a captured program ended, and where its first NaN began."""
-    folder = next((result.case["folder"] for result in cases if is_captured(result)), None)
-    try:
-        return ending.lines(Path(folder), cases) if folder else []
-    except BadInputError as error:  # it has changed meanwhile, and the results must still be kept
-        return [str(error)]
+    def _describe_program(self, ids: Sequence[str]) -> list[str]:
+        """Gives the run its capture's coverage, and says how that program ended."""
+        dispatches = list(filter(is_captured, self.run.cases))
+        folder = self.capture_folder or next((Path(r.case["folder"]) for r in dispatches), None)
+        if not folder:
+            return []
+        try:
+            index = read_index(folder)
+        except BadInputError as error:  # it has changed meanwhile, and the results must be kept
+            return [str(error)]
+        selected = sum(case_id.startswith("capture/") for case_id in ids)
+        self.run = replace(self.run, capture=coverage_of(index, dispatches, selected))
+        return ending.lines(folder, dispatches)
