@@ -83,7 +83,7 @@ class Playback:
 
 
 def play(case, compiler):
-    return check(case, 0, Playback(compiler, case), check_options=CheckOptions(localise=False))
+    return check(case, 0, Playback(compiler, case), CheckOptions(localise=False))
 
 
 def record_case(announce, request):

@@ -114,7 +114,7 @@ def test_it_passes_and_a_wrong_reference_does_not(name):
 
 def written_out(setup, announce, case):
     found = examine(case, 0, open_session(setup, announce))
-    trial = next(each for each in found.trials if each.label == "hardware")
+    trial = next(each for each in found.executions if each.label == "hardware")
     return case_of(trial.dispatch, trial.outcome.buffers), found.result.inputs_hash
 
 

@@ -18,7 +18,7 @@ def test_a_miscompiled_built_in_shader_is_a_driver_fault(mutant, lavapipe, tmp_p
     assert result.verdict == "driver-fault"
     [disagreement] = result.disagreements
     assert list(disagreement.counts) == [mutant.symptom]
-    assert mutant.symptom in result.diagnosis.summary
+    assert f"the {disagreement.job} path, {result.mismatches:,} " in result.diagnosis.summary
     assert mutant.count in (None, result.mismatches)
 
 
@@ -44,7 +44,7 @@ def test_the_driver_is_not_blamed_when_no_shader_agrees_with_numpy(lavapipe, tmp
         "callback", "formats/q4_k.glsl", "min_byte & 63", "min_byte & 31", mutants.DECODE, None
     )
     result = run_one(shared_by_all.case, lavapipe, shaders=shared_by_all.shader_tree(tmp_path))
-    assert result.verdict == "shader-fault"
+    assert result.verdict == "mismatch"
     assert [found.job for found in result.disagreements] == ["software", "per-element"]
 
 

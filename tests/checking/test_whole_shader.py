@@ -107,10 +107,10 @@ def test_the_interpreter_alone_is_never_a_pass(results):
 @pytest.mark.parametrize(
     ("name", "verdict", "said"),
     [
-        ("TRANSPOSED", "shader-fault", "240 wrong value in target"),
+        ("TRANSPOSED", "shader-fault", "240 values are wrong"),
         ("NOT_INITIALISED", "invalid", "an unset value of unset reaches an output"),
         ("NEVER_WRITTEN", "invalid", "an unset value of stage reaches an output"),
-        ("VECTORS", "skip", "cannot rewrite OpCooperativeVectorLoadNV"),
+        ("VECTORS", "skip", "cannot execute OpCooperativeVectorLoadNV"),
     ],
 )
 def test_other_endings_say_why(name, verdict, said, results):

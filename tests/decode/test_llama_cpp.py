@@ -2,19 +2,17 @@
 
 import os
 import shutil
-from functools import partial
 
 import numpy as np
 import pytest
-from coopcheck.decode.examine import examine_in_worker
 from numpy.random import RandomState
 from unearth import PackageFinder
 
 from coopcheck.api import Buffer, check
-from coopcheck.base.workers.pool import run_tasks
 from coopcheck.decode.requests import plan_requests
 from coopcheck.decode.source import DecodeSource
 from coopcheck.numerics.formats import FORMATS
+from tests.decode.support import check_requests
 from tests.support import ROOT, run_to_json
 from tests.whole_recording import mul_mm_cases, play
 from tests.whole_support import lint
@@ -58,13 +56,11 @@ def test_plain_functions_and_whole_shaders_need_no_adapter(
     (tmp_path / file).write_text((shaders / file).read_text().replace(old, new))
     requests = [
         plan_requests(
-            DecodeSource(file=at / file, format_name=format, folders=(shaders,)), 0, None, ""
+            DecodeSource(file=at / file, format_name=format, folders=(shaders,)), None, ""
         )
         for at in (shaders, tmp_path)
     ]
-    task = partial(examine_in_worker, lavapipe.setup)
-    examined = run_tasks(task, [each[0][0] for each in requests], lavapipe.launch, 1, 60)
-    right, wrong = (outcome.results for _, outcome in examined)
+    right, wrong = (check_requests(each[0][:1], lavapipe)[file] for each in requests)
     assert [result.verdict for result in right] == ["pass"] * functions
     assert [result.verdict for result in wrong] == [*["pass"] * (functions - 1), "shader-fault"]
     assert wrong[-1].diagnosis.fields == (field,)

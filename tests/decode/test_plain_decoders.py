@@ -1,14 +1,11 @@
 """Dequantizing code that is no callback: plain functions, and whole shaders."""
 
-from functools import partial
-
 import pytest
-from coopcheck.decode.examine import examine_in_worker
-from coopcheck.decode.rounds import Request
 
 from coopcheck.base.errors import SourceError
-from coopcheck.base.workers.pool import run_task, run_tasks
+from coopcheck.decode.kind import CallbackCase
 from coopcheck.decode.source import DecodeSource
+from tests.decode.support import check_requests
 
 STRUCT = "struct Block { float16_t d; int8_t qs[32]; };\n"
 BUFFER = STRUCT + "layout(binding = 3) readonly buffer In { Block blocks[]; };\n"
@@ -38,7 +35,7 @@ FORMS = {
 
 def request(folder, name, text):
     (folder / name).write_text(text)
-    return Request(DecodeSource(file=folder / name, format_name="Q8_0"), seed=0)
+    return CallbackCase(source=DecodeSource(file=folder / name, format_name="Q8_0"))
 
 
 @pytest.fixture(scope="module")
@@ -46,9 +43,7 @@ def results(lavapipe, tmp_path_factory):
     folder = tmp_path_factory.mktemp("plain")
     faulty = {f"faulty {name}": text.replace("qs[i]", "qs[i ^ 1]") for name, text in FORMS.items()}
     requests = [request(folder, *each) for each in (FORMS | faulty).items()]
-    task = partial(examine_in_worker, lavapipe.setup)
-    examined = run_tasks(task, requests, lavapipe.launch, 1, 60)
-    return {asked.subject.file.name: outcome.results for asked, outcome in examined}
+    return check_requests(requests, lavapipe)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -73,6 +68,5 @@ def test_each_form_passes_and_its_fault_is_named(form, results):
     ],
 )
 def test_what_does_not_fit_is_refused_with_the_cause(text, said, lavapipe, tmp_path):
-    task = partial(examine_in_worker, lavapipe.setup)
     with pytest.raises(SourceError, match=said):
-        run_task(task, request(tmp_path, "a.glsl", text), lavapipe.launch, 60)
+        check_requests([request(tmp_path, "a.glsl", text)], lavapipe)

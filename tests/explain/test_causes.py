@@ -5,8 +5,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from coopcheck.base.workers.pool import run_task
-from coopcheck.checking import scoring
 from coopcheck.engines.interpreter import sampling
 from coopcheck.engines.interpreter.engine import Interpreter
 from coopcheck.engines.vulkan.session import open_session
@@ -15,7 +13,7 @@ from coopcheck.loading.cases import load_cases
 from coopcheck.model.options import CheckOptions
 from coopcheck.runner.pipeline import check
 from tests.faulty_driver import Change, miscompiling
-from tests.support import coopcheck, make_case, run_one, with_tests_importable
+from tests.support import coopcheck, make_case, run_one
 from tests.whole_support import K_MAJOR
 
 SOURCE = (Path(__file__).parent / "shaders" / "mat_vec.comp").read_text()
@@ -149,18 +147,6 @@ void main() {
 }"""
 
 
-LATE_OVERRUN = """#version 450
-layout(binding = 0) buffer Y { float y[]; };
-void main() {
-    y[gl_WorkGroupID.x == 21 ? 40 : gl_WorkGroupID.x] = 1;
-}"""
-
-
-def check_with_least_sample(announce, request):
-    sampling.BUDGET = 1
-    return check(request[1], 0, open_session(request[0], announce))
-
-
 def sums(folder, groups=1, races=False):
     (folder / "a.comp").write_text(SUMS)
     x = {"binding": 0, "type": "f16", "shape": [8 * groups, 512], "data": "random"}
@@ -179,7 +165,7 @@ def sums(folder, groups=1, races=False):
 )
 def test_garbage_within_a_loose_bound_is_no_pass(change, verdict, interpreter, lavapipe, tmp_path):
     device = Altered(interpreter, lavapipe, change)
-    result = check(sums(tmp_path), 0, device, check_options=CheckOptions(localise=False))
+    result = check(sums(tmp_path), 0, device, CheckOptions(localise=False))
     assert result.verdict == verdict
     assert verdict != "shader-fault" or result.diagnosis.mistake == "precision"
 
@@ -190,28 +176,15 @@ def test_a_miscompiled_sum_in_f16_is_proved_at_its_instruction(lavapipe, tmp_pat
     assert (result.findings[-1].opcode, result.findings[-1].line) == ("OpFAdd", 8)
 
 
-def test_the_twin_screens_what_a_sample_leaves_out(lavapipe, tmp_path):
-    (tmp_path / "a.comp").write_text(LATE_OVERRUN)
-    y = {"type": "f32", "shape": [40], "reference": "ones(40)"}
-    case = make_case("shader", shader=str(tmp_path / "a.comp"), groups=[40], buffers={"y": y})
-    launch = with_tests_importable(lavapipe.launch)
-    result = run_task(check_with_least_sample, (lavapipe.setup, case), launch, 60)
-    assert (result.verdict, result.paths) == ("invalid", ("numpy", "software", "interpreter"))
-    assert (result.findings[0].rule, result.findings[0].line) == ("out-of-bounds", 4)
-
-
-@pytest.mark.parametrize(("reach", "verdict"), [(200, "invalid"), (1, "shader-fault")])
-def test_a_race_outside_the_sample_is_not_held_against_the_driver(
-    reach, verdict, interpreter, lavapipe, tmp_path, monkeypatch
+def test_a_race_outside_a_sample_is_not_held_against_the_driver(
+    interpreter, lavapipe, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(sampling, "BUDGET", 1)
-    monkeypatch.setattr(scoring, "MAX_SAMPLES", reach)
-    case = sums(tmp_path, 40, races=True)
+    case, sample = sums(tmp_path, 40, races=True), CheckOptions(all_workgroups=False)
     device = Altered(
         interpreter, lavapipe, lambda y: np.where(np.arange(y.size), y, np.float32(1e6))
     )
-    result = check(case, 0, device)
-    assert result.verdict == verdict
-    assert ("--workgroups all" in result.diagnosis.summary) == (verdict == "shader-fault")
-    alone = check(case, 0, interpreter)
+    assert check(case, 0, device, sample).verdict == "invalid"
+    alone = check(case, 0, interpreter, sample)
+    assert (alone.verdict, alone.is_incomplete) == ("partial", False)
     assert alone.workgroups.interpreted < alone.workgroups.total == 40

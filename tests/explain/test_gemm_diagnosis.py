@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from coopcheck.base.errors import SourceError
 from coopcheck.loading.cases import load_cases
 from coopcheck.model.jobs import Shader
+from coopcheck.model.options import CheckOptions
 from coopcheck.runner.pipeline import check
 from coopcheck.runner.runner import Runner
 from tests.gemm_mutants import KERNEL, OWN, OWN_KERNEL, TRACKED, UNEXPLAINED
@@ -145,8 +146,8 @@ def test_interleaved_parts_read_as_planar_are_named(lavapipe, tmp_path):
 @pytest.mark.parametrize(
     ("is_sound", "verdict", "said"),
     [
-        (True, "driver-fault", "the interpreter finds the optimised SPIR-V right"),
-        (False, "shader-fault", "the optimiser may be at fault"),
+        (True, "driver-fault", "the device is outside its bounds"),
+        (False, "shader-fault", "the optimiser is at fault"),
     ],
 )
 def test_the_interpreter_settles_a_fault_that_only_optimised_spirv_has(
@@ -156,19 +157,21 @@ def test_the_interpreter_settles_a_fault_that_only_optimised_spirv_has(
     plan = case.parameters.plan(case.rng(0), lavapipe.setup.info)
     right = bytearray(plan.output.contents())
     plan.output.placement.view(right, plan.output.component.dtype)[...] = plan.output.expected
-    optimised = set()
+    plain = set()
 
     def compile(shader):
         if shader.optimised and not is_sound:  # as if it had dropped a term
             (tmp_path / "a.comp").write_text(edited(shader.file, "i = 0; i <", "i = 1; i <"))
             shader = replace(shader, file=str(tmp_path / "a.comp"))
-        optimised.update([compiler.compile(shader)] * shader.optimised)
+        if not shader.optimised:
+            plain.add(compiler.compile(shader))
         return compiler.compile(shader)
 
     def run(dispatch, label):
-        return plan.output.contents() if dispatch.spirv in optimised else bytes(right)
+        return bytes(right) if dispatch.spirv in plain else plan.output.contents()
 
-    result = check(case, 0, SimpleNamespace(info=lavapipe.setup.info, compile=compile, run=run))
+    device = SimpleNamespace(info=lavapipe.setup.info, compile=compile, run=run, run_afresh=run)
+    result = check(case, 0, device, CheckOptions(localise=False))
     assert result.verdict == verdict
     assert said in result.diagnosis.summary
 

@@ -107,4 +107,4 @@ def test_a_layout_that_misreads_its_storage_gets_the_line_that_fixes_it(edits, f
 )
 def test_a_legal_layout_that_misreads_is_a_shader_fault(parameters, fix):
     objection = make_case("decode", m=64, k=512, **parameters).parameters.objection()
-    assert (objection.verdict, objection.fix) == ("shader-fault", (fix,))
+    assert (objection.is_legal, objection.fix) == (True, (fix,))

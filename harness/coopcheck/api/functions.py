@@ -36,6 +36,8 @@ def check(
     buffers: Mapping[Any, ArrayLike | Mapping[str, Any] | Buffer] | None = None,
     expect: Mapping[Any, ArrayLike] | None = None,
     outputs: Mapping[Any, int | Sequence[int]] | Iterable[Key] = (),
+    reference: StrPath | bytes | Mapping[str, Any] | None = None,
+    earlier_passes: Sequence[StrPath | bytes | Mapping[str, Any]] = (),
     push: Mapping[str, Any] | Sequence[Any] | None = None,
     defines: Mapping[str, bool | int | float | str] | None = None,
     constants: Mapping[Any, bool | int | float] | None = None,
@@ -66,6 +68,9 @@ def check(
         buffers: What each starts with: an array, a table of a block's members, or a `Buffer`.
         expect: What outputs should hold. One that is in `buffers` too is changed in place.
         outputs: Further outputs with their shapes, for which the interpreter is the reference.
+        reference: Another shader, whose values `outputs` must equal. As a dictionary it has the key
+            "shader", and may have its own "groups", "push", "constants", "defines" and "entry".
+        earlier_passes: Shaders that run first on the same buffers, each given as `reference` is.
         push: By name or in order. "&NAME" is a buffer's address.
         constants: Specialization constants, by name or id.
         subgroup_size: One that the shader needs, or several to interpret it at.
@@ -88,6 +93,8 @@ def check(
         "robust": robust,
         "subgroup_size": None if is_several else subgroup_size,
         "tolerance": tolerance,
+        "reference_shader": None if reference is None else _other_shader(reference),
+        "earlier_passes": list(map(_other_shader, earlier_passes)),
     }
     with _as_bad_input(f"{file.name}: "):
         parameters, keys = as_case(settings, buffers or {}, expect or {}, outputs)
@@ -147,6 +154,15 @@ def _check_options(sizes: object, workgroups: object, ignore: object) -> CheckOp
         all_workgroups=converted("workgroups", workgroups, Workgroups) == "all",
         ignore=tuple(map(parse_ignore, converted("ignore", _several(ignore), tuple[str, ...]))),
     )
+
+
+def _other_shader(given: StrPath | bytes | Mapping[str, Any]) -> dict[str, Any]:
+    keys: dict[str, Any] = dict(given) if isinstance(given, Mapping) else {"shader": given}
+    if "shader" in keys:
+        keys["shader"] = shader_file(keys["shader"])
+    if "groups" in keys:
+        keys["groups"] = _several(keys["groups"])
+    return keys
 
 
 def _several(given: Any) -> list[Any]:

@@ -13,11 +13,29 @@ ROW = 64  # elements, for showing a buffer whose shape is not known
 
 
 def scalars_at(buffer: bytes, written: Written) -> Array:
+    """What the buffer holds at the places of these stores."""
     dtype = COMPONENTS[written.type].dtype
-    if not (written.offsets % dtype.itemsize).any():
-        whole = np.frombuffer(buffer, dtype, len(buffer) // dtype.itemsize)
-        return np.asarray(whole[written.offsets // dtype.itemsize])
     return np.asarray(np.frombuffer(buffer, np.uint8)[_bytes_of(written)].view(dtype).ravel())
+
+
+def is_within(buffer: bytes, written: Written, allowed: Array) -> Array:
+    """Whether each stored scalar lies within its allowance of the interpreter's value."""
+    actual = scalars_at(buffer, written)
+    if not COMPONENTS[written.type].is_float:
+        return np.asarray((actual == written.values.astype(actual.dtype)) | np.isinf(allowed))
+    with np.errstate(invalid="ignore", over="ignore"):
+        actual = actual.astype(np.float64)
+        is_right = np.abs(actual - written.values) <= allowed
+    if not is_right.all():  # infinities and NaNs fail that test, even where they are right
+        is_right |= (actual == written.values) | (np.isnan(actual) & np.isnan(written.values))
+        is_right |= np.isinf(allowed)
+    return np.asarray(is_right)
+
+
+def parts_of(outcome: Outcome, index: int) -> Iterator[Written]:
+    """The stores to one buffer, in parts that take little memory."""
+    for written in outcome.written.get(index, ()):
+        yield from written.parts()
 
 
 def disputed(reference: Outcome, outcome: Outcome) -> dict[int, Array]:
@@ -31,28 +49,23 @@ def disputed(reference: Outcome, outcome: Outcome) -> dict[int, Array]:
 
 
 def _disputed(reference: Outcome, index: int, buffer: bytes) -> Iterator[Array]:
-    stores = reference.written.get(index, ())
-    for written in stores:
-        actual = scalars_at(buffer, written)
-        if COMPONENTS[written.type].is_float:
-            with np.errstate(invalid="ignore", over="ignore"):
-                actual = actual.astype(np.float64)
-                is_right = np.abs(actual - written.values) <= written.bounds
-            is_right |= (actual == written.values) | (np.isnan(actual) & np.isnan(written.values))
-        else:
-            is_right = actual == written.values.astype(actual.dtype)
-        yield written.offsets[~is_right & np.isfinite(written.bounds)]
+    is_stray = np.frombuffer(buffer, np.uint8) != np.frombuffer(reference.buffers[index], np.uint8)
+    for part in parts_of(reference, index):
+        place = _bytes_of(part)
+        if is_stray[place].any():
+            yield part.offsets[~is_within(buffer, part, part.bounds)]
+            is_stray[place] = False
+    # What remains has changed although the interpreter stored nothing there.
     if reference.sampled is None and index not in reference.unsettled:
-        is_stray = np.frombuffer(buffer, np.uint8) != np.frombuffer(
-            reference.buffers[index], np.uint8
-        )
-        for written in stores:
-            is_stray[_bytes_of(written)] = False
         yield np.flatnonzero(is_stray)
 
 
-def _bytes_of(written: Written) -> Array:
-    return np.asarray(written.offsets[:, None] + np.arange(COMPONENTS[written.type].dtype.itemsize))
+def _bytes_of(written: Written) -> Array | slice:
+    """An index of their bytes. Most stores have no gaps, and a slice is far quicker."""
+    offsets, size = written.offsets, COMPONENTS[written.type].dtype.itemsize
+    if offsets.size and offsets[-1] - offsets[0] == (offsets.size - 1) * size:
+        return slice(int(offsets[0]), int(offsets[-1]) + size)
+    return np.asarray(offsets[:, None] + np.arange(size))
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,15 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
 from msgspec.structs import replace
 
 from coopcheck.checking import interpretation
 from coopcheck.checking.decide import Decision, Request, decide
 from coopcheck.checking.execute import execute, interpret_in_full
 from coopcheck.checking.executions import CheckContext, Execution, PlanRun
+from coopcheck.checking.expected_error import judged_in, narrowed
 from coopcheck.checking.freedoms import freedom_behind
 from coopcheck.checking.localise import first_departure
-from coopcheck.checking.plausibility import narrowed
 from coopcheck.checking.scoring import Score, score
 from coopcheck.checking.tolerances import with_tolerance
 from coopcheck.engines.recorded import RecordedEngine
@@ -54,7 +53,9 @@ def _compare(run: PlanRun, context: CheckContext) -> Collected:
     is_unstated = any(output.is_guess or not output.source for output in outputs)
     likely = {}
     for execution in run.executions if is_unstated else ():
-        if execution.reference and (bounds := narrowed(execution.reference, execution.outcome)):
+        if execution.reference and (
+            bounds := narrowed(execution.reference.outcome, execution.outcome)
+        ):
             likely[execution] = bounds
     scored = score(run, outputs, likely)
     unsteady = [each for each in scored.failed if _is_unsteady(each)]
@@ -82,7 +83,7 @@ def _compare(run: PlanRun, context: CheckContext) -> Collected:
 def _with_failures(
     evidence: Evidence, run: PlanRun, scored: Score, context: CheckContext
 ) -> Evidence:
-    failed, missing_numpy = scored.failed, scored.missing_numpy
+    failed, missing_reference = scored.failed, scored.missing_reference
     jobs = [each.job for each in failed]
     return replace(
         evidence,
@@ -94,11 +95,11 @@ def _with_failures(
         ),
         is_excused=bool(run.plan.excuse),
         is_interpreted=all(each.is_interpreted or each.reference for each in failed),
-        shader_is_wrong=any(each.is_interpreted for each in missing_numpy),
+        shader_is_wrong=any(each.is_interpreted for each in missing_reference),
         leaves_bounds=bool(scored.departures),
         leaves_expected=bool(scored.outliers),
         is_contradicted=any(
-            each.reference in missing_numpy and each not in missing_numpy
+            each.reference in missing_reference and each not in missing_reference
             for each in scored.departures
         ),
         is_recorded=any(isinstance(each.engine, RecordedEngine) for each in failed),
@@ -108,6 +109,7 @@ def _with_failures(
 def _element_counts(run: PlanRun) -> tuple[int, int]:
     """How many elements hold a result, and how many of those were compared with something."""
     stored = judged = 0
+    counted = set()
     # The interpreter has no value to offer where it depends on an error that is being ignored.
     has_all_values = any(
         not (each.is_sampled or (each.is_interpreted and run.ignored_errors))
@@ -115,14 +117,16 @@ def _element_counts(run: PlanRun) -> tuple[int, int]:
     )
     for output in run.plan.outputs:
         if output.source and has_all_values:
-            stored += output.elements
+            stored += output.elements + output.unjudged
             judged += output.elements
             continue
         compared = (each for each in run.interpreted if output.source or run.device_runs_of(each))
         if reference := next(compared, None):
-            for written in reference.outcome.written.get(reference.index_of(output), ()):
-                stored += written.bounds.size
-                judged += int(np.isfinite(written.bounds).sum())
+            # Several outputs may lie in one buffer, and that is counted once.
+            if (index := reference.index_of(output)) not in counted:
+                counted.add(index)
+                own_stored, own_judged = judged_in(reference.outcome, index)
+                stored, judged = stored + own_stored, judged + own_judged
     return stored, judged
 
 

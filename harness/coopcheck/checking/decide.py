@@ -79,6 +79,8 @@ def _blame(evidence: Evidence) -> Decision | Request:
     if not (evidence.is_interpreted or needs_no_interpreter):
         return Request.INTERPRETER
 
+    if evidence.is_excused and not (device_is_off or evidence.repeats_differ):
+        return Decision(Verdict.SHADER_FAULT, Reason.EXCUSED)
     if evidence.is_interpreted and not device_is_off:
         return Decision(Verdict.SHADER_FAULT, Reason.SHADER_COMPUTES_IT)
     if evidence.repeats_differ:
@@ -89,8 +91,6 @@ def _blame(evidence: Evidence) -> Decision | Request:
         return Decision(Verdict.MISMATCH, Reason.IGNORED_UNDEFINED)
 
     if not device_is_off:  # so only the other shaders can speak for or against the driver
-        if evidence.is_excused:
-            return Decision(Verdict.SHADER_FAULT, Reason.EXCUSED)
         if evidence.is_miscalled:
             return Decision(Verdict.SHADER_FAULT, Reason.MISCALLED)
         if not evidence.is_built_in:

@@ -131,8 +131,8 @@ class _PreparedJob:
         except RefusalError as error:
             _note_refusal(self.run, error)
             # With no reference at all, there would be nothing to compare the device with.
-            has_numpy = any(output.source for output in self.run.plan.outputs)
-            if isinstance(error, UnfinishedError) or not has_numpy:
+            has_reference = any(output.source for output in self.run.plan.outputs)
+            if isinstance(error, UnfinishedError) or not has_reference:
                 return []
             return self._after_interpreter(self._subgroup_size(), None)
 

@@ -57,9 +57,9 @@ class Score:
         return list(dict.fromkeys(e for each in self.comparisons for e in each.failed))
 
     @property
-    def missing_numpy(self) -> set[Execution]:
+    def missing_reference(self) -> set[Execution]:
         """The executions that miss the case's own reference."""
-        referenced = (each for each in self.comparisons if each.output.source == "numpy")
+        referenced = (each for each in self.comparisons if each.output.has_reference)
         return {execution for each in referenced for execution in each.failed}
 
 

@@ -22,6 +22,7 @@ from coopcheck.engines.shader import module_of
 from coopcheck.model.buffers import Output
 from coopcheck.model.finding import Finding, Level
 from coopcheck.numerics.compare import compare
+from coopcheck.spirv.module import Module
 from coopcheck.spirv.types import scalar_name
 
 # Relative. It allows for constants written with six digits, and for a reference summed in f32.
@@ -73,7 +74,8 @@ def _hold_to_formula(output: Output, reference: Execution) -> Output:
 
 
 def _formula_tolerance(output: Output, reference: Execution, stored: Stored) -> Array:
-    relative = max(FORMULA_TOLERANCE, 2 * output.reference_eps, 2 * _eps_of_constants(reference))
+    module = module_of(reference.dispatch)[0]
+    relative = max(FORMULA_TOLERANCE, 2 * output.reference_eps, 2 * eps_of_constants(module))
     sizes = np.abs(np.nan_to_num(output.expected, posinf=0, neginf=0))
     # A small sum of large terms carries their errors, so the size of its neighbours counts too. The
     # element's own bound limits that, since its neighbours may be a mask of -1e9.
@@ -88,9 +90,9 @@ def _own_rounding(output: Output) -> Array:
     return np.asarray(np.abs(output.expected) * float(limits.eps) + float(limits.tiny))
 
 
-def _eps_of_constants(reference: Execution) -> float:
+def eps_of_constants(module: Module) -> float:
     """The compiler rounds a constant such as 0.1hf, and the interpreter cannot undo that."""
-    module, worst = module_of(reference.dispatch)[0], 0.0
+    worst = 0.0
     for each in module.declarations:
         if each.op == "OpConstant" and module[each.type].op == "OpTypeFloat":
             component = COMPONENTS[scalar_name(module, each.type)]

@@ -8,6 +8,7 @@ from coopcheck.base.errors import BadInputError, NothingTestedError
 from coopcheck.base.workers.pool import Item, Loss, Task, Value, run_task
 from coopcheck.commands import notify
 from coopcheck.commands.testing import Options, open_target
+from coopcheck.decode.keys import CallbackKeys
 from coopcheck.decode.kind import CallbackCase
 from coopcheck.loading.lookup import case_of, result_named
 from coopcheck.loading.results import read_run
@@ -55,7 +56,7 @@ def repro(
         return result
 
     case = None
-    if isinstance(source.parameters, CallbackCase):
+    if isinstance(source.parameters, CallbackCase | CallbackKeys):
         bundle = in_worker(tasks.bundle_callback, (source, recorded))
     else:
         if recorded.phase:

@@ -14,6 +14,7 @@ import msgspec
 from msgspec.structs import replace
 from numpy.random import RandomState
 
+from coopcheck.base.errors import SourceError
 from coopcheck.decode.probing.explain import explain
 from coopcheck.decode.samples import Samples, draw_samples
 from coopcheck.decode.source import DecodeSource
@@ -35,35 +36,42 @@ _DIRECT = (PathName.SOFTWARE, PathName.INTERPRETER, f"{PathName.INTERPRETER} {Pa
 
 class CallbackCase(Kind, frozen=True, kw_only=True):
     kind: ClassVar[str] = "callback"
-    not_data: ClassVar[tuple[str, ...]] = (*DecodeSource.__struct_fields__, "scalar_function")
+    not_data: ClassVar[tuple[str, ...]] = (*DecodeSource.__struct_fields__, "asked_function")
 
     source: DecodeSource
-    scalar_function: str | None = None  # if `source` names the vector form of a function
+    name: str | None = None  # which of the functions that `source` covers; by default the first
     weights: tuple[Weights, ...] = ()
 
     def stated(self) -> dict[str, Any]:
         """Its paths hold in any working directory. The weights are too many to list."""
         source = msgspec.to_builtins(self.source, enc_hook=lambda path: str(path.absolute()))
-        return {"kind": self.kind, **source, "scalar_function": self.scalar_function}
+        names = {"function": self.function, "asked_function": self.source.function}
+        return {"kind": self.kind, **source, **names}
 
     @classmethod
     def from_stated(cls, stated: dict[str, Any]) -> Self:
-        keys = {"source": stated, "scalar_function": stated.get("scalar_function")}
+        name = stated.get("function")
+        keys = {"source": stated | {"function": stated.get("asked_function", name)}, "name": name}
         return msgspec.convert(keys, cls, dec_hook=lambda _, text: Path(text))
 
     @property
+    def function(self) -> str | None:
+        return self.name or self.source.function
+
+    @property
     def shader_names(self) -> tuple[str, ...]:
-        return self.source.file.name, self.source.function or ""
+        return self.source.file.name, self.function or ""
 
     def case(self) -> Case:
-        parts = self.source.format_name.lower(), self.source.function, self.source.variant
+        parts = self.source.format_name.lower(), self.function, self.source.variant
         return Case(f"decode/{'/'.join(filter(None, parts))}", self)
 
     def wrapped(self, device: Executor) -> WrappedCallback:
         assert isinstance(device, Session)  # only a session can preprocess the user's file
-        name = self.source.function
-        found, _ = wrap(replace(self.source, function=self.scalar_function or name), device)
-        return next(each for each in found if name in (None, each.callback.name))
+        for each in wrap(self.source, device)[0]:
+            if self.name in (None, each.callback.name):
+                return each
+        raise SourceError(f"{self.source.file}: there is no function {self.name}")
 
     def prepare(self, rng: RandomState, device: Executor) -> Plan:
         wrapped = self.wrapped(device)
@@ -87,20 +95,18 @@ class CallbackCase(Kind, frozen=True, kw_only=True):
         return changed(plan_for(designed, designed), before=[first], then=real_weights)
 
 
+def functions_in(asked: CallbackCase, device: Executor) -> tuple[list[CallbackCase], set[Path]]:
+    """Each function that the request covers, and the files that they come from."""
+    assert isinstance(device, Session)
+    found, files = wrap(asked.source, device)
+    return [replace(asked, name=each.callback.name) for each in found], files
+
+
 def cases_in_worker(
     setup: Setup, announce: Announce, asked: CallbackCase
 ) -> tuple[list[Case], set[Path]]:
-    """A case for each function that the request covers, and the files that they come from."""
-    found, files = wrap(asked.source, open_session(setup, announce))
-    named = (
-        replace(
-            asked,
-            source=replace(asked.source, function=each.callback.name),
-            scalar_function=found[0].callback.name if each.callback.lanes > 1 else None,
-        )
-        for each in found
-    )
-    return [each.case() for each in named], files
+    functions, files = functions_in(asked, open_session(setup, announce))
+    return [each.case() for each in functions], files
 
 
 def _faulty_fields(

@@ -160,7 +160,7 @@ def _cause(collected: Collected, wrong: OutputComparison, unpoisoned: _Unpoisone
 
     execution = wrong.failed[-1]
     departs = execution.reference and disputed(execution.reference.outcome, execution.outcome)
-    if output.source != "numpy" or run.errors or departs:
+    if not output.has_reference or run.errors or departs:
         return None
     rounding = rounding_cause(output, wrong.compared[execution].wrong, execution)
     if rounding and rounding.name == "precision":  # the others have a note with their line

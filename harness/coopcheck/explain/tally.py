@@ -2,12 +2,12 @@
 
 from math import prod
 
-import numpy as np
 from msgspec.structs import replace
 
 from coopcheck.checking.collect import Collected
 from coopcheck.checking.executions import Execution, PlanRun
 from coopcheck.explain.disagreements import sight
+from coopcheck.model.evidence import Evidence
 from coopcheck.model.result import Coverage, Result, short_hash
 from coopcheck.model.verdict import PathName
 
@@ -15,7 +15,7 @@ from coopcheck.model.verdict import PathName
 def with_tally(result: Result, collected: Collected) -> Result:
     run, plan = collected.run, collected.run.plan
     paths = [each.job.path for each in run.executions]
-    if any(output.source for output in plan.outputs):
+    if any(output.source == PathName.NUMPY for output in plan.outputs):
         paths.insert(0, PathName.NUMPY)
     # Most executions return the same bytes, which are then hashed only once.
     hashes: dict[tuple[bytes, ...], str] = {}
@@ -31,7 +31,7 @@ def with_tally(result: Result, collected: Collected) -> Result:
         jobs=tuple(each.label for each in run.executions),
         elements=collected.evidence.judged,
         watched=tuple(sight(plan, plan.watch, collected.score.comparisons[0].by_label)),
-        workgroups=_coverage(run.interpreted) if run.interpreted else None,
+        workgroups=_coverage(run.interpreted, collected.evidence) if run.interpreted else None,
         inputs_hash=_inputs_hash(run),
         spirv_hashes={each.label: short_hash(each.dispatch.spirv) for each in run.executions},
         output_hashes=output_hashes,
@@ -45,8 +45,7 @@ def _inputs_hash(run: PlanRun) -> str:
     return short_hash(*run.buffers[: len(run.plan.inputs)])
 
 
-def _coverage(interpreted: list[Execution]) -> Coverage:
+def _coverage(interpreted: list[Execution], evidence: Evidence) -> Coverage:
     total = sum(prod(each.dispatch.groups) for each in interpreted)
     ran = sum(each.outcome.sampled or prod(each.dispatch.groups) for each in interpreted)
-    stores = (w for e in interpreted for each in e.outcome.written.values() for w in each)
-    return Coverage(ran, total, sum(int(np.isinf(written.bounds).sum()) for written in stores))
+    return Coverage(ran, total, evidence.stored - evidence.judged)

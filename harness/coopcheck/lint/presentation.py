@@ -48,7 +48,8 @@ def presented(findings: Iterable[Finding], module: Module) -> list[Finding]:
 
 
 def _presented(finding: Finding, module: Module) -> Finding:
-    places = {(each.file or "", each.line or 0) for each in (finding, *finding.related)}
+    places = {(each.file or "", each.line or 0) for each in finding.related}
+    places.add((finding.file or "", finding.line or 0))
     quoted = []
     for file, line in sorted(places):
         # A bare number would be ambiguous for a line of another file.

@@ -17,6 +17,7 @@ from coopcheck.capture.records import CONTENTS, INDEX
 from coopcheck.cases.files.document import read_tables
 from coopcheck.cases.files.sweep import MAX_CASES, Sweep
 from coopcheck.loading.consent import require_consent
+from coopcheck.loading.kinds import kinds_for
 from coopcheck.model.case import Case
 
 
@@ -38,7 +39,7 @@ def load_cases(
         raise BadInputError(f"{captures[0]} and {captures[1]}: a run takes one capture at most")
     documents = (file for file in files.values() if file.name != INDEX)
     for table in (table for file in documents for table in read_tables(file)):
-        sweep = Sweep(table)
+        sweep = Sweep(table, kinds_for(table.values))
         if sweep.suite not in ("default", suite):
             left_out = True
             continue

@@ -7,15 +7,13 @@ import msgspec
 
 from coopcheck.base.errors import BadInputError, ParameterError
 from coopcheck.capture.kind import Captured
-from coopcheck.cases.kinds import KINDS
 from coopcheck.decode.kind import CallbackCase
 from coopcheck.loading.consent import require_consent
+from coopcheck.loading.kinds import kinds_for
 from coopcheck.model.case import Case
 from coopcheck.model.kind import Kind
 from coopcheck.model.result import Result, Run
 from coopcheck.model.verdict import CLEAN
-
-_KINDS = KINDS | {Captured.kind: Captured}
 
 
 def result_named(run: Run, case_id: str, path: Path) -> Result:
@@ -30,13 +28,14 @@ def result_named(run: Run, case_id: str, path: Path) -> Result:
 
 def case_of(result: Result, path: Path, allow_python: bool = False) -> Case:
     """The case behind a result. It is refused if it would run Python that is not allowed."""
+    kinds = {**kinds_for(result.case), Captured.kind: Captured}
     try:
         # The results of `decode` had no kind in schema 1's first releases.
         kind = result.case.get("kind", CallbackCase.kind)
         if kind == CallbackCase.kind:
             parameters: Kind = CallbackCase.from_stated(result.case)
         else:
-            parameters = msgspec.convert(result.case, _KINDS[kind])
+            parameters = msgspec.convert(result.case, kinds[kind])
     except (msgspec.ValidationError, ParameterError, KeyError, TypeError) as error:
         raise BadInputError(
             f"{path}: cannot read the parameters of {result.id}: {error}"

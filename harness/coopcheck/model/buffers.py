@@ -143,6 +143,7 @@ class Output:
     takes_nan: bool = False  # where one is expected
     is_guess: bool = False  # nobody stated the tolerance, so rounding may go beyond it
     reference_eps: float = 0  # of the type in which the user computed the expected values
+    unjudged: int = 0  # how many of the ignored elements hold a result all the same
     flushable: Array | None = None  # a mask of the elements that are made from a subnormal input
     is_typed: bool = True  # or else only the shader's stores tell what it holds
 
@@ -151,6 +152,11 @@ class Output:
         nothing = np.broadcast_to(np.float64(0), placement.shape)
         everything = np.broadcast_to(True, placement.shape)
         return cls(component, placement, nothing, ignored=everything, source="", **rest)
+
+    @property
+    def has_reference(self) -> bool:
+        """Its expected values are the case's own, and not merely the interpreter's."""
+        return self.source not in ("", "interpreter")
 
     @property
     def size(self) -> int:

@@ -132,6 +132,8 @@ class Plan:
     before: Sequence["Plan"] = ()  # these must agree first
     # What to check next, given each job's output by its label.
     then: Callable[[Mapping[str, bytes]], Iterable["Plan"]] | None = None
+    # The next shader of the case, given the whole buffer of each output by its name.
+    next_pass: Callable[[Mapping[str, bytes]], "Plan"] | None = None
     further_outputs: Sequence[Output] = ()
     recording: Recording | None = None
     meaning: Meaning | None = None

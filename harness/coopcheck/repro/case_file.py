@@ -15,10 +15,10 @@ class CaseFile(NamedTuple):
     files: dict[str, bytes]  # besides the reproducer's own
 
 
-def as_stated(case: WholeShader, has_glsl: bool) -> CaseFile:
+def as_stated(case: WholeShader) -> CaseFile:
     """The author's own case, with copies of the files that it names."""
     stated, files = case.stated(), dict[str, bytes]()
-    stated["shader"] = "shader.comp" if has_glsl else "shader.spv"
+    stated["shader"] = "shader.comp"
     for key in ("include", "defines"):  # the preprocessor has run
         stated.pop(key, None)
     for buffer in stated["buffers"].values():

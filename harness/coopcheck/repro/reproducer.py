@@ -144,7 +144,11 @@ class DispatchTasks:
 
 def _glsl(case: Case, session: Session) -> str:
     given = case.parameters
-    if not isinstance(given, WholeShader) or not Shader(given.shader or "").is_glsl:
+    if (
+        not isinstance(given, WholeShader)
+        or given.earlier_passes
+        or not Shader(given.shader or "").is_glsl
+    ):
         return ""
     shader = Shader.of(given.shader or "", given.macros())
     return as_one_file(replace(shader, folders=given.include), session)

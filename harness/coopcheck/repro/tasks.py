@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from coopcheck.base.errors import NothingTestedError
+from coopcheck.decode.keys import CallbackKeys
 from coopcheck.decode.kind import CallbackCase
 from coopcheck.decode.samples import Samples, draw_samples, tolerance
 from coopcheck.engines.vulkan.session import Announce, Setup, open_session
@@ -46,7 +47,7 @@ class CaseTasks:
     def bundle_callback(self, announce: Announce, given: tuple[Case, Result]) -> Bundle:
         """A callback has no sizes to shrink, so this looks for the fewest blocks that fail."""
         (case, recorded), session = given, open_session(self.setup, announce)
-        assert isinstance(case.parameters, CallbackCase)
+        assert isinstance(case.parameters, CallbackCase | CallbackKeys)
         wrapped = case.parameters.wrapped(session)
         samples = draw_samples(wrapped.format, case.rng(self.seed))
         if recorded.phase:

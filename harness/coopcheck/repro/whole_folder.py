@@ -65,8 +65,10 @@ def write_whole_folder(
     notes = [*_shrinking(story, reproducer), *story.remarks, _users_part(story, reproducer)]
 
     case = papers.case
-    if isinstance(given, WholeShader) and story.result.verdict in AUTHORS_FAULTS:
-        case = as_stated(given, bool(reproducer.glsl))
+    # The user's own keys name the shader's variables, so they need its source, and no other shader.
+    keeps_keys = reproducer.glsl and story.result.verdict in AUTHORS_FAULTS
+    if keeps_keys and isinstance(given, WholeShader) and not given.other_shaders:
+        case = as_stated(given)
     files |= case.files
     files["case.toml"] = as_toml("ops/repro", case.stated, f"Run with --seed {run.seed}")
     try:
@@ -99,8 +101,10 @@ def _users_part(story: Story, reproducer: Reproducer) -> str:
     dispatch = reproducer.dispatch
     counts = {f"buffer{i}.bin": users_bytes(each) for i, each in enumerate(dispatch.buffers)}
     left = [f"up to {count:,} bytes of {name}" for name, count in counts.items() if count]
-    left += ["the push constants"] * any(dispatch.push_bytes)
-    left += ["the specialization constants"] * bool(dispatch.constants)
+    if any(dispatch.push_bytes):
+        left.append("the push constants")
+    if dispatch.constants:
+        left.append("the specialization constants")
     data = f"Your data remains: {', '.join(left)}." if left else "None of your data remains."
     if Size.of(dispatch).instructions < story.before.instructions:
         return f"{data} The shader is what is left of yours, and may hold its sizes and constants."

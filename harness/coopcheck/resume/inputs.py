@@ -35,9 +35,11 @@ class Inputs:
             return [Path(parameters.folder, INDEX)]
         searched = getattr(parameters, "include", None) or ()
         found = list(self._sources(Path(parameters.shader), searched)) if parameters.shader else []
-        for key in ("a_index", "b_index", "c_index", "reference_shader"):
+        for key in ("a_index", "b_index", "c_index", "callback"):
             if isinstance(other := getattr(parameters, key, None), str):
                 found += self._sources(Path(other), searched)
+        for other_shader in getattr(parameters, "other_shaders", ()):
+            found += self._sources(Path(other_shader.shader), searched)
         for text in (text for text in paths_in(case) if text not in searched):
             selected = _SELECTOR.fullmatch(text)
             found += [Path(text), Path(selected[1])] if selected else [Path(text)]

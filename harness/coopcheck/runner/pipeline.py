@@ -89,13 +89,20 @@ def examine_plan(blank: Result, plan: Plan, context: CheckContext) -> CheckedPla
         result, run = _check_one_plan(blank, plan, context)
     except ValidationError as error:
         return CheckedPlan(refused_by_validation(blank, error), plan)
-    if plan.then and result.verdict in CLEAN and result.verdict != Verdict.SKIP:
-        for later in plan.then(_outputs_by_job(run)):
-            further = examine_plan(blank, later, context)
-            if further.result.verdict not in CLEAN:
-                return further
-            result = _followed_by(result, further.result)
-    return CheckedPlan(result, plan, tuple(run.executions))
+    checked = CheckedPlan(result, plan, tuple(run.executions))
+    if result.verdict not in CLEAN or result.verdict == Verdict.SKIP:
+        return checked
+    if plan.next_pass:
+        further = examine_plan(blank, plan.next_pass(checked.outputs()), context)
+        if further.result.verdict not in CLEAN or further.result.verdict == Verdict.SKIP:
+            return further
+        return changed(further, result=_followed_by(further.result, result))
+    for later in plan.then(_outputs_by_job(run)) if plan.then else ():
+        further = examine_plan(blank, later, context)
+        if further.result.verdict not in CLEAN:
+            return further
+        result = _followed_by(result, further.result)
+    return changed(checked, result=result)
 
 
 def objected(result: Result, objection: Objection) -> Result:

@@ -108,8 +108,10 @@ class BoundShader:
     def _lacking(self, index: int) -> str:
         shown = (each for each in self.bindings or () if each.buffer == index)
         at = next(shown, Binding(binding=index, buffer=index))
-        where = f"{at.binding}" + f"[{at.element}]" * bool(at.element)
-        return f"at binding {where}{f' of set {at.set}' * bool(at.set)}, which the case lacks"
+        where = f"{at.binding}[{at.element}]" if at.element else f"{at.binding}"
+        if at.set:
+            where += f" of set {at.set}"
+        return f"at binding {where}, which the case lacks"
 
     def _pointers(self) -> Iterator[Pointer]:
         by_name, push = {each.name: each for each in self.contents}, self.push
@@ -132,6 +134,8 @@ def bind_shader(case: WholeShader, rng: RandomState, device: Executor) -> BoundS
     case = completed(case, module, declared)
     push = push_of(module, program.entry, case.push, case.names(), case.buffers)
     addressed = {*push.addresses, *(to.buffer for *_, to in _stored_addresses(case))}
+    if case.other_shaders:  # a buffer may be only another shader's
+        addressed.update(case.buffers)
     bound = bind(case, declared, addressed)
     contents, groups = contents_of(case, rng, bound.indices), case.group_counts()
     return BoundShader(

@@ -20,7 +20,7 @@ from coopcheck.cases.bindings.declarations import (
     known_names,
 )
 from coopcheck.cases.bindings.layout import Part, lay_out
-from coopcheck.cases.kinds.shader import WholeShader
+from coopcheck.cases.kinds.shader import WholeShader, blaming
 from coopcheck.model.buffers import POISON
 from coopcheck.numerics.array_files import open_array
 from coopcheck.spirv.module import Module
@@ -48,9 +48,28 @@ def completed(case: WholeShader, module: Module, declared: list[Declaration]) ->
             buffers[name] = _described(case, buffer, Part(module, type) if type else None)
         except ExpressionError as error:
             unknown = f"; the shader has no buffer of this name: {known_names(declared, name)}"
-            cause = f"{name}: {error}" + unknown * (not whole and buffer.binding is None)
+            cause = f"{name}: {error}"
+            if not whole and buffer.binding is None:
+                cause += unknown
             raise ParameterError("buffers", cause) from error
     return replace(case, buffers=_with_blocks(replace(case, buffers=buffers), parts))
+
+
+def with_types_from(case: WholeShader, module: Module, declared: list[Declaration]) -> WholeShader:
+    """Describes the buffers that this shader declares, and leaves them unbound.
+
+    With several shaders, a buffer takes its type from one and is then given to them all.
+    """
+    buffers = dict(case.buffers)
+    for name, buffer in case.buffers.items():
+        at = (buffer.set, buffer.binding)
+        whole, member = next((each for each in declared if each.slot == at), None), None
+        if buffer.binding is None and (found := find(declared, _indexed(name)[0])):
+            whole, member = found
+        if type := member.type if member else whole and whole.type:
+            with blaming(name):
+                buffers[name] = _described(case, buffer, Part(module, type))
+    return replace(case, buffers=buffers)
 
 
 def _indexed(name: str) -> tuple[str, int]:

@@ -30,6 +30,9 @@ class Contents:
     has_own_data: bool = True  # or else such a range starts with what the other has there
     shape: tuple[int, ...] = ()  # in values
     reference_eps: float = 0
+    source: str = "numpy"  # of the expected values
+    unjudged: Array | None = None  # a mask of those that are implementation-defined
+    inherited_tolerance: float = 0  # for the rounding of earlier passes
 
     @property
     def size(self) -> int:
@@ -42,7 +45,7 @@ class Contents:
 
     def output(self, usual_tolerance: float) -> Output:
         assert self.component
-        tolerance = usual_tolerance * self.component.is_float
+        tolerance = max(usual_tolerance, self.inherited_tolerance) if self.component.is_float else 0
         tolerance = tolerance if self.tolerance is None else self.tolerance
         rest: dict[str, Any] = {"name": self.name, "buffer": self.binding}
         rest["initial"] = None if self.initial is None else self.as_bytes()
@@ -50,7 +53,9 @@ class Contents:
             return Output.unreferenced(self.component, self.placement, **rest)
         bound = bound_of(self.expected, tolerance) if tolerance else None
         rest |= {"takes_nan": self.component.is_float, "is_guess": self.tolerance is None}
-        rest["reference_eps"] = self.reference_eps
+        rest["reference_eps"] = max(self.reference_eps, self.inherited_tolerance / 2)
+        rest |= {"source": self.source, "ignored": self.unjudged}
+        rest["unjudged"] = 0 if self.unjudged is None else int(self.unjudged.sum())
         return Output(self.component, self.placement, self.expected, bound, **rest)
 
     def as_bytes(self, padding: int = POISON) -> bytes:

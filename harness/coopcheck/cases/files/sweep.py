@@ -5,7 +5,7 @@ import itertools
 import math
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -21,9 +21,8 @@ from coopcheck.cases.files.inner_sweep import (
     variants,
     with_types,
 )
-from coopcheck.cases.kinds import KINDS
 from coopcheck.model.case import FAMILIES, Case
-from coopcheck.model.kind import spelt
+from coopcheck.model.kind import Kind, spelt
 from coopcheck.model.verdict import Verdict
 
 COMMON_KEYS = ("kind", "id", "name", "expect", "known_fault", "suite")
@@ -34,12 +33,12 @@ _RANGE = re.compile(r"\s*([0-9]{1,10})\s*\.\.\s*([0-9]{1,10})\s*")
 
 
 class Sweep:
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, kinds: Mapping[str, type[Kind]]) -> None:
         self._table = table
         if "kind" not in table.values:
-            self._check_keys({key for kind in KINDS.values() for key in kind.__struct_fields__})
-            raise table.error("kind", f"missing; choose from {', '.join(KINDS)}")
-        self._kind = KINDS[self._choice("kind", KINDS)]
+            self._check_keys({key for kind in kinds.values() for key in kind.__struct_fields__})
+            raise table.error("kind", f"missing; choose from {', '.join(kinds)}")
+        self._kind = kinds[self._choice("kind", kinds)]
         self._path_keys = {*self._kind.file_keys, *self._kind.folder_keys}
         fields = {field.name: field for field in msgspec.structs.fields(self._kind)}
         self._check_keys(fields)

@@ -1,5 +1,6 @@
 """An author's whole shader with its buffers. cases/bindings makes the plan of it."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,33 +9,55 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
 import msgspec
-from msgspec import Meta
+from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 from numpy.random import RandomState
 
 from coopcheck.base.errors import ParameterError
 from coopcheck.base.expression import ExpressionError, Number, evaluated
+from coopcheck.base.text import as_path
 from coopcheck.cases.bindings.buffer import Buffer, Count, Tolerance
 from coopcheck.model.buffers import Placement
 from coopcheck.model.jobs import Executor, Plan
 from coopcheck.model.kind import U32, Kind, limit_elements
 
 MAX_BUFFERS = 256
+MAX_PASSES = 64
 UNKNOWN = "?"  # what `coopcheck init` leaves to the author
 
 # A table, or a list of "NAME = VALUE" as the other kinds take it.
 Settings = tuple[str, ...] | dict[str, bool | int | float | str]
+Groups = Annotated[tuple[Count, ...], Meta(min_length=1, max_length=3)]
+
+
+class OtherShader(
+    Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
+):
+    """A further shader of a case. It is called as the case's own is, except where it says."""
+
+    shader: str
+    groups: Groups | None = None
+    push: tuple[Any, ...] | dict[str, Any] | None = None
+    constants: Settings | None = None
+    defines: Settings | None = None
+    entry: str | None = None
+
+    def located(self, key: str, folder: Path) -> Self:
+        path = as_path(folder, self.shader)
+        if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on an over-long name)
+            raise ParameterError(key, f"no such file: {path}")
+        return replace(self, shader=str(path.resolve()))
 
 
 class WholeShader(Kind, frozen=True, kw_only=True):
     kind: ClassVar[str] = "shader"
     family: ClassVar[str] = "ops"
     folder_keys: ClassVar[tuple[str, ...]] = ("include",)
-    text_keys: ClassVar[tuple[str, ...]] = ("entry",)
+    text_keys: ClassVar[tuple[str, ...]] = ("entry", "reference_shader")
     not_data: ClassVar[tuple[str, ...]] = (
         *("shader", "include", "defines", "optimised", "constants", "push", "buffers"),
         *("groups", "subgroup_size", "tolerance", "entry", "robust"),
-        *("first_group", "full_subgroups", "features"),
+        *("first_group", "full_subgroups", "features", "reference_shader", "earlier_passes"),
     )
 
     include: tuple[str, ...] = ()
@@ -46,7 +69,7 @@ class WholeShader(Kind, frozen=True, kw_only=True):
     sizes: dict[str, int | float | str] | None = None
     constants: Settings = ()
     push: tuple[Any, ...] | dict[str, Any] | None = None
-    groups: Annotated[tuple[Count, ...], Meta(min_length=1, max_length=3)] = (1,)
+    groups: Groups = (1,)
     subgroup_size: Annotated[int, Meta(ge=1, le=128)] | None = None
     tolerance: Tolerance | None = None
     buffers: dict[str, Buffer]
@@ -55,13 +78,15 @@ class WholeShader(Kind, frozen=True, kw_only=True):
     first_group: tuple[U32, U32, U32] = (0, 0, 0)  # as vkCmdDispatchBase takes it
     full_subgroups: bool | None = None  # by default, if a size is required
     features: tuple[str, ...] | None = None  # that the device has on; by default all
+    reference_shader: str | OtherShader | None = None  # the outputs must equal this one's
+    earlier_passes: Annotated[tuple[OtherShader, ...], Meta(max_length=MAX_PASSES)] = ()
 
     def __post_init__(self) -> None:
         if not self.shader:
             raise ParameterError("shader", "missing; a shader case needs it")
         for key in ("groups", "constants", "push", "buffers"):
             if places := list(dict.fromkeys(_unknown(getattr(self, key), ""))):
-                where = f" in {', '.join(places)}" * any(places)
+                where = f" in {', '.join(places)}" if any(places) else ""
                 raise ParameterError(key, f'fill in the "{UNKNOWN}"{where}')
         if self.parameters != "runtime":
             raise ParameterError("parameters", "a whole shader has `constants` and `push` instead")
@@ -89,10 +114,12 @@ class WholeShader(Kind, frozen=True, kw_only=True):
         return dict(msgspec.to_builtins(stated, enc_hook=lambda array: f"array of {array.dtype}"))
 
     def prepare(self, rng: RandomState, device: Executor) -> Plan:
-        from coopcheck.cases.bindings.bound_shader import (
-            bind_shader,  # most runs do without all that it loads
-        )
+        # Most runs do without all that these load.
+        from coopcheck.cases.bindings.bound_shader import bind_shader
+        from coopcheck.cases.bindings.several_shaders import plan_with_other_shaders
 
+        if self.other_shaders:
+            return plan_with_other_shaders(self, rng, device)
         return bind_shader(self, rng, device).plan(self.subgroup_size or 0)
 
     def located(self, folder: Path) -> Self:
@@ -100,7 +127,27 @@ class WholeShader(Kind, frozen=True, kw_only=True):
         for name, buffer in self.buffers.items():
             with blaming(name):
                 buffers[name] = buffer.located(folder)
-        return replace(self, buffers=buffers)
+        reference = self.reference and self.reference.located("reference_shader", folder)
+        passes = tuple(each.located("earlier_passes", folder) for each in self.earlier_passes)
+        return replace(self, buffers=buffers, reference_shader=reference, earlier_passes=passes)
+
+    @property
+    def reference(self) -> OtherShader | None:
+        given = self.reference_shader
+        return OtherShader(shader=given) if isinstance(given, str) else given
+
+    @property
+    def other_shaders(self) -> tuple[OtherShader, ...]:
+        return (*self.earlier_passes, self.reference) if self.reference else self.earlier_passes
+
+    @property
+    def shader_names(self) -> tuple[str, ...]:
+        return *super().shader_names, *(Path(each.shader).name for each in self.other_shaders)
+
+    def calling(self, other: OtherShader) -> Self:
+        """The same buffers, with another shader."""
+        own = {key: value for key, value in asdict(other).items() if value is not None}
+        return replace(self, **{"entry": None} | own)
 
     def names(self) -> dict[str, Number]:
         """What expressions may use. Each of `sizes` may use the earlier ones."""

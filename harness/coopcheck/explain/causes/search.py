@@ -42,7 +42,7 @@ def trace_back(plan_run: PlanRun, comparison: OutputComparison, wants_cause: boo
         lineage = Lineage.of(execution, execution.index_of(output), offset)
     # Undefined behaviour elsewhere leaves this element's value as plain as ever.
     is_plain = not plan_run.errors or (lineage and np.isfinite(lineage.trace.bound[lineage.store]))
-    if miss and output.source == "numpy" and is_plain and wants_cause:
+    if miss and output.has_reference and is_plain and wants_cause:
         found = _explain(miss, lineage)
     if not lineage:
         return found
