@@ -14,7 +14,10 @@ struct Instance {
     PFN_vkGetPhysicalDeviceProperties2 more_properties;
 };
 
-auto& instances = *new std::map<void*, Instance>;
+auto& instances() {
+    static auto* all = new std::map<void*, Instance>;
+    return *all;
+}
 
 auto& hooks() {
     static auto* table = new std::map<std::string, PFN_vkVoidFunction>;
@@ -26,7 +29,7 @@ void* owner(void* dispatchable) { return *static_cast<void**>(dispatchable); }
 
 Instance instance_of(void* dispatchable) {
     const Lock lock;
-    return lookup(instances, owner(dispatchable));
+    return lookup(instances(), owner(dispatchable));
 }
 
 template <typename Link>
@@ -68,7 +71,7 @@ HOOK(VkResult, CreateInstance, const VkInstanceCreateInfo* info, Allocator alloc
     if (info->pApplicationInfo && info->pApplicationInfo->apiVersion >= VK_API_VERSION_1_1)
         more = "vkGetPhysicalDeviceProperties2";
     const Lock lock;
-    instances[owner(*made)] = {
+    instances()[owner(*made)] = {
         *made, next,
         PFN_vkGetPhysicalDeviceProperties(next(*made, "vkGetPhysicalDeviceProperties")),
         PFN_vkGetPhysicalDeviceProperties2(more ? next(*made, more) : nullptr)};

@@ -221,7 +221,8 @@ private:
         VkDeviceSize guessed = 0;
         for (const auto& [is_guess, size, buffer] : candidates) {
             if (buffer->memory->is_hosts) continue;
-            if (is_guess && (guessed += size) > spool().settings.max_address_bytes) break;
+            if (is_guess) guessed += size;
+            if (guessed > spool().settings.max_address_bytes) break;
             ranges_.push_back({buffer, 0, size, true, {}});
             snapshot_.kept.push_back(buffer);
             snapshot_.addresses.push_back(buffer->address);

@@ -14,7 +14,7 @@ public:
     }
 
     Json& merge(const Json& other) {
-        if (!members_.empty() && !other.members_.empty()) members_ += ",";
+        if (!members_.empty() && !other.members_.empty()) members_ += ',';
         members_ += other.members_;
         return *this;
     }

@@ -87,9 +87,10 @@ HOOK(VkResult, EndCommandBuffer, VkCommandBuffer commands) {
     auto& recording = recording_of(device, commands);
     const bool takes_commands = !recording.is_suspended && !device.is_group &&
                                 !lookup(device.command_pools, buffer.pool).is_protected;
-    if (buffer.is_primary && !recording.steps.empty() && takes_commands)
-        if ((recording.end = device.staging.take(device, SLOT_HEADER)))
-            recording.end.mark(commands, FINISHED);
+    if (buffer.is_primary && !recording.steps.empty() && takes_commands) {
+        recording.end = device.staging.take(device, SLOT_HEADER);
+        if (recording.end) recording.end.mark(commands, FINISHED);
+    }
     recording.sets.clear();
     return device.next.EndCommandBuffer(commands);
 }

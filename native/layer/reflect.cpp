@@ -108,7 +108,7 @@ private:
                 id.holds_address |= ids_[each[i]].holds_address;
                 scalars.insert(ids_[each[i]].scalars.begin(), ids_[each[i]].scalars.end());
             }
-            id.scalars = scalars;
+            id.scalars = std::move(scalars);
         }
     }
 

@@ -15,7 +15,11 @@ struct Share {
     uint64_t reserved = 0, taken = 0;
 };
 
-auto& shares = *new std::unordered_map<Shape, Share>;
+auto& shares() {
+    static auto* all = new std::unordered_map<Shape, Share>;
+    return *all;
+}
+
 uint64_t submitted = 0, unsubmitted = 0;
 
 bool starts_like(const char* pattern, const char* text) {
@@ -35,7 +39,7 @@ bool Reservations::reserve(Shape shape, bool is_wanted, bool runs_once) {
     if (!is_wanted || submitted > settings.last) return false;
     if (runs_once && submitted + unsubmitted + REORDERING < settings.first) return false;
     if (!settings.per_shape) return !spool().is_stopped();
-    auto& share = shares[shape];
+    auto& share = shares()[shape];
     if (share.reserved + share.taken >= settings.per_shape || spool().is_stopped()) return false;
     ++share.reserved;
     shapes_.push_back(shape);
@@ -49,7 +53,7 @@ void Reservations::take_over(Reservations& other) {
 }
 
 void Reservations::release() {
-    for (const Shape shape : shapes_) --shares[shape].reserved;
+    for (const Shape shape : shapes_) --shares()[shape].reserved;
     shapes_.clear();
     unsubmitted -= dispatches_;
     dispatches_ = 0;
@@ -70,7 +74,7 @@ bool take(Shape shape, uint64_t number, bool has_copies) {
     const auto& settings = spool().settings;
     if (number < settings.first || number > settings.last) return false;
     if (!settings.per_shape) return !spool().is_stopped();
-    if (!has_copies || shares[shape].taken >= settings.per_shape) return false;
-    ++shares[shape].taken;
+    if (!has_copies || shares()[shape].taken >= settings.per_shape) return false;
+    ++shares()[shape].taken;
     return true;
 }

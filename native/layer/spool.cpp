@@ -105,7 +105,7 @@ void Spool::start_next_log() {
 
 std::string Spool::write(const std::vector<std::string_view>& parts) {
     wait_for_parent(settings.max_unread_bytes);
-    const auto name = process_ + "-" + std::to_string(files_++) + ".bin";
+    auto name = process_ + "-" + std::to_string(files_++) + ".bin";
     for (int tick = 0; !stopped_; ++tick) {
         if (try_to_write(name, parts)) return name;
         // The disk is full. The parent makes room as it catches up.
