@@ -179,9 +179,9 @@ class DataFlowGraph:
                 self._in_use.discard(number)
 
     def _note_hidden_results(self, writes: Ranges) -> None:
-        """A result is what the device writes to mapped memory, and does not read itself."""
+        """A result is what the device writes to mapped memory, and does not read or only clears."""
         for write, indices in self._memory.accesses_in(writes):
-            if write.is_read_later:
+            if write.is_read_later or write.type.stage == stages.CLEAR:
                 continue
             if len(hidden := self._ordering.hidden_from_host(write, writes.where(indices))):
                 self._hidden_results[write.node.name, write.span.allocation] = write, hidden

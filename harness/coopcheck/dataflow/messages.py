@@ -97,7 +97,7 @@ def hidden_from_host(write: Access, ranges: Ranges) -> Finding:
             "memory, and no barrier makes them visible to the host. If the host reads them, a "
             "fence alone does not promise that it gets the new values."
         ),
-        file=write.node.name,
+        file=None if write.node.dispatch is None else write.node.name,
         fix=(
             f"After it, record a barrier from {source.stage_name} with {source.access_name} "
             "to HOST with HOST_READ.",

@@ -86,6 +86,7 @@ def _finding(finding: Finding) -> dict[str, object]:
         "related": [[place(each), each.message] for each in finding.related],
         "context": finding.context,
         "fixes": finding.fix,
+        "timeline": [[each.lane, each.text, each.is_involved] for each in finding.timeline],
     }
 
 

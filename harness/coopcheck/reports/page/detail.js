@@ -2,6 +2,16 @@
 const heading = (text) => make("h3", {}, text);
 const fixes = (lines = []) => lines.map((line) => make("p", {}, make("strong", {}, "Fix: "), make("code", { className: "said" }, line)));
 
+// Time runs downwards, and each queue and the host have a column.
+function timeline(moments) {
+  const lanes = [...new Set(moments.map(([lane]) => lane))];
+  const cell = ([own, text, isInvolved], lane) =>
+    make("td", { className: own !== lane ? "" : isInvolved ? "moment involved" : "moment" }, own === lane ? text : "");
+  return make("table", { className: "timeline", ariaLabel: "Timeline, from top to bottom" },
+    make("tr", {}, lanes.map((lane) => make("th", {}, lane))),
+    moments.map((moment) => make("tr", {}, lanes.map((lane) => cell(moment, lane)))));
+}
+
 function findingBox(finding) {
   const tone = { error: "bad", warning: "doubt" }[finding.level] ?? "";
   return make("div", { className: `finding ${finding.level}` },
@@ -9,6 +19,7 @@ function findingBox(finding) {
       " ", make("small", {}, `[${finding.rule}]`)),
     make("p", { className: "said" }, finding.message),
     finding.related.map(([place, message]) => make("p", {}, make("code", {}, place), ` ${message}`)),
+    finding.timeline.length && timeline(finding.timeline),
     finding.context.length && make("pre", {}, finding.context.join("\n")),
     fixes(finding.fixes));
 }
