@@ -23,7 +23,7 @@ from coopcheck.dataflow.accesses import Access, Edge, Footprint, Node, is_exact,
 from coopcheck.dataflow.commands import Command, Span
 from coopcheck.dataflow.memory import Allocation, Memory, instructions_of
 from coopcheck.dataflow.messages import Conflict
-from coopcheck.dataflow.ordering import Clock, Ordering
+from coopcheck.dataflow.ordering import Clock, Ordering, latest
 from coopcheck.dataflow.queues import MAX_HELD, Queues
 from coopcheck.dataflow.ranges import NOTHING, Ranges
 from coopcheck.model.finding import Finding
@@ -49,6 +49,7 @@ class DataFlowGraph:
         self._waiting_for_host: set[int] = set()  # queues
         self._last_dispatch: int | None = None
         self._in_use: set[int] = set()  # allocations that unfinished commands touch
+        self._waited_for: Clock = {}  # by the host, whereas others are only taken to be finished
         # The layer has seen in mapped memory all that these commands wrote.
         self._seen: Clock = {}
         self._unknown_writers: dict[int, int] = {}  # by queue, the position of the last one
@@ -61,7 +62,7 @@ class DataFlowGraph:
         """A dispatch comes with its footprint, if anything is known of it."""
         if isinstance(command, commands.BatchStart):
             self._submitting = command.queue
-            self._seen = dict(self._ordering.finished)
+            self._seen = self._waited_for
         if self._submitting is None or isinstance(command, commands.HostCommand):
             self._run_on_host(command)
         else:
@@ -166,6 +167,8 @@ class DataFlowGraph:
             if is_waited_for and allocation.mapping:
                 self._note_hidden_results(self._memory.only(allocation.writes, is_ending))
         self._ordering.finish(clock)
+        if is_waited_for:
+            self._waited_for = latest(self._waited_for, clock)
         for number, allocation in in_use.items():
             for key, reads in list(allocation.reads.items()):
                 allocation.reads[key] = self._memory.only(reads, is_pending)
@@ -176,9 +179,9 @@ class DataFlowGraph:
                 self._in_use.discard(number)
 
     def _note_hidden_results(self, writes: Ranges) -> None:
-        """A result is what the device writes to mapped memory, and does not read itself."""
+        """A result is what the device writes to mapped memory, and does not read or only clears."""
         for write, indices in self._memory.accesses_in(writes):
-            if write.is_read_later:
+            if write.is_read_later or write.type.stage == stages.CLEAR:
                 continue
             if len(hidden := self._ordering.hidden_from_host(write, writes.where(indices))):
                 self._hidden_results[write.node.name, write.span.allocation] = write, hidden
@@ -258,12 +261,14 @@ class DataFlowGraph:
         node = self._new_node(queue, transfer.name)
         reading = stages.TRANSFER_READS[transfer.stage]
         writing = stages.TRANSFER_WRITES[transfer.stage]
-        carried = []
         if transfer.stage == "copy" and len(transfer.reads) == len(transfer.writes):
-            for source, target in zip(transfer.reads, transfer.writes, strict=True):
-                is_plain = source.rows * source.slices * target.rows * target.slices == 1
-                if is_plain and source.size == target.size:
-                    carried.append((target, self._unwritten_in(source)))
+            node.copied = tuple(
+                (source, target)
+                for source, target in zip(transfer.reads, transfer.writes, strict=True)
+                if source.rows * source.slices * target.rows * target.slices == 1
+                and source.size == target.size
+            )
+        carried = [(target, self._unwritten_in(source)) for source, target in node.copied]
         self._touch(
             (Access(node, type, span), ranges_of(span))
             for type, spans in ((reading, transfer.reads), (writing, transfer.writes))
