@@ -49,7 +49,7 @@ HOT Result sum(const Rounding& r, const Real& a, const Real& b, double first) {
     const u64 additions = (count | (0 - (count >> 16))) & 0xffff;
     const Mask are_exact = mask(a.error + b.error == 0);
     if constexpr (!is_long) {
-        const Real made = r.settle(value, error, mass, additions, variance);
+        Real made = r.settle(value, error, mass, additions, variance);
         return {made, r.finite(made, mass), are_exact};
     }
     const double unit = smaller(unit_of(a), unit_of(b));
@@ -93,7 +93,7 @@ HOT Result product(const Rounding& r, const Real& a, const Real& b) {
     }
     stays_exact &= may_be_exact;
     const double own_mass = pick(stays_exact, exact_mass, mass);
-    const Real made = r.settle(value, only_if(~stays_exact, error), own_mass, terms, variance);
+    Real made = r.settle(value, only_if(~stays_exact, error), own_mass, terms, variance);
     return {made, r.finite(made, own_mass), may_be_exact & is_sum};
 }
 
@@ -101,7 +101,7 @@ HOT Result product(const Rounding& r, const Real& a, const Real& b) {
 HOT Result bare_product(const Rounding& r, const Real& a, const Real& b) {
     const double value = a.value * b.value, mass = std::fabs(value);
     const Mask stays_exact = mask(r.nearest(value) == value);
-    const Real made =
+    Real made =
         r.settle(value, only_if(~stays_exact, r.eps * mass), mass, 0, square(r.half_eps * value));
     return {made, r.finite(made, mass)};
 }
@@ -118,7 +118,7 @@ HOT Flags run(const Op& op, const Lanes& lanes, Compute compute) {
                        c = Source(lanes.c), made = Target(lanes.made), range = lanes.range] {
         u64 any_left = 0, any_long = 0;
         FOR_VECTORS(i, range) {
-            const Result result = compute(r, a[i], b[i], c[i]);
+            Result result = compute(r, a[i], b[i], c[i]);
             made.set(i, result.real);
             const Mask left = ~result.is_done & is_active[i];
             is_left[i] = left;
@@ -177,7 +177,7 @@ struct Term {
 
 template <bool is_long>
 HOT Result fused(const Rounding& r, const Result& part, double exact, const Real& c) {
-    const Result total = sum<is_long>(r, part.real, c, exact);
+    Result total = sum<is_long>(r, part.real, c, exact);
     return {total.real, part.is_done & total.is_done, part.needs_long_form | total.needs_long_form};
 }
 
@@ -224,7 +224,7 @@ struct Narrow {
     COMPUTE {
         const Mask is_free = mask(a.error == 0) & (is_prescribed | mask(r.nearest(a.value) == a.value));
         const double error = a.error + only_if(~is_free, r.eps * (a.size() + a.error));
-        const Real made = r.settle(a.value, error, 0, 0, a.variance() + square(r.half_eps * a.value));
+        Real made = r.settle(a.value, error, 0, 0, a.variance() + square(r.half_eps * a.value));
         return {made, r.finite(made, 0)};
     }
 };

@@ -164,12 +164,12 @@ bool accumulate_row(const Op& op, const Policy& given, const RowOfTerms& terms, 
     return !vectorized([=, r = Rounding(op), policy = given, row = terms, target = Target(made)] {
         Mask failed = 0;
         FOR_RANGE(i, range) {
-            const Real before{bit_cast<double>(bits[i]), bit_cast<double>(errors[i]),
+            Real before{bit_cast<double>(bits[i]), bit_cast<double>(errors[i]),
                               bit_cast<double>(spreads[i]), 0, 0};
-            const Addends own = row[i - range.first];
+            Addends own = row[i - range.first];
             const double mass = policy.mass(own, before.value, before.error);
             const double error = pick(mask(mass <= r.top), policy.error(own, mass, before.error), OPEN);
-            const Real after = r.settle(own.sum + before.value, error, 0, 0,
+            Real after = r.settle(own.sum + before.value, error, 0, 0,
                                         policy.variance(own, before.value, before.variance()));
             target.set(i, after);
             failed |= ~mask(after.size() <= r.top);

@@ -9,7 +9,8 @@
 
 namespace interpreter::branchless {
 
-// One lane of a float's columns.
+// One lane of a float's columns. Do not make a local one const: GCC then keeps it in memory, and
+// does not vectorize the loop.
 struct Real {
     double value, error, spread, excess;
     u64 terms;

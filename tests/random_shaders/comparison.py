@@ -46,7 +46,20 @@ def compare(announce, request):
         (path := Path(folder) / f"{seed}.comp").write_text(program.source())
         spirv = session.compile(Shader(str(path), optimised=seed % 3 == 0))
     size = max(each for each in session.info.offered_subgroups if each <= SIZE)
-    dispatch = Dispatch(
+    dispatch = dispatch_for(spirv, seed, size, is_wild)
+    if obstacle := dispatch.obstacle(session.info):
+        return Counter({f"not run: {obstacle}": 1}), ""
+    reference = Interpreter(subgroup_size=size).run(dispatch)
+    if errors := [each for each in reference.findings if each.level == "error"]:
+        if is_wild and errors[0].rule == "conversion-range":
+            return Counter({"not run: a conversion out of range": 1}), ""
+        return Counter(), f"a finding in a well-defined shader: {errors[0]}"
+    outcome = Vulkan(session).run(dispatch)
+    return _counts(reference), _first_dispute(program, reference, outcome)
+
+
+def dispatch_for(spirv, seed, size, is_wild):
+    return Dispatch(
         spirv=spirv,
         buffers=(*_inputs(seed, is_wild), bytes(SLOT * STATEMENTS)),
         push=(),
@@ -55,15 +68,6 @@ def compare(announce, request):
         outputs=(1, 2),
         subgroup_size=size,
     )
-    if obstacle := dispatch.obstacle(session.info):
-        return Counter({f"not run: {obstacle}": 1}), ""
-    reference = Interpreter(subgroup_size=size, workgroups="all").run(dispatch)
-    if errors := [each for each in reference.findings if each.level == "error"]:
-        if is_wild and errors[0].rule == "conversion-range":
-            return Counter({"not run: a conversion out of range": 1}), ""
-        return Counter(), f"a finding in a well-defined shader: {errors[0]}"
-    outcome = Vulkan(session).run(dispatch)
-    return _counts(reference), _first_dispute(program, reference, outcome)
 
 
 def _inputs(seed, is_wild):

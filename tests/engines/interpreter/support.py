@@ -43,3 +43,22 @@ def only_written(dispatch, **settings):
     assert not [each for each in outcome.findings if each.level == "error"]
     [written] = outcome.written[1]
     return written
+
+
+FIELDS = ("offsets", "values", "bounds", "expected", "groups", "invocations", "instructions")
+
+
+def assert_same(outcome, other):
+    """In every bit that the interpreter reports."""
+    assert outcome.findings == other.findings
+    assert (outcome.sampled, outcome.unsettled) == (other.sampled, other.unsettled)
+    assert outcome.buffers == other.buffers
+    assert outcome.written.keys() == other.written.keys()
+    for buffer, stores in outcome.written.items():
+        for own, its in zip(stores, other.written[buffer], strict=True):
+            for name in FIELDS:
+                np.testing.assert_array_equal(getattr(own, name), getattr(its, name), name)
+    assert outcome.accesses.keys() == other.accesses.keys()
+    for buffer, own in outcome.accesses.items():
+        for name in ("reads", "writes", "unwritten"):
+            np.testing.assert_array_equal(getattr(own, name), getattr(other.accesses[buffer], name))

@@ -81,14 +81,16 @@ def test_waiting_for_another_workgroup_is_refused(dispatch_of):
 
 
 def test_a_sample_says_so_and_finds_the_workgroups_that_are_sought(dispatch_of, monkeypatch):
-    monkeypatch.setattr(sampling, "BUDGET", 2_000_000)
+    monkeypatch.setattr(sampling, "BUDGET", 1_000_000)
     dispatch = dispatch_of(TILES, outputs=200 * 320, groups=(50, 40, 1))
     sought = 4 * np.array([77 * 320 + 123, 150 * 320 + 9])
-    sample, again, found = (Interpreter(seeking=s).run(dispatch) for s in ({}, {}, {1: sought}))
+    sample, again, found = (
+        Interpreter(workgroups="sample", seeking=s).run(dispatch) for s in ({}, {}, {1: sought})
+    )
     assert sample.buffers == again.buffers and 4 <= sample.sampled < found.sampled < 100
     assert {0, 49, 1950, 1999} <= set(sample.written[1][0].groups)
     assert [np.isin(sought, o.written[1][0].offsets).sum() for o in (sample, found)] == [0, 2]
-    assert Interpreter(workgroups="all").run(dispatch).sampled is None
+    assert Interpreter().run(dispatch).sampled is None
 
 
 def test_a_trace_leads_from_an_output_to_its_inputs(dispatch_of):
