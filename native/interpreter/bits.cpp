@@ -28,7 +28,8 @@ FORMULA(lowest_bit, highest_bit(a & (0 - a)))
 FORMULA(unsigned_top_bit, highest_bit(a))
 FORMULA(signed_top_bit, highest_bit(u64(w.extended(a) < 0 ? ~w.extended(a) : w.extended(a))))
 // One word, by its immediate, of a mask with so many low bits.
-FORMULA(mask_word, low_bits(unsigned(std::clamp<i64>(w.extended(a) - 32 * i64(w.immediate[0]), 0, 32))))
+FORMULA(mask_word,
+        low_bits(unsigned(std::clamp<i64>(w.extended(a) - 32 * i64(w.immediate[0]), 0, 32))))
 
 HOT Cell shifted(const At& at, u64 bits, const Cell& a, const Cell& b) {
     const Cell made = from(at, bits, a, b);
@@ -38,8 +39,6 @@ HOT Cell shifted(const At& at, u64 bits, const Cell& a, const Cell& b) {
 SCALAR(shift_left) { return shifted(at, a.bits << (b.bits & 63), a, b); }
 SCALAR(shift_right) { return shifted(at, a.bits >> (b.bits & 63), a, b); }
 SCALAR(shift_signed) { return shifted(at, u64(SIGNED(a) >> (b.bits & 63)), a, b); }
-
-
 
 FORMULA(left_bits, a << (b & 63))
 FORMULA(right_bits, a >> (b & 63))
@@ -75,19 +74,22 @@ SCALAR(place_field) {
 }  // namespace
 
 void add_bits(Table& table) {
-    table.insert(table.end(), {
-                                  scalar<shift_left, 2, on_integers<left_bits, is_shift_within>>("ShiftLeftLogical"),
-                                  scalar<shift_right, 2, on_integers<right_bits, is_shift_within>>("ShiftRightLogical"),
-                                  scalar<shift_signed, 2, on_integers<signed_right_bits, is_shift_within>>("ShiftRightArithmetic"),
-                                  simple<bit_count, 1>("BitCount", 8),
-                                  simple<bit_reverse, 1>("BitReverse", 30),
-                                  simple<lowest_bit, 1>("FindILsb", 10),
-                                  simple<unsigned_top_bit, 1>("FindUMsb", 10),
-                                  simple<signed_top_bit, 1>("FindSMsb", 10),
-                                  scalar<extract_field, 3, on_integers<field_bits, is_field_within>>("ExtractField", 3),
-                                  scalar<place_field, 3>("PlaceField", 3),
-                                  simple<mask_word, 1>("MaskWord"),
-                              });
+    table.insert(
+        table.end(),
+        {
+            scalar<shift_left, 2, on_integers<left_bits, is_shift_within>>("ShiftLeftLogical"),
+            scalar<shift_right, 2, on_integers<right_bits, is_shift_within>>("ShiftRightLogical"),
+            scalar<shift_signed, 2, on_integers<signed_right_bits, is_shift_within>>(
+                "ShiftRightArithmetic"),
+            simple<bit_count, 1>("BitCount", 8),
+            simple<bit_reverse, 1>("BitReverse", 30),
+            simple<lowest_bit, 1>("FindILsb", 10),
+            simple<unsigned_top_bit, 1>("FindUMsb", 10),
+            simple<signed_top_bit, 1>("FindSMsb", 10),
+            scalar<extract_field, 3, on_integers<field_bits, is_field_within>>("ExtractField", 3),
+            scalar<place_field, 3>("PlaceField", 3),
+            simple<mask_word, 1>("MaskWord"),
+        });
 }
 
 }  // namespace interpreter

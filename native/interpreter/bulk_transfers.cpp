@@ -24,7 +24,8 @@ void fetch(const u8* bytes, const u64* offsets, Range range, u64* made) {
     std::size_t i = range.first;
     for (; i + 4 <= range.end; i += 4) {
         const u64 values[] = {at(i), at(i + 1), at(i + 2), at(i + 3)};
-        made[i] = values[0], made[i + 1] = values[1], made[i + 2] = values[2], made[i + 3] = values[3];
+        made[i] = values[0], made[i + 1] = values[1], made[i + 2] = values[2],
+        made[i + 3] = values[3];
     }
     for (; i < range.end; ++i) made[i] = at(i);
 }
@@ -37,7 +38,8 @@ void load_initial_bytes(const Op& op, const Memory& memory, const Loads& loads,
                            : bytes == 4 ? fetch<u32>
                                         : fetch<u64>;
     for (u32 part = 0; part < loads.parts; ++part) {
-        own_fetch(memory.bytes + part * bytes, loads.offsets, loads.range, made[part]->column(Bits));
+        own_fetch(memory.bytes + part * bytes, loads.offsets, loads.range,
+                  made[part]->column(Bits));
         decode_all(*made[part], loads.range, op.type, op.flags & KeepsSubnormals);
     }
 }
@@ -57,7 +59,8 @@ void note_reads(Memory& memory, const Loads& loads, int bytes) {
     memory.note_read(start, end, loads.access);
 }
 
-void defer_reads(const Order& order, Memory& memory, const Loads& loads, int bytes, ByteRange hull) {
+void defer_reads(const Order& order, Memory& memory, const Loads& loads, int bytes,
+                 ByteRange hull) {
     u64* log = memory.defer_reads(order, loads.access, bytes, loads.range, hull);
     const std::size_t first = loads.range.first;
     if (!loads.is_active) {
@@ -94,11 +97,13 @@ bool load_shared(Machine& machine, const Op& op, Memory& memory, const Loads& lo
         return all;
     });
     if (!step || all_offsets & low_bits(unsigned(word_bits))) return false;
-    if (memory.only_type != op.type || memory.stored_scalars * step < memory.size_in_words() || all_offsets & u64(op.format.bytes - 1)) {
+    if (memory.only_type != op.type || memory.stored_scalars * step < memory.size_in_words() ||
+        all_offsets & u64(op.format.bytes - 1)) {
         u32 misfit = 0;
         for (u32 part = 0; part < loads.parts; ++part) {
             const u8* kinds = memory.kinds.data() + part * step;
-            for (std::size_t i = range.first; i < range.end; ++i) misfit |= kinds[positions[i]] ^ op.type;
+            for (std::size_t i = range.first; i < range.end; ++i)
+                misfit |= kinds[positions[i]] ^ op.type;
         }
         if (misfit) return false;
     }
@@ -161,7 +166,8 @@ std::size_t Machine::store_many(const Op& op, Memory& memory, const Stores& stor
         low = std::min(low, offset), high = std::max(high, offset), all_offsets |= offset;
     }
     high += bytes * i64(stores.parts);
-    if (all_offsets & (bytes - 1) || low < memory.watched_start || high > memory.watched_end) return 0;
+    if (all_offsets & (bytes - 1) || low < memory.watched_start || high > memory.watched_end)
+        return 0;
     for (u32 part = 0; !memory.is_shared && part < stores.parts; ++part) {
         const Columns& values = *stores.values[part];
         for (std::size_t at = 0; values.has(Tags) && at < stores.count; ++at)
@@ -193,14 +199,16 @@ std::size_t Machine::store_many(const Op& op, Memory& memory, const Stores& stor
             const std::size_t at = positions[part * stores.count + done];
             const bool is_fresh = !memory.kinds[at];
             fresh += is_fresh;
-            changes += is_fresh || memory.cells.column(Bits)[at] != stores.values[part]->column(Bits)[source];
+            changes += is_fresh ||
+                       memory.cells.column(Bits)[at] != stores.values[part]->column(Bits)[source];
             memory.kinds[at] = type, memory.words[at].write = access;
         }
     }
     memory.note_type(type, fresh);
     for (u32 part = 0; part < stores.parts; ++part)
         for (Field field : ALL_FIELDS)
-            scatter(memory.cells, field, stores, positions + part * stores.count, done, *stores.values[part]);
+            scatter(memory.cells, field, stores, positions + part * stores.count, done,
+                    *stores.values[part]);
     return done;
 }
 

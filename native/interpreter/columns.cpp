@@ -46,8 +46,13 @@ void Columns::open(std::size_t at) {
 }
 
 std::array<u64, FIELDS> Columns::words_of(const Cell& cell) {
-    return {cell.bits,      bit_cast<u64>(cell.error), bit_cast<u64>(cell.spread),
-            bit_cast<u64>(cell.excess), terms_of(cell), cell.tag, cell.node};
+    return {cell.bits,
+            bit_cast<u64>(cell.error),
+            bit_cast<u64>(cell.spread),
+            bit_cast<u64>(cell.excess),
+            terms_of(cell),
+            cell.tag,
+            cell.node};
 }
 
 void Columns::fill(const Cell& cell) {
@@ -84,7 +89,8 @@ void Columns::append(std::size_t to, const Columns& source, std::size_t from, st
         if (!(left & 1)) continue;
         const Field each = Field(field);
         if (!has(each)) std::fill_n(claim(each), to, 0);
-        copy_words(column(each) + to, source.has(each) ? source.column(each) + from : ZERO_COLUMN, count);
+        copy_words(column(each) + to, source.has(each) ? source.column(each) + from : ZERO_COLUMN,
+                   count);
     }
 }
 
@@ -118,7 +124,8 @@ void Columns::choose(const u64* conditions, const Columns& taken, const Columns&
     for (Field field : ALL_FIELDS) {
         if (!taken.has(field) && !other.has(field)) continue;
         vectorized([=, to = claim(field), yes = taken.or_zeros(field), no = other.or_zeros(field)] {
-            FOR_VECTORS(i, range) to[i] = no[i] ^ ((no[i] ^ yes[i]) & (0 - u64(conditions[i] != 0)));
+            FOR_VECTORS(i, range)
+            to[i] = no[i] ^ ((no[i] ^ yes[i]) & (0 - u64(conditions[i] != 0)));
         });
     }
 }

@@ -83,7 +83,8 @@ public:
     void fill(const Cell& cell);
     void fill(std::size_t to, const Cell& cell, std::size_t count);
     void copy(std::size_t to, const Columns& source, std::size_t from, std::size_t count);
-    // A copy from a register, for filling fresh columns from front to back. What lies beyond it stays arbitrary.
+    // A copy from a register, for filling fresh columns from front to back. What lies beyond it
+    // stays arbitrary.
     void append(std::size_t to, const Columns& source, std::size_t from, std::size_t count);
     // Cell i of the range becomes cell `positions[i] + shift` of the source.
     void gather(const Columns& source, const u64* positions, Range range, std::size_t shift = 0);

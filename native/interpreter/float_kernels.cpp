@@ -20,20 +20,25 @@ struct Result {
 // Two to the power of `grain_of`.
 HOT double unit_of(const Real& x) {
     const u64 bits = bit_cast<u64>(x.size());
-    const double rest = only_if(mask((bits & low_bits(52)) != 0), bit_cast<double>(bits & (bits - 1)));
+    const double rest =
+        only_if(mask((bits & low_bits(52)) != 0), bit_cast<double>(bits & (bits - 1)));
     const u64 grain = ((x.terms >> GRAIN_SHIFT & 0xff) ^ 0x80) + (1023 - 0x80);
     const double own = pick(mask(x.value == 0), OPEN, x.size() - rest);
     return pick(mask(x.additions() == 0), own, bit_cast<double>(grain << 52));
 }
 
-HOT u64 grain_bits(double unit) { return (((bit_cast<u64>(unit) >> 52) - 1023) & 0xff) << GRAIN_SHIFT; }
+HOT u64 grain_bits(double unit) {
+    return (((bit_cast<u64>(unit) >> 52) - 1023) & 0xff) << GRAIN_SHIFT;
+}
 
 HOT Mask is_exact_in_any_order(const Rounding& r, double mass, double unit) {
     return mask(unit >= r.tiny) & mask(unit <= 0x1p127) & mask(mass <= unit * r.span);
 }
 
 // As `owed`.
-HOT double owed(const Real& x) { return only_if(mask(x.error == 0), small_to_double(x.additions())); }
+HOT double owed(const Real& x) {
+    return only_if(mask(x.error == 0), small_to_double(x.additions()));
+}
 
 // `first` is the first operand before it was rounded, which differs from it in a fused sum.
 template <bool is_long>
@@ -41,10 +46,10 @@ HOT Result sum(const Rounding& r, const Real& a, const Real& b, double first) {
     const double left = a.mass(), right = b.mass(), mass = left + right, value = first + b.value;
     const double roundings = (small_to_double(b.additions() + 1) + owed(a)) * (left + a.error) +
                              (small_to_double(a.additions() + 1) + owed(b)) * (right + b.error);
-    const double error = a.error + b.error + r.eps * roundings + smaller(r.tiny, mass) +
-                         std::fabs(first - a.value);
-    const double variance = a.variance() + b.variance() +
-                            (square(r.half_eps * a.value) + square(r.half_eps * b.value));
+    const double error =
+        a.error + b.error + r.eps * roundings + smaller(r.tiny, mass) + std::fabs(first - a.value);
+    const double variance =
+        a.variance() + b.variance() + (square(r.half_eps * a.value) + square(r.half_eps * b.value));
     const u64 count = a.additions() + b.additions() + 1;
     const u64 additions = (count | (0 - (count >> 16))) & 0xffff;
     const Mask are_exact = mask(a.error + b.error == 0);
@@ -65,8 +70,8 @@ HOT Result sum(const Rounding& r, const Real& a, const Real& b, double first) {
     made.value = pick(is_either, value, made.value);
     made.error = only_if(~is_either, made.error), made.spread = only_if(~is_either, made.spread);
     made.excess = pick(is_either, a.excess + b.excess, made.excess);
-    made.terms = pick(is_either, (pick(is_b, b.terms, a.terms) & low_bits(FORM_SHIFT)) | r.form,
-                      made.terms);
+    made.terms =
+        pick(is_either, (pick(is_b, b.terms, a.terms) & low_bits(FORM_SHIFT)) | r.form, made.terms);
     return {made, is_done, are_exact};
 }
 
@@ -128,7 +133,9 @@ HOT Flags run(const Op& op, const Lanes& lanes, Compute compute) {
     });
 }
 
-Progress progress_of(const Flags& flags) { return flags.is_any_left ? Progress::Some : Progress::All; }
+Progress progress_of(const Flags& flags) {
+    return flags.is_any_left ? Progress::Some : Progress::All;
+}
 
 // The hint says whether the long form was needed the last time.
 template <template <bool> class Compute>
@@ -143,8 +150,8 @@ Progress in_two_forms(const Op& op, const Lanes& lanes) {
     return progress_of(flags);
 }
 
-#define COMPUTE                                                                              \
-    HOT Result operator()([[maybe_unused]] const Rounding& r, const Real& a,                 \
+#define COMPUTE                                                              \
+    HOT Result operator()([[maybe_unused]] const Rounding& r, const Real& a, \
                           [[maybe_unused]] const Real& b, [[maybe_unused]] const Real& c) const
 
 template <bool is_long>
@@ -154,7 +161,9 @@ struct Add {
 
 template <bool is_long>
 struct Subtract {
-    COMPUTE { return sum<is_long>(r, a, {-b.value, b.error, b.spread, b.excess, b.terms}, a.value); }
+    COMPUTE {
+        return sum<is_long>(r, a, {-b.value, b.error, b.spread, b.excess, b.terms}, a.value);
+    }
 };
 
 template <bool is_long>
@@ -222,7 +231,8 @@ struct Narrow {
     Mask is_prescribed;
 
     COMPUTE {
-        const Mask is_free = mask(a.error == 0) & (is_prescribed | mask(r.nearest(a.value) == a.value));
+        const Mask is_free =
+            mask(a.error == 0) & (is_prescribed | mask(r.nearest(a.value) == a.value));
         const double error = a.error + only_if(~is_free, r.eps * (a.size() + a.error));
         Real made = r.settle(a.value, error, 0, 0, a.variance() + square(r.half_eps * a.value));
         return {made, r.finite(made, 0)};
@@ -243,7 +253,8 @@ bool are_bare(const Lanes& lanes) { return lanes.a.has_only_bits() && lanes.b.ha
 
 // Whether any lane of the first operand is subnormal in its format, or not finite.
 bool has_unusual_values(const Lanes& lanes, double tiny) {
-    return vectorized([=, bits = lanes.a.column(Bits), is_active = lanes.is_active, range = lanes.range] {
+    return vectorized([=, bits = lanes.a.column(Bits), is_active = lanes.is_active,
+                       range = lanes.range] {
         Mask found = 0;
         FOR_VECTORS(i, range) {
             const double size = std::fabs(bit_cast<double>(bits[i]));
@@ -272,7 +283,9 @@ Progress fuse_kernel(const Op& op, const Lanes& lanes) {
     return are_bare(lanes) ? in_two_forms<FuseBare>(op, lanes) : in_two_forms<Fuse>(op, lanes);
 }
 
-Progress negate_kernel(const Op& op, const Lanes& lanes) { return progress_of(run(op, lanes, Negate{})); }
+Progress negate_kernel(const Op& op, const Lanes& lanes) {
+    return progress_of(run(op, lanes, Negate{}));
+}
 
 Progress absolute_kernel(const Op& op, const Lanes& lanes) {
     return progress_of(run(op, lanes, Absolute{}));
@@ -289,18 +302,19 @@ Progress max_kernel(const Op& op, const Lanes& lanes) {
 Progress compare_kernel(const Op& op, const Lanes& lanes) {
     const u64 *is_active = lanes.is_active, wanted = op.widths.immediate[0];
     u64 *made = lanes.made.column(Bits), *is_left = lanes.is_left();
-    const u64 any_left = vectorized([=, a = Source(lanes.a), b = Source(lanes.b), range = lanes.range] {
-        u64 any = 0;
-        FOR_VECTORS(i, range) {
-            const double x = a[i].value, y = b[i].value, slack = a[i].error + b[i].error;
-            const u64 relation = (mask(x < y) & 1) | (mask(x == y) & 2) | (mask(x > y) & 4);
-            made[i] = mask((relation & wanted) != 0) & 1;
-            const Mask is_sure = mask(slack == 0) | mask(std::fabs(x - y) > slack);
-            const Mask left = (~is_sure | mask(relation == 0)) & is_active[i];
-            is_left[i] = left, any |= left;
-        }
-        return any;
-    });
+    const u64 any_left =
+        vectorized([=, a = Source(lanes.a), b = Source(lanes.b), range = lanes.range] {
+            u64 any = 0;
+            FOR_VECTORS(i, range) {
+                const double x = a[i].value, y = b[i].value, slack = a[i].error + b[i].error;
+                const u64 relation = (mask(x < y) & 1) | (mask(x == y) & 2) | (mask(x > y) & 4);
+                made[i] = mask((relation & wanted) != 0) & 1;
+                const Mask is_sure = mask(slack == 0) | mask(std::fabs(x - y) > slack);
+                const Mask left = (~is_sure | mask(relation == 0)) & is_active[i];
+                is_left[i] = left, any |= left;
+            }
+            return any;
+        });
     return any_left ? Progress::Some : Progress::All;
 }
 
@@ -312,7 +326,8 @@ Progress convert_kernel(const Op& op, const Lanes& lanes) {
     if (!lanes.a.has_only_bits() || has_unusual_values(lanes, from.tiny))
         return progress_of(run(op, lanes, Widen{from.tiny}));
     const Range range = lanes.range;
-    std::copy_n(lanes.a.column(Bits) + range.first, range.size(), lanes.made.column(Bits) + range.first);
+    std::copy_n(lanes.a.column(Bits) + range.first, range.size(),
+                lanes.made.column(Bits) + range.first);
     return Progress::All;
 }
 
@@ -338,7 +353,8 @@ Progress from_integer_kernel(const Op& op, const Lanes& lanes) {
 Progress bitcast_kernel(const Op& op, const Lanes& lanes) {
     if (is_float(op.source) || lanes.has_inexact_operand()) return Progress::Nothing;
     const Range range = lanes.range;
-    vectorized([=, from = lanes.a.column(Bits), to = lanes.made.column(Bits), is_active = lanes.is_active] {
+    vectorized([=, from = lanes.a.column(Bits), to = lanes.made.column(Bits),
+                is_active = lanes.is_active] {
         FOR_VECTORS(i, range) to[i] = from[i] & is_active[i];
     });
     decode_all(lanes.made, range, op.type, op.flags & KeepsSubnormals);

@@ -49,7 +49,8 @@ Cell logarithm(const Op& op, const Cell& a, double scale) {
     const double near_one =
         x + slack >= 0.5 && x - slack <= 2 ? (is_half(op) ? 0x1p-7 : 0x1p-21) : 0;
     return result(op, value,
-                  carried + std::max(near_one, 3 * ulp(op) * (std::fabs(value) + carried)), a.tag, variance);
+                  carried + std::max(near_one, 3 * ulp(op) * (std::fabs(value) + carried)), a.tag,
+                  variance);
 }
 
 // Inherited from 1 / inversesqrt(x).
@@ -106,7 +107,8 @@ SCALAR(atan2) { return angle(at.op, a, b); }
 SCALAR(inverse_sqrt) {
     const double least = a.real() - slack_of(at.op, a), value = 1 / std::sqrt(a.real());
     const double most = least > 0 && a.real() < OPEN ? 1 / std::sqrt(least) : OPEN;
-    return result(at.op, value, most - value + 2 * ulp(at.op) * most, a.tag, relative_variance(at.op, a) * square(value) / 4);
+    return result(at.op, value, most - value + 2 * ulp(at.op) * most, a.tag,
+                  relative_variance(at.op, a) * square(value) / 4);
 }
 
 #define INHERITED(name, formula, exact)     \

@@ -25,7 +25,8 @@ HOT void multiply_tile(const double* __restrict a, const double* __restrict pane
         UNROLLED for (std::size_t row = 0; row < rows; ++row) {
             const double factor = a[row * sizes.k + k];
             UNROLLED for (std::size_t column = 0; column < columns; ++column) {
-                sums[row][column] = multiply_add<fuses>(factor, panel[k * columns + column], sums[row][column]);
+                sums[row][column] =
+                    multiply_add<fuses>(factor, panel[k * columns + column], sums[row][column]);
             }
         }
     }
@@ -45,9 +46,11 @@ HOT std::size_t multiply_panels(const double* a, const double* b, double* c, Gem
             std::memcpy(panel + k * columns, b + k * sizes.n + first, columns * sizeof(double));
         std::size_t row = 0;
         for (; row + rows <= sizes.m; row += rows)
-            multiply_tile<rows, columns, fuses>(a + row * sizes.k, panel, c + row * sizes.n + first, sizes);
+            multiply_tile<rows, columns, fuses>(a + row * sizes.k, panel, c + row * sizes.n + first,
+                                                sizes);
         for (; row < sizes.m; ++row)
-            multiply_tile<1, columns, fuses>(a + row * sizes.k, panel, c + row * sizes.n + first, sizes);
+            multiply_tile<1, columns, fuses>(a + row * sizes.k, panel, c + row * sizes.n + first,
+                                             sizes);
     }
     return first;
 }
@@ -61,11 +64,13 @@ HOT void multiply_all(const double* a, const double* b, double* c, GemmSizes siz
 }
 
 #ifdef HAS_WIDER_VECTORS
-WITH_AVX2 void gemm_avx2(const double* a, const double* b, double* c, GemmSizes sizes, double* panel) {
+WITH_AVX2 void gemm_avx2(const double* a, const double* b, double* c, GemmSizes sizes,
+                         double* panel) {
     multiply_all<4, 12, true>(a, b, c, sizes, panel);
 }
 
-WITH_AVX512 void gemm_avx512(const double* a, const double* b, double* c, GemmSizes sizes, double* panel) {
+WITH_AVX512 void gemm_avx512(const double* a, const double* b, double* c, GemmSizes sizes,
+                             double* panel) {
     multiply_all<8, PANEL_COLUMNS, true>(a, b, c, sizes, panel);
 }
 #endif

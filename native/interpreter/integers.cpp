@@ -57,8 +57,6 @@ SCALAR(multiply) {
     return made;
 }
 
-
-
 FORMULA(and_bits, a& b)
 FORMULA(or_bits, a | b)
 FORMULA(product_bits, a* b)
@@ -130,8 +128,6 @@ SCALAR(signed_remainder) {
     return made;
 }
 
-
-
 SCALAR(saturating_add) {
     const u64 sum = (a.bits + b.bits) & at.op.mask, top = at.op.mask >> 1;
     if (!(at.op.flags & Signed)) return from(at, sum < a.bits ? at.op.mask : sum, a, b);
@@ -173,44 +169,46 @@ SCALAR(from_float) {
 }  // namespace
 
 void add_integers(Table& table) {
-    table.insert(table.end(), {
-                                  simple<add, 2>("IAdd"),
-                                  simple<subtract, 2>("ISub"),
-                                  scalar<multiply, 2, on_integers<product_bits, is_small_product>>("IMul"),
-                                  scalar<unsigned_divide, 2, on_integers<quotient_bits, are_words>>("UDiv", 3),
-                                  scalar<unsigned_modulo, 2, on_integers<remainder_bits, are_words>>("UMod", 3),
-                                  scalar<signed_divide, 2, on_integers<quotient_bits, are_positive_words>>("SDiv", 5),
-                                  scalar<signed_remainder, 2, on_integers<remainder_bits, are_positive_words>>("SRem", 5),
-                                  scalar<both, 2, on_integers<and_bits>>("BitwiseAnd"),
-                                  scalar<either, 2, on_integers<or_bits>>("BitwiseOr"),
-                                  simple<exclusive_or, 2>("BitwiseXor"),
-                                  simple<invert, 1>("Not"),
-                                  simple<negate, 1>("SNegate"),
-                                  simple<absolute, 1>("SAbs"),
-                                  simple<sign, 1>("SSign"),
+    table.insert(
+        table.end(),
+        {
+            simple<add, 2>("IAdd"),
+            simple<subtract, 2>("ISub"),
+            scalar<multiply, 2, on_integers<product_bits, is_small_product>>("IMul"),
+            scalar<unsigned_divide, 2, on_integers<quotient_bits, are_words>>("UDiv", 3),
+            scalar<unsigned_modulo, 2, on_integers<remainder_bits, are_words>>("UMod", 3),
+            scalar<signed_divide, 2, on_integers<quotient_bits, are_positive_words>>("SDiv", 5),
+            scalar<signed_remainder, 2, on_integers<remainder_bits, are_positive_words>>("SRem", 5),
+            scalar<both, 2, on_integers<and_bits>>("BitwiseAnd"),
+            scalar<either, 2, on_integers<or_bits>>("BitwiseOr"),
+            simple<exclusive_or, 2>("BitwiseXor"),
+            simple<invert, 1>("Not"),
+            simple<negate, 1>("SNegate"),
+            simple<absolute, 1>("SAbs"),
+            simple<sign, 1>("SSign"),
 
-                                  simple<equal, 2>("IEqual"),
-                                  simple<unequal, 2>("INotEqual"),
-                                  simple<below, 2>("ULessThan"),
-                                  simple<below_or_equal, 2>("ULessThanEqual"),
-                                  simple<less, 2>("SLessThan"),
-                                  simple<less_or_equal, 2>("SLessThanEqual"),
-                                  simple<unsigned_min, 2>("UMin"),
-                                  simple<unsigned_max, 2>("UMax"),
-                                  simple<signed_min, 2>("SMin"),
-                                  simple<signed_max, 2>("SMax"),
-                                  simple<zero_extend, 1>("UConvert"),
-                                  simple<sign_extend, 1>("SConvert"),
-                                  scalar<from_float, 1>("ConvertFToI", 6),
+            simple<equal, 2>("IEqual"),
+            simple<unequal, 2>("INotEqual"),
+            simple<below, 2>("ULessThan"),
+            simple<below_or_equal, 2>("ULessThanEqual"),
+            simple<less, 2>("SLessThan"),
+            simple<less_or_equal, 2>("SLessThanEqual"),
+            simple<unsigned_min, 2>("UMin"),
+            simple<unsigned_max, 2>("UMax"),
+            simple<signed_min, 2>("SMin"),
+            simple<signed_max, 2>("SMax"),
+            simple<zero_extend, 1>("UConvert"),
+            simple<sign_extend, 1>("SConvert"),
+            scalar<from_float, 1>("ConvertFToI", 6),
 
-                                  scalar<unsigned_upper, 2>("UMulUpper"),
-                                  scalar<signed_upper, 2>("SMulUpper"),
-                                  scalar<saturating_add, 2>("IAddSat"),
-                                  simple<packed_dot, 2>("PackedDot", 5),
-                                  scalar<relax, 1>("IRelax"),
-                                  simple<blocks_along, 2>("BlocksAlong", 5),
+            scalar<unsigned_upper, 2>("UMulUpper"),
+            scalar<signed_upper, 2>("SMulUpper"),
+            scalar<saturating_add, 2>("IAddSat"),
+            simple<packed_dot, 2>("PackedDot", 5),
+            scalar<relax, 1>("IRelax"),
+            simple<blocks_along, 2>("BlocksAlong", 5),
 
-                              });
+        });
 }
 
 }  // namespace interpreter

@@ -21,10 +21,10 @@ HOT Cell flawed(const At& at, Flaw flaw, Cell made, const Cell& cause) {
 // The bits of a result, from those of exact operands. It must not branch, or trap on any bits.
 using Formula = u64 (*)(const Widths&, u64, u64, u64);
 
-#define FORMULA(name, expression)                                                          \
-    HOT u64 name([[maybe_unused]] const Widths& w, [[maybe_unused]] u64 a,                 \
-                 [[maybe_unused]] u64 b, [[maybe_unused]] u64 c) {                         \
-        return u64(expression);                                                            \
+#define FORMULA(name, expression)                                                                  \
+    HOT u64 name([[maybe_unused]] const Widths& w, [[maybe_unused]] u64 a, [[maybe_unused]] u64 b, \
+                 [[maybe_unused]] u64 c) {                                                         \
+        return u64(expression);                                                                    \
     }
 
 FORMULA(always, 1)

@@ -33,8 +33,8 @@ void run_lanes(Machine& machine, const Op& op, u32 first, u32 second, u32 third,
         for (u32 lane : machine.active) {
             if (progress == Progress::Some && !lanes.is_left()[lane]) continue;
             const Cell x = a[lane];
-            Cell cell = function(At{machine, op, lane}, x, &b == &a ? x : b[lane],
-                                 &c == &a ? x : c[lane]);
+            Cell cell =
+                function(At{machine, op, lane}, x, &b == &a ? x : b[lane], &c == &a ? x : c[lane]);
             cell.node = 0;  // that column is in use, and a traced lane does not come here
             made.set(lane, cell);
         }

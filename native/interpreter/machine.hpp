@@ -19,15 +19,16 @@
 namespace interpreter {
 
 // What the checks report. Python puts it into words. From Note on, none is an error by itself.
-#define EVENT_KINDS(X)                                                                            \
-    X(Race)                                                                                       \
-    X(UndefinedOutput)                                                                            \
-    X(UndefinedAddress)                                                                           \
-    X(UndefinedBranch) X(BadIndex) X(Outside) X(Misaligned) X(DivisionByZero) X(DivergentBarrier) \
-        X(DivergentMatrix) X(Nonuniform) X(EndlessLoop) X(TensorRange) X(StoredTwice)             \
-            X(MatrixOutside) X(VectorDecode) X(BrokenTransfer) X(Note) X(GuardBand)               \
-                X(StoreToInput) X(PossibleRace) X(RobustIndex) X(RobustOutside) X(Overflow)       \
-                    X(NotANumber) X(FirstTransfer) X(OddStrides) X(Spin)
+#define EVENT_KINDS(X)                                                                             \
+    X(Race)                                                                                        \
+    X(UndefinedOutput)                                                                             \
+    X(UndefinedAddress)                                                                            \
+    X(UndefinedBranch)                                                                             \
+    X(BadIndex) X(Outside) X(Misaligned) X(DivisionByZero) X(DivergentBarrier) X(DivergentMatrix)  \
+        X(Nonuniform) X(EndlessLoop) X(TensorRange) X(StoredTwice) X(MatrixOutside)                \
+            X(VectorDecode) X(BrokenTransfer) X(Note) X(GuardBand) X(StoreToInput) X(PossibleRace) \
+                X(RobustIndex) X(RobustOutside) X(Overflow) X(NotANumber) X(FirstTransfer)         \
+                    X(OddStrides) X(Spin)
 
 #define X(name) name,
 enum class Kind { EVENT_KINDS(X) };

@@ -38,7 +38,8 @@ std::vector<Borrowed> call_for_each(Machine& machine, Team team, i64 routine, Sp
     const std::size_t parameters = arguments.size(), jobs = arguments[0]->size();
     const Team outer = machine.active;
     std::vector<Borrowed> results;
-    for (std::size_t at = parameters; at < slots.count; ++at) results.emplace_back(machine.scratch, jobs);
+    for (std::size_t at = parameters; at < slots.count; ++at)
+        results.emplace_back(machine.scratch, jobs);
     for (std::size_t done = 0; done < jobs; done += team.count) {
         const Team callers = team.from(0, u32(std::min<std::size_t>(team.count, jobs - done)));
         const u32 count = callers.count, last = callers[count - 1];
@@ -103,10 +104,12 @@ void per_element(Machine& machine, const Op& op) {
         for (u32 axis = 0; axis < 2; ++axis) arguments.emplace_back(machine.scratch, matrix.size());
         u64 *rows = arguments[0]->column(Bits), *columns = arguments[1]->column(Bits);
         for (u32 row = 0; row < matrix.rows; ++row)
-            for (u32 column = 0; column < matrix.columns; ++column) *rows++ = row, *columns++ = column;
+            for (u32 column = 0; column < matrix.columns; ++column)
+                *rows++ = row, *columns++ = column;
         for (u32 at = 0; machine.trace && at < matrix.size(); ++at)
             for (const Borrowed& axis : arguments)
-                axis->ensure(Nodes)[at] = machine.trace->add(op.site, team[at % team.count], U32, axis[at]);
+                axis->ensure(Nodes)[at] =
+                    machine.trace->add(op.site, team[at % team.count], U32, axis[at]);
         for (u32 which = 0; which < count; ++which)
             arguments.push_back(matrix.gather(machine, team, op.in.from(which * length, length)));
         const Span<u32> slots = op.in.from(count * length, count + 3);
@@ -132,7 +135,8 @@ Borrowed combine(Machine& machine, const Op& op, Team team, Borrowed members, u3
         arguments.push_back(part_of(machine, *members, kept, pairs));
         arguments.push_back(part_of(machine, *members, kept + pairs, pairs));
         const Span<u32> slots = op.in.from(op.in.count - 3, 3);
-        members->copy(kept, *call_for_each(machine, team, op.immediate[9], slots, arguments)[0], 0, pairs);
+        members->copy(kept, *call_for_each(machine, team, op.immediate[9], slots, arguments)[0], 0,
+                      pairs);
         count = kept + pairs;
     }
     return part_of(machine, *members, 0, count);
@@ -189,7 +193,9 @@ void reduce(Machine& machine, const Op& op) {
         const Borrowed results =
             combine(machine, op, team, part_of(machine, *members, 0, members->size()), sets);
         if (!machine.trace) allow_for_order(machine, op, team, *members, *results);
-        auto set_of = [&](u32 at) { return at / to.columns % down * across + at % to.columns % across; };
+        auto set_of = [&](u32 at) {
+            return at / to.columns % down * across + at % to.columns % across;
+        };
         to.scatter(machine, team, op.out, *picked(machine, *results, to.size(), set_of));
     });
 }

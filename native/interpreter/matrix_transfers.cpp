@@ -41,7 +41,8 @@ struct Lines {
             is_unusual |= state == Tensor::OutOfRange || index >> 39 || unit >> 20;
             if (state != Tensor::Inside) continue;
             positions[count] = position, distances[count] = index * u64(unit);
-            blocks[count] = coordinate / tensor.block[axis], within[count] = coordinate % tensor.block[axis];
+            blocks[count] = coordinate / tensor.block[axis],
+            within[count] = coordinate % tensor.block[axis];
             ++count;
         }
     }
@@ -61,7 +62,8 @@ public:
                   matrix_.is_workgroup ? ByWorkgroup : BySubgroup},
           count_(u32(op.immediate[OPERANDS])),
           held_(op.in.from(1 + count_, matrix_.length(machine))),
-          cells_(is_store ? matrix_.gather(machine, team, held_) : Borrowed(machine.scratch, matrix_.size())),
+          cells_(is_store ? matrix_.gather(machine, team, held_)
+                          : Borrowed(machine.scratch, matrix_.size())),
           elements_(machine.scratch, matrix_.size()),
           offsets_(machine.scratch, matrix_.size()) {}
 
@@ -126,7 +128,8 @@ private:
         return end - bytes >= start &&
                !vectorized([=, offsets = offsets_->column(Bits), all = Range{0, jobs_}] {
                    u64 outside = 0;
-                   FOR_RANGE(i, all) outside |= (offsets[i] - start) | (last - (offsets[i] - start));
+                   FOR_RANGE(i, all)
+                   outside |= (offsets[i] - start) | (last - (offsets[i] - start));
                    return outside >> 63;
                });
     }
@@ -134,8 +137,8 @@ private:
     bool needs_no_checks() const {
         const Memory* memory = base_.memory;
         return memory && jobs_ && !base_.is_open && !(is_store_ && memory->is_input) &&
-               are_all_within(std::max(base_.start, memory->start), std::min(base_.end, memory->end),
-                              op_.format.bytes);
+               are_all_within(std::max(base_.start, memory->start),
+                              std::min(base_.end, memory->end), op_.format.bytes);
     }
 
     // Without a memory if it is outside.
@@ -176,7 +179,8 @@ private:
             return deliver(std::move(values));
         for (std::size_t job = 0; job < jobs_; ++job) {
             const u32 element = element_of(job);
-            values->set(job, machine_.load(op_, spot_of(job), access_, element / team_.count, address_node_));
+            values->set(job, machine_.load(op_, spot_of(job), access_, element / team_.count,
+                                           address_node_));
             if (machine_.trace)
                 machine_.trace->nodes.back().lane = std::int16_t(team_[element % team_.count]);
         }
@@ -192,7 +196,8 @@ private:
         if (jobs_ != matrix_.size()) return false;
         const std::size_t columns = matrix_.columns;
         bool rises = true;
-        for (std::size_t job = columns; job < jobs_; ++job) rises &= offsets[job - columns] < offsets[job];
+        for (std::size_t job = columns; job < jobs_; ++job)
+            rises &= offsets[job - columns] < offsets[job];
         for (std::size_t column = 1; column < columns; ++column)
             rises &= offsets[jobs_ - columns + column - 1] < offsets[column];
         return rises;
@@ -201,10 +206,11 @@ private:
     void store_jobs() {
         std::size_t done = 0;
         if (needs_no_checks() && are_offsets_distinct()) {
-            const Borrowed own = picked(machine_, *cells_, jobs_, [&](u32 job) { return element_of(job); });
+            const Borrowed own =
+                picked(machine_, *cells_, jobs_, [&](u32 job) { return element_of(job); });
             const Columns* const values = &*own;
-            done = machine_.store_many(op_, *base_.memory,
-                                       {offsets_->column(Bits), &values, nullptr, jobs_, access_, 1});
+            done = machine_.store_many(
+                op_, *base_.memory, {offsets_->column(Bits), &values, nullptr, jobs_, access_, 1});
         }
         std::vector<std::pair<i64, u32>> rest;
         for (std::size_t job = done; job < jobs_; ++job)
@@ -274,8 +280,8 @@ private:
         for (u32 element = 0; element < matrix_.size(); ++element) {
             Tensor::Axes coordinate{};
             u64 index = 0;
-            const Tensor::State state =
-                tensor.find(element / matrix_.columns, element % matrix_.columns, coordinate, index);
+            const Tensor::State state = tensor.find(element / matrix_.columns,
+                                                    element % matrix_.columns, coordinate, index);
             if (state == Tensor::OutOfRange)
                 report(Kind::TensorRange, element), cells_->set(element, open_value());
             if (state == Tensor::Clamped) cells_->set(element, clamp_value(tensor));
@@ -284,7 +290,8 @@ private:
             offsets_->column(Bits)[jobs_] = offset_of_block(index);
             for (u32 axis = 0; !coordinates_.empty() && axis < tensor.rank; ++axis) {
                 coordinates_[axis]->column(Bits)[jobs_] = coordinate[axis] / tensor.block[axis];
-                coordinates_[tensor.rank + axis]->column(Bits)[jobs_] = coordinate[axis] % tensor.block[axis];
+                coordinates_[tensor.rank + axis]->column(Bits)[jobs_] =
+                    coordinate[axis] % tensor.block[axis];
             }
             ++jobs_;
         }
@@ -300,7 +307,8 @@ private:
         jobs_ = rows.count * width;
         if (!is_store_ && jobs_ < matrix_.size()) cells_->fill(clamp_value(tensor));
         // Each job gets the sum of a number for its row and one for its column.
-        auto tabulate = [&](Columns& made, const u64* by_row, u64 factor, u64 base, const u64* by_column) {
+        auto tabulate = [&](Columns& made, const u64* by_row, u64 factor, u64 base,
+                            const u64* by_column) {
             vectorized([=, to = made.column(Bits), height = rows.count] {
                 for (std::size_t row = 0; row < height; ++row) {
                     const u64 first = base + by_row[row] * factor;
@@ -327,20 +335,22 @@ private:
     void decode_jobs(const Tensor& tensor, u32 lanes) {
         const i64 unit = op_.immediate[UNIT];
         std::size_t outside = are_all_within(base_.start, base_.end, unit) ? jobs_ : 0;
-        while (outside < jobs_ && offset_of(outside) >= base_.start && offset_of(outside) + unit <= base_.end)
+        while (outside < jobs_ && offset_of(outside) >= base_.start &&
+               offset_of(outside) + unit <= base_.end)
             ++outside;
         if (outside < jobs_) machine_.overruns = 0;
         std::vector<Borrowed> arguments;
         arguments.emplace_back(machine_.scratch, jobs_);
         const u64 address = base_.memory ? base_.memory->address : 0;
-        std::transform(offsets_->column(Bits), offsets_->column(Bits) + jobs_, arguments[0]->column(Bits),
-                       [=](u64 offset) { return address + offset; });
-        for (Borrowed& each : coordinates_) each->reset(jobs_), arguments.push_back(std::move(each));
+        std::transform(offsets_->column(Bits), offsets_->column(Bits) + jobs_,
+                       arguments[0]->column(Bits), [=](u64 offset) { return address + offset; });
+        for (Borrowed& each : coordinates_)
+            each->reset(jobs_), arguments.push_back(std::move(each));
         Borrowed values = std::move(call(arguments, SCALAR_DECODE, 1)[0]);
         for (std::size_t job = 0; machine_.trace && job < jobs_; ++job) {
             const Cell cell = values[job];
-            values->ensure(Nodes)[job] =
-                trace_element(machine_, op_, team_, element_of(job), cell, {cell.node}, address_node_);
+            values->ensure(Nodes)[job] = trace_element(machine_, op_, team_, element_of(job), cell,
+                                                       {cell.node}, address_node_);
         }
         if (lanes && !machine_.trace) compare_vectors(tensor, arguments, *values, lanes);
         deliver(std::move(values));
@@ -382,27 +392,32 @@ private:
             lane_of[job] = u32(along[job]) % lanes;
             if (lane_of[job] && job && comes_next(job, job - 1))
                 call_of[job] = call_of[job - 1];
-            else if (lane_of[job] && job >= matrix_.columns && comes_next(job, job - matrix_.columns))
+            else if (lane_of[job] && job >= matrix_.columns &&
+                     comes_next(job, job - matrix_.columns))
                 call_of[job] = call_of[job - matrix_.columns];
             else
                 call_of[job] = u32(firsts.size()), firsts.push_back(u32(job));
         }
         std::vector<Borrowed> own;
         for (const Borrowed& each : arguments)
-            own.push_back(picked(machine_, *each, firsts.size(), [&](u32 at) { return firsts[at]; }));
-        for (std::size_t at = 0; at < firsts.size(); ++at) own[last]->column(Bits)[at] -= lane_of[firsts[at]];
+            own.push_back(
+                picked(machine_, *each, firsts.size(), [&](u32 at) { return firsts[at]; }));
+        for (std::size_t at = 0; at < firsts.size(); ++at)
+            own[last]->column(Bits)[at] -= lane_of[firsts[at]];
         const std::vector<Borrowed> results = call(own, VECTOR_DECODE, lanes);
         for (std::size_t job = 0; job < jobs_; ++job) {
             Cell scalar = scalars[job];
             const Cell vector = results[lane_of[job]][call_of[job]];
-            if (scalar.bits == vector.bits && scalar.error >= vector.error && scalar.tag >= vector.tag)
+            if (scalar.bits == vector.bits && scalar.error >= vector.error &&
+                scalar.tag >= vector.tag)
                 continue;
             const double gap = scalar.bits == vector.bits ? 0
                                : is_float(op_.type)       ? std::fabs(scalar.real() - vector.real())
                                                           : OPEN;
             if (gap > scalar.error + vector.error && machine_.is_new(Kind::VectorDecode, op_))
-                machine_.report(Kind::VectorDecode, op_, team_[0],
-                                {element_of(job), op_.type, i64(scalar.bits), i64(vector.bits), lane_of[job]});
+                machine_.report(
+                    Kind::VectorDecode, op_, team_[0],
+                    {element_of(job), op_.type, i64(scalar.bits), i64(vector.bits), lane_of[job]});
             const double variance = std::max(scalar.variance(), gap * gap + vector.variance());
             scalar.error = gap < OPEN ? std::max(scalar.error, gap + vector.error) : OPEN;
             scalar.spread = is_float(op_.type) && gap < OPEN && variance < OPEN ? variance : 0;

@@ -81,7 +81,8 @@ void Memory::settle_reads(const Order& order) {
             for (std::size_t at = reads.range.first; at < reads.range.end; ++at, ++offset) {
                 if (*offset == NO_READ) continue;
                 if (!access.is_by_team()) access.lane = u16(at);
-                for (i64 byte = i64(*offset) & -step; byte < i64(*offset) + reads.bytes; byte += step)
+                for (i64 byte = i64(*offset) & -step; byte < i64(*offset) + reads.bytes;
+                     byte += step)
                     order.remember_read(word(byte), access);
             }
         }

@@ -47,12 +47,14 @@ struct PythonScheduler {
     std::deque<View> views;
     Scheduler scheduler;
 
-    PythonScheduler(const Program& program, Shape shape, Grid grid) : scheduler(program, shape, grid) {}
+    PythonScheduler(const Program& program, Shape shape, Grid grid)
+        : scheduler(program, shape, grid) {}
 };
 
 // Returns the bytes as they will be at the end: a copy, if the shader may store there.
-nb::object add_memory(PythonScheduler& self, const nb::object& contents, std::array<i64, 2> inside, std::array<i64, 2> watched, int word_bits, u64 address,
-                      bool is_input, bool is_shared, u32 declaration, bool logs_reads,
+nb::object add_memory(PythonScheduler& self, const nb::object& contents, std::array<i64, 2> inside,
+                      std::array<i64, 2> watched, int word_bits, u64 address, bool is_input,
+                      bool is_shared, u32 declaration, bool logs_reads,
                       const nb::bytes& unwritten) {
     const View& view = self.views.emplace_back(contents);
     MemoryLayout memory;
@@ -63,7 +65,8 @@ nb::object add_memory(PythonScheduler& self, const nb::object& contents, std::ar
     memory.is_input = is_input, memory.is_shared = is_shared, memory.logs_reads = logs_reads;
     memory.index = int(self.scheduler.resources.memories.size());
     if (unwritten.size())
-        memory.unwritten = std::make_shared<std::vector<ByteRange>>(vector_of<ByteRange>(unwritten));
+        memory.unwritten =
+            std::make_shared<std::vector<ByteRange>>(vector_of<ByteRange>(unwritten));
     nb::object own = contents;
     u8* output = nullptr;
     if (watched[0] < watched[1] && !is_shared) {
@@ -130,16 +133,21 @@ void bind_scheduler(nb::module_& module) {
             },
             nb::keep_alive<1, 2>())
         .def("add_memory", add_memory, "contents"_a, nb::kw_only(), "inside"_a,
-             "watched"_a = std::array<i64, 2>{}, "word_bits"_a = 2, "address"_a = 0, "is_input"_a = false,
-             "is_shared"_a = false, "declaration"_a = 0, "logs_reads"_a = false, "unwritten"_a = nb::bytes(""))
+             "watched"_a = std::array<i64, 2>{}, "word_bits"_a = 2, "address"_a = 0,
+             "is_input"_a = false, "is_shared"_a = false, "declaration"_a = 0,
+             "logs_reads"_a = false, "unwritten"_a = nb::bytes(""))
         .def("add_object", add_object)
-        .def("run_next", [](Self& self, i64 group) { self.scheduler.run_next(group); }, Released())
+        .def(
+            "run_next", [](Self& self, i64 group) { self.scheduler.run_next(group); }, Released())
         .def("start",
              [](Self& self, std::vector<i64> groups, u64 count, u32 threads) {
                  self.scheduler.start(std::move(groups), count, std::max(threads, 1u));
              })
-        .def("wait", [](Self& self, double seconds) { return self.scheduler.wait(seconds); }, Released())
-        .def("stop", [](Self& self) { self.scheduler.stop(); }, Released())
+        .def(
+            "wait", [](Self& self, double seconds) { return self.scheduler.wait(seconds); },
+            Released())
+        .def(
+            "stop", [](Self& self) { self.scheduler.stop(); }, Released())
         .def_prop_ro("finished", [](const Self& self) { return self.scheduler.finished(); })
         .def_prop_ro("is_abandoned", [](const Self& self) { return self.scheduler.is_abandoned(); })
         .def_prop_ro("work", [](Self& self) { return self.scheduler.ordered_machine().work; })
@@ -148,20 +156,26 @@ void bind_scheduler(nb::module_& module) {
              [](Self& self, std::size_t memory, bool by_last_group, bool lacks_groups) {
                  return self.scheduler.stored(memory, by_last_group, lacks_groups);
              })
-        .def("reads", [](Self& self, std::size_t memory) { return bytes_from(self.scheduler.reads(memory)); })
-        .def("is_unsettled", [](const Self& self, std::size_t memory) { return self.scheduler.is_unsettled(memory); })
-        .def("is_overrun", [](const Self& self, std::size_t object) { return self.scheduler.is_overrun(object); })
+        .def("reads", [](Self& self,
+                         std::size_t memory) { return bytes_from(self.scheduler.reads(memory)); })
+        .def("is_unsettled", [](const Self& self,
+                                std::size_t memory) { return self.scheduler.is_unsettled(memory); })
+        .def("is_overrun",
+             [](const Self& self, std::size_t object) { return self.scheduler.is_overrun(object); })
         .def("were_stored",
              [](Self& self, std::size_t index, const nb::bytes& offsets) {
                  const Memory& memory = self.scheduler.ordered_machine().memories.at(index);
                  std::vector<u8> answers;
-                 for (i64 offset : vector_of<i64>(offsets)) answers.push_back(memory.was_stored(offset));
+                 for (i64 offset : vector_of<i64>(offsets))
+                     answers.push_back(memory.was_stored(offset));
                  return bytes_from(answers);
              })
-        .def("start_trace", [](Self& self, std::size_t limit, int focus) {
-            self.scheduler.ordered_machine().start_trace(limit, focus);
-        })
-        .def("slice_trace", [](Self& self, int memory, i64 offset) { trace_of(self).slice(memory, offset); })
+        .def("start_trace",
+             [](Self& self, std::size_t limit, int focus) {
+                 self.scheduler.ordered_machine().start_trace(limit, focus);
+             })
+        .def("slice_trace",
+             [](Self& self, int memory, i64 offset) { trace_of(self).slice(memory, offset); })
         .def("trace", [](Self& self) {
             const Trace& trace = trace_of(self);
             return nb::make_tuple(bytes_from(trace.nodes), bytes_from(trace.edges),

@@ -150,8 +150,8 @@ HOT bool may_be_exact(const Op& op, const Cell& a, const Cell& b) {
 
 HOT Cell product(const Op& op, const Cell& a, const Cell& b) {
     const bool is_special = !(std::fabs(a.real() * b.real()) < OPEN);
-    const Cell made = may_be_exact(op, a, b) || is_special ? exact_product(op, a, b)
-                                                           : inexact_product(op, a, b);
+    const Cell made =
+        may_be_exact(op, a, b) || is_special ? exact_product(op, a, b) : inexact_product(op, a, b);
     const double carried = square(a.real()) * b.variance() + square(b.real()) * a.variance();
     return with_spread(op, made, carried + rounding_spread(op, a.real() * b.real()));
 }

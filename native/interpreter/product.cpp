@@ -34,7 +34,8 @@ double* room_in(std::vector<double>& array, std::size_t count) {
 void prepare(Workspace::Factor& factor, Columns& cells, double tiny, std::size_t rows,
              std::size_t columns, bool lines_are_rows) {
     const std::size_t count = rows * columns, lines = lines_are_rows ? rows : columns;
-    const u64 *bits = cells.column(Bits), *errors = cells.has(Errors) ? cells.column(Errors) : nullptr;
+    const u64 *bits = cells.column(Bits),
+              *errors = cells.has(Errors) ? cells.column(Errors) : nullptr;
     const u64* spreads = errors ? cells.ensure(Spreads) : nullptr;
     double *values = room_in(factor.values, count), *sizes = room_in(factor.sizes, count),
            *reaches = room_in(factor.reaches, count);
@@ -60,7 +61,9 @@ void prepare(Workspace::Factor& factor, Columns& cells, double tiny, std::size_t
     std::fill_n(squares, lines, 0), std::fill_n(variances, lines, 0);
     vectorized([=] {
         auto variance_at = [=](std::size_t i) {
-            return branchless::Real{0, bit_cast<double>(errors[i]), bit_cast<double>(spreads[i]), 0, 0}.variance();
+            return branchless::Real{0, bit_cast<double>(errors[i]), bit_cast<double>(spreads[i]), 0,
+                                    0}
+                .variance();
         };
         auto square_at = [=](std::size_t i) { return values[i] * values[i]; };
         auto add_up = [=](double* totals, auto term_at) {
@@ -119,7 +122,8 @@ struct Policy {
         using branchless::larger;
         const double squares = larger(square(terms.mass) * per_term, square(terms.sum));
         const double partial_sums = larger(square(before), square(before + terms.sum)) + squares;
-        return variance_before + larger(terms.carried, terms.relative * squares) + rounding * partial_sums;
+        return variance_before + larger(terms.carried, terms.relative * squares) +
+               rounding * partial_sums;
     }
 };
 
@@ -128,7 +132,8 @@ struct RowOfTerms {
     const double *sums, *masses, *reaches, *squares, *variances, *ratios;
     double own_squares, own_variances, own_ratio;
 
-    RowOfTerms(const Workspace& space, const double* all_reaches, std::size_t row, std::size_t n, double per_term)
+    RowOfTerms(const Workspace& space, const double* all_reaches, std::size_t row, std::size_t n,
+               double per_term)
         : sums(&space.sums[row * n]),
           masses(&space.masses[row * n]),
           reaches(all_reaches + row * n),
@@ -165,12 +170,13 @@ bool accumulate_row(const Op& op, const Policy& given, const RowOfTerms& terms, 
         Mask failed = 0;
         FOR_RANGE(i, range) {
             Real before{bit_cast<double>(bits[i]), bit_cast<double>(errors[i]),
-                              bit_cast<double>(spreads[i]), 0, 0};
+                        bit_cast<double>(spreads[i]), 0, 0};
             Addends own = row[i - range.first];
             const double mass = policy.mass(own, before.value, before.error);
-            const double error = pick(mask(mass <= r.top), policy.error(own, mass, before.error), OPEN);
+            const double error =
+                pick(mask(mass <= r.top), policy.error(own, mass, before.error), OPEN);
             Real after = r.settle(own.sum + before.value, error, 0, 0,
-                                        policy.variance(own, before.value, before.variance()));
+                                  policy.variance(own, before.value, before.variance()));
             target.set(i, after);
             failed |= ~mask(after.size() <= r.top);
         }
@@ -185,8 +191,10 @@ void add_floats(const At& at, const Policy& policy, Columns& a, Columns& b, Colu
     prepare(space.a, a, FORMATS[op.source].tiny, sizes.m, sizes.k, true);
     prepare(space.b, b, FORMATS[op.immediate[13]].tiny, sizes.k, sizes.n, false);
     double* panel = room_in(space.panel, PANEL_COLUMNS * sizes.k);
-    auto multiplied = [&](std::vector<double> Workspace::Factor::* array, std::vector<double>& into) {
-        gemm((space.a.*array).data(), (space.b.*array).data(), room_in(into, sizes.m * sizes.n), sizes, panel);
+    auto multiplied = [&](std::vector<double> Workspace::Factor::* array,
+                          std::vector<double>& into) {
+        gemm((space.a.*array).data(), (space.b.*array).data(), room_in(into, sizes.m * sizes.n),
+             sizes, panel);
         return into.data();
     };
     multiplied(&Workspace::Factor::values, space.sums);
@@ -221,7 +229,8 @@ void add_integers(const Op& op, const Columns& a, const Columns& b, const Column
         for (std::size_t row = 0; row < sizes.m; ++row) {
             for (std::size_t k = 0; k < sizes.k; ++k) {
                 const u64 factor = factors[row * sizes.k + k];
-                FOR_RANGE(i, (Range{0, sizes.n})) totals[row * sizes.n + i] += factor * lines[k * sizes.n + i];
+                FOR_RANGE(i, (Range{0, sizes.n}))
+                totals[row * sizes.n + i] += factor * lines[k * sizes.n + i];
             }
         }
     });
@@ -263,7 +272,8 @@ void mark_results(Machine& machine, const Op& op, Team team, const Columns& a, c
             if (!is_float(op.type) && !are_exact(rows[i], columns[j])) cell.open();
             cell.tag = std::max({c[at].tag, rows[i].tag, columns[j].tag});
             if (machine.trace)
-                cell.node = trace_element(machine, op, team, at, cell, {rows[i].node, columns[j].node, c[at].node});
+                cell.node = trace_element(machine, op, team, at, cell,
+                                          {rows[i].node, columns[j].node, c[at].node});
             made.set(at, cell);
         }
     }
@@ -285,7 +295,8 @@ void multiply(Machine& machine, const Op& op) {
     each_whole_team(machine, op, result, [&](Team team) {
         const Borrowed a = left.gather(machine, team, op.in.from(0, length_a));
         const Borrowed b = right.gather(machine, team, op.in.from(length_a, length_b));
-        const Borrowed c = result.gather(machine, team, op.in.from(length_a + length_b, op.out.count));
+        const Borrowed c =
+            result.gather(machine, team, op.in.from(length_a + length_b, op.out.count));
         const Borrowed made(machine.scratch, result.size());
         if (is_float(op.type))
             add_floats(At{machine, op, team[0]}, policy, *a, *b, *c, *made, sizes);

@@ -95,7 +95,7 @@ struct Op {
     Span<const i64> immediate;
     const u32* registers;  // `out`, as it was before the allocation
     u32 index, site, flags;
-    Type type, source;  // of the result, and of the first operand
+    Type type, source;            // of the result, and of the first operand
     bool reaches_others = false;  // what it computes may flow to another invocation
     bool is_unrounded = false, is_directed = false;
     u64 mask;         // of the result's bits

@@ -21,8 +21,9 @@ void move(Machine& machine, const Op& op) { copy(machine, op.out[0], op.in[0]); 
 
 void fill(Machine& machine, const Op& op) {
     for (i64 at = 0; at < op.immediate[1]; ++at) copy(machine, u32(op.immediate[0] + at), op.in[0]);
-    machine.work += u64(op.immediate[1]) *
-                    (machine.slots[std::size_t(op.immediate[0])].is_uniform ? 2 : machine.active.count);
+    machine.work +=
+        u64(op.immediate[1]) *
+        (machine.slots[std::size_t(op.immediate[0])].is_uniform ? 2 : machine.active.count);
 }
 
 // Immediates: a variable's first slot, its length, and an offset. Returns 0 if it leads nowhere.

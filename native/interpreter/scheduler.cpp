@@ -172,7 +172,8 @@ void Scheduler::commit(GroupResult& result) {
         }
         Ledger& ledger = ledgers_[effects.memory];
         for (const ByteRange& range : effects.reads) ledger.read.add(range);
-        for (const StoredRun& run : effects.harvest.runs) ledger.written.add({run.offset, run.end()});
+        for (const StoredRun& run : effects.harvest.runs)
+            ledger.written.add({run.offset, run.end()});
         ledger.stored->add(effects.harvest, outputs[effects.memory]);
         ledger.stored->is_unsettled |= effects.is_unsettled;
     }

@@ -59,7 +59,8 @@ public:
     bool is_unsettled(std::size_t memory) const;
     bool is_overrun(std::size_t object) const;
     // Also brings that memory's output up to date.
-    std::shared_ptr<StoredScalars> stored(std::size_t memory, bool by_last_group, bool lacks_groups);
+    std::shared_ptr<StoredScalars> stored(std::size_t memory, bool by_last_group,
+                                          bool lacks_groups);
     // Ascending. The range of an atomic is never merged with that of a plain read.
     std::vector<AccessedRange> reads(std::size_t memory);
 

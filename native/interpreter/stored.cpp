@@ -49,7 +49,8 @@ Harvest::Harvest(const Machine& machine, Memory& memory, u32 since) {
         const Type type = type_in(memory.kinds[at]);
         const Cell cell = memory.cells[at];
         if (is_unwritten_copy(cell)) append_range(unwritten, offset, offset + bytes_of(type));
-        if (is_float(type) || !cell.form || !(cell.error < OPEN)) return add(offset, type, cell, write);
+        if (is_float(type) || !cell.form || !(cell.error < OPEN))
+            return add(offset, type, cell, write);
         // Floats that lie inexactly in an integer are listed as floats.
         for (int part = 0; part < bytes_of(type); part += bytes_of(cell.form)) {
             const Cell bits = slice(cell, bytes_of(type), part, bytes_of(cell.form));
@@ -94,7 +95,8 @@ void StoredScalars::sort() {
 void StoredScalars::expand(Type type, StoredField field, u64 first, u64 end, const u8* buffer,
                            u64* made) const {
     const std::vector<u64>& starts = starts_[type];
-    auto at = std::size_t(std::upper_bound(starts.begin(), starts.end(), first) - starts.begin()) - 1;
+    auto at =
+        std::size_t(std::upper_bound(starts.begin(), starts.end(), first) - starts.begin()) - 1;
     for (; first < end; ++at) {
         const u64 count = std::min(end, starts[at + 1]) - first;
         expand_run(*by_type_[type][at], field, first - starts[at], count, buffer, made);
@@ -111,7 +113,8 @@ void StoredScalars::expand_run(const StoredRun& run, StoredField field, u64 skip
         std::transform(start, start + std::ptrdiff_t(count), made, word_of);
     };
     auto from_wide = [&](double WideScalar::* member) {
-        from(wide_, run.first_wide, [&](const WideScalar& each) { return bit_cast<u64>(each.*member); });
+        from(wide_, run.first_wide,
+             [&](const WideScalar& each) { return bit_cast<u64>(each.*member); });
     };
     switch (field) {
         case StoredField::Offsets:

@@ -57,7 +57,8 @@ public:
 
     u64 count(Type type) const { return starts_[type].empty() ? 0 : starts_[type].back(); }
     // Eight bytes for each of the scalars of that type from `first` up to `end`, by their offsets.
-    void expand(Type type, StoredField field, u64 first, u64 end, const u8* buffer, u64* made) const;
+    void expand(Type type, StoredField field, u64 first, u64 end, const u8* buffer,
+                u64* made) const;
     std::vector<AccessedRange> ranges() const;
     const std::vector<ByteRange>& unwritten() const { return unwritten_; }
 

@@ -61,11 +61,9 @@ void shuffle(Machine& machine, const Op& op) {
             const bool is_there =
                 source.bits < machine.shape.subgroup_size &&
                 (is_full || std::binary_search(team.begin(), team.end(), first + source.bits));
-            Cell cell = is_there
-                             ? values[first + u32(source.bits)]
-                             : open_value(source.is_exact() ? tag_of(Flaw::Unset, op.site) : 0);
-            if (!source.is_exact())
-                cell.open(), cell.tag = std::max(cell.tag, source.tag);
+            Cell cell = is_there ? values[first + u32(source.bits)]
+                                 : open_value(source.is_exact() ? tag_of(Flaw::Unset, op.site) : 0);
+            if (!source.is_exact()) cell.open(), cell.tag = std::max(cell.tag, source.tag);
             made.set(lane, recorded(machine, op, lane, cell, cell.node, source.node));
         }
     });

@@ -117,7 +117,8 @@ public:
     std::optional<u32> axis_of_rows(u32 rows) const {
         if (rank != 2 || clip_[0] || clip_[1] < rows || clip_[2] || clip_[3] < columns_) return {};
         const bool is_plain_view = view_rank_ == 2 && extents_[0] == span_[0] &&
-                                   extents_[1] == span_[1] && steps_[0] == span_[1] && steps_[1] == 1;
+                                   extents_[1] == span_[1] && steps_[0] == span_[1] &&
+                                   steps_[1] == 1;
         if ((view_rank_ && !is_plain_view) || (u64(span_[0]) * span_[1]) >> 32) return {};
         const u32 axis = view_rank_ ? order_[0] : 0;
         if (span_[axis] < rows || span_[1 - axis] != columns_) return {};

@@ -49,9 +49,7 @@ void Machine::start_trace(std::size_t limit, int focus) {
 void Machine::run_traced(const Op& op) {
     const bool is_index = op.operation->name == "Index", is_select = op.operation->name == "Select";
     auto compute = [&](u32 lane) {
-        auto operand = [&](u32 at) {
-            return slots[op.in[std::min(at, op.in.count - 1)]][lane];
-        };
+        auto operand = [&](u32 at) { return slots[op.in[std::min(at, op.in.count - 1)]][lane]; };
         Cell cell = op.operation->scalar(At{*this, op, lane}, operand(0), operand(1), operand(2));
         if (is_select) {
             cell.node = trace->add(op, lane, cell, 0, {operand(operand(0).bits ? 1 : 2).node},

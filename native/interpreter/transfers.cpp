@@ -82,11 +82,13 @@ struct Clearing {
         const Columns& pointers = machine.columns_of(slot);
         if (machine.has_any(pointers, Errors)) return false;
         const u64 *bits = pointers.column(Bits), *is_active = machine.is_active;
-        return !vectorized([=, first = bits[machine.active[0]], range = machine.range, shift = shift,
-                            last = room - 1, offset = offset, misfit = misfit, start = u64(spot.offset)] {
+        return !vectorized([=, first = bits[machine.active[0]], range = machine.range,
+                            shift = shift, last = room - 1, offset = offset, misfit = misfit,
+                            start = u64(spot.offset)] {
             u64 outside = 0, odd = 0;
             FOR_VECTORS(i, range) {
-                const u64 pointer = first ^ ((first ^ bits[i]) & is_active[i]), at = pointer + shift;
+                const u64 pointer = first ^ ((first ^ bits[i]) & is_active[i]),
+                          at = pointer + shift;
                 outside |= at | (last - at), odd |= pointer + offset;
                 offsets[i] = start + at;
             }
@@ -143,8 +145,11 @@ void load(Machine& machine, const Op& op) {
     Columns* made[MAX_PARTS];
     for (u32 part = 0; part < op.out.count; ++part) made[part] = machine.registers.take();
     Memory* memory = clearing.spot.memory;
-    const Loads loads{places->column(Bits), machine.is_active, machine.range,
-                      {machine.order.now, op.site}, op.out.count};
+    const Loads loads{places->column(Bits),
+                      machine.is_active,
+                      machine.range,
+                      {machine.order.now, op.site},
+                      op.out.count};
     if (!clearing.holds_all(machine, op.in[0], places->column(Bits)) ||
         !machine.load_many(op, *memory, loads, made))
         load_each(machine, op, clearing, made);
@@ -160,9 +165,11 @@ void store(Machine& machine, const Op& op) {
     u32 done = 0;
     if (clearing.holds_all(machine, op.in[0], places->column(Bits))) {
         const Columns* values[MAX_PARTS];
-        for (u32 part = 0; part < parts; ++part) values[part] = &machine.columns_of(op.in[1 + part]);
-        const Stores stores{places->column(Bits), values, machine.active.first,
-                            machine.active.count, {machine.order.now, op.site}, parts};
+        for (u32 part = 0; part < parts; ++part)
+            values[part] = &machine.columns_of(op.in[1 + part]);
+        const Stores stores{places->column(Bits),         values,
+                            machine.active.first,         machine.active.count,
+                            {machine.order.now, op.site}, parts};
         done = u32(machine.store_many(op, *clearing.spot.memory, stores));
     }
     for (u32 lane : machine.active.from(done, machine.active.count - done)) {

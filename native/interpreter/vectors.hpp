@@ -22,12 +22,13 @@
 #define INDEPENDENT __pragma(loop(ivdep))
 #endif
 
-#define FOR_RANGE(i, range) INDEPENDENT for (std::size_t i = (range).first; (i) < (range).end; ++(i))
+#define FOR_RANGE(i, range) \
+    INDEPENDENT for (std::size_t i = (range).first; (i) < (range).end; ++(i))
 
 // For a range of whole vectors. Saying so spares the compiler a loop for the remainder.
-#define FOR_VECTORS(i, range)                                                                    \
-    INDEPENDENT for (std::size_t i = (range).first, count_ = (range).size() / VECTOR * VECTOR,   \
-                                 done_ = 0;                                                      \
+#define FOR_VECTORS(i, range)                                                                  \
+    INDEPENDENT for (std::size_t i = (range).first, count_ = (range).size() / VECTOR * VECTOR, \
+                     done_ = 0;                                                                \
                      done_ < count_; ++done_, ++(i))
 
 namespace interpreter {
@@ -51,8 +52,9 @@ struct Range {
 // Each takes a copy of the loop, so that the compiler can keep what it captured in registers.
 #ifdef HAS_WIDER_VECTORS
 #define WITH_AVX2 __attribute__((target("avx2,fma,bmi,bmi2"), flatten, noinline))
-#define WITH_AVX512 \
-    __attribute__((target("avx2,fma,bmi,bmi2,avx512f,avx512dq,avx512vl,avx512bw"), flatten, noinline))
+#define WITH_AVX512                                                                         \
+    __attribute__((target("avx2,fma,bmi,bmi2,avx512f,avx512dq,avx512vl,avx512bw"), flatten, \
+                   noinline))
 
 template <class Loop>
 WITH_AVX2 auto with_avx2(const Loop& given) {
