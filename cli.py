@@ -1,17 +1,19 @@
 """The command line. Commands import the rest when they run, so that --help is quick."""
 
-import io
+import gc
+import os
 import signal
-import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
+from coopcheck.base import streams
 from coopcheck.base.errors import CoopcheckError
 from coopcheck.base.text import printable
 from coopcheck.commands.options import (
     DRIVER,
+    allow_python_option,
     as_device_option,
     checking_options,
     device_options,
@@ -105,10 +107,13 @@ def devices(**options: Any) -> int:
 @click.option(
     "--cluster", metavar="ADDRESS", help="Send the interpreter's work to this Dask scheduler."
 )
+@allow_python_option
 @interpreter_options
 @testing_options
 def run(list_only: bool, **options: Any) -> int:
     """Check cases against numpy and a software shader. Default: the built-in suite."""
+    # Workers do the arithmetic. Here, numpy's threads would only spin while they start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from coopcheck.commands.run import RunCommand
 
     testing = take_testing(options)
@@ -140,15 +145,17 @@ def run(list_only: bool, **options: Any) -> int:
     "--first",
     metavar="N",
     type=click.IntRange(1),
-    default=2,
-    help="Dispatches to take of each pipeline and shape. Default: 2.",
+    help="Take only this many dispatches of each pipeline and shape.",
 )
-@click.option("--all", "everything", is_flag=True, help="Take every dispatch.")
+@click.option("--all", "everything", is_flag=True, help="Take every dispatch, as is the default.")
 @click.option(
-    "--range", "span", metavar="FIRST-LAST", help="Take every dispatch with such a number."
+    "--range", "span", metavar="FIRST-LAST", help="Take only the dispatches with such numbers."
 )
 @click.option(
-    "--max-size", metavar="SIZE", default="4GiB", help="Stop recording here. Default: 4GiB."
+    "--max-size",
+    metavar="SIZE",
+    default="4GiB",
+    help="Beyond this, drop the inputs of dispatches that passed. Default: 4GiB.",
 )
 @click.option(
     "--stop-after",
@@ -156,12 +163,21 @@ def run(list_only: bool, **options: Any) -> int:
     type=seconds_type,
     help="End a program that is still running then.",
 )
+@click.option("--stop-at-first", is_flag=True, help="End the program at the first wrong value.")
+@click.option(
+    "--baseline",
+    "baselines",
+    metavar="FILE",
+    type=Path,
+    multiple=True,
+    help="Fail only on what is new since these results.",
+)
 @click.option("--no-check", is_flag=True, help="Only record.")
 @click.option("--driver", metavar=DRIVER, help="For the program. Default: the installed drivers.")
 @interpreter_options
 @testing_options
 def capture(**options: Any) -> int:
-    """Run a program, record its dispatches, and find the first bad one."""
+    """Run a program, judge each of its dispatches, and find the first bad one."""
     from coopcheck.commands.capture import CaptureCommand
 
     testing = take_testing(options)
@@ -169,13 +185,14 @@ def capture(**options: Any) -> int:
 
 
 @coopcheck.command()
-@click.argument("results", metavar="RESULTS.json", type=Path)
+@click.argument("results", metavar="RESULTS.json|CAPTURE", type=Path)
 @click.argument("case_id")
 @click.option(
     "--at",
     metavar="[BUFFER:]INDEX",
     help="Such as 17, 2,5 or y:17. Default: the first wrong element.",
 )
+@allow_python_option
 @offline_option
 def why(**options: Any) -> int:
     """Show how one element was computed, line by line, back to the inputs."""
@@ -185,13 +202,18 @@ def why(**options: Any) -> int:
 
 
 @coopcheck.command()
-@click.argument(
-    "paths", metavar="OLD.json NEW.json [MORE.json]...", nargs=-1, required=True, type=Path
+@click.argument("paths", metavar="OLD NEW [MORE]...", nargs=-1, required=True, type=Path)
+@click.option(
+    "--json", "json_path", metavar="FILE", type=Path, help="Write the comparison of captures here."
 )
 @html_option
 @click.option("--all", "all_ids", is_flag=True, help="List every id, not ten of each kind.")
 def diff(**options: Any) -> int:
-    """Show what changed between runs. The shards of a run are taken together."""
+    """Find where two captures part, or show what changed between result files.
+
+    Give two capture folders, or the JSON results of two or more runs. The shards of a run are
+    taken together.
+    """
     from coopcheck.commands.diff import diff
 
     return diff(**options)
@@ -211,6 +233,7 @@ def diff(**options: Any) -> int:
     default=600,
     help="For shrinking a whole shader. Default: 600.",
 )
+@allow_python_option
 @device_options
 def repro(**options: Any) -> int:
     """Shrink a failure, and write it as a C++ program with a report."""
@@ -258,6 +281,7 @@ def bench(patterns: tuple[str, ...], size: tuple[int, int, int] | None, **option
 
 @coopcheck.command()
 @click.argument("file", metavar="SHADER", type=Path)
+@click.option("--entry", metavar="NAME", help="Needed only if there are several.")
 @source_options
 @click.option(
     "--spec",
@@ -382,9 +406,11 @@ def layout(at: tuple[int, int] | None, as_json: bool, **setters: Any) -> int:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a CI's cancel keeps results too
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows is not UTF-8
-    coopcheck(prog_name="coopcheck")
+    try:
+        with streams.guarded():
+            coopcheck(prog_name="coopcheck")
+    finally:
+        gc.freeze()  # so that Python does not search all objects for cycles just to exit
 
 
 if __name__ == "__main__":

@@ -30,10 +30,11 @@ def repro(
     driver: str | None,
     options: Options,
     seconds: float = 600,
+    allow_python: bool = False,
 ) -> int:
     run = read_run(results)
     recorded = _failure(run, case_id, results)
-    source = case_of(recorded, results)
+    source = case_of(recorded, results, allow_python)
     check_is_empty(folder)
     target = open_target(options, driver)
     tasks = CaseTasks(target.setup, run.seed)

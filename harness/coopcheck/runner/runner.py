@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from coopcheck.base.workers.feed import Feed
 from coopcheck.base.workers.pool import Loss, run_tasks
 from coopcheck.base.workers.process import Worker
 from coopcheck.checking.conclusion import concluded
@@ -17,6 +18,7 @@ from coopcheck.explain.failure import LOCATING
 from coopcheck.model.case import Case
 from coopcheck.model.diagnosis import Diagnosis
 from coopcheck.model.evidence import Evidence
+from coopcheck.model.jobs import Missing
 from coopcheck.model.options import CheckOptions
 from coopcheck.model.result import Result
 from coopcheck.model.verdict import PathName, Verdict
@@ -45,7 +47,7 @@ class Runner:
     spare: list[Worker] | None = None  # workers that outlive one call
     check: CaseCheck = pipeline.check
 
-    def run(self, cases: Sequence[Case], alone: bool = False) -> Generator[Result]:
+    def run(self, cases: Sequence[Case] | Feed[Case], alone: bool = False) -> Generator[Result]:
         """`alone` runs one case at a time, each in a new process."""
         outcomes = run_tasks(
             _CheckInWorker(
@@ -65,6 +67,10 @@ class Runner:
             for case, outcome in outcomes:
                 if not isinstance(outcome, Loss):
                     yield outcome
+                elif outcome.is_out_of_memory and alone:
+                    yield _too_large(case, outcome)
+                elif outcome.is_out_of_memory:  # the other workers get nothing new meanwhile
+                    yield from self.run([case], alone=True)
                 elif outcome.label == READING:
                     raise crashed_on(str(case.parameters.shader), outcome.cause, READING)
                 elif outcome.label == LOCATING:  # only a variant of the shader crashed
@@ -92,6 +98,14 @@ def lost(blank: Result, loss: Loss) -> Result:
         blank, diagnosis=Diagnosis(str(loss)), phase=loss.phase, stopped_in=loss.label or None
     )
     return concluded(result, Evidence(ending="timeout" if loss.timed_out else "crash"))
+
+
+def _too_large(case: Case, loss: Loss) -> Result:
+    """The host's lack of memory says nothing about the shader or the driver."""
+    reason = f"this machine ran out of memory twice while checking it: {loss}"
+    missing = (Missing(PathName.INTERPRETER, reason),)
+    result = Result.of(case, missing=missing, diagnosis=Diagnosis(f"Not checked: {reason}."))
+    return concluded(result, Evidence(has_run=True, is_refused=True))
 
 
 def compared_with_repeat(first: Result, again: Result, where: str) -> Result:
