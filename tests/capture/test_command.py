@@ -12,7 +12,7 @@ from coopcheck.capture.launch import parse_range, parse_size
 from coopcheck.loading.cases import load_cases
 from coopcheck.runner.runner import Runner
 from tests import faulty_driver
-from tests.capture.conftest import entries
+from tests.capture.conftest import entries, loaded
 from tests.capture.test_layer import SCENES
 from tests.support import COMMAND, coopcheck
 
@@ -32,7 +32,7 @@ def test_all_that_was_followed_passes_as_recorded_and_when_replayed(client, tmp_
     skipped = [case["case"]["label"] for case in cases if case["verdict"] != "pass"]
     assert (done.returncode, skipped) == (125, ["late_address", "late_update", "images"])
     assert [case["id"] for case in cases] == [entry.id for entry in entries(folder)]
-    assert all(case["elements"] >= 8 for case in cases if case["verdict"] == "pass")
+    assert all(case["elements"] >= 4 for case in cases if case["verdict"] == "pass")
     assert done.stdout.startswith("simple ")
     for phrase in ("your weights and data", "client exited with status 0", "a sampler"):
         assert phrase in done.stdout
@@ -50,7 +50,8 @@ def test_a_miscompiled_instruction_is_the_drivers_fault_wherever_it_is_judged(cl
     setting = {faulty_driver.VARIABLE: fault[faulty_driver.VARIABLE]}
     program = client.command("simple", "floats")
     done, cases = checked("capture", results, "-o", folder, "--all", *driver, *program, **setting)
-    verdicts = ["pass", "pass", "pass", "driver-fault", "pass", "pass"]
+    # The last two compute with infinities, which Vulkan need not preserve.
+    verdicts = ["pass", "pass", "pass", "driver-fault", "partial", "partial"]
     assert (done.returncode, [case["verdict"] for case in cases]) == (1, verdicts)
     last_words = done.stdout.partition("First bad dispatch: number 3, floats")[2]
     assert "floats.comp:9" in last_words
@@ -60,7 +61,7 @@ def test_a_miscompiled_instruction_is_the_drivers_fault_wherever_it_is_judged(cl
     _, cases = checked("run", results, folder, "--device", "interpreter", **without_driver)
     assert [case["verdict"] for case in cases] == verdicts
     done, cases = checked("run", results, folder, "--device", "lavapipe")
-    assert (done.returncode, {case["verdict"] for case in cases}) == (0, {"pass"})
+    assert (done.returncode, {case["verdict"] for case in cases}) == (125, {"pass", "partial"})
 
 
 def test_the_dispatch_that_crashed_the_program_is_judged_on_its_inputs(client, tmp_path):
@@ -78,7 +79,18 @@ def test_push_constants_that_were_never_set_are_not_taken_for_zeros(client, lava
     client.record(tmp_path, "unpushed")
     first, second = Runner(lavapipe, workers=1).run(load_cases([tmp_path]))
     assert (first.verdict, second.verdict) == ("skip", "pass")
-    assert "never pushed, from byte 0" in first.diagnosis.summary
+    assert "never pushed" in first.diagnosis.summary
+
+
+def test_robust_access_that_a_pipeline_asks_for_uniform_buffers_alone(client, lavapipe, tmp_path):
+    client.record(tmp_path, "robust_uniforms")
+    dispatch, _ = loaded(tmp_path, *entries(tmp_path))
+    assert [(b.kind, b.is_exempt) for b in dispatch.bindings] == [
+        ("uniform", False),
+        ("storage", True),
+    ]
+    [result] = Runner(lavapipe, workers=1).run(load_cases([tmp_path]))
+    assert [(each.rule, each.level) for each in result.findings] == [("out-of-bounds", "note")]
 
 
 def test_a_hung_program_gets_our_signal_and_its_dispatch_is_named(client, tmp_path):

@@ -6,7 +6,13 @@ from math import prod
 from msgspec.structs import replace
 
 from coopcheck._registry import FORMATS
-from coopcheck.capture.records import MAX_DESCRIPTORS, MAX_DISPATCH_BYTES, Device, Record
+from coopcheck.capture.records import (
+    MAX_DESCRIPTORS,
+    MAX_DISPATCH_BYTES,
+    Device,
+    Record,
+    Robustness,
+)
 from coopcheck.capture.store import Store, damaged
 from coopcheck.model.dispatch import NULL, PUSH, Binding, Dispatch, Region
 from coopcheck.model.jobs import Recording
@@ -38,10 +44,16 @@ def assemble(store: Store, digest: str, name: str) -> tuple[Dispatch, Recording]
     # The check needs a buffer to look at, even if the shader has none.
     buffers = tuple(contents(each.before, each.size) for each in record.buffers) or (bytes(4),)
     regions = tuple(Region(name=each.name, address=each.address) for each in record.buffers)
-    robustness = {
-        "default": {ROBUST, ROBUST_2}.intersection(device.features),
-        "off": set(),
-    }.get(pipeline.robustness, {ROBUST, pipeline.robustness})
+    of_storage = _robust_features(pipeline.robustness, device)
+    of_uniforms = _robust_features(pipeline.uniform_robustness or pipeline.robustness, device)
+    # A dispatch has one level of robustness. Where both kinds have some, the weaker promise holds.
+    robustness = (of_storage & of_uniforms) or (of_storage | of_uniforms)
+    bindings = tuple(
+        replace(each, is_exempt=not (of_uniforms if each.kind == "uniform" else of_storage))
+        if robustness
+        else each
+        for each in record.bindings
+    )
     constants = {each.id: bytes.fromhex(each.value) for each in pipeline.constants if each.value}
     dispatch = Dispatch(
         spirv=store.read(record.spirv),
@@ -54,7 +66,7 @@ def assemble(store: Store, digest: str, name: str) -> tuple[Dispatch, Recording]
         outputs=tuple(i for i, each in enumerate(record.buffers) if each.is_written),
         robust=bool(robustness),
         entry=pipeline.entry,
-        bindings=record.bindings,
+        bindings=bindings,
         pointers=record.pointers,
         base_group=record.base_group,
         full_subgroups=pipeline.full_subgroups,
@@ -67,6 +79,13 @@ def assemble(store: Store, digest: str, name: str) -> tuple[Dispatch, Recording]
     after = {i: contents(b.after, b.size) for i, b in enumerate(record.buffers) if b.after}
     outcome = Outcome({i: after.get(i, buffers[i]) for i in dispatch.returned})
     return replace(dispatch, outputs=dispatch.returned), Recording(device.info, outcome, digest)
+
+
+def _robust_features(stated: Robustness, device: Device) -> set[str]:
+    """Vulkan specification, VkPipelineRobustnessCreateInfo."""
+    if stated == "default":
+        return {ROBUST, ROBUST_2}.intersection(device.features)
+    return set() if stated == "off" else {ROBUST, stated}
 
 
 def _faults(record: Record) -> Iterator[str]:

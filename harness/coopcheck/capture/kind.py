@@ -12,10 +12,7 @@ from coopcheck.capture.assemble import assemble, read_record
 from coopcheck.capture.index import read_index
 from coopcheck.capture.records import INDEX, Count, IndexEntry
 from coopcheck.capture.store import Store
-from coopcheck.capture.unset_push import require_pushed
-from coopcheck.cases.jobs.whole_plan import plan_around
 from coopcheck.engines.engine import RefusalError
-from coopcheck.engines.shader import module_of
 from coopcheck.model.case import Case
 from coopcheck.model.jobs import Executor, Plan
 from coopcheck.model.kind import Kind
@@ -66,6 +63,11 @@ class Captured(Kind, frozen=True, kw_only=True):
         return [Path(self.folder, INDEX), *map(store.path, digests)]
 
     def prepare(self, rng: RandomState, device: Executor) -> Plan:
+        # Only a worker needs these, and they are slow to import.
+        from coopcheck.capture.unset_push import require_pushed
+        from coopcheck.cases.jobs.whole_plan import plan_around
+        from coopcheck.engines.shader import module_of
+
         entry = self.entry
         if entry.is_dropped:
             raise RefusalError(DROPPED)

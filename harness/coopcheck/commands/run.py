@@ -1,10 +1,11 @@
 """coopcheck run"""
 
 import dataclasses
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 from rich.text import Text
@@ -12,8 +13,7 @@ from rich.text import Text
 from coopcheck.base.errors import BadInputError, NothingTestedError
 from coopcheck.base.text import require_utf8_name
 from coopcheck.base.workers.process import Worker
-from coopcheck.capture.between import StoredRunChecks
-from coopcheck.capture.dispatch_check import check_dispatch
+from coopcheck.capture.kind import Captured
 from coopcheck.commands import notify
 from coopcheck.commands.testing import Options, Testing
 from coopcheck.commands.watching import watch
@@ -30,7 +30,10 @@ from coopcheck.reports.wording import counted
 from coopcheck.resume.inputs import Inputs, paths_in
 from coopcheck.resume.journal import Journal, Opened
 from coopcheck.runner.execution import results_of
-from coopcheck.runner.runner import DEFAULT_WORKERS, Runner
+from coopcheck.runner.runner import DEFAULT_WORKERS, CaseCheck, Runner, check_case
+
+if TYPE_CHECKING:
+    from coopcheck.capture.between import StoredRunChecks
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,9 +132,10 @@ class RunCommand:
         with ExitStack() as outer, testing.reporting(list(sources), self.shard, sources):
             journal = self._journal(testing, options)
             outer.enter_context(journal)
-            between = StoredRunChecks(cases)
+            check, between = _checks_for(cases)
+            accept = between.accept if between else Result.plain
             for result in journal.finished(cases):
-                testing.add_pending_repeat(between.accept(result))
+                testing.add_pending_repeat(accept(result))
             if self.resume:
                 message = f"Resuming with {counted(len(testing.results), 'case')} done."
                 if journal.outdated:
@@ -146,7 +150,7 @@ class RunCommand:
                 starting=journal.starting,
                 spare=spare,
                 check_options=replace(options.check_options, run_invalid=self.run_invalid),
-                check=check_dispatch,
+                check=check,
             )
             if self.cluster is not None:
                 runner = outer.enter_context(_on_cluster(runner, self.cluster))
@@ -155,11 +159,12 @@ class RunCommand:
                 len(cases),
                 testing,
                 journal,
-                between,
+                accept,
             )
-            for result in between.finish(testing.results, options.ignore):
-                testing.keep(result)
-            testing.notes += between.notes
+            if between:
+                for result in between.finish(testing.results, options.ignore):
+                    testing.keep(result)
+                testing.notes += between.notes
 
     def _journal(self, testing: Testing, options: Options) -> Journal:
         setup = testing.target.setup
@@ -171,6 +176,16 @@ class RunCommand:
         return Journal(
             options.json_path, opened, self.resume, None if is_default else settings, self.repeat
         )
+
+
+def _checks_for(cases: list[Case]) -> "tuple[CaseCheck, StoredRunChecks | None]":
+    """The checks of a capture are slow to import, so a run without one does without them."""
+    if not any(isinstance(case.parameters, Captured) for case in cases):
+        return check_case, None
+    from coopcheck.capture.between import StoredRunChecks
+    from coopcheck.capture.dispatch_check import check_dispatch
+
+    return check_dispatch, StoredRunChecks(cases)
 
 
 def _on_cluster(runner: Runner, address: str) -> AbstractContextManager[Runner]:
@@ -188,7 +203,7 @@ def _follow(
     total: int,
     testing: Testing,
     journal: Journal,
-    between: StoredRunChecks,
+    accept: Callable[[Result], Result],
 ) -> None:
     failing = {result.id for result in testing.results.values() if not result.as_expected}
 
@@ -196,7 +211,7 @@ def _follow(
         return f"{len(failing):,} failing" if failing else ""
 
     with closing(results), progress(total, remark, len(testing.results)) as show_done:
-        for result in map(between.accept, results):
+        for result in map(accept, results):
             journal.finishing(result)
             testing.add_pending_repeat(result)
             if not result.as_expected:

@@ -9,6 +9,7 @@ from functools import cached_property, partial
 
 from msgspec.structs import replace
 
+from coopcheck.base.workers.phases import LOCATING
 from coopcheck.checking import interpretation
 from coopcheck.checking.bounds import disputed
 from coopcheck.checking.collect import Collected
@@ -35,7 +36,6 @@ from coopcheck.model.verdict import Verdict
 from coopcheck.numerics.compare import compare, symptoms
 from coopcheck.numerics.mistakes.wording import whereabouts
 
-LOCATING = "locating the fault"  # the label under which variants of a shader run
 PRECISION = Cause("precision", "precision that Vulkan does not promise", is_replayed=False)
 
 

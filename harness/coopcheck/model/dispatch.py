@@ -42,6 +42,7 @@ class Binding(Struct, frozen=True, kw_only=True):
     offset: int = 0
     size: int | None = None  # by default up to the end
     image: Image | None = None
+    is_exempt: bool = False  # from the dispatch's robust buffer access, by its pipeline's choice
 
 
 class Pointer(Struct, frozen=True, kw_only=True):

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from coopcheck.base.workers.feed import Feed
+from coopcheck.base.workers.phases import LOCATING
 from coopcheck.base.workers.pool import Loss, run_tasks
 from coopcheck.base.workers.process import Worker
 from coopcheck.checking.conclusion import concluded
 from coopcheck.engines.vulkan.session import Announce, Session, Setup, open_session
 from coopcheck.engines.vulkan.survey import Target
-from coopcheck.explain.failure import LOCATING
 from coopcheck.model.case import Case
 from coopcheck.model.diagnosis import Diagnosis
 from coopcheck.model.evidence import Evidence
@@ -22,7 +22,6 @@ from coopcheck.model.jobs import Missing
 from coopcheck.model.options import CheckOptions
 from coopcheck.model.result import Result
 from coopcheck.model.verdict import PathName, Verdict
-from coopcheck.runner import pipeline
 from coopcheck.spirv.reader import READING, crashed_on
 
 # Most of a run is the driver's compiler, on one core for each worker.
@@ -31,6 +30,12 @@ DEFAULT_WORKERS = min(16, os.cpu_count() or 1)
 # What a worker does with a case, given the seed, the device and the options. It has to be
 # picklable. One that wraps `pipeline.check` may return a subclass of Result, to bring more back.
 CaseCheck = Callable[[Case, int, Session, CheckOptions], Result]
+
+
+def check_case(case: Case, seed: int, session: Session, options: CheckOptions) -> Result:
+    from coopcheck.runner import pipeline  # only a worker needs it, and it is slow to import
+
+    return pipeline.check(case, seed, session, options)
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ class Runner:
     starting: Callable[[Case, bool], None] = lambda case, alone: None
     check_options: CheckOptions = CheckOptions()  # noqa: RUF009 (immutable)
     spare: list[Worker] | None = None  # workers that outlive one call
-    check: CaseCheck = pipeline.check
+    check: CaseCheck = check_case
 
     def run(self, cases: Sequence[Case] | Feed[Case], alone: bool = False) -> Generator[Result]:
         """`alone` runs one case at a time, each in a new process."""

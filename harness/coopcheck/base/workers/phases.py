@@ -13,6 +13,8 @@ class Phase(StrEnum):
     DEVICE_LOST = "device lost"
 
 
+LOCATING = "locating the fault"  # the label under which variants of a shader run
+
 listeners: list[Callable[[Phase, str], None]] = []  # empty outside a worker
 followers: list[Callable[[float], None]] = []  # a worker's pipe, or the parent's progress bar
 

@@ -160,7 +160,8 @@ class Memories:
         for object in range(len(objects)):
             if each := self.bindings.get(object):
                 is_lenient = each.image or each.buffer == NULL
-                robustness = _IMAGE_ROBUSTNESS if is_lenient else dispatch.robustness
+                of_buffers = 0 if each.is_exempt else dispatch.robustness
+                robustness = _IMAGE_ROBUSTNESS if is_lenient else of_buffers
                 place = each.buffer, each.offset, dispatch.size_of(each)
                 self._scheduler.add_object(
                     *place, robustness, each.kind == "uniform", object in frayed
