@@ -121,12 +121,12 @@ def _element_counts(run: PlanRun) -> tuple[int, int]:
             judged += output.elements
             continue
         compared = (each for each in run.interpreted if output.source or run.device_runs_of(each))
-        if reference := next(compared, None):
-            # Several outputs may lie in one buffer, and that is counted once.
-            if (index := reference.index_of(output)) not in counted:
-                counted.add(index)
-                own_stored, own_judged = judged_in(reference.outcome, index)
-                stored, judged = stored + own_stored, judged + own_judged
+        reference = next(compared, None)
+        # Several outputs may lie in one buffer, and that is counted once.
+        if reference and (index := reference.index_of(output)) not in counted:
+            counted.add(index)
+            own_stored, own_judged = judged_in(reference.outcome, index)
+            stored, judged = stored + own_stored, judged + own_judged
     return stored, judged
 
 

@@ -14,6 +14,7 @@ from coopcheck.model.disagreement import Disagreement, ElementValues, HeatMap
 from coopcheck.model.evidence import Evidence
 from coopcheck.model.finding import Finding, Level
 from coopcheck.model.jobs import Missing
+from coopcheck.model.rules import RULES
 from coopcheck.model.verdict import CLEAN, PathName, Verdict
 
 SCHEMA = 1
@@ -83,8 +84,14 @@ class Result(Struct, frozen=True, kw_only=True):
     @property
     def is_latent(self) -> bool:
         """Its behaviour is undefined, and yet every value that was judged is right."""
-        evidence = self.evidence
-        return self.verdict == Verdict.INVALID and evidence.judged > 0 and not evidence.is_wrong
+        is_right = self.evidence.judged > 0 and not self.evidence.is_wrong
+        return self.verdict == Verdict.INVALID and is_right and not self.is_between_dispatches
+
+    @property
+    def is_between_dispatches(self) -> bool:
+        """It has an error that no single dispatch shows, so its right values prove nothing."""
+        rules = (RULES.get(each.rule) for each in self.findings if each.level == Level.ERROR)
+        return any(rule and rule.is_between_dispatches for rule in rules)
 
     @property
     def is_incomplete(self) -> bool:

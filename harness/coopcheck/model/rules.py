@@ -9,6 +9,8 @@ class Rule:
     is_undefined: bool = True  # otherwise the shader is legal, but does not do what was stated
     endangers: bool = False  # could fault or hang a GPU, so the shader is not dispatched
     is_harmless: bool = False  # undefined, but unable to change a value
+    # It lies in how the program uses its shaders. A capture's own barriers hide its effect.
+    is_between_dispatches: bool = False
 
 
 def _legal(summary: str) -> Rule:
@@ -17,6 +19,10 @@ def _legal(summary: str) -> Rule:
 
 def _dangerous(summary: str) -> Rule:
     return Rule(summary, endangers=True)
+
+
+def _between(summary: str) -> Rule:
+    return Rule(summary, is_between_dispatches=True)
 
 
 RULES = {
@@ -51,9 +57,11 @@ RULES = {
     "non-finite": _legal("A NaN or an infinity is made from finite inputs"),
     "wrong-read": _legal("An output is made from other input bytes than it should be"),
     "wrong-operation": _legal("One operation or constant stands between it and its reference"),
-    "missing-barrier": Rule("Two commands touch the same bytes, and nothing orders them"),
-    "unwritten-read": Rule("Memory that nothing wrote reaches an output, an address or a branch"),
-    "host-race": Rule("The host changes memory that a submitted command reads"),
+    "missing-barrier": _between("Two commands touch the same bytes, and nothing orders them"),
+    "unwritten-read": _between(
+        "Memory that nothing wrote reaches an output, an address or a branch"
+    ),
+    "host-race": _between("The host changes memory that a submitted command reads"),
     "missing-host-barrier": Rule("No barrier makes a result visible to the host"),
     "grid-limit": Rule("A dispatch has more workgroups than the device allows"),
     "unset-push-constant": Rule("A shader uses a push constant that the program never set"),

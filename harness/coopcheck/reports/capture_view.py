@@ -150,7 +150,12 @@ def judgement(result: Result) -> str:
     rules = dict.fromkeys(each.rule for each in result.findings if each.level == Level.ERROR)
     if not rules or did_harm(result):
         return said
-    if result.is_latent and is_judged_in_full(result):
+    if result.is_between_dispatches:
+        said = (
+            "The program is at fault, in how it orders or fills memory between its dispatches. "
+            "The values may well be right under a capture, and wrong on another run or device."
+        )
+    elif result.is_latent and is_judged_in_full(result):
         said += " Its values came out right."
     elif result.is_latent:
         said += " Its values came out right, as far as they were judged."
