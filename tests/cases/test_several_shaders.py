@@ -1,7 +1,5 @@
 """Cases with a reference shader, with earlier passes, and with the user's own callback."""
 
-import json
-
 import numpy as np
 import pytest
 
@@ -100,25 +98,24 @@ def test_a_kernel_is_held_against_the_old_one_over_a_sweep(tmp_path):
     assert "reference shader" in first["values"]
 
 
-def test_passes_share_their_buffers(tmp_path):
+@pytest.mark.parametrize(
+    "reference",
+    [
+        'buffers.y = { reference = "a @ x" }',
+        'buffers.y = { shape = ["m"], output = true }\nreference_shader = "plain.comp"',
+    ],
+)
+def test_passes_share_their_buffers(reference, tmp_path):
     keys = """
         shader = "reduce.comp"
         earlier_passes = [{ shader = "split.comp", groups = ["m"] }]
         k = 100
         defines = { PARTS = [7, 8] }
         buffers.partial = { shape = ["m", 8], output = true }
-        [[case]]
-        name = "formula"
-        buffers.y = { reference = "a @ x" }
-        [[case]]
-        name = "shader"
-        reference_shader = "plain.comp"
-        buffers.y = { shape = ["m"], output = true }
     """
-    run(tmp_path, keys)
-    cases = json.loads((tmp_path / "results.json").read_text())["cases"]
-    assert [case["verdict"] for case in cases] == ["shader-fault", "pass"] * 2
-    assert cases[1]["workgroups"]["interpreted"] == 5 + 1
+    short, whole = run(tmp_path, keys + reference).values()
+    assert (short["verdict"], whole["verdict"]) == ("shader-fault", "pass")
+    assert whole["workgroups"]["interpreted"] == 5 + 1
 
 
 def check(shader, **settings):

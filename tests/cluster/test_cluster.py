@@ -115,7 +115,7 @@ def test_results_equal_a_local_runs_though_a_worker_is_killed(
 
         monkeypatch.setattr(runner.client, "submit", submit)
         for result in runner.run(cases):
-            results[result.id] = result
+            results[result.id] = result.plain()
             if len(results) == 3:
                 psutil.Process(cluster.workers[0].pid).kill()
         folders = runner.client.run(lambda dask_worker: dask_worker.local_directory)

@@ -17,7 +17,10 @@ def check_requests(requests, target, **options):
     renamed = [replace(c, id=f"{name}/{c.id}") for name, own in cases.items() for c in own]
     runner = Runner(target, workers=2, check_options=CheckOptions(**options))
     results = {result.id: result for result in runner.run(renamed)}
-    return {name: [results[f"{name}/{c.id}"] for c in own] for name, own in cases.items()}
+    return {
+        name: [replace(results[f"{name}/{c.id}"], id=c.id) for c in own]
+        for name, own in cases.items()
+    }
 
 
 def check_sources(sources, target, **options):

@@ -41,9 +41,15 @@ class DispatchResult(Result, frozen=True, kw_only=True):
 
 def check_dispatch(case: Case, seed: int, device: Executor, options: CheckOptions) -> Result:
     """A `CaseCheck` for any case. A captured one, if interpreted, gives a DispatchResult."""
-    if not isinstance(captured := case.parameters, Captured):
+    if not isinstance(case.parameters, Captured):
         return pipeline.check(case, seed, device, options)
     checked = pipeline.examine(case, seed, device, replace(options, logs_accesses=True))
+    return dispatch_result(case.parameters, checked, options)
+
+
+def dispatch_result(
+    captured: Captured, checked: pipeline.CheckedPlan, options: CheckOptions
+) -> Result:
     interpreted = [each for each in checked.executions if each.is_interpreted]
     findings = list(_parameter_findings(captured, was_interpreted=bool(interpreted)))
     result = with_more_findings(checked.result, findings, options.ignore)

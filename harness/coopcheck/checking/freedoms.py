@@ -24,6 +24,7 @@ from coopcheck.engines.vulkan.engine import Vulkan
 from coopcheck.model.dispatch import NULL, Binding, Dispatch
 from coopcheck.model.evidence import Freedom
 from coopcheck.model.outcome import Outcome
+from coopcheck.spirv.flow import loops_around
 from coopcheck.spirv.module import Module
 
 ARITHMETIC = (
@@ -166,8 +167,11 @@ def _depends_on_reconvergence(execution: Execution, bounds: Outcome) -> bool:
         return any(np.ptp(own[first : first + size]) for first in range(0, len(own), size))
 
     executed = [each for each in operations if np.any(counts.get(wiring.label_of[each], 1))]
-    branches = wiring.controllers(*executed)
-    return any(differs_in_a_subgroup(label) for each in branches for label in targets_of(each))
+    labels = [label for each in wiring.controllers(*executed) for label in targets_of(each)]
+    # Every invocation may reach an operation once, and yet each in another iteration of a loop.
+    loops = (merge for each in executed for merge in loops_around(wiring.module, each))
+    labels += [wiring.label_of[merge] for merge in loops if merge in wiring.label_of]
+    return any(map(differs_in_a_subgroup, labels))
 
 
 def _rewriting(execution: Execution, bounds: Outcome) -> Freedom:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace as changed
+from math import prod
 
 import numpy as np
 
@@ -23,6 +24,10 @@ def interpret(
         engine = changed(engine, logs_accesses=True)
     if context and not context.options.all_workgroups:
         engine = changed(engine, workgroups="sample", seed=context.seed)
+    elif context and context.options.share[1] > 1:
+        (number, count), total = context.options.share, prod(dispatch.groups)
+        own = range(total * number // count, total * (number + 1) // count)
+        engine = changed(engine, workgroups=own)
     return Execution(job, dispatch, engine.run(dispatch), engine)
 
 
@@ -41,7 +46,7 @@ def size_of(execution: Execution) -> int:
 
 def is_sample(execution: Execution) -> bool:
     assert isinstance(execution.engine, Interpreter)
-    return execution.is_sampled and execution.engine.workgroups == "sample"
+    return execution.is_sampled and execution.engine.workgroups != "all"
 
 
 def was_abandoned(execution: Execution) -> bool:

@@ -2,30 +2,34 @@
 
 import hashlib
 import re
+import time
 import uuid
 import warnings
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
-from itertools import islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from distributed import Client, as_completed
+from distributed import Client, wait
 
 from coopcheck.base.errors import BadInputError, CoopcheckError, NothingTestedError
 from coopcheck.base.workers.feed import Feed
 from coopcheck.capture.kind import Captured
 from coopcheck.capture.store import open_plain
 from coopcheck.cluster import worker
+from coopcheck.cluster.shares import joined, share_count
 from coopcheck.model.case import Case
 from coopcheck.model.result import Result
 from coopcheck.resume.inputs import Inputs, paths_in
 from coopcheck.runner.runner import Runner
 
 CONNECT_SECONDS = 10
+RESTART_SECONDS = 15  # Dask starts a worker again that has died, if it can.
+POLL_SECONDS = 0.5
 MAX_FILE_BYTES = 2**31
 QUEUED_PER_THREAD = 2  # more would only fill the scheduler's memory
 
@@ -45,20 +49,64 @@ class ClusterRunner(Runner):
         how = setup.compiler_version, setup.info, self.seed, self.check_options
         order = worker.Order(uuid.uuid4().hex, version("coopcheck"), *how)
         post = _Post(self.client, order, cases)
-        waiting = iter(cases)
-        sent: Any = as_completed(loop=self.client.loop)  # type: ignore[no-untyped-call]
         try:
             with _as_our_errors():
-                while True:
-                    room = QUEUED_PER_THREAD * max(1, sum(self.client.nthreads().values()))
-                    sent.update(map(post.send, islice(waiting, max(0, room - sent.count()))))
-                    if sent.is_empty():
-                        return
-                    result: Result = next(sent).result()
-                    post.forget(result.id)
-                    yield result
+                yield from self._follow(post, cases)
         finally:
             post.close()
+
+    def _follow(self, post: "_Post", cases: Sequence[Case]) -> Generator[Result]:
+        waiting, by_id = deque(cases), {case.id: case for case in cases}
+        sent: set[Any] = set()
+        shares: dict[str, list[Any]] = {}  # the tasks of each case that is under way
+        roster = _Roster(self.client)
+        while waiting or sent:
+            threads = roster.threads()
+            while waiting and threads and len(sent) < QUEUED_PER_THREAD * threads:
+                case = waiting.popleft()
+                can_split = self.check_options.all_workgroups
+                count = share_count(case, threads, len(cases)) if can_split else 1
+                shares[case.id] = [post.send(case, (n, count)) for n in range(count)]
+                sent.update(shares[case.id])
+            done = _finished(sent)
+            sent -= done
+            for case_id in {future.result().id for future in done}:
+                if not sent.isdisjoint(shares[case_id]):
+                    continue
+                results = [future.result() for future in shares.pop(case_id)]
+                if result := results[0] if len(results) == 1 else joined(results):
+                    post.forget(case_id)
+                    yield result
+                else:
+                    shares[case_id] = [post.send(by_id[case_id], (0, 1))]
+                    sent.update(shares[case_id])
+
+
+class _Roster:
+    """Counts the cluster's threads, and gives up once its last worker has stayed away."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self._seen_at: float | None = None  # None while the first worker is still awaited
+
+    def threads(self) -> int:
+        if threads := sum(self._client.nthreads().values()):
+            self._seen_at = time.monotonic()
+        elif self._seen_at and time.monotonic() > self._seen_at + RESTART_SECONDS:
+            raise NothingTestedError(
+                "--cluster: the last worker has died. With --json, --resume goes on from here."
+            )
+        return int(threads)
+
+
+def _finished(futures: set[Any]) -> set[Any]:
+    """Waits a moment for any of them to end."""
+    if not futures:
+        time.sleep(POLL_SECONDS)
+        return set()
+    with suppress(TimeoutError):
+        wait(list(futures), POLL_SECONDS, "FIRST_COMPLETED")  # type: ignore[no-untyped-call]
+    return {future for future in futures if future.done()}
 
 
 @contextmanager
@@ -87,17 +135,18 @@ class _Post:
         self._readers = Counter(file for files in self._files.values() for file in files)
         self._contents: dict[Path, Any] = {}
         self._by_hash: dict[str, Any] = {}
-        self._checks: dict[str, Any] = {}
+        self._checks: dict[str, list[Any]] = {}
 
-    def send(self, case: Case) -> Any:
+    def send(self, case: Case, share: tuple[int, int]) -> Any:
         files, is_captured = self._files[case.id], isinstance(case.parameters, Captured)
         for file in (file for file in files if file not in self._contents):
             self._contents[file] = self._upload(_read(file, is_captured))
         names = list(map(str, files))
-        parcel = worker.Parcel(self._order, case, paths_in(case), names, not is_captured)
+        parcel = worker.Parcel(self._order, case, paths_in(case), names, not is_captured, share)
         contents = (self._contents[file] for file in files)
-        self._checks[case.id] = self._client.submit(worker.check, parcel, *contents, pure=False)
-        return self._checks[case.id]
+        future = self._client.submit(worker.check, parcel, *contents, pure=False)
+        self._checks.setdefault(case.id, []).append(future)
+        return future
 
     def forget(self, case_id: str) -> None:
         del self._checks[case_id]
@@ -109,7 +158,7 @@ class _Post:
 
     def close(self) -> None:
         if self._client.status == "running":
-            self._client.cancel([*self._checks.values(), *self._contents.values()])
+            self._client.cancel([*chain(*self._checks.values()), *self._contents.values()])
             self._client.run(worker.close, self._order.run, on_error="ignore")
 
     def _upload(self, contents: bytes) -> Any:

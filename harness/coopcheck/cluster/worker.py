@@ -14,6 +14,7 @@ from coopcheck.base.errors import CoopcheckError, NothingTestedError
 from coopcheck.base.workers.process import Launch, Worker
 from coopcheck.capture.dispatch_check import check_dispatch
 from coopcheck.cluster.mirror import Mirror
+from coopcheck.cluster.shares import check_share
 from coopcheck.engines.vulkan.survey import Target, find_targets
 from coopcheck.model.capabilities import INTERPRETER, DeviceInfo
 from coopcheck.model.case import Case
@@ -42,6 +43,7 @@ class Parcel:
     paths: list[str]  # among its keys
     files: list[str]  # the names of the contents that come with it
     is_compiled: bool
+    share: tuple[int, int] = (0, 1)  # as in CheckOptions
 
 
 class _ThreadState:
@@ -69,9 +71,9 @@ class _ThreadState:
         runner = Runner(
             self._target,
             order.seed,
-            check_options=order.check_options,
+            check_options=replace(order.check_options, share=parcel.share),
             spare=[self._worker],
-            check=check_dispatch,
+            check=check_share if parcel.share[1] > 1 else check_dispatch,
         )
         try:
             [result] = runner.run([case])

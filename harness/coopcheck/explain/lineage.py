@@ -12,7 +12,6 @@ from coopcheck.checking.executions import Execution
 from coopcheck.engines.interpreter.engine import Interpreter
 from coopcheck.engines.interpreter.trace import TYPES, Trace
 from coopcheck.engines.shader import module_of
-from coopcheck.spirv.flow import ordered_blocks
 from coopcheck.spirv.module import Instruction, Module
 
 SIZES = np.array([COMPONENTS[name].dtype.itemsize if name in COMPONENTS else 4 for name in TYPES])
@@ -81,20 +80,3 @@ class Lineage:
     def instructions_of(self, nodes: Array) -> list[Instruction]:
         numbers = dict.fromkeys(self.trace.instruction[nodes].tolist())
         return [self.instructions[number] for number in numbers if number in self.instructions]
-
-    def loops_around(self, inner: Instruction) -> list[Instruction]:
-        """Their merge instructions, from the innermost out, and on through the callers."""
-        found = []
-        for id, function in self.module.functions.items():
-            if inner not in function.body:
-                continue
-            open_loops: list[Instruction] = []
-            for block in ordered_blocks(function):
-                open_loops = [each for each in open_loops if each.args[0] != block.label]
-                open_loops += [block.merge] if block.merge and block.loop_exit else []
-                if inner in block.body:
-                    found += open_loops[::-1]
-            calls = (e for e in self.instructions.values() if e.op == "OpFunctionCall")
-            for call in [each for each in calls if each.args[0] == id][:1]:
-                found += self.loops_around(call)
-        return found

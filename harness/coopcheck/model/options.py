@@ -15,6 +15,7 @@ _IMPLIED = {"buffer-race": "equal-value-race", "shared-race": "equal-value-race"
 class CheckOptions(Struct, frozen=True, kw_only=True):
     subgroup_sizes: tuple[int, ...] = ()  # to interpret at; by default the device's, and a few more
     all_workgroups: bool = True  # otherwise only a sample of a large dispatch is interpreted
+    share: tuple[int, int] = (0, 1)  # interpret only the first number's part of so many equal ones
     ignore: tuple[str, ...] = ()  # each is RULE or RULE:PATTERN
     run_invalid: bool = False  # probe a layout whose use would be undefined; this reads no memory
     logs_accesses: bool = False  # the interpreter reports the bytes that it read and wrote

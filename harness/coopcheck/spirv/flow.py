@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from coopcheck.spirv.module import Function, Instruction
+from coopcheck.spirv.module import Function, Instruction, Module
 
 
 @dataclass
@@ -51,3 +51,22 @@ def ordered_blocks(function: Function) -> list[Block]:
         else:
             finished.append(path.pop()[0])
     return finished[::-1]
+
+
+def loops_around(module: Module, inner: Instruction) -> list[Instruction]:
+    """Their merge instructions, from the innermost out, and on through the callers."""
+    found = []
+    for id, function in module.functions.items():
+        if inner not in function.body:
+            continue
+        open_loops: list[Instruction] = []
+        for block in ordered_blocks(function):
+            open_loops = [each for each in open_loops if each.args[0] != block.label]
+            if block.merge and block.loop_exit:
+                open_loops.append(block.merge)
+            if inner in block.body:
+                found += open_loops[::-1]
+        code = (each for caller in module.functions.values() for each in caller.body)
+        for call in (each for each in code if each.op == "OpFunctionCall" and each.args[0] == id):
+            found += loops_around(module, call)
+    return list(dict.fromkeys(found))

@@ -11,6 +11,7 @@ from coopcheck.explain.naming import items_named, items_of
 from coopcheck.model.jobs import Cause
 from coopcheck.model.meaning import NamedTensor
 from coopcheck.numerics.mistakes.wording import listed
+from coopcheck.spirv.flow import loops_around
 from coopcheck.spirv.module import Instruction
 
 LOADS_FOLLOWED = 4  # back through their addresses
@@ -116,7 +117,11 @@ def suspects(lineage: Lineage, uses: list[Use]) -> list[tuple[Instruction, str]]
             own = [each for each in lineage.addressing(_spread(strays)) if each not in cleared]
             found += [(each, f"part of the address in {use.tensor.name}") for each in own]
         else:
-            found += [(loop, "a loop around it") for e in loads for loop in lineage.loops_around(e)]
+            found += [
+                (loop, "a loop around it")
+                for e in loads
+                for loop in loops_around(lineage.module, e)
+            ]
     return found
 
 
