@@ -8,9 +8,9 @@ execute_process(
 
 add_library(coopcheck_layer MODULE
   barriers.cpp command_log.cpp commands.cpp contents.cpp describe.cpp descriptors.cpp entry.cpp
-  flight.cpp gather.cpp lifetime.cpp mapping.cpp messages.cpp pipelines.cpp queue.cpp reflect.cpp
-  resources.cpp selection.cpp signals.cpp snapshot.cpp spool.cpp staging.cpp transfers.cpp
-  unfollowed.cpp watcher.cpp)
+  flight.cpp gather.cpp lifetime.cpp mapping.cpp messages.cpp other_commands.cpp pipelines.cpp
+  queue.cpp reflect.cpp resources.cpp segments.cpp selection.cpp signals.cpp snapshot.cpp spool.cpp
+  staging.cpp transfers.cpp watcher.cpp)
 # It alone includes windows.h, whose macros and functions have the names of several of our hooks.
 set_source_files_properties(watcher.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(NOT MSVC)

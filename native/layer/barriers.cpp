@@ -37,6 +37,9 @@ public:
     VkPipelineStageFlags2 source_stages() const { return source_stages_; }
 
     void keep_in(Recording& recording, const std::vector<uint64_t>& events) const {
+        // The event may come from the host, which could not signal it while segments are waited
+        // for.
+        if (!events.empty()) recording.segments.can_cut = false;
         if (has_unknown_barriers_)
             recording.keep(unfollowed_command("a barrier that an extension defines"));
         recording.keep(command_of_type("barrier").add("dependencies", all_).add("events", events));

@@ -7,6 +7,8 @@
 
 namespace {
 
+enum StateKind : uint32_t { PIPELINE_STATE, SET_STATE, PUSH_STATE };
+
 struct StateCall : RecordedCall {
     using RecordedCall::RecordedCall;
 
@@ -63,6 +65,11 @@ HOOK(void, CmdBindPipeline, VkCommandBuffer commands, VkPipelineBindPoint point,
     StateCall command(commands);
     if (point == VK_PIPELINE_BIND_POINT_COMPUTE)
         command.recording.pipeline = lookup(command.device.pipelines, pipeline);
+    auto& segments = command.recording.segments;
+    segments.can_cut &= point == VK_PIPELINE_BIND_POINT_COMPUTE;
+    segments.remember({PIPELINE_STATE},
+                      [bind = command.next.CmdBindPipeline, point,
+                       pipeline](VkCommandBuffer segment) { bind(segment, point, pipeline); });
     command.next.CmdBindPipeline(commands, point, pipeline);
 }
 
@@ -71,6 +78,7 @@ HOOK(void, CmdBindShadersEXT, VkCommandBuffer commands, uint32_t count,
     StateCall command(commands);
     if (std::count(stages, stages + count, VK_SHADER_STAGE_COMPUTE_BIT))
         command.recording.pipeline.reset();
+    command.recording.segments.can_cut = false;
     command.next.CmdBindShadersEXT(commands, count, stages, shaders);
 }
 
@@ -80,6 +88,15 @@ HOOK(void, CmdBindDescriptorSets, VkCommandBuffer commands, VkPipelineBindPoint 
     StateCall command(commands);
     if (point == VK_PIPELINE_BIND_POINT_COMPUTE)
         command.bind_sets(first, count, sets, offset_count, offsets);
+    auto& segments = command.recording.segments;
+    segments.can_cut &= point == VK_PIPELINE_BIND_POINT_COMPUTE;
+    std::vector own_sets(sets, sets + count);
+    std::vector own_offsets(offsets, offsets + offset_count);
+    const auto bind = command.next.CmdBindDescriptorSets;
+    segments.remember({SET_STATE, first, count}, [=](VkCommandBuffer segment) {
+        bind(segment, point, layout, first, count, own_sets.data(), offset_count,
+             own_offsets.data());
+    });
     command.next.CmdBindDescriptorSets(commands, point, layout, first, count, sets, offset_count,
                                        offsets);
 }
@@ -89,6 +106,7 @@ HOOK(void, CmdBindDescriptorSets2, VkCommandBuffer commands, const VkBindDescrip
     if (info->stageFlags & VK_SHADER_STAGE_COMPUTE_BIT)
         command.bind_sets(info->firstSet, info->descriptorSetCount, info->pDescriptorSets,
                           info->dynamicOffsetCount, info->pDynamicOffsets);
+    command.recording.segments.can_cut = false;
     command.next.CmdBindDescriptorSets2(commands, info);
 }
 
@@ -96,6 +114,7 @@ HOOK(void, CmdPushDescriptorSet, VkCommandBuffer commands, VkPipelineBindPoint p
      VkPipelineLayout layout, uint32_t set, uint32_t count, const VkWriteDescriptorSet* writes) {
     StateCall command(commands);
     if (point == VK_PIPELINE_BIND_POINT_COMPUTE) command.push_writes(layout, set, count, writes);
+    command.recording.segments.can_cut = false;
     command.next.CmdPushDescriptorSet(commands, point, layout, set, count, writes);
 }
 
@@ -104,6 +123,7 @@ HOOK(void, CmdPushDescriptorSet2, VkCommandBuffer commands, const VkPushDescript
     if (info->stageFlags & VK_SHADER_STAGE_COMPUTE_BIT)
         command.push_writes(info->layout, info->set, info->descriptorWriteCount,
                             info->pDescriptorWrites);
+    command.recording.segments.can_cut = false;
     command.next.CmdPushDescriptorSet2(commands, info);
 }
 
@@ -111,6 +131,7 @@ HOOK(void, CmdPushDescriptorSetWithTemplate, VkCommandBuffer commands,
      VkDescriptorUpdateTemplate update, VkPipelineLayout layout, uint32_t set, const void* data) {
     StateCall command(commands);
     command.push_template(update, layout, set, data);
+    command.recording.segments.can_cut = false;
     command.next.CmdPushDescriptorSetWithTemplate(commands, update, layout, set, data);
 }
 
@@ -118,6 +139,7 @@ HOOK(void, CmdPushDescriptorSetWithTemplate2, VkCommandBuffer commands,
      const VkPushDescriptorSetWithTemplateInfo* info) {
     StateCall command(commands);
     command.push_template(info->descriptorUpdateTemplate, info->layout, info->set, info->pData);
+    command.recording.segments.can_cut = false;
     command.next.CmdPushDescriptorSetWithTemplate2(commands, info);
 }
 
@@ -125,12 +147,19 @@ HOOK(void, CmdPushConstants, VkCommandBuffer commands, VkPipelineLayout layout,
      VkShaderStageFlags stages, uint32_t offset, uint32_t size, const void* values) {
     StateCall command(commands);
     command.push_constants(stages, offset, size, values);
+    std::string bytes(static_cast<const char*>(values), size);
+    const auto push = command.next.CmdPushConstants;
+    command.recording.segments.remember(
+        {PUSH_STATE, stages, offset, size}, [=](VkCommandBuffer segment) {
+            push(segment, layout, stages, offset, size, bytes.data());
+        });
     command.next.CmdPushConstants(commands, layout, stages, offset, size, values);
 }
 
 HOOK(void, CmdPushConstants2, VkCommandBuffer commands, const VkPushConstantsInfo* info) {
     StateCall command(commands);
     command.push_constants(info->stageFlags, info->offset, info->size, info->pValues);
+    command.recording.segments.can_cut = false;
     command.next.CmdPushConstants2(commands, info);
 }
 
@@ -160,6 +189,7 @@ HOOK(void, CmdBeginConditionalRenderingEXT, VkCommandBuffer commands,
      const VkConditionalRenderingBeginInfoEXT* info) {
     StateCall command(commands);
     command.recording.is_conditional = true;
+    command.recording.segments.can_cut = false;
     command.next.CmdBeginConditionalRenderingEXT(commands, info);
 }
 
@@ -175,6 +205,7 @@ HOOK(void, CmdBeginRendering, VkCommandBuffer commands, const VkRenderingInfo* i
     command.recording.is_suspended = info->flags & VK_RENDERING_SUSPENDING_BIT;
     command.recording.is_in_render_pass = true;
     command.recording.keep(unfollowed_command("vkCmdBeginRendering"));
+    command.recording.segments.can_cut = false;
     command.next.CmdBeginRendering(commands, info);
 }
 

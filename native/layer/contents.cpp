@@ -9,7 +9,7 @@
 
 namespace {
 
-constexpr size_t SMALLEST_REMEMBERED = 16 << 10;
+constexpr size_t SMALLEST_REMEMBERED = 16 << 10, BLOCK_BYTES = 2 << 20;
 
 using Fingerprint = std::array<uint64_t, 4>;
 
@@ -69,8 +69,21 @@ ContentsMemory& contents_memory() {
 
 }  // namespace
 
-Json ContentsFile::add(Place place, std::string_view bytes) {
-    Json reference;
+std::vector<Json> ContentsFile::add(Place place, std::string_view bytes) {
+    std::vector<Json> blocks;
+    const bool is_one_block = bytes.size() <= BLOCK_BYTES;
+    while (!bytes.empty()) {
+        const auto block =
+            is_one_block ? bytes : bytes.substr(0, BLOCK_BYTES - place.start % BLOCK_BYTES);
+        blocks.push_back(add_block(place, block));
+        place.start += block.size();
+        bytes.remove_prefix(block.size());
+    }
+    return blocks;
+}
+
+Json ContentsFile::add_block(Place place, std::string_view bytes) {
+    auto reference = Json().add("size", bytes.size());
     if (bytes.size() >= SMALLEST_REMEMBERED) {
         auto& memory = contents_memory();
         const auto fingerprint = fingerprint_of(bytes);

@@ -5,6 +5,9 @@
 // a fast fingerprint of the copy with that of the last contents at the same place. Only new
 // contents are written, and then hashed, compressed and stored by the parent.
 //
+// Contents are cut into blocks at fixed places of their allocation, since programs often bind all
+// of a large arena and change little of it.
+//
 // The parent keeps what the layer remembers, so the layer tells it what it has forgotten. That
 // follows the program's live allocations, and is limited by a setting.
 //
@@ -24,12 +27,14 @@ struct Place {
 // The contents of one dispatch, as they go into one file of the spool.
 class ContentsFile {
 public:
-    // Says for the log where the parent finds these bytes: `at` is their offset if they are in the
-    // file, and `key` names them if they are remembered. The bytes must outlive this object.
-    Json add(Place place, std::string_view bytes);
+    // Describes these bytes for the log, as a list of blocks. A block has its `size`, its offset
+    // `at` if it is in the file, and its `key` if it is remembered. The bytes must outlive this.
+    std::vector<Json> add(Place place, std::string_view bytes);
     const std::vector<std::string_view>& parts() const { return parts_; }
 
 private:
+    Json add_block(Place place, std::string_view bytes);
+
     std::vector<std::string_view> parts_;
     uint64_t size_ = 0;
 };

@@ -18,11 +18,13 @@ struct Errand {
 struct Device {
     VkDevice handle = VK_NULL_HANDLE;
     NextFunctions next;
+    std::unordered_map<const char*, PFN_vkVoidFunction> other_commands;  // the next layer's
     PFN_vkGetDeviceProcAddr next_address = nullptr;
     PFN_vkSetDeviceLoaderData adopt = nullptr;
     uint64_t number = 0;
     bool is_group = false, is_lost = false;
     VkPhysicalDeviceMemoryProperties memory_types{};
+    bool can_run_segments = true;
     uint64_t submissions = 0;
     StagingPool staging;
 
@@ -60,12 +62,15 @@ struct Device {
 Device& device_of(void* dispatchable);
 std::map<void*, std::unique_ptr<Device>>& all_devices();
 
-// What the hook of a vkCmd function works with. It holds the layer's lock.
+// What the hook of a vkCmd function works with. It holds the layer's lock, and it changes
+// `commands` to the current segment of that command buffer.
 struct RecordedCall : Lock {
-    explicit RecordedCall(VkCommandBuffer commands)
+    explicit RecordedCall(VkCommandBuffer& commands)
         : device(device_of(commands)),
           next(device.next),
-          recording(recording_of(device, commands)) {}
+          recording(recording_of(device, commands)) {
+        commands = recording.segments.current;
+    }
 
     Device& device;
     const NextFunctions& next;

@@ -44,7 +44,7 @@ PFN_vkVoidFunction hooked(const std::string& name, PFN_vkVoidFunction next) {
     auto hook = lookup(hooks(), name);
     const auto stem = name.substr(0, name.size() - std::min<size_t>(3, name.size()));
     if (!hook && (name == stem + "KHR" || name == stem + "EXT")) hook = lookup(hooks(), stem);
-    if (!hook) hook = unfollowed_hook(name);
+    if (!hook) hook = other_command_hook(name);
     return next && hook ? hook : next;
 }
 
@@ -132,7 +132,14 @@ HOOK(void, DestroyDevice, VkDevice handle, Allocator allocator) {
 }
 
 HOOK(PFN_vkVoidFunction, GetDeviceProcAddr, VkDevice handle, const char* name) {
-    return hooked(name, device_of(handle).next_address(handle, name));
+    auto& device = device_of(handle);
+    const auto next = device.next_address(handle, name);
+    const auto own = hooked(name, next);
+    if (next && own == next && std::strncmp(name, "vkCmd", 5) == 0) {
+        const Lock lock;
+        device.can_run_segments = false;  // this command would go to the wrong one
+    }
+    return own;
 }
 
 HOOK(PFN_vkVoidFunction, GetInstanceProcAddr, VkInstance handle, const char* name) {

@@ -79,7 +79,9 @@ bool advance(Flight& flight, Urgency urgency) {
         if (flight.are_inputs_saved && flight.runs.front().is_taken)
             save(flight.runs.front(), false);
     }
-    return flight.runs.empty();
+    if (!flight.runs.empty()) return false;
+    for (const auto& slot : flight.releases) slot.release();
+    return true;
 }
 
 // The dispatches from the last mark that the device has passed up to the next.

@@ -24,6 +24,7 @@ struct Flight {
     Slot end;
     std::optional<std::chrono::steady_clock::time_point> stuck_since;
     bool are_inputs_saved = false;  // of the first run
+    std::vector<Slot> releases;     // when it has ended
     bool is_submitted = false;      // the driver has it
 };
 

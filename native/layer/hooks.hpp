@@ -53,8 +53,8 @@ struct NextFunctions {
 };
 
 bool register_hook(const char* name, PFN_vkVoidFunction function) noexcept;
-// The hook for a command that performs an action which the layer does not describe, or null.
-PFN_vkVoidFunction unfollowed_hook(const std::string& name);
+// For a vkCmd function with no hook of its own. Null if it is newer than the Vulkan headers.
+PFN_vkVoidFunction other_command_hook(const std::string& wanted);
 // Returns the next layer's look-up function, and moves the loader's chain on to that layer.
 PFN_vkGetInstanceProcAddr take_next_instance_link(const VkInstanceCreateInfo& info);
 

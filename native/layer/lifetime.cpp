@@ -3,11 +3,16 @@
 
 namespace {
 
+void drop_recording(Device& device, CommandBuffer& buffer) {
+    if (buffer.recording) free_segments(device, buffer.recording->segments);
+    buffer.recording.reset();
+}
+
 void reset_pool(Device& device, VkCommandPool pool, bool frees) {
     const Lock lock;
     for (auto each = device.command_buffers.begin(); each != device.command_buffers.end();) {
         const bool is_own = each->second.pool == pool;
-        if (is_own) each->second.recording.reset();
+        if (is_own) drop_recording(device, each->second);
         each = is_own && frees ? device.command_buffers.erase(each) : std::next(each);
     }
 }
@@ -51,14 +56,17 @@ HOOK(void, FreeCommandBuffers, VkDevice handle, VkCommandPool pool, uint32_t cou
      const VkCommandBuffer* freed) {
     auto& device = device_of(handle);
     const Lock lock;
-    for (uint32_t i = 0; i < count; ++i) device.command_buffers.erase(freed[i]);
+    for (uint32_t i = 0; i < count; ++i) {
+        drop_recording(device, device.command_buffers[freed[i]]);
+        device.command_buffers.erase(freed[i]);
+    }
     device.next.FreeCommandBuffers(handle, pool, count, freed);
 }
 
 HOOK(VkResult, ResetCommandBuffer, VkCommandBuffer commands, VkCommandBufferResetFlags flags) {
     const Lock lock;
     auto& device = device_of(commands);
-    device.command_buffers[commands].recording.reset();
+    drop_recording(device, device.command_buffers[commands]);
     return device.next.ResetCommandBuffer(commands, flags);
 }
 
@@ -66,9 +74,12 @@ HOOK(VkResult, BeginCommandBuffer, VkCommandBuffer commands, const VkCommandBuff
     const Lock lock;
     auto& device = device_of(commands);
     auto& buffer = device.command_buffers[commands];
-    buffer.recording.reset();
+    drop_recording(device, buffer);
     auto& recording = recording_of(device, commands);
     recording.usage = info->flags;
+    recording.segments.pool = buffer.pool;
+    recording.segments.can_cut = buffer.is_primary && !info->pNext &&
+                                 !(info->flags & VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT);
     recording.is_in_render_pass =
         !buffer.is_primary && (info->flags & VK_COMMAND_BUFFER_USAGE_RENDER_PASS_CONTINUE_BIT);
     if (!buffer.is_primary && info->pInheritanceInfo) {
@@ -85,6 +96,9 @@ HOOK(VkResult, EndCommandBuffer, VkCommandBuffer commands) {
     auto& device = device_of(commands);
     const auto& buffer = device.command_buffers[commands];
     auto& recording = recording_of(device, commands);
+    commands = recording.segments.current;
+    if (!recording.segments.ended.empty())  // its steps share slots, which are released together
+        for (auto& step : recording.steps) step.runs_once = false;
     const bool takes_commands = !recording.is_suspended && !device.is_group &&
                                 !lookup(device.command_pools, buffer.pool).is_protected;
     if (buffer.is_primary && !recording.steps.empty() && takes_commands) {
@@ -92,6 +106,7 @@ HOOK(VkResult, EndCommandBuffer, VkCommandBuffer commands) {
         if (recording.end) recording.end.mark(commands, FINISHED);
     }
     recording.sets.clear();
+    recording.segments.state.clear();
     return device.next.EndCommandBuffer(commands);
 }
 
@@ -100,6 +115,7 @@ HOOK(void, CmdExecuteCommands, VkCommandBuffer commands, uint32_t count,
     const Lock lock;
     auto& device = device_of(commands);
     auto& recording = recording_of(device, commands);
+    commands = recording.segments.current;
     uint32_t passed = 0;
     for (uint32_t i = 0; i < count; ++i) {
         auto& secondary = recording_of(device, secondaries[i]);
@@ -125,6 +141,9 @@ HOOK(void, CmdExecuteCommands, VkCommandBuffer commands, uint32_t count,
 
 Recording& recording_of(Device& device, VkCommandBuffer commands) {
     auto& recording = device.command_buffers[commands].recording;
-    if (!recording) recording = std::make_shared<Recording>();
+    if (!recording) {
+        recording = std::make_shared<Recording>();
+        recording->segments.current = commands;
+    }
     return *recording;
 }

@@ -1,5 +1,6 @@
 // Submissions, which give dispatches their numbers, and put a command buffer's commands in the log.
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "command_log.hpp"
@@ -47,6 +48,14 @@ Json dispatch_command(const Run& run) {
     return command;
 }
 
+// A command buffer on its way to the driver. A submission goes there in parts: each segment after
+// the first of its command buffer begins a new part, which waits until the earlier parts are saved.
+struct QueuedCommands {
+    VkCommandBuffer commands;
+    size_t part;
+    bool is_programs = false;  // it has the handle that the program gave
+};
+
 // One call of vkQueueSubmit or vkQueueSubmit2. For each batch, the hook names the semaphores that
 // it waits for, starts it, adds its command buffers, names what it signals, and ends it. Then it
 // calls `pass_on`. The layer's lock is held until then, so that no other thread's batch comes
@@ -62,6 +71,9 @@ public:
     void add_wait(VkSemaphore handle, uint64_t value, VkPipelineStageFlags2 stages) {
         auto& semaphore = device.semaphores[handle];
         semaphore.awaited = std::max(semaphore.awaited, value);
+        // A program that waits before it signals may do so again, when segments could not run.
+        if (semaphore.is_timeline && value > semaphore.promised) device.can_run_segments = false;
+        has_external_wait_ |= semaphore.is_external;
         add_signal_of(semaphore, value, stages);
     }
 
@@ -84,10 +96,13 @@ public:
         log_.push_back(command_of_type("batch-end").add("signals", std::exchange(signals_, {})));
     }
 
-    // Returns a command buffer of the layer's that has to follow it, if any.
-    VkCommandBuffer add(VkCommandBuffer commands, bool can_follow) {
+    size_t last_part() const { return parts_.size() - 1; }
+
+    // Returns it, with the command buffers of the layer's that have to follow it.
+    std::vector<QueuedCommands> add(VkCommandBuffer commands, bool can_follow) {
         const auto buffer = lookup(device.command_buffers, commands);
-        if (!buffer.recording) return VK_NULL_HANDLE;
+        std::vector<QueuedCommands> queued{{commands, last_part(), true}};
+        if (!buffer.recording) return queued;
         auto& recording = *buffer.recording;
         recording.reservations.release();
         Flight flight{queue_, recording.shared, {}, recording.end};
@@ -102,7 +117,7 @@ public:
             log_.push_back(dispatch_command(run));
             if (run.is_taken) taken_.push_back(run.number);
         }
-        if (flight.runs.empty()) return VK_NULL_HANDLE;
+        if (flight.runs.empty()) return queued;
         for (auto& other : device.flights)
             if (other.queue != queue_ &&
                 std::find_first_of(other.recordings.begin(), other.recordings.end(),
@@ -110,49 +125,100 @@ public:
                                    flight.recordings.end()) != other.recordings.end())
                 spoil(other), spoil(flight);
 
-        VkCommandBuffer follower = VK_NULL_HANDLE;
         if (recording.usage & VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT) {
             const bool can_mark = can_follow && flight.end;
-            follower = relocate_all(flight, can_mark ? begin_errand(buffer.pool) : VK_NULL_HANDLE);
-        } else {
-            for (const auto& run : flight.runs)
-                if (run.step.slot) run.step.slot.rewind();
-            if (flight.end) flight.end.rewind();
+            const auto errand = can_mark ? begin_errand(buffer.pool) : VK_NULL_HANDLE;
+            if (relocate_all(flight, errand)) queued.push_back({errand, last_part()});
+        } else if (!recording.segments.ended.empty()) {
+            add_segments(recording, flight, queued);
         }
-        device.flights.push_back(std::move(flight));
-        has_dispatches_ = true;
-        return follower;
+        parts_.back().push_back(std::move(flight));
+        return queued;
     }
 
+    // `submit` gives the driver one part, by its number.
     template <typename Submit>
     VkResult pass_on(const Submit& submit) {
         log_commands(log_, taken_);
-        if (has_dispatches_) expect_progress();
-        lock_.unlock();
-        const VkResult result = submit();
+        VkResult result = VK_SUCCESS;
+        for (size_t part = 0; part < parts_.size() && !result; ++part) {
+            launch(parts_[part]);
+            lock_.unlock();
+            result = submit(part);
+            if (!result && part < last_part()) result = device.next.QueueWaitIdle(queue_);
+            lock_.lock();
+            if (result && result != VK_ERROR_DEVICE_LOST) withdraw(part);
+            for (auto& flight : device.flights) flight.is_submitted |= flight.queue == queue_;
+            observed(device, result);
+        }
         for (auto& errand : errands_) {
             const VkFenceCreateInfo info{VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
             if (!result && !device.next.CreateFence(device.handle, &info, nullptr, &errand.fence))
                 device.next.QueueSubmit(queue_, 0, nullptr, errand.fence);
         }
-        lock_.lock();
         device.errands.splice(device.errands.end(), errands_);
         end_errands(device, false);
-        const auto is_own = [this](const Flight& flight) {
-            return flight.queue == queue_ && !flight.is_submitted;
-        };
-        if (result && result != VK_ERROR_DEVICE_LOST) {
-            device.flights.remove_if(is_own);
-            for (const uint64_t number : taken_) spool().log("empty", Json().add("number", number));
-            log_command(unfollowed_command("a submission that failed"));
-        }
-        for (auto& flight : device.flights) flight.is_submitted |= is_own(flight);
-        return observed(device, result);
+        return result;
     }
 
     Device& device;
 
 private:
+    // Moves the runs of all but the last segment out of `flight`, each into a part of its own.
+    void add_segments(const Recording& recording, Flight& flight,
+                      std::vector<QueuedCommands>& queued) {
+        const auto& segments = recording.segments;
+        const bool can_wait = !has_external_wait_ && !may_be_waiting_for_host(device);
+        size_t moved = 0;
+        for (size_t i = 0; i < segments.ended.size(); ++i) {
+            if (can_wait) {
+                Flight earlier{queue_, flight.recordings, {}, segments.ended[i].end};
+                for (; moved < segments.ended[i].steps_end; ++moved, flight.runs.pop_front())
+                    earlier.runs.push_back(std::move(flight.runs.front()));
+                parts_.back().push_back(std::move(earlier));
+                parts_.emplace_back();
+            }
+            const bool is_last = i + 1 == segments.ended.size();
+            queued.push_back(
+                {is_last ? segments.current : segments.ended[i + 1].commands, last_part()});
+        }
+        if (recording.usage & VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT)
+            flight.releases = segments.held;
+        if (can_wait) return;
+        // The segments have to run together, and will overwrite each other's copies.
+        device.can_run_segments = false;
+        for (auto& run : flight.runs)
+            if (std::exchange(run.step.slot, {}) && run.is_taken)
+                give_up(run.step,
+                        "its command buffer had to run in parts, but was submitted before a "
+                        "semaphore that it waits for");
+    }
+
+    void launch(std::list<Flight>& flights) {
+        for (const auto& flight : flights) {
+            for (const auto& run : flight.runs)
+                if (run.step.slot) run.step.slot.rewind();
+            if (flight.end) flight.end.rewind();
+        }
+        if (!flights.empty()) expect_progress();
+        device.flights.splice(device.flights.end(), flights);
+    }
+
+    // After the driver has refused this part, neither it nor any later one will run.
+    void withdraw(size_t part) {
+        const auto is_refused = [this](const Flight& flight) {
+            return flight.queue == queue_ && !flight.is_submitted;
+        };
+        std::copy_if(device.flights.begin(), device.flights.end(), std::back_inserter(parts_[part]),
+                     is_refused);
+        device.flights.remove_if(is_refused);
+        for (; part < parts_.size(); ++part)
+            for (const auto& flight : parts_[part])
+                for (const auto& run : flight.runs)
+                    if (run.is_taken) spool().log("empty", Json().add("number", run.number));
+        log_command(unfollowed_command("a submission that failed"));
+    }
+
     void add_signal_of(const SyncObject& object, uint64_t value, VkPipelineStageFlags2 stages) {
         signals_.push_back(signal_json(object, value, stages));
         has_external_signal_ |= object.is_external;
@@ -203,11 +269,31 @@ private:
     std::list<Errand> errands_;
     std::vector<Json> log_, signals_;
     std::vector<uint64_t> taken_;
-    bool has_dispatches_ = false, has_external_signal_ = false;
+    std::deque<std::list<Flight>> parts_ = std::deque<std::list<Flight>>(1);
+    bool has_external_signal_ = false, has_external_wait_ = false;
 };
 
-// Returns the batch's command buffers, with the layer's own among them.
-std::vector<VkCommandBuffer> add_batch(Submission& submission, const VkSubmitInfo& batch) {
+// What one part of a submission has of one of the program's batches. Only the first piece of a
+// batch waits for its semaphores, and only the last signals.
+template <typename Entry>
+struct BatchPiece {
+    size_t part = 0;
+    std::vector<Entry> entries;
+};
+
+// `entry_for` makes the entry of a command buffer of the layer's.
+template <typename Entry, typename EntryFor>
+void add_to_pieces(std::vector<BatchPiece<Entry>>& pieces,
+                   const std::vector<QueuedCommands>& queued, const Entry& programs,
+                   const EntryFor& entry_for) {
+    for (const auto& each : queued) {
+        if (each.part != pieces.back().part) pieces.push_back({each.part, {}});
+        pieces.back().entries.push_back(each.is_programs ? programs : entry_for(each.commands));
+    }
+}
+
+std::vector<BatchPiece<VkCommandBuffer>> add_batch(Submission& submission,
+                                                   const VkSubmitInfo& batch) {
     const auto* stated = in_chain<VkTimelineSemaphoreSubmitInfo>(
         batch.pNext, VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO);
     const auto values = stated ? *stated : VkTimelineSemaphoreSubmitInfo{};
@@ -217,10 +303,11 @@ std::vector<VkCommandBuffer> add_batch(Submission& submission, const VkSubmitInf
     }
     submission.start_batch();
     const bool has_masks = has_in_chain(batch.pNext, VK_STRUCTURE_TYPE_DEVICE_GROUP_SUBMIT_INFO);
-    std::vector<VkCommandBuffer> list;
+    std::vector<BatchPiece<VkCommandBuffer>> pieces{{submission.last_part(), {}}};
     for (uint32_t i = 0; i < batch.commandBufferCount; ++i) {
-        list.push_back(batch.pCommandBuffers[i]);
-        if (const auto follower = submission.add(list.back(), !has_masks)) list.push_back(follower);
+        const auto commands = batch.pCommandBuffers[i];
+        add_to_pieces(pieces, submission.add(commands, !has_masks), commands,
+                      [](VkCommandBuffer own) { return own; });
     }
     for (uint32_t i = 0; i < batch.signalSemaphoreCount; ++i) {
         const auto value =
@@ -228,64 +315,88 @@ std::vector<VkCommandBuffer> add_batch(Submission& submission, const VkSubmitInf
         submission.add_signal(batch.pSignalSemaphores[i], value,
                               VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT);
     }
-    return list;
+    return pieces;
 }
 
-std::vector<VkCommandBufferSubmitInfo> add_batch(Submission& submission,
-                                                 const VkSubmitInfo2& batch) {
+std::vector<BatchPiece<VkCommandBufferSubmitInfo>> add_batch(Submission& submission,
+                                                             const VkSubmitInfo2& batch) {
     for (uint32_t i = 0; i < batch.waitSemaphoreInfoCount; ++i) {
         const auto& wait = batch.pWaitSemaphoreInfos[i];
         submission.add_wait(wait.semaphore, wait.value, wait.stageMask);
     }
     submission.start_batch();
-    std::vector<VkCommandBufferSubmitInfo> list;
+    std::vector<BatchPiece<VkCommandBufferSubmitInfo>> pieces{{submission.last_part(), {}}};
     for (uint32_t i = 0; i < batch.commandBufferInfoCount; ++i) {
-        list.push_back(batch.pCommandBufferInfos[i]);
-        if (const auto follower = submission.add(list.back().commandBuffer, true))
-            list.push_back({VK_STRUCTURE_TYPE_COMMAND_BUFFER_SUBMIT_INFO, nullptr, follower});
+        const auto& entry = batch.pCommandBufferInfos[i];
+        add_to_pieces(pieces, submission.add(entry.commandBuffer, true), entry,
+                      [](VkCommandBuffer own) {
+                          return VkCommandBufferSubmitInfo{
+                              VK_STRUCTURE_TYPE_COMMAND_BUFFER_SUBMIT_INFO, nullptr, own};
+                      });
     }
     for (uint32_t i = 0; i < batch.signalSemaphoreInfoCount; ++i) {
         const auto& signal = batch.pSignalSemaphoreInfos[i];
         submission.add_signal(signal.semaphore, signal.value, signal.stageMask);
     }
-    return list;
+    return pieces;
 }
 
-void add_fence_alone(Submission& submission, VkFence fence) {
-    submission.start_batch();
-    submission.end_batch(fence);
+VkSubmitInfo batch_of_piece(VkSubmitInfo batch, const std::vector<VkCommandBuffer>& entries,
+                            bool is_first, bool is_last) {
+    // A device group's masks, which a single device does not need, would no longer match.
+    const bool is_changed = entries.size() != batch.commandBufferCount || !is_first || !is_last;
+    const auto* masks =
+        in_chain<VkBaseInStructure>(batch.pNext, VK_STRUCTURE_TYPE_DEVICE_GROUP_SUBMIT_INFO);
+    if (is_changed && masks && masks == batch.pNext) batch.pNext = masks->pNext;
+    batch.commandBufferCount = uint32_t(entries.size());
+    batch.pCommandBuffers = entries.data();
+    if (!is_first) batch.waitSemaphoreCount = 0;
+    if (!is_last) batch.signalSemaphoreCount = 0;
+    return batch;
+}
+
+VkSubmitInfo2 batch_of_piece(VkSubmitInfo2 batch,
+                             const std::vector<VkCommandBufferSubmitInfo>& entries, bool is_first,
+                             bool is_last) {
+    batch.commandBufferInfoCount = uint32_t(entries.size());
+    batch.pCommandBufferInfos = entries.data();
+    if (!is_first) batch.waitSemaphoreInfoCount = 0;
+    if (!is_last) batch.signalSemaphoreInfoCount = 0;
+    return batch;
+}
+
+template <typename Batch, typename NextSubmit>
+VkResult submit_batches(VkQueue queue, uint32_t count, const Batch* given, VkFence fence,
+                        NextSubmit next_submit) {
+    Submission submission(queue);
+    std::vector<decltype(add_batch(submission, *given))> pieces;
+    for (uint32_t i = 0; i < count; ++i) {
+        pieces.push_back(add_batch(submission, given[i]));
+        submission.end_batch(i + 1 == count ? fence : VK_NULL_HANDLE);
+    }
+    if (count == 0) {
+        submission.start_batch();
+        submission.end_batch(fence);
+    }
+    std::vector<std::vector<Batch>> parts(submission.last_part() + 1);
+    for (uint32_t i = 0; i < count; ++i)
+        for (size_t j = 0; j < pieces[i].size(); ++j)
+            parts[pieces[i][j].part].push_back(
+                batch_of_piece(given[i], pieces[i][j].entries, j == 0, j + 1 == pieces[i].size()));
+    return submission.pass_on([&](size_t part) {
+        return next_submit(queue, uint32_t(parts[part].size()), parts[part].data(),
+                           part + 1 == parts.size() ? fence : VK_NULL_HANDLE);
+    });
 }
 
 HOOK(VkResult, QueueSubmit, VkQueue queue, uint32_t count, const VkSubmitInfo* given,
      VkFence fence) {
-    Submission submission(queue);
-    std::vector<VkSubmitInfo> batches(given, given + count);
-    std::vector<std::vector<VkCommandBuffer>> lists(count);
-    for (uint32_t i = 0; i < count; ++i) {
-        lists[i] = add_batch(submission, given[i]);
-        submission.end_batch(i + 1 == count ? fence : VK_NULL_HANDLE);
-        batches[i].commandBufferCount = uint32_t(lists[i].size());
-        batches[i].pCommandBuffers = lists[i].data();
-    }
-    if (count == 0) add_fence_alone(submission, fence);
-    return submission.pass_on(
-        [&] { return submission.device.next.QueueSubmit(queue, count, batches.data(), fence); });
+    return submit_batches(queue, count, given, fence, device_of(queue).next.QueueSubmit);
 }
 
 HOOK(VkResult, QueueSubmit2, VkQueue queue, uint32_t count, const VkSubmitInfo2* given,
      VkFence fence) {
-    Submission submission(queue);
-    std::vector<VkSubmitInfo2> batches(given, given + count);
-    std::vector<std::vector<VkCommandBufferSubmitInfo>> lists(count);
-    for (uint32_t i = 0; i < count; ++i) {
-        lists[i] = add_batch(submission, given[i]);
-        submission.end_batch(i + 1 == count ? fence : VK_NULL_HANDLE);
-        batches[i].commandBufferInfoCount = uint32_t(lists[i].size());
-        batches[i].pCommandBufferInfos = lists[i].data();
-    }
-    if (count == 0) add_fence_alone(submission, fence);
-    return submission.pass_on(
-        [&] { return submission.device.next.QueueSubmit2(queue, count, batches.data(), fence); });
+    return submit_batches(queue, count, given, fence, device_of(queue).next.QueueSubmit2);
 }
 
 HOOK(VkResult, QueueBindSparse, VkQueue queue, uint32_t count, const VkBindSparseInfo* infos,

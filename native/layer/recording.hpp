@@ -5,6 +5,7 @@
 
 #include "contents.hpp"
 #include "objects.hpp"
+#include "segments.hpp"
 #include "selection.hpp"
 #include "staging.hpp"
 
@@ -66,6 +67,7 @@ struct Recording {
     std::vector<Step> steps;
     Reservations reservations;
     std::vector<KeptCommand> kept;
+    Segments segments;
     Slot end;                                        // says that the whole command buffer has run
     std::vector<std::shared_ptr<Recording>> shared;  // secondaries that others may run as well
 

@@ -19,11 +19,10 @@ std::string label_of(const Recording& recording) {
     return text + recording.inserted_label;
 }
 
-std::string obstacle_of(Device& device, VkCommandBuffer commands, const Recording& recording,
-                        const Launch& launch) {
+std::string obstacle_of(Device& device, const Recording& recording, const Launch& launch) {
     if (!recording.pipeline) return "it uses a shader object, not a pipeline";
     if (recording.is_conditional) return "it is under conditional rendering";
-    if (lookup(device.command_pools, device.command_buffers[commands].pool).is_protected)
+    if (lookup(device.command_pools, recording.segments.pool).is_protected)
         return "its command buffer is protected";
     const auto counts = lookup(device.buffers, launch.indirect);
     if (launch.indirect && !(counts && counts->is_copyable))
@@ -81,11 +80,12 @@ Step& add_step(Recording& recording, std::shared_ptr<const Pipeline> pipeline, S
     return step;
 }
 
-void follow(VkCommandBuffer commands, const Launch& launch,
+// `issue` makes the program's own call. By then, `commands` is the segment that has to get it.
+void follow(VkCommandBuffer& commands, const Launch& launch,
             const std::function<void(Device&)>& issue) {
-    const Lock lock;
-    auto& device = device_of(commands);
-    auto& recording = recording_of(device, commands);
+    const RecordedCall call(commands);
+    auto& device = call.device;
+    auto& recording = call.recording;
     const bool is_empty =
         !launch.indirect && !(launch.groups[0] && launch.groups[1] && launch.groups[2]);
     if (is_empty) return issue(device);
@@ -97,7 +97,7 @@ void follow(VkCommandBuffer commands, const Launch& launch,
 
     const auto snapshot = std::make_shared<Snapshot>();
     step.snapshot = snapshot;
-    snapshot->obstacle = obstacle_of(device, commands, recording, launch);
+    snapshot->obstacle = obstacle_of(device, recording, launch);
     snapshot->groups = launch.groups, snapshot->is_indirect = launch.indirect != VK_NULL_HANDLE;
     snapshot->label = label_of(recording);
     if (!snapshot->obstacle.empty()) return issue(device);
@@ -105,7 +105,8 @@ void follow(VkCommandBuffer commands, const Launch& launch,
     const auto extents = gather(device, recording, *snapshot);
     const auto size = lay_out(extents, *snapshot);
     if (!snapshot->obstacle.empty()) return issue(device);
-    step.slot = device.staging.wait_and_take(device, size);
+    step.slot = take_slot(device, recording, size);
+    commands = recording.segments.current;
     if (!step.slot) {
         snapshot->obstacle = NO_MEMORY;
         return issue(device);

@@ -12,13 +12,8 @@
 namespace {
 
 constexpr VkDeviceSize SMALLEST_CHUNK = 64 << 10, LARGEST_CHUNK = 128 << 20;
-constexpr VkDeviceSize SLOT_ALIGNMENT = 64;
 // The device may be waiting for the program in a way that the layer cannot see.
 constexpr auto LONGEST_WAIT_WITHOUT_PROGRESS = std::chrono::seconds(60);
-
-VkDeviceSize room_for(VkDeviceSize size) {
-    return (size + SLOT_ALIGNMENT - 1) / SLOT_ALIGNMENT * SLOT_ALIGNMENT;
-}
 
 int readable_type(const Device& device, uint32_t allowed) {
     const VkMemoryPropertyFlags needed =
@@ -57,7 +52,9 @@ std::shared_ptr<Chunk> new_chunk(Device& device, VkDeviceSize size) {
 std::optional<uint64_t> next_to_release(const Device& device) {
     for (const auto& flight : device.flights)
         for (const auto& run : flight.runs)
-            if (flight.is_submitted && run.step.runs_once && run.step.slot) return run.number;
+            if (flight.is_submitted &&
+                ((run.step.runs_once && run.step.slot) || !flight.releases.empty()))
+                return run.number;
     return std::nullopt;
 }
 

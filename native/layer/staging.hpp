@@ -3,8 +3,8 @@
 // A dispatch gets its slot when it is recorded. A command buffer that runs only once releases each
 // slot as soon as its contents are in the spool; any other keeps its slots until it is reset. When
 // the pool has grown to its ample size, recording waits for slots to be released. The pool grows
-// further only if nothing that is on the device will release one. So its size is bounded by what
-// the program has recorded and not yet submitted, and no dispatch is left out to save memory.
+// further only if nothing that is on the device will release one, so no dispatch is left out to
+// save memory. segments.hpp explains what bounds the needs of one command buffer.
 #pragma once
 
 #include <map>
@@ -55,6 +55,12 @@ struct Slot {
 };
 
 constexpr VkDeviceSize SLOT_HEADER = 16;  // the progress, then the size of an indirect dispatch
+
+// A slot's size, rounded up to where the next one can start.
+inline VkDeviceSize room_for(VkDeviceSize size) {
+    constexpr VkDeviceSize ALIGNMENT = 64;
+    return (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+}
 
 // Both ways of taking give an empty slot if the driver has no memory for it.
 class StagingPool {

@@ -1,7 +1,7 @@
 // Logs which bytes the program's copies, fills, updates, clears and blits read and write.
 //
 // The two versions of each command have regions with the same members, so one template serves both.
-// Other transfers, such as resolves and copies of query results, are left to unfollowed.cpp.
+// Other transfers, such as resolves and copies of query results, are left to other_commands.cpp.
 #include <algorithm>
 #include <cstdlib>
 
@@ -13,7 +13,7 @@ namespace {
 // One transfer command. It is kept in its command buffer's recording at the end of the hook.
 class TransferCall : public RecordedCall {
 public:
-    TransferCall(VkCommandBuffer commands, const char* name, const char* stage)
+    TransferCall(VkCommandBuffer& commands, const char* name, const char* stage)
         : RecordedCall(commands), name_(name), stage_(stage) {}
 
     void keep() {
