@@ -32,7 +32,8 @@ def commands() -> Iterator[str]:
         may_write = "action" in command.tasks and not HARMLESS.match(command.name)
         facts = f"{may_write}, {bool(STATELESS.match(command.name))}".lower()
         guard = command.extensions[0] if command.extensions else "VK_VERSION_1_0"
-        yield f"#ifdef {guard}\nVULKAN_COMMAND({command.name.removeprefix('vk')}, {facts})\n#endif\n"
+        name = command.name.removeprefix("vk")
+        yield f"#ifdef {guard}\nVULKAN_COMMAND({name}, {facts})\n#endif\n"
 
 
 def spirv_enums(grammar: Any) -> Iterator[str]:

@@ -2,14 +2,16 @@
 
 import os
 import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from coopcheck.capture import launch
+from coopcheck.capture.assemble import read_record
 from coopcheck.capture.launch import Selection
-from coopcheck.capture.store import GrowingStore
+from coopcheck.capture.store import GrowingStore, Store
 from coopcheck.model.dispatch import PUSH, Image
 from tests.capture.conftest import VALIDATED_BELOW, entries, loaded
 
@@ -200,6 +202,40 @@ def test_memory_for_copies_is_used_again(client, tmp_path, monkeypatch, capfd):
     firsts = [(bound(d, d.buffers, 0, 1)[0], bound(d, r.outcome.buffers, 0, 1)[0]) for d, r in runs]
     assert firsts == [(5000 + i, 5001 + i) for i in range(60)]
     assert len(capfd.readouterr().out.splitlines()) == 1
+
+
+def test_a_command_buffer_that_is_cut_into_segments_is_recorded_alike(
+    client, tmp_path, monkeypatch, capfd
+):
+    scenes = ("arena", "many", "pushed", "indirect", "secondary", "reused", "arrays", "floats")
+    settings = {"layers": VALIDATED_BELOW, "environment": {"VK_LAYER_VALIDATE_SYNC": "1"}}
+    client.record(tmp_path / "whole", *scenes)
+    said = capfd.readouterr().out
+    monkeypatch.setattr(launch, "AMPLE_STAGING_BYTES", 0)
+    client.record(tmp_path / "cut", *scenes, **settings)
+    assert capfd.readouterr().out == said
+    assert entries(tmp_path / "cut") == entries(tmp_path / "whole")
+    runs = [loaded(tmp_path / "cut", entry) for entry in entries(tmp_path / "cut", "arena")]
+    assert [bound(d, r.outcome.buffers, 0, 1)[0] for d, r in runs] == list(range(2, 14))
+    # Of the arena's three blocks, only the first is stored again for each dispatch.
+    records = [read_record(Store(tmp_path / "cut"), e.record) for e in entries(tmp_path / "cut")]
+    assert len({record.buffers[0].after[1:] for record in records[:12]}) == 1
+
+
+def test_segments_bound_the_memory_for_copies(client, tmp_path, monkeypatch):
+    def peak_mib(name):
+        measure = (
+            "import resource, subprocess, sys; subprocess.run(sys.argv[2:], check=True); "
+            "peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss; "
+            "print(peak, file=open(sys.argv[1], 'w'))"
+        )
+        command = [sys.executable, "-c", measure, str(tmp_path / "peak"), *client.command("arena")]
+        client.record_command(tmp_path / name, command)
+        return int((tmp_path / "peak").read_text()) >> 10
+
+    whole = peak_mib("whole")  # six dispatches with 10 MiB of copies each
+    monkeypatch.setattr(launch, "AMPLE_STAGING_BYTES", 1 << 20)
+    assert peak_mib("cut") < whole - 25
 
 
 def test_each_process_of_a_program_is_recorded(client, tmp_path):

@@ -1,6 +1,7 @@
 """From a record to the dispatch, and to what the device made of it."""
 
 from collections.abc import Iterator
+from functools import partial
 from math import prod
 
 from msgspec.structs import replace
@@ -36,11 +37,7 @@ def assemble(store: Store, digest: str, name: str) -> tuple[Dispatch, Recording]
     if size not in [2**power for power in range(8)] or not "".join(texts).isprintable():
         raise damaged(store.path(record.device), "the device's name or subgroup size is impossible")
 
-    def contents(state: str, size: int) -> bytes:
-        if len(data := store.read(state, size)) != size:
-            raise damaged(store.path(state), f"it has {len(data):,} bytes, not {size:,}")
-        return data
-
+    contents = partial(store.read_buffer, seen={})
     # The check needs a buffer to look at, even if the shader has none.
     buffers = tuple(contents(each.before, each.size) for each in record.buffers) or (bytes(4),)
     regions = tuple(Region(name=each.name, address=each.address) for each in record.buffers)

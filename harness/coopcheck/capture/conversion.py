@@ -9,7 +9,6 @@ from coopcheck.capture.contents import BufferContents
 from coopcheck.capture.events import DispatchCopied
 from coopcheck.capture.non_finite import name_of
 from coopcheck.capture.records import MAX_DESCRIPTORS, MAX_NAME, MAX_TEXT, RecordedBuffer
-from coopcheck.capture.store import GrowingStore
 from coopcheck.dataflow.commands import Span
 from coopcheck.model.dispatch import NULL, PUSH, Binding, Pointer
 
@@ -37,7 +36,6 @@ def store_memory(
     event: DispatchCopied,
     before: Sequence[BufferContents],
     after: dict[int, BufferContents],
-    store: GrowingStore,
 ) -> DispatchMemory:
     """Leaves out the buffers that were copied in case an address led there, if none does."""
     if max((len(event.bindings) - 1, *(b.element for b in event.bindings))) >= MAX_DESCRIPTORS:
@@ -47,13 +45,10 @@ def store_memory(
         raise NotFollowedError("an array holds descriptors of several types")
     pointers = follow_addresses(event, before)
     reached = {each.buffer for each in event.bindings} | {each.target for each in pointers}
-    if any(after[index].digest != before[index].digest for index in after.keys() - reached):
+    if any(after[index].stored() != before[index].stored() for index in after.keys() - reached):
         raise NotFollowedError("a buffer changed whose address it must have computed")
     kept = {old: new for new, old in enumerate(sorted(reached - {NULL}))}
     leads = {old: _lead(event, old) for old in kept} | {PUSH: 0}
-
-    def stored(old: int, contents: BufferContents) -> str:
-        return store.add(bytes(leads[old]) + contents.data) if leads[old] else contents.digest
 
     def place(old: int, lead: int = 0) -> Span:
         copied = event.buffers[old]
@@ -65,8 +60,8 @@ def store_memory(
         RecordedBuffer(
             name=_name(event, old, addresses.get(old, 0)),
             size=leads[old] + event.buffers[old].size,
-            before=stored(old, before[old]),
-            after=stored(old, after[old]) if old in after else None,
+            before=before[old].stored(leads[old]),
+            after=after[old].stored(leads[old]) if old in after else None,
             is_written=event.buffers[old].written,
             address=addresses[old] - leads[old] if old in addresses else 0,
         )

@@ -64,7 +64,8 @@ class Addressed(Struct, kw_only=True):
     offset: int = 0
 
 
-class ContentsReference(Struct, kw_only=True):
+class ContentsBlock(Struct, kw_only=True):
+    size: int
     at: int | None = None  # in the dispatch's file, unless they were sent earlier
     key: int | None = None  # if the layer remembers them
 
@@ -75,8 +76,8 @@ class CopiedRange(Struct, kw_only=True):
     start: int  # in its allocation
     size: int
     written: bool
-    before: ContentsReference
-    after: ContentsReference | None = None
+    before: tuple[ContentsBlock, ...]
+    after: tuple[ContentsBlock, ...] = ()
 
 
 class DispatchEmpty(_Event, kw_only=True, tag="empty"):

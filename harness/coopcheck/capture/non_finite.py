@@ -67,13 +67,25 @@ def _written(
 ) -> Iterator[tuple[BoundDescriptor, Array, Array]]:
     """For each binding, the places and the values of the non-finite floats that changed."""
     for binding in (each for each in bindings if each.buffer in after and each.is_written):
-        new = _floats(binding, after[binding.buffer])
-        with np.errstate(invalid="ignore"):
-            elements = np.flatnonzero(~np.isfinite(new))
-            if elements.size:
-                old, bits = _floats(binding, before[binding.buffer]), f"u{new.itemsize}"
-                elements = elements[old[elements].view(bits) != new[elements].view(bits)]
-                yield binding, elements, new[elements].astype(np.float64)
+        dtype = COMPONENTS[binding.scalars[0]].dtype
+        width, places, values = dtype.itemsize, [], []
+        for start, old, new in after[binding.buffer].changes_since(before[binding.buffer]):
+            # These are the binding's elements that lie wholly in this block.
+            first = max(0, -((binding.offset - start) // width))
+            count = min(binding.size, start + new.size - binding.offset) // width - first
+            if count <= 0:
+                continue
+            offset = binding.offset + first * width - start
+            floats = np.frombuffer(new.data, dtype, count, offset)
+            with np.errstate(invalid="ignore"):
+                if not (found := np.flatnonzero(~np.isfinite(floats))).size:
+                    continue
+                old_bits = np.frombuffer(old.data, f"u{width}", count, offset)
+                found = found[old_bits[found] != floats[found].view(old_bits.dtype)]
+                places.append(first + found)
+                values.append(floats[found].astype(np.float64))
+        if places:
+            yield binding, np.concatenate(places), np.concatenate(values)
 
 
 def _floats(binding: BoundDescriptor, contents: BufferContents) -> Array:

@@ -268,7 +268,7 @@ class Recorder:
         device = process.devices[pipeline.event.device]
         before, after = self._ledger.contents_of(blank.process, event, raw)
         try:
-            memory = store_memory(event, before, after, self._store)
+            memory = store_memory(event, before, after)
         except NotFollowedError as error:
             return _TakenDispatch(replace(blank, obstacle=as_text(str(error))))
         record = records.Record(

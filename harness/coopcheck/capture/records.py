@@ -21,6 +21,8 @@ MAX_POINTERS = 1 << 19
 MAX_NAME, MAX_TEXT, MAX_MESSAGE = 100, 400, 4000
 
 Hash = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]  # SHA-256
+# The bytes of a buffer: one file, or in format 2 also several blocks that follow each other.
+Contents = Hash | Annotated[tuple[Hash, ...], Meta(min_length=2, max_length=4096)]
 Name = Annotated[str, Meta(pattern=r"\A[\w+-][\w.+-]*\Z", max_length=MAX_NAME)]
 Text = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f\x7f-\x9f]*\Z", max_length=MAX_TEXT)]
 LongText = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f\x7f-\x9f]*\Z", max_length=MAX_MESSAGE)]
@@ -139,8 +141,8 @@ class RecordedBuffer(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     name: Text
     size: Annotated[int, Meta(ge=1, le=MAX_DISPATCH_BYTES)]
-    before: Hash
-    after: Hash | None = None  # if the shader may write it, and the dispatch ended
+    before: Contents
+    after: Contents | None = None  # if the shader may write it, and the dispatch ended
     is_written: bool = False
     address: Annotated[int, Meta(ge=0)] = 0
 
@@ -163,4 +165,9 @@ class Record(Struct, frozen=True, kw_only=True):
     @property
     def contents(self) -> list[str]:
         states = (state for buffer in self.buffers for state in (buffer.before, buffer.after))
-        return list(dict.fromkeys([self.device, self.spirv, *filter(None, states)]))
+        blocks = (digest for state in states if state for digest in blocks_of(state))
+        return list(dict.fromkeys([self.device, self.spirv, *blocks]))
+
+
+def blocks_of(contents: Contents) -> tuple[str, ...]:
+    return (contents,) if isinstance(contents, str) else contents

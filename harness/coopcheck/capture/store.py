@@ -10,7 +10,7 @@ import msgspec
 import zstandard
 
 from coopcheck.base.errors import BadInputError
-from coopcheck.capture.records import CONTENTS, MAX_RECORD_BYTES
+from coopcheck.capture.records import CONTENTS, MAX_RECORD_BYTES, Contents, blocks_of
 
 T = TypeVar("T")
 STEP = 16 << 20  # so that a size that is merely claimed takes no memory
@@ -55,6 +55,27 @@ class Store:
         data = b"".join(parts)
         if hashlib.sha256(data).hexdigest() != digest:
             raise damaged(path, "its contents do not have the hash in its name")
+        return data
+
+    def read_buffer(
+        self, contents: Contents, size: int, seen: dict[str, memoryview] | None = None
+    ) -> bytes:
+        """Blocks in `seen` are not read again, and this buffer's own are added to it."""
+        seen = {} if seen is None else seen
+        digests, left = blocks_of(contents), size
+        for digest in digests:
+            if digest not in seen:
+                seen[digest] = memoryview(self.read(digest, max(left, 0)))
+            left -= len(seen[digest])
+        if left:
+            raise damaged(self.path(digests[-1]), f"it has {size - left:,} bytes, not {size:,}")
+        first = seen[digests[0]].obj
+        if len(digests) == 1 and isinstance(first, bytes) and len(first) == size:
+            return first
+        data = b"".join(seen[digest] for digest in digests)
+        rest = memoryview(data)
+        for digest in digests:  # so that the separate blocks are freed
+            seen[digest], rest = rest[: len(seen[digest])], rest[len(seen[digest]) :]
         return data
 
     def read_as(self, digest: str, shape: type[T]) -> T:

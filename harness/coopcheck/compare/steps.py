@@ -18,7 +18,7 @@ from coopcheck.base.errors import SourceError
 from coopcheck.capture.assemble import read_record
 from coopcheck.capture.command_log import read_commands
 from coopcheck.capture.index import read_index
-from coopcheck.capture.records import IndexEntry, Record
+from coopcheck.capture.records import Contents, IndexEntry, Record
 from coopcheck.capture.store import Store, damaged
 from coopcheck.compare.interface import BindingUse, ShaderInterface, interface_of
 from coopcheck.compare.values import Values, guessed_scalar, sketch
@@ -50,7 +50,7 @@ class Port:
     producers: set["Output"] = field(default_factory=set)  # the dispatches whose results it holds
 
     @property
-    def contents(self) -> tuple[str, int, int]:
+    def contents(self) -> tuple[Contents, int, int]:
         """Equal for ports that hold the same bytes before their dispatches."""
         assert self.step.record
         return self.step.record.buffers[self.buffer].before, self.offset, self.size
@@ -113,7 +113,7 @@ class CapturedRun:
         self.folder, self.store, self.index = folder, Store(folder), read_index(folder)
         self.steps: list[Step] = []
         self.outputs: list[Output] = []
-        self._cache: OrderedDict[str, Array] = OrderedDict()
+        self._cache: OrderedDict[Contents, Array] = OrderedDict()
         self._cached_bytes = 0
         self._interfaces: dict[str, ShaderInterface] = {}
         for entry in self.index.entries.values():
@@ -129,7 +129,7 @@ class CapturedRun:
         buffer = port.step.record.buffers[port.buffer]
         digest = buffer.after if is_after and buffer.after else buffer.before
         if digest not in self._cache:
-            data = np.frombuffer(self.store.read(digest, buffer.size), np.uint8)
+            data = np.frombuffer(self.store.read_buffer(digest, buffer.size), np.uint8)
             self._cache[digest] = data
             self._cached_bytes += data.size
             while self._cached_bytes > CACHE_BYTES and len(self._cache) > 2:
@@ -137,7 +137,7 @@ class CapturedRun:
         self._cache.move_to_end(digest)
         if (data := self._cache[digest]).size != buffer.size:
             raise damaged(
-                self.store.path(digest), f"it has {data.size:,} bytes, not {buffer.size:,}"
+                self.store.folder, f"a buffer has {data.size:,} bytes, not {buffer.size:,}"
             )
         return data[port.offset : port.offset + port.size]
 
@@ -212,7 +212,7 @@ class CapturedRun:
 
     def _link_by_contents(self) -> None:
         """This also follows a result that the host reads and gives back unchanged."""
-        by_contents: dict[str, list[Output]] = {}
+        by_contents: dict[Contents, list[Output]] = {}
         for step in self.steps:
             for port in step.inputs:
                 if not port.producers:
@@ -220,8 +220,8 @@ class CapturedRun:
             changed = defaultdict(list)
             for output in step.outputs:
                 assert step.record
-                if output.count:
-                    changed[str(step.record.buffers[output.port.buffer].after)].append(output)
+                if output.count and (after := step.record.buffers[output.port.buffer].after):
+                    changed[after].append(output)
             by_contents |= changed
 
 

@@ -334,6 +334,44 @@ struct Stage : Context {
         }
     }
 
+    // Each dispatch binds the rest of a large arena, and changes a few words of it. The state is
+    // bound only once, and the batch has a fence and semaphores.
+    void arena() {
+        const auto large = filled(1, 5 << 18);
+        const auto counting = program("step", {plain}, 1);
+        const auto rest = write(empty_set(plain), {large.range(256), large.range(256)});
+        must(vkEndCommandBuffer(commands));
+        bind(begin_again(commands), counting, rest, 1);
+        const VkMemoryBarrier barrier INFO(MEMORY_BARRIER, VK_ACCESS_SHADER_WRITE_BIT,
+                                           VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT);
+        for (int i = 0; i < 6; ++i) {
+            vkCmdDispatch(commands, 1, 1, 1);
+            vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
+                                 VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0, 1, &barrier, 0, nullptr, 0,
+                                 nullptr);
+        }
+        vkCmdSetLineWidth(commands, 1);  // one that the layer has no hook of its own for
+        must(vkEndCommandBuffer(commands));
+
+        const VkSemaphoreCreateInfo info INFO(SEMAPHORE_CREATE_INFO);
+        const VkFenceCreateInfo fence_info INFO(FENCE_CREATE_INFO);
+        VkSemaphore before, after;
+        VkFence fence;
+        must(vkCreateSemaphore(device, &info, nullptr, &before));
+        must(vkCreateSemaphore(device, &info, nullptr, &after));
+        must(vkCreateFence(device, &fence_info, nullptr, &fence));
+        const VkPipelineStageFlags stages = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
+        const VkSubmitInfo batches[] = {
+            INFO(SUBMIT_INFO, 0, nullptr, nullptr, 0, nullptr, 1, &before),
+            INFO(SUBMIT_INFO, 1, &before, &stages, 1, &commands, 1, &after),
+            INFO(SUBMIT_INFO, 1, &after, &stages)};
+        must(vkQueueSubmit(queue, 3, batches, fence));
+        must(vkWaitForFences(device, 1, &fence, VK_TRUE, UINT64_MAX));
+        submit({commands});
+        target.words[0] = large.words[64];
+        must(vkResetCommandBuffer(commands, 0));
+    }
+
     void latent() {
         dispatch(commands, program("race", {plain}), set(source, buffer(0))), finish(commands);
     }
@@ -473,7 +511,7 @@ const std::map<std::string, void (Stage::*)()> SCENES = {
     SCENE(wild), SCENE(vanish), SCENE(compiler_crash), SCENE(bursts), SCENE(hidden_infinity),
     SCENE(late), SCENE(one_workgroup), SCENE(endless), SCENE(weights), SCENE(latent),
     SCENE(repushed), SCENE(sliced), SCENE(robust_uniforms), SCENE(generated), SCENE(hazard),
-    SCENE(between), SCENE(aborts)};
+    SCENE(between), SCENE(aborts), SCENE(arena)};
 
 }  // namespace
 
