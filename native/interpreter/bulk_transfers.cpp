@@ -2,214 +2,223 @@
 //
 // Whatever might be a finding is left to `Machine::load` and `Machine::store`, which define what
 // an access does.
+#include <numeric>
+#include <utility>
+
 #include "float_kernels.hpp"
 
 namespace interpreter {
 namespace {
 
-ByteRange hull_of(const Loads& loads, int bytes) {
-    return vectorized([=, offsets = loads.offsets, range = loads.range] {
-        i64 low = i64(offsets[range.first]), high = low;
-        FOR_RANGE(i, range) {
-            const i64 offset = i64(offsets[i]);
-            low = offset < low ? offset : low, high = offset > high ? offset : high;
-        }
-        return ByteRange{low, high + bytes};
-    });
-}
-
-template <class T>
-void fetch(const u8* bytes, const u64* offsets, Range range, u64* made) {
-    auto at = [&](std::size_t i) { return MemoryLayout::unaligned<T>(bytes + offsets[i]); };
-    std::size_t i = range.first;
-    for (; i + 4 <= range.end; i += 4) {
-        const u64 values[] = {at(i), at(i + 1), at(i + 2), at(i + 3)};
-        made[i] = values[0], made[i + 1] = values[1], made[i + 2] = values[2],
-        made[i + 3] = values[3];
-    }
-    for (; i < range.end; ++i) made[i] = at(i);
-}
-
-void load_initial_bytes(const Op& op, const Memory& memory, const Loads& loads,
+void load_initial_bytes(const Op& op, const Memory& memory, const Places& places,
                         Columns* const* made) {
     const int bytes = op.format.bytes;
     const auto own_fetch = bytes == 1   ? fetch<u8>
                            : bytes == 2 ? fetch<u16>
                            : bytes == 4 ? fetch<u32>
                                         : fetch<u64>;
-    for (u32 part = 0; part < loads.parts; ++part) {
-        own_fetch(memory.bytes + part * bytes, loads.offsets, loads.range,
-                  made[part]->column(Bits));
-        decode_all(*made[part], loads.range, op.type, op.flags & KeepsSubnormals);
+    for (u32 part = 0; part < places.parts; ++part) {
+        own_fetch(memory.bytes, places.shift + part * bytes, places.offsets->column(Bits),
+                  places.range, made[part]->column(Bits));
+        decode_all(*made[part], places.range, op.type, op.flags & KeepsSubnormals);
     }
 }
 
 // Neighbouring lanes often read the same or neighbouring bytes, and then count as one read.
-void note_reads(Memory& memory, const Loads& loads, int bytes) {
-    const u64* offsets = loads.offsets;
-    i64 start = i64(offsets[loads.range.first]), end = start + bytes;
-    for (std::size_t i = loads.range.first + 1; i < loads.range.end; ++i) {
-        const i64 offset = i64(offsets[i]);
+void note_reads(Memory& memory, const Places& places, int bytes) {
+    if (places.byte_ranges) {
+        for (const ByteRange& range : *places.byte_ranges)
+            memory.note_read(range.start, range.end, places.access);
+        return;
+    }
+    const u64 *offsets = places.offsets->column(Bits), shift = places.shift;
+    i64 start = places.offset(places.range.first), end = start + bytes;
+    for (std::size_t i = places.range.first + 1; i < places.range.end; ++i) {
+        const i64 offset = i64(offsets[i] + shift);
         if (offset < start || offset > end) {
-            memory.note_read(start, end, loads.access);
+            memory.note_read(start, end, places.access);
             start = end = offset;
         }
         end = std::max(end, offset + bytes);
     }
-    memory.note_read(start, end, loads.access);
+    memory.note_read(start, end, places.access);
 }
 
-void defer_reads(const Order& order, Memory& memory, const Loads& loads, int bytes,
-                 ByteRange hull) {
-    u64* log = memory.defer_reads(order, loads.access, bytes, loads.range, hull);
-    const std::size_t first = loads.range.first;
-    if (!loads.is_active) {
-        std::copy_n(loads.offsets + first, loads.range.size(), log);
-        return;
-    }
-    vectorized([=, offsets = loads.offsets, is_active = loads.is_active, range = loads.range] {
-        FOR_VECTORS(i, range) log[i - first] = offsets[i] | ~is_active[i];
-    });
-}
-
-bool follow_all_writes(const Order& order, const Memory& memory, const Loads& loads,
-                       const u64* positions, std::size_t words) {
-    Access access = loads.access;
-    for (std::size_t i = loads.range.first; i < loads.range.end; ++i) {
-        if (loads.is_active && !loads.is_active[i]) continue;
-        if (!access.is_by_team()) access.lane = u16(i);
-        for (std::size_t word = 0; word < words; ++word)
-            if (!order.follows_write(memory.words[positions[i] + word].write, access, true))
-                return false;
+bool follow_all_writes(const Order& order, const Memory& memory, const Places& places, int bytes) {
+    for (std::size_t i = places.range.first; i < places.range.end; ++i) {
+        if (places.is_idle(i)) continue;
+        const Word* words = &memory.words[std::size_t(places.offset(i) >> memory.word_bits)];
+        for (int word = 0; word < bytes >> memory.word_bits; ++word)
+            if (!order.follows_write(words[word].write, places.access_at(i), true)) return false;
     }
     return true;
 }
 
-// Each scalar must have been stored whole, and as this type.
-bool load_shared(Machine& machine, const Op& op, Memory& memory, const Loads& loads,
+// Whether each scalar was stored whole, and as this type.
+bool hold_whole_scalars(const Memory& memory, const Places& places, Type type) {
+    const int bytes = bytes_of(type), word_bits = memory.word_bits;
+    if (!(bytes >> word_bits) || places.any_bits() & u64(bytes - 1)) return false;
+    if (memory.only_type == type && i64(memory.stored_scalars) * bytes >= memory.size) return true;
+    const u64* offsets = places.offsets->column(Bits);
+    const u8* kinds = memory.kinds.data();
+    u32 misfit = 0;
+    for (u32 part = 0; part < places.parts; ++part) {
+        const u64 shift = places.shift + part * bytes;
+        for (std::size_t i = places.range.first; i < places.range.end; ++i)
+            misfit |= kinds[(offsets[i] + shift) >> word_bits] ^ type;
+    }
+    return !misfit;
+}
+
+bool load_shared(const Order& order, const Op& op, Memory& memory, const Places& places,
                  Columns* const* made) {
-    const Range range = loads.range;
-    const u64 word_bits = u64(memory.word_bits), step = u64(op.format.bytes) >> word_bits;
-    u64* positions = made[0]->column(Nodes);  // which no bulk transfer has
-    const u64 all_offsets = vectorized([=, offsets = loads.offsets] {
-        u64 all = 0;
-        FOR_RANGE(i, range) all |= offsets[i], positions[i] = offsets[i] >> word_bits;
-        return all;
-    });
-    if (!step || all_offsets & low_bits(unsigned(word_bits))) return false;
-    if (memory.only_type != op.type || memory.stored_scalars * step < memory.size_in_words() ||
-        all_offsets & u64(op.format.bytes - 1)) {
-        u32 misfit = 0;
-        for (u32 part = 0; part < loads.parts; ++part) {
-            const u8* kinds = memory.kinds.data() + part * step;
-            for (std::size_t i = range.first; i < range.end; ++i)
-                misfit |= kinds[positions[i]] ^ op.type;
-        }
-        if (misfit) return false;
-    }
-    if (memory.last_write >= machine.order.visible_before(true) &&
-        !follow_all_writes(machine.order, memory, loads, positions, loads.parts * step))
+    const int bytes = op.format.bytes * int(places.parts);
+    if (memory.is_unsettled || memory.has_atomics || !hold_whole_scalars(memory, places, op.type))
         return false;
-    for (u32 part = 0; part < loads.parts; ++part)
-        made[part]->gather(memory.cells, positions, range, part * step);
-    defer_reads(machine.order, memory, loads, op.format.bytes * int(loads.parts), {0, memory.size});
+    if (memory.last_write >= order.visible_before(true) &&
+        !follow_all_writes(order, memory, places, bytes))
+        return false;
+    for (u32 part = 0; part < places.parts; ++part)
+        made[part]->gather(memory.cells, places.offsets->column(Bits), places.range,
+                           places.shift + part * op.format.bytes, memory.word_bits);
+    memory.defer_reads(order, places, bytes);
     return true;
 }
 
-// Moves one field of the stored values into the shadow.
-void scatter(Columns& cells, Field field, const Stores& stores, const u64* positions,
-             std::size_t count, const Columns& values) {
-    const u64* from = values.column(field);
-    if (!values.has(field)) {
-        u64* to = cells.column(field);
-        for (std::size_t at = 0; cells.has(field) && at < count; ++at) to[positions[at]] = 0;
-        return;
+bool has_undefined_values(const Columns& values, const Places& places) {
+    for (std::size_t i = places.range.first; values.has(Tags) && i < places.range.end; ++i)
+        if (!places.is_idle(i) && is_undefined(u32(values.column(Tags)[i]))) return true;
+    return false;
+}
+
+// The stores of one operation that need no closer look.
+struct PlainStores {
+    u64 *sources, *words;  // of each: its position among the places, and the words of its parts
+    std::size_t count = 0;
+};
+
+// Notes each store in its words, up to the first that may race or that meets another type.
+template <bool checks_reads>
+void claim_words(const Order& order, Memory& memory, Type type, const Places& given,
+                 PlainStores& stores) {
+    const Places places = given;
+    const u32 visible = order.visible_before(memory.is_shared);
+    const u32 start = order.group_start(), parts = places.parts;
+    const bool is_shared = memory.is_shared;
+    u8* const kinds = memory.kinds.data();
+    Word* const words = memory.words.data();
+    const u64 *sources = stores.sources, *positions = stores.words;
+    std::size_t done = 0, fresh = 0;
+    for (const std::size_t count = stores.count; done < count; ++done, positions += parts) {
+        const Access access = places.access_at(sources[done]);
+        auto is_plain = [&](u64 at) {
+            const Word& word = words[at];
+            const bool is_visible = !word.write.time || (word.write.time >= start && word.write.time < visible);
+            return (kinds[at] == type || !kinds[at]) &&
+                   (is_visible || order.follows_write(word.write, access, is_shared)) &&
+                   (!checks_reads || (order.follows_read(word.read, access) &&
+                                      order.follows_read(word.distant_read, access)));
+        };
+        u32 plain = 0;
+        while (plain < parts && is_plain(positions[plain])) ++plain;
+        if (plain < parts) break;
+        for (u32 part = 0; part < parts; ++part) {
+            const u64 at = positions[part];
+            fresh += !kinds[at];
+            kinds[at] = type, words[at].write = access;
+        }
     }
-    if (!cells.has(field)) {
-        u64 any = 0;
-        for (std::size_t at = 0; at < count; ++at) any |= from[stores.source(at)];
-        if (!any) return;
+    memory.note_type(type, fresh);
+    stores.count = done;
+}
+
+// Moves one part of the stored values into the shadow, and says whether any bits changed.
+bool scatter(Columns& cells, const Columns& values, const PlainStores& stores, u32 part, u32 parts) {
+    const u64 *sources = stores.sources, *words = stores.words + part;
+    const std::size_t count = stores.count;
+    u64 changed = 0;
+    for (Field field : ALL_FIELDS) {
+        const u64* from = values.column(field);
+        if (field == Bits) {
+            u64* to = cells.column(Bits);
+            for (std::size_t at = 0; at < count; ++at) {
+                const u64 bits = from[sources[at]];
+                changed |= std::exchange(to[words[at * parts]], bits) ^ bits;
+            }
+        } else if (!values.has(field)) {
+            u64* to = cells.column(field);
+            for (std::size_t at = 0; cells.has(field) && at < count; ++at) to[words[at * parts]] = 0;
+        } else if (cells.has(field) ||
+                   std::any_of(sources, sources + count, [=](u64 at) { return from[at]; })) {
+            u64* to = cells.ensure(field);
+            for (std::size_t at = 0; at < count; ++at) to[words[at * parts]] = from[sources[at]];
+        }
     }
-    u64* to = cells.ensure(field);
-    for (std::size_t at = 0; at < count; ++at) to[positions[at]] = from[stores.source(at)];
+    return changed;
 }
 
 }  // namespace
 
-bool Machine::load_many(const Op& op, Memory& memory, const Loads& loads, Columns* const* made) {
-    if (trace || vectors == Vectors::None || op.type == Bool) return false;
-    if (memory.is_shared)
-        return !memory.is_unsettled && !memory.has_atomics &&
-               load_shared(*this, op, memory, loads, made);
-    const int bytes = op.format.bytes * int(loads.parts);
-    bool is_watched = false;
-    if (memory.watched_end || memory.unwritten) {
-        const ByteRange hull = hull_of(loads, bytes);
-        is_watched = memory.is_watched(hull.start, hull.end - hull.start);
-        const bool may_be_stored = hull.end > memory.stored.start && hull.start < memory.stored.end;
-        if (memory.has_unwritten(hull) ||
-            (is_watched && (!is_isolated || may_be_stored || memory.is_unsettled)))
-            return false;
-        if (is_watched) defer_reads(order, memory, loads, bytes, hull);
-    }
-    load_initial_bytes(op, memory, loads, made);
-    if (memory.notes_reads(is_watched)) note_reads(memory, loads, bytes);
+bool Machine::load_many(const Op& op, Memory& memory, const Places& places, Columns* const* made) {
+    if (trace || vectors == Vectors::None) return false;
+    if (memory.is_shared) return load_shared(order, op, memory, places, made);
+    const int bytes = op.format.bytes * int(places.parts);
+    const ByteRange hull = places.hull(bytes);
+    const bool is_watched = memory.is_watched(hull.start, hull.end - hull.start);
+    const bool may_be_stored = hull.end > memory.stored.start && hull.start < memory.stored.end;
+    if (memory.has_unwritten(hull) ||
+        (is_watched && (!is_isolated || may_be_stored || memory.is_unsettled)))
+        return false;
+    if (is_watched) memory.defer_reads(order, places, bytes);
+    load_initial_bytes(op, memory, places, made);
+    if (memory.notes_reads(is_watched)) note_reads(memory, places, bytes);
     return true;
 }
 
-std::size_t Machine::store_many(const Op& op, Memory& memory, const Stores& stores) {
+std::size_t Machine::store_many(const Op& op, Memory& memory, const Places& places,
+                                const Columns* const* values) {
     const int bytes = op.format.bytes;
-    if (trace || vectors == Vectors::None || bytes != 1 << memory.word_bits) return 0;
-    i64 low = memory.size, high = 0, all_offsets = 0;
-    for (std::size_t at = 0; at < stores.count; ++at) {
-        const i64 offset = i64(stores.offsets[stores.source(at)]);
-        low = std::min(low, offset), high = std::max(high, offset), all_offsets |= offset;
-    }
-    high += bytes * i64(stores.parts);
-    if (all_offsets & (bytes - 1) || low < memory.watched_start || high > memory.watched_end)
+    const u32 parts = places.parts;
+    const Range range = places.range;
+    const ByteRange hull = places.hull(bytes * int(parts));
+    if (trace || vectors == Vectors::None || bytes != 1 << memory.word_bits ||
+        places.any_bits() & u64(bytes - 1) || hull.start < memory.watched_start ||
+        hull.end > memory.watched_end)
         return 0;
-    for (u32 part = 0; !memory.is_shared && part < stores.parts; ++part) {
-        const Columns& values = *stores.values[part];
-        for (std::size_t at = 0; values.has(Tags) && at < stores.count; ++at)
-            if (is_undefined(u32(values.column(Tags)[stores.source(at)]))) return 0;
-    }
-    memory.settle_reads(order, {low, high});
-    memory.note_write({low, high}, stores.access.time);
+    for (u32 part = 0; !memory.is_shared && part < parts; ++part)
+        if (has_undefined_values(*values[part], places)) return 0;
+    memory.settle_reads(order, hull);
+    memory.note_write(hull, places.access.time);
 
-    const Borrowed places(scratch, stores.count * stores.parts);
-    u64* positions = places->column(Bits);
-    const Type type = op.type;
-    Access access = stores.access;
-    std::size_t done = 0, fresh = 0;
-    for (; done < stores.count; ++done) {
-        const std::size_t source = stores.source(done);
-        if (!access.is_by_team()) access.lane = u16(source);
-        bool is_plain = true;
-        for (u32 part = 0; part < stores.parts; ++part) {
-            const std::size_t at = memory.index_of(i64(stores.offsets[source]) + part * bytes);
-            const Word& word = memory.words[at];
-            positions[part * stores.count + done] = at;
-            is_plain &= (memory.kinds[at] == type || !memory.kinds[at]) &&
-                        order.follows_write(word.write, access, memory.is_shared) &&
-                        order.follows_read(word.read, access) &&
-                        order.follows_read(word.distant_read, access);
-        }
-        if (!is_plain) break;
-        for (u32 part = 0; part < stores.parts; ++part) {
-            const std::size_t at = positions[part * stores.count + done];
-            const bool is_fresh = !memory.kinds[at];
-            fresh += is_fresh;
-            changes += is_fresh ||
-                       memory.cells.column(Bits)[at] != stores.values[part]->column(Bits)[source];
-            memory.kinds[at] = type, memory.words[at].write = access;
+    const Borrowed lists(scratch, range.size() * (1 + parts));
+    PlainStores stores{lists->column(Bits), lists->column(Bits) + range.size()};
+    std::size_t wanted = 0;
+    if (places.has_idle_lanes) {
+        for (std::size_t i = range.first; i < range.end; ++i)
+            stores.sources[wanted] = i, wanted += !places.is_idle(i);
+    } else {
+        wanted = range.size();
+        std::iota(stores.sources, stores.sources + wanted, range.first);
+    }
+    const u64 *offsets = places.offsets->column(Bits), shift = places.shift;
+    const int word_bits = memory.word_bits;
+    for (u32 part = 0; part < parts; ++part) {
+        auto offset_of = [&](std::size_t at) { return offsets[stores.sources[at]] + shift + part * bytes; };
+        if (memory.is_shared) {
+            for (std::size_t at = 0; at < wanted; ++at) stores.words[at * parts + part] = offset_of(at) >> word_bits;
+        } else {
+            for (std::size_t at = 0; at < wanted; ++at) stores.words[at * parts + part] = memory.index_of(i64(offset_of(at)));
         }
     }
-    memory.note_type(type, fresh);
-    for (u32 part = 0; part < stores.parts; ++part)
-        for (Field field : ALL_FIELDS)
-            scatter(memory.cells, field, stores, positions + part * stores.count, done,
-                    *stores.values[part]);
-    return done;
+    stores.count = wanted;
+    // A store follows all reads before the last barrier, except those of other workgroups.
+    if (memory.last_read < order.last_barrier() && (is_isolated || memory.is_shared))
+        claim_words<false>(order, memory, op.type, places, stores);
+    else
+        claim_words<true>(order, memory, op.type, places, stores);
+    for (u32 part = 0; part < parts; ++part)
+        changes += scatter(memory.cells, *values[part], stores, part, parts);
+    return stores.count < wanted ? stores.sources[stores.count] : range.end;
 }
 
 }  // namespace interpreter

@@ -1,6 +1,7 @@
 #include "columns.hpp"
 
 #include <new>
+#include <utility>
 
 namespace interpreter {
 namespace {
@@ -48,7 +49,7 @@ void Columns::open(std::size_t at) {
 std::array<u64, FIELDS> Columns::words_of(const Cell& cell) {
     return {cell.bits,
             bit_cast<u64>(cell.error),
-            bit_cast<u64>(cell.spread),
+            bit_cast<u64>(cell.variance()),
             bit_cast<u64>(cell.excess),
             terms_of(cell),
             cell.tag,
@@ -94,20 +95,16 @@ void Columns::append(std::size_t to, const Columns& source, std::size_t from, st
     }
 }
 
-void Columns::gather(const Columns& source, const u64* positions, Range range, std::size_t shift) {
+void Columns::gather(const Columns& source, const u64* positions, Range range) {
+    gather(source, positions, range, 0, 0);
+}
+
+void Columns::gather(const Columns& source, const u64* offsets, Range range, u64 shift, int unit_bits) {
+    static constexpr decltype(&fetch<u64>) BY_UNIT[] = {fetch<u64, 8>, fetch<u64, 4>, fetch<u64, 2>, fetch<u64, 1>};
     present_ = source.present_;
-    for (u32 field = 0, left = present_; left; ++field, left >>= 1) {
-        if (!(left & 1)) continue;
-        const u64* from = source.column(Field(field)) + shift;
-        u64* to = column(Field(field));
-        std::size_t i = range.first;
-        for (; i + 4 <= range.end; i += 4) {
-            const u64 words[] = {from[positions[i]], from[positions[i + 1]], from[positions[i + 2]],
-                                 from[positions[i + 3]]};
-            to[i] = words[0], to[i + 1] = words[1], to[i + 2] = words[2], to[i + 3] = words[3];
-        }
-        for (; i < range.end; ++i) to[i] = from[positions[i]];
-    }
+    for (u32 field = 0, left = present_; left; ++field, left >>= 1)
+        if (left & 1)
+            BY_UNIT[unit_bits](source.column(Field(field)), shift, offsets, range, column(Field(field)));
 }
 
 void Columns::blend(const Columns& source, const u64* is_active, Range range) {
@@ -129,6 +126,45 @@ void Columns::choose(const u64* conditions, const Columns& taken, const Columns&
         });
     }
 }
+
+Extent extent_of(const u64* values, Range range) {
+    // Most are small, and there are instructions for the least and the greatest of 32-bit numbers.
+    const Extent small = vectorized([=] {
+        u32 low = ~u32{0}, high = 0;
+        u64 any_bits = 0;
+        FOR_RANGE(i, range) {
+            const u32 own = u32(values[i] - values[range.first]) ^ 0x80000000;
+            low = own < low ? own : low, high = own > high ? own : high;
+            any_bits |= values[i] ^ values[range.first];
+        }
+        return Extent{low, high, any_bits};
+    });
+    const u64 first = values[range.first], any_bits = small.any_bits | first;
+    if (!(small.any_bits >> 31))
+        return {i64(first + small.low - 0x80000000), i64(first + small.high - 0x80000000), any_bits};
+    Extent made{i64(first), i64(first), any_bits};
+    for (std::size_t i = range.first; i < range.end; ++i)
+        made.low = std::min(made.low, i64(values[i])), made.high = std::max(made.high, i64(values[i]));
+    return made;
+}
+
+Columns& ColumnPool::scaled(Columns& columns, Range range, u64 factor) {
+    const Extent extent = columns.extent(range);
+    Columns::Memo& memo = columns.memo;
+    if (memo.scaled && memo.factor == factor) return *memo.scaled;
+    if (memo.scaled) release_scaled(columns);
+    memo.scaled = take(), memo.factor = factor;
+    const u64 any_bits = vectorized([=, from = columns.column(Bits), to = memo.scaled->column(Bits)] {
+        u64 all = 0;
+        FOR_VECTORS(i, range) to[i] = from[i] * factor, all |= to[i];
+        return all;
+    });
+    memo.scaled->memo.range = range;
+    memo.scaled->memo.extent = {extent.low * i64(factor), extent.high * i64(factor), any_bits};
+    return *memo.scaled;
+}
+
+void ColumnPool::release_scaled(Columns& columns) { release(std::exchange(columns.memo.scaled, nullptr)); }
 
 void ColumnPool::add() {
     all_.push_back(std::make_unique<Columns>());

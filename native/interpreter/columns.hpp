@@ -13,7 +13,7 @@
 
 namespace interpreter {
 
-// Terms has a cell's additions, grain and form, in this order from the lowest bit.
+// Spreads has a cell's variance. Terms has a cell's additions, grain and form, in this order from the lowest bit.
 enum Field : u32 { Bits, Errors, Spreads, Excesses, Terms, Tags, Nodes };
 inline constexpr Field ALL_FIELDS[] = {Bits, Errors, Spreads, Excesses, Terms, Tags, Nodes};
 constexpr std::size_t FIELDS = std::size(ALL_FIELDS);
@@ -22,9 +22,48 @@ constexpr int GRAIN_SHIFT = 16, FORM_SHIFT = 24;
 constexpr std::size_t MAX_LANES = 4096;
 alignas(64) inline constexpr u64 ZERO_COLUMN[MAX_LANES] = {};
 
+// Reads a T at `base + scale * (offsets[i] + shift)` for each i. On many CPUs, plain loads do this
+// more quickly than the vector instruction for it.
+template <class T, int scale = 1>
+void fetch(const void* base, u64 shift, const u64* offsets, Range range, u64* made) {
+    const std::uintptr_t start = reinterpret_cast<std::uintptr_t>(base) + scale * shift;
+    auto move = [=](std::size_t i) {
+        T value;
+        std::memcpy(&value, reinterpret_cast<const void*>(start + scale * offsets[i]), sizeof value);
+        made[i] = value;
+    };
+    std::size_t i = range.first;
+    for (; i + VECTOR <= range.end; i += VECTOR)
+        for (std::size_t lane = 0; lane < VECTOR; ++lane) move(i + lane);
+    for (; i < range.end; ++i) move(i);
+}
+
+// Of some integers, taken as signed.
+struct Extent {
+    i64 low, high;
+    u64 any_bits;  // those that are set in at least one
+};
+
+Extent extent_of(const u64* values, Range range);
+
 class Columns {
 public:
     u32 users = 0;  // for its pool
+
+    // What has been found out about the bits of a register, for as long as they do not change.
+    struct Memo {
+        u32 requests = 0;
+        Range range;  // that the rest is about; empty at first
+        Extent extent{};
+        Columns* scaled = nullptr;  // the same, times the factor
+        u64 factor = 0;
+    } memo;
+
+    HOT const Extent& extent(Range range) {
+        if (memo.range.first != range.first || memo.range.end != range.end)
+            memo.range = range, memo.extent = extent_of(column(Bits), range), memo.factor = 0;
+        return memo.extent;
+    }
 
     std::size_t size() const { return size_; }
     // Afterwards only the bits are present, and they are arbitrary.
@@ -74,7 +113,7 @@ public:
             else if (word)
                 start_column(field, at, word);
         };
-        put(Errors, bit_cast<u64>(cell.error)), put(Spreads, bit_cast<u64>(cell.spread));
+        put(Errors, bit_cast<u64>(cell.error)), put(Spreads, bit_cast<u64>(cell.variance()));
         put(Excesses, bit_cast<u64>(cell.excess)), put(Terms, terms_of(cell));
         put(Tags, cell.tag), put(Nodes, cell.node);
     }
@@ -86,8 +125,10 @@ public:
     // A copy from a register, for filling fresh columns from front to back. What lies beyond it
     // stays arbitrary.
     void append(std::size_t to, const Columns& source, std::size_t from, std::size_t count);
-    // Cell i of the range becomes cell `positions[i] + shift` of the source.
-    void gather(const Columns& source, const u64* positions, Range range, std::size_t shift = 0);
+    // Cell i of the range becomes cell `positions[i]` of the source.
+    void gather(const Columns& source, const u64* positions, Range range);
+    // Likewise cell `(offsets[i] + shift) >> unit_bits`. The unit divides both, and is 8 at most.
+    void gather(const Columns& source, const u64* offsets, Range range, u64 shift, int unit_bits);
     // These two are for registers, and take ranges of whole vectors.
     void blend(const Columns& source, const u64* is_active, Range range);
     void choose(const u64* conditions, const Columns& taken, const Columns& other, Range range);
@@ -125,11 +166,23 @@ public:
     }
 
     HOT void release(Columns* columns) {
-        if (!--columns->users) spare_[spare_count_++] = columns;
+        if (--columns->users) return;
+        forget(*columns);
+        spare_[spare_count_++] = columns;
     }
+
+    // Before its bits change.
+    HOT void forget(Columns& columns) {
+        if (columns.memo.scaled) release_scaled(columns);
+        columns.memo.requests = 0, columns.memo.range = {};
+    }
+
+    // The bits in that range, times a factor. They belong to the columns, and stay until the next call.
+    Columns& scaled(Columns& columns, Range range, u64 factor);
 
 private:
     void add();
+    void release_scaled(Columns& columns);
 
     std::size_t size_, spare_count_ = 0;
     std::vector<std::unique_ptr<Columns>> all_;

@@ -29,8 +29,10 @@ SCALAR(convert) {
     if (to.digits >= from.digits && to.min_exponent <= from.min_exponent &&
         !(at.op.flags & Relaxed)) {
         Cell made = a;
-        if (!(at.op.flags & KeepsSubnormals) && size_of(a) < from.tiny)
-            made.error = std::max(a.error, size_of(a));
+        if (!(at.op.flags & KeepsSubnormals) && size_of(a) < from.tiny && size_of(a) > a.error) {
+            made.error = size_of(a);
+            made.spread = at.op.source == F16 ? std::max(a.variance(), SUBNORMAL_F16_SPREAD) : 0;
+        }
         return made;
     }
     const Cell made = converted(at.op, value, a.error, nearest(value, to) == value, a.tag);

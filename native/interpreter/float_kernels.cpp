@@ -1,3 +1,5 @@
+// Arithmetic runs in two loops: one estimates the result and its error, and one rounds it. A single
+// loop would not fit the vector registers, and its long chain of steps would keep the CPU waiting.
 #include "float_kernels.hpp"
 
 #include "real_lanes.hpp"
@@ -9,12 +11,11 @@ using namespace branchless;
 
 constexpr u64 COMPUTED = u64(F32) << FORM_SHIFT;
 
-// Sums of exact terms take much more work to follow, and most shaders have none. So a kernel has
-// a short form, which only says that it met one, and a long form.
+// Sums of exact terms take much more work to follow, and most shaders have none. So an estimate has
+// a long form, and a short form that only says when the long one is needed.
 struct Result {
     Real real;
-    Mask is_done;
-    Mask needs_long_form = 0;
+    Mask flag = 0;  // of an estimate: it needs the long form; otherwise: the lane is left out
 };
 
 // Two to the power of `grain_of`.
@@ -35,124 +36,89 @@ HOT Mask is_exact_in_any_order(const Rounding& r, double mass, double unit) {
     return mask(unit >= r.tiny) & mask(unit <= 0x1p127) & mask(mass <= unit * r.span);
 }
 
-// As `owed`.
-HOT double owed(const Real& x) {
-    return only_if(mask(x.error == 0), small_to_double(x.additions()));
-}
+HOT u64 owed(const Real& x) { return mask(x.error == 0) & x.additions(); }
 
 // `first` is the first operand before it was rounded, which differs from it in a fused sum.
-template <bool is_long>
+template <bool is_long, bool is_fused = false>
 HOT Result sum(const Rounding& r, const Real& a, const Real& b, double first) {
     const double left = a.mass(), right = b.mass(), mass = left + right, value = first + b.value;
-    const double roundings = (small_to_double(b.additions() + 1) + owed(a)) * (left + a.error) +
-                             (small_to_double(a.additions() + 1) + owed(b)) * (right + b.error);
-    const double error =
-        a.error + b.error + r.eps * roundings + smaller(r.tiny, mass) + std::fabs(first - a.value);
+    const double roundings = small_to_double(b.additions() + 1 + owed(a)) * (left + a.error) +
+                             small_to_double(a.additions() + 1 + owed(b)) * (right + b.error);
+    const double carried = a.error + b.error;
+    double error = carried + r.eps * roundings + smaller(r.tiny, mass);
+    if (is_fused) error += std::fabs(first - a.value);
     const double variance =
-        a.variance() + b.variance() + (square(r.half_eps * a.value) + square(r.half_eps * b.value));
+        a.spread + b.spread + (square(r.half_eps * a.value) + square(r.half_eps * b.value));
     const u64 count = a.additions() + b.additions() + 1;
-    const u64 additions = (count | (0 - (count >> 16))) & 0xffff;
-    const Mask are_exact = mask(a.error + b.error == 0);
-    if constexpr (!is_long) {
-        Real made = r.settle(value, error, mass, additions, variance);
-        return {made, r.finite(made, mass), are_exact};
-    }
+    const Mask are_exact = mask(carried == 0), needs_long_form = are_exact | count >> 16;
+    if constexpr (!is_long) return {{value, error, variance, mass, count | r.form}, needs_long_form};
+
     const double unit = smaller(unit_of(a), unit_of(b));
     const Mask is_pair =
         mask(count == 1) & mask(value - a.value == b.value) & mask(value - b.value == a.value);
-    const Mask stays_exact =
-        are_exact & is_exact_in_any_order(r, pick(is_pair, std::fabs(value), mass), unit);
-    Real made = r.settle(value, only_if(~stays_exact, error), mass,
-                         additions | (grain_bits(unit) & stays_exact), variance);
-    const Mask is_done = r.finite(made, mass) & (~are_exact | mask(mass <= r.top));
-    // Adding nothing leaves the other operand as it is.
+    const Mask fits = are_exact & is_exact_in_any_order(r, pick(is_pair, std::fabs(value), mass), unit);
+    // Adding nothing leaves the terms of the other operand as they are.
     const Mask is_b = mask(left == 0), is_either = are_exact & (is_b | mask(right == 0));
-    made.value = pick(is_either, value, made.value);
-    made.error = only_if(~is_either, made.error), made.spread = only_if(~is_either, made.spread);
-    made.excess = pick(is_either, a.excess + b.excess, made.excess);
-    made.terms =
-        pick(is_either, (pick(is_b, b.terms, a.terms) & low_bits(FORM_SHIFT)) | r.form, made.terms);
-    return {made, is_done, are_exact};
+    const u64 terms = pick(is_either, pick(is_b, b.terms, a.terms) & low_bits(FORM_SHIFT),
+                           ((count | (0 - (count >> 16))) & 0xffff) | (grain_bits(unit) & fits));
+    return {{left_out_if(are_exact & mask(mass > r.top), value), only_if(~(fits | is_either), error),
+             variance, mass, terms | r.form},
+            needs_long_form};
 }
 
 template <bool is_long>
 HOT Result product(const Rounding& r, const Real& a, const Real& b) {
     const double left = a.size(), right = b.size(), value = a.value * b.value;
-    const double mass = left * right + a.excess * right + left * b.excess;
+    double mass = left * right + a.excess * right + left * b.excess;
     const double carried = left * b.error + right * a.error + a.error * b.error;
-    const double error = carried + r.eps * (1 + owed(a) + owed(b)) * (mass + carried);
-    const double variance = square(a.value) * b.variance() + square(b.value) * a.variance() +
-                            square(r.half_eps * value);
+    const double error = carried + r.eps * small_to_double(1 + owed(a) + owed(b)) * (mass + carried);
+    const double variance =
+        square(a.value) * b.spread + square(b.value) * a.spread + square(r.half_eps * value);
     const Mask may_be_exact =
         mask(a.error + b.error == 0) & mask((bit_cast<u64>(value) & r.spare_bits) == 0);
     const Mask is_sum = mask(((a.terms | b.terms) & 0xffff) != 0);
-    const double exact_mass = a.mass() * b.mass();
-    Mask stays_exact = ~is_sum & mask(r.nearest(value) == value);
-    u64 terms = 0;
+    Mask stays_exact = may_be_exact & ~is_sum & r.fits(std::fabs(value));
+    u64 terms = r.form;
     if constexpr (is_long) {
-        const double unit = unit_of(a) * unit_of(b);
+        const double unit = unit_of(a) * unit_of(b), exact_mass = a.mass() * b.mass();
         const Mask fits = may_be_exact & is_sum & is_exact_in_any_order(r, exact_mass, unit);
-        const Mask is_nothing = mask(exact_mass == 0);
-        terms = (1 | grain_bits(unit)) & fits & ~is_nothing;
+        const Mask is_nothing = may_be_exact & mask(exact_mass == 0);
+        terms |= (1 | grain_bits(unit)) & fits & ~is_nothing;
         stays_exact |= fits | is_nothing;
+        mass = pick(stays_exact, exact_mass, mass);
     }
-    stays_exact &= may_be_exact;
-    const double own_mass = pick(stays_exact, exact_mass, mass);
-    Real made = r.settle(value, only_if(~stays_exact, error), own_mass, terms, variance);
-    return {made, r.finite(made, own_mass), may_be_exact & is_sum};
+    return {{value, only_if(~stays_exact, error), variance, mass, terms}, may_be_exact & is_sum};
 }
 
-// The product of two operands that have nothing but their bits, as loaded values do.
-HOT Result bare_product(const Rounding& r, const Real& a, const Real& b) {
-    const double value = a.value * b.value, mass = std::fabs(value);
-    const Mask stays_exact = mask(r.nearest(value) == value);
-    Real made =
-        r.settle(value, only_if(~stays_exact, r.eps * mass), mass, 0, square(r.half_eps * value));
-    return {made, r.finite(made, mass)};
-}
-
-struct Flags {
-    u64 is_any_left, needs_long_form;
-};
-
+// Calls `compute` for each lane, and says whether it flagged an active one.
 template <class Compute>
-HOT Flags run(const Op& op, const Lanes& lanes, Compute compute) {
+HOT bool run(const Op& op, const Lanes& lanes, Compute compute) {
     const u64* is_active = lanes.is_active;
-    u64* is_left = lanes.is_left();
     return vectorized([=, r = Rounding(op), a = Source(lanes.a), b = Source(lanes.b),
                        c = Source(lanes.c), made = Target(lanes.made), range = lanes.range] {
-        u64 any_left = 0, any_long = 0;
+        Mask found = 0;
         FOR_VECTORS(i, range) {
-            Result result = compute(r, a[i], b[i], c[i]);
+            Result result = compute(r, a[i], b[i], c[i], made[i]);
             made.set(i, result.real);
-            const Mask left = ~result.is_done & is_active[i];
-            is_left[i] = left;
-            any_left |= left, any_long |= result.needs_long_form & is_active[i];
+            found |= result.flag & is_active[i];
         }
-        return Flags{any_left, any_long};
+        return found;
     });
 }
 
-Progress progress_of(const Flags& flags) {
-    return flags.is_any_left ? Progress::Some : Progress::All;
+// `own` is what the result's columns hold so far.
+#define COMPUTE                                                                               \
+    HOT Result operator()([[maybe_unused]] const Rounding& r, [[maybe_unused]] const Real& a, \
+                          [[maybe_unused]] const Real& b, [[maybe_unused]] const Real& c,     \
+                          [[maybe_unused]] const Real& own) const
+
+HOT Result flag_if_left_out(const Real& made) {
+    return {made, mask(bit_cast<u64>(made.value) == LEFT_OUT)};
 }
 
-// The hint says whether the long form was needed the last time.
-template <template <bool> class Compute>
-Progress in_two_forms(const Op& op, const Lanes& lanes) {
-    if (!Rounding::covers(op)) return Progress::Nothing;
-    if (!lanes.hint) {
-        const Flags flags = run(op, lanes, Compute<false>{});
-        if (!flags.needs_long_form) return progress_of(flags);
-    }
-    const Flags flags = run(op, lanes, Compute<true>{});
-    lanes.hint = flags.needs_long_form != 0;
-    return progress_of(flags);
-}
-
-#define COMPUTE                                                              \
-    HOT Result operator()([[maybe_unused]] const Rounding& r, const Real& a, \
-                          [[maybe_unused]] const Real& b, [[maybe_unused]] const Real& c) const
+struct Settle {
+    COMPUTE { return flag_if_left_out(r.settle(own)); }
+};
 
 template <bool is_long>
 struct Add {
@@ -161,9 +127,7 @@ struct Add {
 
 template <bool is_long>
 struct Subtract {
-    COMPUTE {
-        return sum<is_long>(r, a, {-b.value, b.error, b.spread, b.excess, b.terms}, a.value);
-    }
+    COMPUTE { return sum<is_long>(r, a, {-b.value, b.error, b.spread, b.excess, b.terms}, a.value); }
 };
 
 template <bool is_long>
@@ -171,44 +135,47 @@ struct Multiply {
     COMPUTE { return product<is_long>(r, a, b); }
 };
 
+// Of two operands that have nothing but their bits, as loaded values do.
 struct MultiplyBare {
-    COMPUTE { return bare_product(r, a, b); }
-};
-
-template <bool is_long>
-struct Term {
     COMPUTE {
-        Result made = product<is_long>(r, a, b);
-        made.is_done &= mask(larger(a.mass(), b.mass()) <= r.top / 4);
-        return made;
+        const double value = a.value * b.value, mass = std::fabs(value);
+        const double error = only_if(~r.fits(mass), r.eps * mass);
+        return {{value, error, square(r.half_eps * value), mass, r.form}};
     }
 };
 
-template <bool is_long>
-HOT Result fused(const Rounding& r, const Result& part, double exact, const Real& c) {
-    Result total = sum<is_long>(r, part.real, c, exact);
-    return {total.real, part.is_done & total.is_done, part.needs_long_form | total.needs_long_form};
-}
-
-template <bool is_long>
-struct Fuse {
-    COMPUTE { return fused<is_long>(r, product<is_long>(r, a, b), a.value * b.value, c); }
+// The same, rounded as well. It flags a result that is near either end of the normal numbers.
+struct MultiplyBareAtOnce {
+    COMPUTE {
+        const double value = a.value * b.value, mass = std::fabs(value);
+        const u64 bits = bit_cast<u64>(value), half = r.spare_bits >> 1;
+        const u64 is_even = mask((bits & (r.spare_bits + 1)) == 0);
+        const double rounded = bit_cast<double>((bits + half + 1 + is_even) & ~r.spare_bits);
+        const Mask is_inexact = mask((bits & r.spare_bits) != 0);
+        const double size = std::fabs(rounded), error = r.eps * mass + std::fabs(size - mass);
+        const Mask is_usual = (mask(mass >= 2 * r.tiny) | mask(mass == 0)) & mask(mass <= r.top / 2);
+        return {{rounded, only_if(is_inexact, error),
+                 only_if(is_inexact, square(r.half_eps * value) + r.least_spread),
+                 larger(mass, size) - size, r.form},
+                ~is_usual};
+    }
 };
 
+// Adds the third operand to the product that the columns hold.
 template <bool is_long>
-struct FuseBare {
-    COMPUTE { return fused<is_long>(r, bare_product(r, a, b), a.value * b.value, c); }
+struct AddToProduct {
+    COMPUTE { return sum<is_long, true>(r, own, c, left_out_if(mask(own.value != own.value), a.value * b.value)); }
 };
 
 struct Negate {
     COMPUTE {
         const u64 terms = (a.terms & low_bits(FORM_SHIFT)) | COMPUTED;
-        return {{-a.value, a.error, a.spread, a.excess, terms}, ~Mask{0}};
+        return {{-a.value, a.error, a.spread, a.excess, terms}};
     }
 };
 
 struct Absolute {
-    COMPUTE { return {{a.size(), a.error, a.spread, 0, COMPUTED}, ~Mask{0}}; }
+    COMPUTE { return {{a.size(), a.error, a.spread, 0, COMPUTED}}; }
 };
 
 template <bool is_max>
@@ -216,14 +183,14 @@ struct Extreme {
     COMPUTE {
         const Mask takes_b = mask(is_max ? a.value < b.value : b.value < a.value);
         const double value = pick(takes_b, b.value, a.value), gap = std::fabs(a.value - b.value);
-        const double own = pick(takes_b, b.error, a.error), other = pick(takes_b, a.error, b.error);
-        const double error = pick(mask(other < OPEN), larger(own, other - gap), OPEN);
-        const double rival = pick(takes_b, a.variance(), b.variance());
-        const double variance = larger(pick(takes_b, b.variance(), a.variance()),
-                                       only_if(~mask(64 * rival < gap * gap), rival));
-        const Mask is_known = mask(error != 0) & mask(variance < OPEN);
-        return {{value, error, only_if(is_known, variance + r.least_spread), 0, COMPUTED},
-                mask(gap == gap) & mask(std::fabs(value) < OPEN)};
+        const double its = pick(takes_b, b.error, a.error), other = pick(takes_b, a.error, b.error);
+        const double error = pick(mask(other < OPEN), larger(its, other - gap), OPEN);
+        const double rival = pick(takes_b, a.spread, b.spread);
+        const double variance =
+            larger(pick(takes_b, b.spread, a.spread), only_if(~mask(64 * rival < gap * gap), rival));
+        const double spread = pick(mask(variance < OPEN), variance + r.least_spread, error * error);
+        const Mask is_left = mask(gap != gap) | ~mask(std::fabs(value) < OPEN);
+        return {{left_out_if(is_left, value), error, only_if(mask(error != 0), spread), 0, COMPUTED}, is_left};
     }
 };
 
@@ -231,25 +198,75 @@ struct Narrow {
     Mask is_prescribed;
 
     COMPUTE {
-        const Mask is_free =
-            mask(a.error == 0) & (is_prescribed | mask(r.nearest(a.value) == a.value));
+        const Mask is_free = mask(a.error == 0) & (is_prescribed | r.fits(a.size()));
         const double error = a.error + only_if(~is_free, r.eps * (a.size() + a.error));
-        Real made = r.settle(a.value, error, 0, 0, a.variance() + square(r.half_eps * a.value));
-        return {made, r.finite(made, 0)};
+        return {{a.value, error, a.spread + square(r.half_eps * a.value), 0, r.form}};
     }
 };
 
 struct Widen {
-    double tiny;  // of the operand's format
+    double flushed_below;
 
     COMPUTE {
-        Real made = a;
-        made.error = larger(a.error, only_if(r.flushes & mask(a.size() < tiny), a.size()));
-        return {made, mask(a.size() < OPEN)};
+        const Mask is_changed = mask(a.size() < flushed_below) & mask(a.size() > a.error);
+        const Mask is_left = is_changed | ~mask(a.size() < OPEN);
+        return {{left_out_if(is_left, a.value), a.error, a.spread, a.excess, a.terms}, is_left};
     }
 };
 
-bool are_bare(const Lanes& lanes) { return lanes.a.has_only_bits() && lanes.b.has_only_bits(); }
+Progress progress_of(const Lanes& lanes, bool is_any_left) {
+    if (!is_any_left) return Progress::All;
+    const u64* bits = lanes.made.column(Bits);
+    for (std::size_t i = lanes.range.first; i < lanes.range.end; ++i) lanes.is_left()[i] = bits[i] == LEFT_OUT;
+    return Progress::Some;
+}
+
+bool settle(const Op& op, const Lanes& lanes) { return run(op, lanes, Settle{}); }
+
+// The bits of an operation's hint: which of its short forms did not do the last time.
+enum Hint : u8 { LongSum = 1, LongProduct = 2, UnusualProduct = 4 };
+
+// `start` puts into the result's columns what the estimate expects to find there.
+template <template <bool> class Estimate, class Start>
+void estimate(const Op& op, const Lanes& lanes, Hint hint, Start start) {
+    start();
+    if (!(lanes.hint & hint)) {
+        if (!run(op, lanes, Estimate<false>{})) return;
+        start();
+    }
+    const bool was_needed = run(op, lanes, Estimate<true>{});
+    lanes.hint = u8(was_needed ? lanes.hint | hint : lanes.hint & ~hint);
+}
+
+template <template <bool> class Estimate>
+Progress estimate_and_settle(const Op& op, const Lanes& lanes) {
+    if (!Rounding::covers(op)) return Progress::Nothing;
+    estimate<Estimate>(op, lanes, LongSum, [] {});
+    return progress_of(lanes, settle(op, lanes));
+}
+
+// Says whether it left a lane out.
+bool multiply(const Op& op, const Lanes& lanes) {
+    if (!lanes.a.has_only_bits() || !lanes.b.has_only_bits()) {
+        estimate<Multiply>(op, lanes, LongProduct, [] {});
+        return settle(op, lanes);
+    }
+    const bool may_be_usual = op.type == F32 && !op.is_unrounded && !(lanes.hint & UnusualProduct);
+    if (may_be_usual && !run(op, lanes, MultiplyBareAtOnce{})) return false;
+    lanes.hint ^= UnusualProduct;  // so the quick form is tried every other time
+    run(op, lanes, MultiplyBare{});
+    return settle(op, lanes);
+}
+
+// Whether any lane of either factor is so large that `term` has to look at it.
+bool has_huge_factors(const Op& op, const Lanes& lanes) {
+    return vectorized([a = Source(lanes.a), b = Source(lanes.b), is_active = lanes.is_active,
+                       limit = op.format.top / 4, range = lanes.range] {
+        Mask found = 0;
+        FOR_VECTORS(i, range) found |= mask(larger(a[i].mass(), b[i].mass()) > limit) & is_active[i];
+        return found;
+    });
+}
 
 // Whether any lane of the first operand is subnormal in its format, or not finite.
 bool has_unusual_values(const Lanes& lanes, double tiny) {
@@ -266,37 +283,40 @@ bool has_unusual_values(const Lanes& lanes, double tiny) {
 
 }  // namespace
 
-Progress add_kernel(const Op& op, const Lanes& lanes) { return in_two_forms<Add>(op, lanes); }
+Progress add_kernel(const Op& op, const Lanes& lanes) { return estimate_and_settle<Add>(op, lanes); }
 
 Progress subtract_kernel(const Op& op, const Lanes& lanes) {
-    return in_two_forms<Subtract>(op, lanes);
+    return estimate_and_settle<Subtract>(op, lanes);
 }
 
 Progress multiply_kernel(const Op& op, const Lanes& lanes) {
-    if (Rounding::covers(op) && are_bare(lanes)) return progress_of(run(op, lanes, MultiplyBare{}));
-    return in_two_forms<Multiply>(op, lanes);
+    return Rounding::covers(op) ? progress_of(lanes, multiply(op, lanes)) : Progress::Nothing;
 }
 
-Progress term_kernel(const Op& op, const Lanes& lanes) { return in_two_forms<Term>(op, lanes); }
+Progress term_kernel(const Op& op, const Lanes& lanes) {
+    return has_huge_factors(op, lanes) ? Progress::Nothing : multiply_kernel(op, lanes);
+}
 
 Progress fuse_kernel(const Op& op, const Lanes& lanes) {
-    return are_bare(lanes) ? in_two_forms<FuseBare>(op, lanes) : in_two_forms<Fuse>(op, lanes);
+    if (!Rounding::covers(op)) return Progress::Nothing;
+    estimate<AddToProduct>(op, lanes, LongSum, [&] { multiply(op, lanes); });
+    return progress_of(lanes, settle(op, lanes));
 }
 
 Progress negate_kernel(const Op& op, const Lanes& lanes) {
-    return progress_of(run(op, lanes, Negate{}));
+    return progress_of(lanes, run(op, lanes, Negate{}));
 }
 
 Progress absolute_kernel(const Op& op, const Lanes& lanes) {
-    return progress_of(run(op, lanes, Absolute{}));
+    return progress_of(lanes, run(op, lanes, Absolute{}));
 }
 
 Progress min_kernel(const Op& op, const Lanes& lanes) {
-    return progress_of(run(op, lanes, Extreme<false>{}));
+    return progress_of(lanes, run(op, lanes, Extreme<false>{}));
 }
 
 Progress max_kernel(const Op& op, const Lanes& lanes) {
-    return progress_of(run(op, lanes, Extreme<true>{}));
+    return progress_of(lanes, run(op, lanes, Extreme<true>{}));
 }
 
 Progress compare_kernel(const Op& op, const Lanes& lanes) {
@@ -321,10 +341,12 @@ Progress compare_kernel(const Op& op, const Lanes& lanes) {
 Progress convert_kernel(const Op& op, const Lanes& lanes) {
     if (!Rounding::covers(op)) return Progress::Nothing;
     const Format& from = FORMATS[op.source];
-    if (op.format.digits < from.digits || op.format.min_exponent > from.min_exponent)
-        return progress_of(run(op, lanes, Narrow{mask(op.flags & ToNearest)}));
+    if (op.format.digits < from.digits || op.format.min_exponent > from.min_exponent) {
+        run(op, lanes, Narrow{mask(op.flags & ToNearest)});
+        return progress_of(lanes, settle(op, lanes));
+    }
     if (!lanes.a.has_only_bits() || has_unusual_values(lanes, from.tiny))
-        return progress_of(run(op, lanes, Widen{from.tiny}));
+        return progress_of(lanes, run(op, lanes, Widen{op.flags & KeepsSubnormals ? 0 : from.tiny}));
     const Range range = lanes.range;
     std::copy_n(lanes.a.column(Bits) + range.first, range.size(),
                 lanes.made.column(Bits) + range.first);
@@ -391,13 +413,14 @@ void decode_all(Columns& cells, Range range, Type type, bool keeps_subnormals) {
     });
     if (!has_unusual) return;
     const Mask flushes = mask(!keeps_subnormals);
-    const double spread = type == F16 ? SUBNORMAL_F16_SPREAD : 0;
+    const Mask is_half = mask(type == F16);
     vectorized([=, errors = cells.claim(Errors), spreads = cells.claim(Spreads)] {
         FOR_RANGE(i, range) {
             const double size = std::fabs(bit_cast<double>(bits[i]));
             const double flushed = only_if(flushes & mask(size < tiny), size);
-            errors[i] = bit_cast<u64>(pick(mask(size != size), OPEN, flushed));
-            spreads[i] = bit_cast<u64>(only_if(mask(flushed != 0), spread));
+            const double error = pick(mask(size != size), OPEN, flushed);
+            errors[i] = bit_cast<u64>(error);
+            spreads[i] = bit_cast<u64>(pick(is_half & mask(flushed != 0), SUBNORMAL_F16_SPREAD, error * error));
         }
     });
 }

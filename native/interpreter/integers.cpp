@@ -1,6 +1,8 @@
 // Integer and boolean arithmetic.
 #include "integers.hpp"
 
+#include "linear.hpp"
+
 namespace interpreter {
 namespace {
 
@@ -172,9 +174,9 @@ void add_integers(Table& table) {
     table.insert(
         table.end(),
         {
-            simple<add, 2>("IAdd"),
+            {"IAdd", first_try<add_linearly, lanewise<by_formula<add>, 2, on_integers<add>>>, by_formula<add>, 2},
             simple<subtract, 2>("ISub"),
-            scalar<multiply, 2, on_integers<product_bits, is_small_product>>("IMul"),
+            {"IMul", first_try<multiply_linearly, lanewise<multiply, 2, on_integers<product_bits, is_small_product>>>, multiply, 2},
             scalar<unsigned_divide, 2, on_integers<quotient_bits, are_words>>("UDiv", 3),
             scalar<unsigned_modulo, 2, on_integers<remainder_bits, are_words>>("UMod", 3),
             scalar<signed_divide, 2, on_integers<quotient_bits, are_positive_words>>("SDiv", 5),

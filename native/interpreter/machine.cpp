@@ -68,8 +68,17 @@ Columns& Machine::output(u32 number, bool keeps_all) {
         if (slot.columns) registers.release(slot.columns);
         slot.columns = own;
     }
-    slot.is_uniform = false;
+    registers.forget(*slot.columns);
+    slot.is_uniform = false, slot.addend = 0;
     return *slot.columns;
+}
+
+void Machine::apply_addend(Slot& slot) {
+    Columns* sums = registers.take();
+    vectorized([from = slot.columns->column(Bits), to = sums->column(Bits), addend = slot.addend,
+                all = Range{0, all_active_.size()}] { FOR_VECTORS(i, all) to[i] = from[i] + addend; });
+    registers.release(slot.columns);
+    slot.columns = sums, slot.addend = 0;
 }
 
 void Machine::assign_to_some(u32 number, Columns* made) {

@@ -4,6 +4,9 @@
 // cell for each lane. Slots share their columns, so a move copies nothing: an operation computes
 // into fresh columns, and `assign` puts them in the slot.
 //
+// Addresses mostly differ from one iteration to the next by the same amount in all lanes. So a
+// slot of exact integers may also have an addend, and adding to it takes no loop at all.
+//
 // A machine belongs to one thread. scheduler.hpp says how several of them share a dispatch.
 #pragma once
 
@@ -47,30 +50,15 @@ struct Event {
 struct Slot {
     Cell cell;                   // if it is uniform
     Columns* columns = nullptr;  // a uniform slot has them only once a vector loop has asked
+    u64 addend = 0;              // to the bits of each cell in the columns
     bool is_uniform = true, is_pinned = false;
 
-    HOT Cell operator[](u32 lane) const { return is_uniform ? cell : (*columns)[lane]; }
-};
-
-// Many loads from one memory, all inside it, for `Machine::load_many`.
-struct Loads {
-    const u64* offsets;    // in bytes; valid throughout the range, also where no lane is active
-    const u64* is_active;  // null if all are
-    Range range;
-    Access access;  // by a team; otherwise the position in the range is the lane
-    u32 parts;      // neighbouring scalars at each offset
-};
-
-// Many stores to one memory, all inside it, for `Machine::store_many`.
-struct Stores {
-    const u64* offsets;
-    const Columns* const* values;  // one for each part
-    const u16* lanes;              // which offsets and values are stored; if null, the first ones
-    std::size_t count;
-    Access access;
-    u32 parts;
-
-    HOT std::size_t source(std::size_t at) const { return lanes ? lanes[at] : at; }
+    HOT Cell operator[](u32 lane) const {
+        if (is_uniform) return cell;
+        Cell own = (*columns)[lane];
+        own.bits += addend;
+        return own;
+    }
 };
 
 // Where a pointer leads. Without a memory, the access is skipped.
@@ -139,13 +127,14 @@ public:
 
     HOT void share(u32 number, const Cell& cell) {
         Slot& slot = slots[number];
-        slot.cell = cell, slot.is_uniform = true;
+        slot.cell = cell, slot.is_uniform = true, slot.addend = 0;
         if (slot.columns) registers.release(slot.columns), slot.columns = nullptr;
     }
 
     HOT Columns& columns_of(u32 number) {
         Slot& slot = slots[number];
         if (!slot.columns) slot.columns = registers.take(), slot.columns->fill(slot.cell);
+        if (slot.addend) apply_addend(slot);
         return *slot.columns;
     }
 
@@ -154,8 +143,18 @@ public:
         Slot& slot = slots[number];
         if (has_idle_readers(slot)) return assign_to_some(number, made);
         if (slot.columns) registers.release(slot.columns);
-        slot.columns = made, slot.is_uniform = false;
+        slot.columns = made, slot.is_uniform = false, slot.addend = 0;
     }
+
+    // Makes a slot without idle readers one more user of these columns.
+    HOT void refer(u32 number, Columns& columns, u64 addend) {
+        ++columns.users;
+        assign(number, &columns);
+        slots[number].addend = addend;
+    }
+
+    // Whether the active lanes are exactly those of the range.
+    HOT bool is_solid() const { return active.count == range.size() && vectors != Vectors::None; }
 
     // For the active lanes to write to, one by one. With `keeps_all`, they need not all do so.
     Columns& output(u32 number, bool keeps_all = false);
@@ -204,9 +203,9 @@ public:
     Cell load(const Op& op, const Spot& spot, const Access& access, u32 output, u32 address_node);
     void store(const Op& op, const Spot& spot, const Access& access, Cell cell, u32 address_node);
     // bulk_transfers.cpp; false if the loads need a closer look, and then nothing has happened
-    bool load_many(const Op& op, Memory& memory, const Loads& loads, Columns* const* made);
-    // Makes the stores up to the first that needs a closer look, and returns how many it made.
-    std::size_t store_many(const Op& op, Memory& memory, const Stores& stores);
+    bool load_many(const Op& op, Memory& memory, const Places& places, Columns* const* made);
+    // Makes the stores up to the first that needs a closer look, and returns its position.
+    std::size_t store_many(const Op& op, Memory& memory, const Places& places, const Columns* const* values);
 
 private:
     struct Abandoned {};
@@ -231,6 +230,7 @@ private:
     };
 
     void forget_group();
+    void apply_addend(Slot& slot);
     void assign_to_some(u32 number, Columns* made);
     bool is_unanimous(u32 selector);
     void diverge(const Op& branch, u32 block, Waiting& waiting);

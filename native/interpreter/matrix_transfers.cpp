@@ -21,6 +21,20 @@ enum : u32 {
     VECTOR_DECODE
 };
 
+// Of a transfer by a stride, in bytes.
+struct Strides {
+    u64 pitch, down, across;
+
+    Strides(const Op& op, u64 stride)
+        : pitch(stride * u64(op.immediate[UNIT])),
+          down(op.immediate[IS_COLUMN_MAJOR] ? u64(op.format.bytes) : pitch),
+          across(op.immediate[IS_COLUMN_MAJOR] ? pitch : u64(op.format.bytes)) {}
+
+    u64 distance(const Matrix& matrix, u32 element) const {
+        return element / matrix.columns * down + element % matrix.columns * across;
+    }
+};
+
 // The rows or the columns of a matrix that lie inside a tensor, along one of its axes.
 struct Lines {
     Borrowed storage;
@@ -124,14 +138,9 @@ private:
 
     // Whether so many bytes at each job's offset lie between these two.
     bool are_all_within(i64 start, i64 end, i64 bytes) const {
-        const u64 last = u64(end - bytes - start);
-        return end - bytes >= start &&
-               !vectorized([=, offsets = offsets_->column(Bits), all = Range{0, jobs_}] {
-                   u64 outside = 0;
-                   FOR_RANGE(i, all)
-                   outside |= (offsets[i] - start) | (last - (offsets[i] - start));
-                   return outside >> 63;
-               });
+        if (!jobs_) return true;
+        const Extent& extent = offsets_->extent({0, jobs_});
+        return extent.low >= start && extent.high <= end - bytes;
     }
 
     bool needs_no_checks() const {
@@ -171,11 +180,27 @@ private:
         }
     }
 
+    Places places() const {
+        const std::vector<ByteRange>* ranges = byte_ranges_.empty() ? nullptr : &byte_ranges_;
+        return {&*offsets_, &machine_.scratch, 0, {0, jobs_}, false, access_, 0, 1, ranges};
+    }
+
+    // If the elements along one axis lie side by side, each line on the other is one range of bytes.
+    void list_byte_ranges(const Lines& along, const Lines& others) {
+        const i64 bytes = op_.format.bytes;
+        for (std::size_t at = 1; at < along.count; ++at)
+            if (along.distances[at] != along.distances[at - 1] + bytes) return;
+        byte_ranges_.clear();
+        for (std::size_t at = 0; along.count && at < others.count; ++at) {
+            const i64 start = base_.offset + i64(along.distances[0] + others.distances[at]);
+            byte_ranges_.push_back({start, start + bytes * i64(along.count)});
+        }
+    }
+
     void load_jobs() {
         Borrowed values(machine_.scratch, jobs_);
         Columns* const made = &*values;
-        const Loads loads{offsets_->column(Bits), nullptr, {0, jobs_}, access_, 1};
-        if (needs_no_checks() && machine_.load_many(op_, *base_.memory, loads, &made))
+        if (needs_no_checks() && machine_.load_many(op_, *base_.memory, places(), &made))
             return deliver(std::move(values));
         for (std::size_t job = 0; job < jobs_; ++job) {
             const u32 element = element_of(job);
@@ -209,8 +234,7 @@ private:
             const Borrowed own =
                 picked(machine_, *cells_, jobs_, [&](u32 job) { return element_of(job); });
             const Columns* const values = &*own;
-            done = machine_.store_many(
-                op_, *base_.memory, {offsets_->column(Bits), &values, nullptr, jobs_, access_, 1});
+            done = machine_.store_many(op_, *base_.memory, places(), &values);
         }
         std::vector<std::pair<i64, u32>> rest;
         for (std::size_t job = done; job < jobs_; ++job)
@@ -230,12 +254,9 @@ private:
     }
 
     void by_stride() {
-        const u64 pitch = u64(operands_[0]) * u64(op_.immediate[UNIT]),
-                  bytes = u64(op_.format.bytes);
+        const auto [pitch, down, across] = Strides(op_, u64(operands_[0]));
         if (pitch % u64(op_.immediate[ALIGNMENT]) || (is_store_ && !pitch))
             report(Kind::BrokenTransfer, 0);
-        const u64 down = op_.immediate[IS_COLUMN_MAJOR] ? bytes : pitch,
-                  across = op_.immediate[IS_COLUMN_MAJOR] ? pitch : bytes;
         u64* offsets = offsets_->column(Bits);
         for (u32 row = 0; row < matrix_.rows; ++row)
             for (u32 column = 0; column < matrix_.columns; ++column)
@@ -324,7 +345,7 @@ private:
         tabulate(*offsets_, rows.distances, 1, u64(base_.offset), columns.distances);
         if (jobs_ < matrix_.size())
             tabulate(*elements_, rows.positions, matrix_.columns, 0, columns.positions);
-        if (coordinates_.empty()) return;
+        if (coordinates_.empty()) return list_byte_ranges(rows, columns), list_byte_ranges(columns, rows);
         tabulate(*coordinates_[row_axis], rows.blocks, 1, 0, nullptr);
         tabulate(*coordinates_[2 + row_axis], rows.within, 1, 0, nullptr);
         tabulate(*coordinates_[column_axis], rows.blocks, 0, 0, columns.blocks);
@@ -440,12 +461,72 @@ private:
     Borrowed cells_;               // of the matrix, row by row
     Borrowed elements_, offsets_;  // of the jobs
     std::size_t jobs_ = 0;
+    std::vector<ByteRange> byte_ranges_;
     // For a decode function, of each job: its block on each axis, and then its place in the block.
     std::vector<Borrowed> coordinates_;
 };
 
+// The offset of each active lane's first element, if each team is whole and has one good pointer.
+bool find_first_offsets(Machine& machine, const Op& op, const Spot& base, u32 team, Strides strides,
+                        u64* offsets) {
+    const Matrix matrix(op, MATRIX);
+    const Columns& pointers = machine.columns_of(op.in[0]);
+    if (machine.has_any(pointers, Errors)) return false;
+    const u64 *bits = pointers.column(Bits), misfit = u64(op.immediate[ALIGNMENT]) - 1;
+    const Range range = machine.range;
+    for (u32 lane = 0; lane < team; ++lane) offsets[range.first + lane] = strides.distance(matrix, lane);
+    u64 differs = 0;
+    for (std::size_t first = range.end; first > range.first;) {
+        first -= team;
+        const u64 start = u64(base.offset) + (bits[first] - bits[range.first]);
+        differs |= start & misfit;
+        for (u32 lane = 0; lane < team; ++lane) {
+            differs |= bits[first + lane] ^ bits[first];
+            offsets[first + lane] = start + offsets[range.first + lane];
+        }
+    }
+    return !differs;
+}
+
+// A load by a stride, for all teams at once and straight into their registers. From one register
+// to the next, the offsets of all lanes must move by the same distance.
+bool load_for_all_teams(Machine& machine, const Op& op) {
+    const Matrix matrix(op, MATRIX);
+    const u32 team = matrix.is_workgroup ? machine.shape.lanes : machine.shape.subgroup_size;
+    const Slot& stride = machine.slots[op.in[1]];
+    const Range range = machine.range;
+    if (op.immediate[TENSOR] || op.immediate[0] == VARIABLE || machine.shape.layout || machine.trace ||
+        !machine.is_solid() || range.first % team || range.end % team || matrix.size() % team ||
+        (team % matrix.columns && matrix.columns % team) || !stride.is_uniform ||
+        !stride.cell.is_exact() || stride.cell.bits >> 32)
+        return false;
+    const Strides strides(op, stride.cell.bits);
+    const Cell pointer = machine.slots[op.in[0]][machine.active[0]];
+    if (!pointer.is_exact() || strides.pitch % u64(op.immediate[ALIGNMENT])) return false;
+    const Spot base = machine.resolve(op, machine.active[0], pointer, op.immediate[0], op.immediate[1]);
+    const Borrowed offsets(machine.registers, machine.shape.lanes);
+    if (!base.memory || !find_first_offsets(machine, op, base, team, strides, offsets->column(Bits)))
+        return false;
+    const Extent& extent = offsets->extent(range);
+    const i64 reach = i64(strides.distance(matrix, matrix.size() - team)) + op.format.bytes;
+    if (extent.low < std::max(base.start, base.memory->start) ||
+        extent.high > std::min(base.end, base.memory->end) - reach)
+        return false;
+    const Access access{machine.order.now, op.site, 0, matrix.is_workgroup ? ByWorkgroup : BySubgroup};
+    Places places{&*offsets, &machine.registers, 0, range, false, access, matrix.is_workgroup ? 0 : ~(team - 1), 1};
+    for (u32 at = 0; at < op.out.count; ++at) {
+        Columns* const made = &machine.output(op.out[at]);
+        places.shift = strides.distance(matrix, at * team);
+        if (machine.has_idle_readers(machine.slots[op.out[at]]) || !machine.load_many(op, *base.memory, places, &made))
+            return false;
+    }
+    machine.work += 29 * matrix.size() * (range.size() / team);
+    return true;
+}
+
 template <bool is_store>
 void transfer(Machine& machine, const Op& op) {
+    if (!is_store && load_for_all_teams(machine, op)) return;
     each_whole_team(machine, op, Matrix(op, MATRIX),
                     [&](Team team) { Transfer(machine, op, team, is_store).run(); });
 }

@@ -43,9 +43,9 @@ void Memory::clear() {
         pages_.clear(), cells.reset(0), kinds.clear(), words.clear();
     }
     if (has_atomics) before_atomics.clear();
-    watched_reads.clear(), deferred_.clear();
+    watched_reads.clear(), drop_deferred_reads();
     is_unsettled = has_atomics = false;
-    last_write = 0, stored = {}, only_type = None, stored_scalars = 0;
+    last_write = last_read = 0, stored = {}, only_type = None, stored_scalars = 0;
 }
 
 void Memory::add_page(u64 page) {
@@ -56,38 +56,43 @@ void Memory::add_page(u64 page) {
     *work_ += 200 * PAGE;  // more than its time, so that a budget of work also limits memory
 }
 
-u64* Memory::defer_reads(const Order& order, const Access& access, int count, Range range,
-                         ByteRange hull) {
-    if (!deferred_.empty() && (deferred_.back().access.time < order.last_barrier() ||
+void Memory::defer_reads(const Order& order, const Places& places, int count) {
+    if (!deferred_.empty() && (deferred_.back().places.access.time < order.last_barrier() ||
                                deferred_count_ > MAX_DEFERRED_READS))
         settle_reads(order);
-    if (deferred_.empty()) deferred_count_ = 0, deferred_hull_ = hull;
+    const ByteRange hull = places.hull(count);
+    if (deferred_.empty()) deferred_hull_ = hull;
     deferred_hull_ = {std::min(deferred_hull_.start, hull.start),
                       std::max(deferred_hull_.end, hull.end)};
-    deferred_.push_back({access, count, range});
-    deferred_count_ += range.size();
-    if (deferred_count_ > deferred_offsets_.size()) deferred_offsets_.resize(2 * deferred_count_);
-    return &deferred_offsets_[deferred_count_ - range.size()];
+    // Columns that the last entry has too take no more memory.
+    const bool is_known = !deferred_.empty() && deferred_.back().places.offsets == places.offsets;
+    deferred_count_ += is_known ? VECTOR : places.offsets->size();
+    deferred_.push_back({places, count});
+    ++places.offsets->users;
 }
 
 // The reads in the log all lie between the same two barriers. A store follows those that came
 // before the last barrier, whoever made them.
 void Memory::settle_reads(const Order& order) {
-    if (!deferred_.empty() && deferred_.back().access.time >= order.last_barrier()) {
+    if (!deferred_.empty() && deferred_.back().places.access.time >= order.last_barrier()) {
         const i64 step = i64{1} << word_bits;
-        const u64* offset = deferred_offsets_.data();
-        for (const DeferredReads& reads : deferred_) {
-            Access access = reads.access;
-            for (std::size_t at = reads.range.first; at < reads.range.end; ++at, ++offset) {
-                if (*offset == NO_READ) continue;
-                if (!access.is_by_team()) access.lane = u16(at);
-                for (i64 byte = i64(*offset) & -step; byte < i64(*offset) + reads.bytes;
-                     byte += step)
-                    order.remember_read(word(byte), access);
+        for (const auto& [places, count] : deferred_) {
+            for (std::size_t at = places.range.first; at < places.range.end; ++at) {
+                if (places.is_idle(at)) continue;
+                const i64 offset = places.offset(at);
+                for (i64 byte = offset & -step; byte < offset + count; byte += step)
+                    order.remember_read(word(byte), places.access_at(at));
             }
         }
+        last_read = order.now;
     }
+    drop_deferred_reads();
+}
+
+void Memory::drop_deferred_reads() {
+    for (const DeferredReads& reads : deferred_) reads.places.pool->release(reads.places.offsets);
     deferred_.clear();
+    deferred_count_ = 0;
 }
 
 Cell Memory::assemble(i64 offset, Type type, bool keeps_subnormals, std::vector<u32>* sources) {

@@ -37,6 +37,32 @@ struct Access {
     HOT bool is_by_team() const { return manner == BySubgroup || manner == ByWorkgroup; }
 };
 
+// Where many accesses to one memory go. All of them are inside it.
+struct Places {
+    // In the bits of these columns. They are valid throughout the range, also for an idle lane.
+    Columns* offsets;
+    ColumnPool* pool;  // of those columns
+    u64 shift;         // is added to each
+    Range range;
+    bool has_idle_lanes;  // then the column of tags has zero for them
+    Access access;        // its lane is added to each position in the range, as far as it is in `lane_bits`
+    u32 lane_bits;
+    u32 parts;  // neighbouring scalars at each offset
+    // If it is known, a shorter list of the same bytes.
+    const std::vector<ByteRange>* byte_ranges = nullptr;
+
+    HOT i64 offset(std::size_t at) const { return i64(offsets->column(Bits)[at] + shift); }
+    HOT bool is_idle(std::size_t at) const { return has_idle_lanes && !offsets->column(Tags)[at]; }
+    HOT Access access_at(std::size_t at) const {
+        return {access.time, access.site, u16(access.lane + (at & lane_bits)), access.manner};
+    }
+    HOT u64 any_bits() const { return offsets->extent(range).any_bits | shift; }
+    HOT ByteRange hull(int bytes) const {
+        const Extent& extent = offsets->extent(range);
+        return {i64(u64(extent.low) + shift), i64(u64(extent.high) + shift) + bytes};
+    }
+};
+
 struct Word {
     Access write, read, distant_read;
 };
@@ -95,7 +121,7 @@ public:
 
     bool is_unsettled = false;  // a device may have stored elsewhere, or something else
     bool has_atomics = false;
-    u32 last_write = 0;  // its time
+    u32 last_write = 0, last_read = 0;  // their times; the latter of those that the words know
     ByteRange stored{};  // holds all stores
     // While all stores have one type, counting them tells when every word holds such a scalar.
     Type only_type = None;  // TYPES once there were two
@@ -137,12 +163,9 @@ public:
         only_type = !only_type || only_type == type ? type : TYPES;
         stored_scalars += new_scalars;
     }
-    HOT std::size_t size_in_words() const { return std::size_t(size >> word_bits); }
 
-    // Returns room for the offset of each read, or NO_READ where a lane is not active.
-    static constexpr u64 NO_READ = ~u64{0};
-    u64* defer_reads(const Order& order, const Access& access, int count, Range range,
-                     ByteRange hull);
+    // Keeps a use of their columns. Each reads so many bytes.
+    void defer_reads(const Order& order, const Places& places, int count);
     // Makes the words know of all reads that a store within these bytes could race with.
     HOT void settle_reads(const Order& order, ByteRange range) {
         if (!deferred_.empty() && range.end > deferred_hull_.start &&
@@ -174,11 +197,11 @@ public:
 
 private:
     struct DeferredReads {
-        Access access;
+        Places places;
         int bytes;
-        Range range;
     };
 
+    void drop_deferred_reads();
     void add_page(u64 page);
     void break_up(i64 offset);
 
@@ -187,7 +210,6 @@ private:
     LazyZeros<u32> page_table_;  // one more than the page's place in the shadow
     std::vector<u64> pages_;
     std::vector<DeferredReads> deferred_;
-    std::vector<u64> deferred_offsets_;
     std::size_t deferred_count_ = 0;
     ByteRange deferred_hull_{};
 };

@@ -36,8 +36,9 @@ Cell exact_sum(const Op& op, const Cell& a, const Cell& b) {
     if (!are_exact(a, b)) return inexact_sum(op, a, b);
     const u32 tag = std::max(a.tag, b.tag);
     if (mass_of(a) == 0 || mass_of(b) == 0) {
-        Cell made = mass_of(a) == 0 ? b : a;
-        made.bits = bit_cast<u64>(value), made.tag = tag, made.form = op.type;
+        const Cell& other = mass_of(a) == 0 ? b : a;
+        Cell made = settle(op, value, 0, tag, mass_of(other), other.additions);
+        made.grain = other.grain;
         return made;
     }
     const double mass = mass_of(a) + mass_of(b);

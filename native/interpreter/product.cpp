@@ -1,9 +1,14 @@
 // The product of matrices. The specification promises no accuracy for floats, so the bound is our
 // policy: that of a sum in any order, in the accumulator's type, with truncation and flushing.
 //
-// It takes up to three real products: of the values, of their sizes (the masses), and of their
-// sizes with their errors added (the reaches). The expected error needs no fourth, because it is
+// An element's bound is the sum over k of (growth * |a| + its error) * (|b| + its error), plus that
+// of |a| times the error of b. So it takes one more real product beside that of the values, and a
+// third only if many elements of B are inexact. The expected error takes none, because it is
 // estimated from the mean squares of each row of A and each column of B.
+//
+// The floats of all teams are handled together, straight from their registers and into them.
+#include <functional>
+
 #include "gemm.hpp"
 #include "matrices.hpp"
 #include "precision.hpp"
@@ -14,16 +19,47 @@ namespace {
 
 enum Operands : i64 { SignedA = 1, SignedB = 2, SignedC = 4, SignedResult = 8, Saturating = 16 };
 
+using branchless::Source;
+
+// Where the elements of one matrix of each team are. A piece is a register, and has `length`
+// elements of each team in turn. A matrix that was gathered is a single piece.
+struct Pieces {
+    std::vector<Source> sources;
+    std::size_t first = 0, length = 0, teams = 0;
+
+    std::size_t size() const { return sources.size() * length; }
+
+    // Calls `visit(piece, lane, element)` at the start of each stretch. The elements are counted
+    // team by team, and row by row.
+    template <class Visit>
+    HOT void each_stretch(Visit visit) const {
+        const std::size_t count = sources.size();
+        for (std::size_t piece = 0; piece < count; ++piece)
+            for (std::size_t team = 0; team < teams; ++team)
+                visit(piece, first + team * length, (team * count + piece) * length);
+    }
+};
+
+// Of A or B, for all teams.
+struct Factor {
+    Pieces pieces;
+    std::vector<double> values, errors, variances, weights;
+    bool is_exact = true;
+};
+
+// For each row of A or column of B of one team.
+struct LineSums {
+    std::vector<double> squares, variances, ratios;
+};
+
 // The arrays of one product. A thread keeps them, to spare the next product the allocations.
 struct Workspace {
-    // Of A or B. A line is a row of A, or a column of B.
-    struct Factor {
-        std::vector<double> values, sizes, reaches;
-        std::vector<double> squares, variances, ratios;  // for each line: two sums, and their ratio
-        bool is_exact = true;
-    };
     Factor a, b;
-    std::vector<double> sums, masses, reaches, panel;
+    Pieces c;
+    std::vector<branchless::Target> targets;
+    LineSums rows, columns;
+    std::vector<double> sums, errors, variances;  // of the k terms of each element of each team
+    std::vector<double> extra, panel;
 };
 
 double* room_in(std::vector<double>& array, std::size_t count) {
@@ -31,185 +67,259 @@ double* room_in(std::vector<double>& array, std::size_t count) {
     return array.data();
 }
 
-void prepare(Workspace::Factor& factor, Columns& cells, double tiny, std::size_t rows,
-             std::size_t columns, bool lines_are_rows) {
-    const std::size_t count = rows * columns, lines = lines_are_rows ? rows : columns;
-    const u64 *bits = cells.column(Bits),
-              *errors = cells.has(Errors) ? cells.column(Errors) : nullptr;
-    const u64* spreads = errors ? cells.ensure(Spreads) : nullptr;
-    double *values = room_in(factor.values, count), *sizes = room_in(factor.sizes, count),
-           *reaches = room_in(factor.reaches, count);
-    double *squares = room_in(factor.squares, lines), *variances = room_in(factor.variances, lines),
-           *ratios = room_in(factor.ratios, lines);
-    factor.is_exact = !vectorized([=] {
-        using namespace branchless;
-        u64 differs = 0;
-        FOR_RANGE(i, (Range{0, count})) {
-            const double value = bit_cast<double>(bits[i]), size = std::fabs(value);
-            const double flushed = only_if(mask(size < tiny), size);
-            values[i] = value, sizes[i] = size, reaches[i] = size + flushed;
-            differs |= bit_cast<u64>(flushed);
-        }
-        if (errors) {
-            FOR_RANGE(i, (Range{0, count})) {
-                reaches[i] = larger(reaches[i], sizes[i] + bit_cast<double>(errors[i]));
-                differs |= errors[i];
-            }
-        }
-        return differs;
-    });
-    std::fill_n(squares, lines, 0), std::fill_n(variances, lines, 0);
-    vectorized([=] {
-        auto variance_at = [=](std::size_t i) {
-            return branchless::Real{0, bit_cast<double>(errors[i]), bit_cast<double>(spreads[i]), 0,
-                                    0}
-                .variance();
-        };
-        auto square_at = [=](std::size_t i) { return values[i] * values[i]; };
-        auto add_up = [=](double* totals, auto term_at) {
-            for (std::size_t row = 0; row < rows; ++row) {
-                const std::size_t first = row * columns;
-                if (!lines_are_rows) {
-                    FOR_RANGE(i, (Range{0, columns})) totals[i] += term_at(first + i);
-                    continue;
-                }
-                double parts[VECTOR] = {};
-                std::size_t done = 0;
-                for (; done + VECTOR <= columns; done += VECTOR)
-                    for (std::size_t i = 0; i < VECTOR; ++i) parts[i] += term_at(first + done + i);
-                for (; done < columns; ++done) parts[0] += term_at(first + done);
-                for (double part : parts) totals[row] += part;
-            }
-        };
-        add_up(squares, square_at);
-        if (errors) add_up(variances, variance_at);
-    });
-    for (std::size_t line = 0; line < lines; ++line)
-        ratios[line] = squares[line] > 0 ? variances[line] / squares[line] : 0;
-}
-
-// What the k terms of one element add up to.
+// The k terms of one element.
 struct Addends {
-    double sum, mass, reach;
-    double carried, relative;  // two estimates of the variance that the operands' errors cause
+    double sum, error, variance;
 };
 
 // How one operation adds terms to its accumulator.
 struct Policy {
-    double growth, flushed, per_term, rounding;
+    double growth, to_reach, flushed, per_term, rounding;
 
     Policy(const Op& op, std::size_t k) {
         // Units for 8-bit floats may sum in fewer bits than the accumulator has.
         const double eps =
             bytes_of(op.source) == 1 ? std::max(op.format.eps, FORMATS[F16].eps) : op.format.eps;
-        growth = std::expm1(double(k + 2) * std::log1p(eps));
+        growth = std::expm1(double(k + 2) * std::log1p(eps)), to_reach = 1 / growth;
         flushed = 2 * double(k) * op.format.tiny, per_term = 1 / double(k);
         // Each addition may round, by a quarter of the relative step on average.
         rounding = double(k + 4) * square(eps / 4);
     }
 
+    // No partial sum is larger.
     HOT double mass(const Addends& terms, double before, double error) const {
-        return terms.reach + std::fabs(before) + error;
+        return terms.error * to_reach + (std::fabs(before) + error);
     }
 
-    HOT double error(const Addends& terms, double mass, double before) const {
+    HOT double error(const Addends& terms, double before, double error) const {
         using namespace branchless;
-        return before + larger(terms.reach - terms.mass, 0) + growth * mass +
-               only_if(mask(mass > 0), flushed);
+        const double total = terms.error + (error + growth * (std::fabs(before) + error));
+        return total + only_if(mask(total > 0), flushed);
     }
 
-    HOT double variance(const Addends& terms, double before, double variance_before) const {
-        using branchless::larger;
-        const double squares = larger(square(terms.mass) * per_term, square(terms.sum));
-        const double partial_sums = larger(square(before), square(before + terms.sum)) + squares;
-        return variance_before + larger(terms.carried, terms.relative * squares) +
-               rounding * partial_sums;
+    HOT double variance(const Addends& terms, double before, double variance) const {
+        return variance + terms.variance +
+               rounding * branchless::larger(square(before), square(before + terms.sum));
     }
 };
 
-// The terms of one row of the result.
-struct RowOfTerms {
-    const double *sums, *masses, *reaches, *squares, *variances, *ratios;
-    double own_squares, own_variances, own_ratio;
+// A weight is the size with its error, times `of_reach`, and perhaps the error once more.
+void read_factor(Factor& factor, double tiny, double of_reach, bool adds_error) {
+    using namespace branchless;
+    const std::size_t count = factor.pieces.size() * factor.pieces.teams;
+    double *values = room_in(factor.values, count), *errors = room_in(factor.errors, count),
+           *variances = room_in(factor.variances, count), *weights = room_in(factor.weights, count);
+    const Mask with_error = mask(adds_error);
+    factor.is_exact = !vectorized([=, &pieces = factor.pieces] {
+        u64 any_error = 0;
+        const Range stretch{0, pieces.length};
+        pieces.each_stretch([&](std::size_t piece, std::size_t lane, std::size_t element) {
+            Source source = pieces.sources[piece];
+            FOR_RANGE(i, stretch) {
+                Real x = source[lane + i];
+                const double error = larger(x.error, only_if(mask(x.size() < tiny), x.size()));
+                values[element + i] = x.value, errors[element + i] = error;
+                variances[element + i] = x.spread;
+                weights[element + i] = (x.size() + error) * of_reach + only_if(with_error, error);
+                any_error |= bit_cast<u64>(error);
+            }
+        });
+        return any_error;
+    });
+}
 
-    RowOfTerms(const Workspace& space, const double* all_reaches, std::size_t row, std::size_t n,
-               double per_term)
-        : sums(&space.sums[row * n]),
-          masses(&space.masses[row * n]),
-          reaches(all_reaches + row * n),
-          squares(space.b.squares.data()),
-          variances(space.b.variances.data()),
-          ratios(space.b.ratios.data()),
-          own_squares(space.a.squares[row] * per_term),
-          own_variances(space.a.variances[row] * per_term),
-          own_ratio(space.a.ratios[row]) {}
-
-    HOT Addends operator[](std::size_t i) const {
-        return {sums[i], masses[i], reaches[i],
-                own_variances * squares[i] + own_squares * variances[i], own_ratio + ratios[i]};
+HOT void sum_rows(const double* values, const double* spreads, GemmSizes sizes, LineSums& sums) {
+    constexpr std::size_t WAYS = 4;
+    for (std::size_t row = 0; row < sizes.m; ++row, values += sizes.k, spreads += sizes.k) {
+        double squares[WAYS] = {}, variances[WAYS] = {};
+        std::size_t k = 0;
+        for (; k + WAYS <= sizes.k; k += WAYS)
+            for (std::size_t i = 0; i < WAYS; ++i)
+                squares[i] += square(values[k + i]), variances[i] += spreads[k + i];
+        for (; k < sizes.k; ++k) squares[0] += square(values[k]), variances[0] += spreads[k];
+        sums.squares[row] = (squares[0] + squares[2]) + (squares[1] + squares[3]);
+        sums.variances[row] = (variances[0] + variances[2]) + (variances[1] + variances[3]);
     }
-};
+}
+
+HOT void sum_columns(const double* values, const double* spreads, GemmSizes sizes, LineSums& sums) {
+    double *squares = sums.squares.data(), *variances = sums.variances.data();
+    const Range line{0, sizes.n};
+    FOR_RANGE(i, line) squares[i] = square(values[i]), variances[i] = spreads[i];
+    for (std::size_t k = 1; k < sizes.k; ++k) {
+        values += sizes.n, spreads += sizes.n;
+        FOR_RANGE(i, line) squares[i] += square(values[i]), variances[i] += spreads[i];
+    }
+}
+
+HOT void find_ratios(LineSums& sums, std::size_t count) {
+    using namespace branchless;
+    const double *squares = sums.squares.data(), *variances = sums.variances.data();
+    double* ratios = sums.ratios.data();
+    const Range all{0, count};
+    FOR_RANGE(i, all) ratios[i] = only_if(mask(squares[i] > 0), variances[i] / squares[i]);
+}
+
+// The mean squares cover terms of similar size. Where a few large terms make up the sum, the
+// relative errors of its row and its column cover those.
+void estimate_variances(Workspace& space, const Policy& policy, GemmSizes sizes, std::size_t team) {
+    const std::size_t in_a = team * sizes.m * sizes.k, in_b = team * sizes.k * sizes.n;
+    vectorized([=, &space] {
+        LineSums &rows = space.rows, &columns = space.columns;
+        sum_rows(&space.a.values[in_a], &space.a.variances[in_a], sizes, rows);
+        sum_columns(&space.b.values[in_b], &space.b.variances[in_b], sizes, columns);
+        find_ratios(rows, sizes.m), find_ratios(columns, sizes.n);
+        const double *squares = columns.squares.data(), *spreads = columns.variances.data(),
+                     *ratios = columns.ratios.data();
+        const double* sums = &space.sums[team * sizes.m * sizes.n];
+        double* variances = &space.variances[team * sizes.m * sizes.n];
+        const Range line{0, sizes.n};
+        for (std::size_t row = 0; row < sizes.m; ++row, sums += sizes.n, variances += sizes.n) {
+            const double of_spreads = rows.squares[row] * policy.per_term, ratio = rows.ratios[row];
+            const double of_squares = rows.variances[row] * policy.per_term + policy.rounding * of_spreads;
+            FOR_RANGE(i, line) {
+                variances[i] = of_squares * squares[i] + of_spreads * spreads[i] +
+                               (ratio + ratios[i]) * square(sums[i]);
+            }
+        }
+    });
+}
+
+// Adds the sizes of A times the errors of B. Often only a few subnormals in B have any.
+void add_errors_of_b(Workspace& space, GemmSizes sizes, std::size_t team) {
+    const double *a = &space.a.values[team * sizes.m * sizes.k], *b = &space.b.errors[team * sizes.k * sizes.n];
+    double* errors = &space.errors[team * sizes.m * sizes.n];
+    const std::size_t count = sizes.k * sizes.n;
+    const std::size_t inexact = vectorized([=] {
+        u64 found = 0;
+        FOR_RANGE(i, (Range{0, count})) found -= branchless::mask(b[i] != 0);
+        return found;
+    });
+    if (inexact <= count / 32) {
+        for (std::size_t at = 0, left = inexact; left; ++at) {
+            if (b[at] == 0) continue;
+            --left;
+            const std::size_t k = at / sizes.n, column = at % sizes.n;
+            for (std::size_t row = 0; row < sizes.m; ++row)
+                errors[row * sizes.n + column] += std::fabs(a[row * sizes.k + k]) * b[at];
+        }
+        return;
+    }
+    double* sizes_of_a = room_in(space.extra, sizes.m * (sizes.k + sizes.n));
+    double* products = sizes_of_a + sizes.m * sizes.k;
+    std::transform(a, a + sizes.m * sizes.k, sizes_of_a, [](double x) { return std::fabs(x); });
+    gemm(sizes_of_a, b, products, sizes, space.panel.data());
+    std::transform(errors, errors + sizes.m * sizes.n, products, errors, std::plus<>());
+}
+
+void find_addends(Workspace& space, const Op& op, const Policy& policy, GemmSizes sizes) {
+    read_factor(space.a, FORMATS[op.source].tiny, policy.growth, true);
+    read_factor(space.b, FORMATS[op.immediate[13]].tiny, 1, false);
+    const std::size_t teams = space.c.teams, size = sizes.m * sizes.n;
+    for (auto* each : {&space.sums, &space.errors, &space.variances}) room_in(*each, teams * size);
+    for (LineSums* sums : {&space.rows, &space.columns})
+        for (auto* each : {&sums->squares, &sums->variances, &sums->ratios}) room_in(*each, std::max(sizes.m, sizes.n));
+    double* panel = room_in(space.panel, PANEL_COLUMNS * sizes.k);
+    for (std::size_t team = 0; team < teams; ++team) {
+        const std::size_t in_a = team * sizes.m * sizes.k, in_b = team * sizes.k * sizes.n;
+        gemm(&space.a.values[in_a], &space.b.values[in_b], &space.sums[team * size], sizes, panel);
+        gemm(&space.a.weights[in_a], &space.b.weights[in_b], &space.errors[team * size], sizes, panel);
+        if (!space.b.is_exact) add_errors_of_b(space, sizes, team);
+        estimate_variances(space, policy, sizes, team);
+    }
+}
 
 Cell accumulated(const At& at, const Policy& policy, const Addends& terms, const Cell& before) {
     const Op& op = at.op;
-    const double mass = policy.mass(terms, before.real(), before.error);
-    const double error = mass <= op.format.top ? policy.error(terms, mass, before.error) : OPEN;
+    const bool fits = policy.mass(terms, before.real(), before.error) <= op.format.top;
+    const double error = fits ? policy.error(terms, before.real(), before.error) : OPEN;
     Cell made = with_spread(op, settle(op, terms.sum + before.real(), error, before.tag),
                             policy.variance(terms, before.real(), before.variance()));
-    if (std::isinf(before.real()) && before.is_exact() && terms.reach < OPEN) made = before;
-    if (!(size_of(made) < OPEN)) report_non_finite(at, made, real(terms.reach), before, before);
+    if (std::isinf(before.real()) && before.is_exact() && terms.error < OPEN) made = before;
+    if (!(size_of(made) < OPEN)) report_non_finite(at, made, real(terms.error), before, before);
     return made;
 }
 
-// Does what `accumulated` does for one row, and returns false if a result is not finite.
-bool accumulate_row(const Op& op, const Policy& given, const RowOfTerms& terms, const Columns& c,
-                    Columns& made, Range range) {
+// Does what `accumulated` does for all elements, and returns false if a result is not finite.
+bool accumulate(const Op& op, const Policy& policy, const Workspace& space) {
     using namespace branchless;
-    const u64 *bits = c.column(Bits), *errors = c.column(Errors), *spreads = c.column(Spreads);
-    return !vectorized([=, r = Rounding(op), policy = given, row = terms, target = Target(made)] {
+    const double *sums = space.sums.data(), *errors = space.errors.data(), *variances = space.variances.data();
+    const Range lanes{space.c.first, space.c.first + space.c.teams * space.c.length};
+    return !vectorized([=, &space, r = Rounding(op)] {
+        const Range stretch{0, space.c.length};
+        space.c.each_stretch([&](std::size_t piece, std::size_t lane, std::size_t element) {
+            Source source = space.c.sources[piece];
+            Target target = space.targets[piece];
+            FOR_RANGE(i, stretch) {
+                Real before = source[lane + i];
+                Addends terms{sums[element + i], errors[element + i], variances[element + i]};
+                const Mask fits = mask(policy.mass(terms, before.value, before.error) <= r.top);
+                target.bits[lane + i] = bit_cast<u64>(terms.sum + before.value);
+                target.errors[lane + i] = bit_cast<u64>(pick(fits, policy.error(terms, before.value, before.error), OPEN));
+                target.spreads[lane + i] = bit_cast<u64>(policy.variance(terms, before.value, before.spread));
+            }
+        });
         Mask failed = 0;
-        FOR_RANGE(i, range) {
-            Real before{bit_cast<double>(bits[i]), bit_cast<double>(errors[i]),
-                        bit_cast<double>(spreads[i]), 0, 0};
-            Addends own = row[i - range.first];
-            const double mass = policy.mass(own, before.value, before.error);
-            const double error =
-                pick(mask(mass <= r.top), policy.error(own, mass, before.error), OPEN);
-            Real after = r.settle(own.sum + before.value, error, 0, 0,
-                                  policy.variance(own, before.value, before.variance()));
-            target.set(i, after);
-            failed |= ~mask(after.size() <= r.top);
+        for (Target target : space.targets) {
+            FOR_RANGE(i, lanes) {
+                Real made = r.settle({target[i].value, target[i].error, target[i].spread, 0, r.form});
+                target.bits[i] = bit_cast<u64>(made.value), target.errors[i] = bit_cast<u64>(made.error);
+                target.spreads[i] = bit_cast<u64>(made.spread), target.terms[i] = made.terms;
+                failed |= mask(bit_cast<u64>(made.value) == LEFT_OUT);
+            }
         }
         return failed;
     });
 }
 
-void add_floats(const At& at, const Policy& policy, Columns& a, Columns& b, Columns& c,
-                Columns& made, GemmSizes sizes) {
+Workspace& workspace() {
     static thread_local Workspace space;
-    const Op& op = at.op;
-    prepare(space.a, a, FORMATS[op.source].tiny, sizes.m, sizes.k, true);
-    prepare(space.b, b, FORMATS[op.immediate[13]].tiny, sizes.k, sizes.n, false);
-    double* panel = room_in(space.panel, PANEL_COLUMNS * sizes.k);
-    auto multiplied = [&](std::vector<double> Workspace::Factor::* array,
-                          std::vector<double>& into) {
-        gemm((space.a.*array).data(), (space.b.*array).data(), room_in(into, sizes.m * sizes.n),
-             sizes, panel);
-        return into.data();
+    return space;
+}
+
+// Of one team, whose matrices have been gathered.
+void add_floats(const At& at, const Policy& policy, Columns& a, Columns& b, const Columns& c,
+                Columns& made, GemmSizes sizes) {
+    Workspace& space = workspace();
+    auto as_one_piece = [](Pieces& pieces, Columns& cells) {
+        cells.ensure(Errors), cells.ensure(Spreads), cells.ensure(Excesses), cells.ensure(Terms);
+        pieces = {{Source(cells)}, 0, cells.size(), 1};
     };
-    multiplied(&Workspace::Factor::values, space.sums);
-    const double* reaches = multiplied(&Workspace::Factor::sizes, space.masses);
-    if (!space.a.is_exact || !space.b.is_exact)
-        reaches = multiplied(&Workspace::Factor::reaches, space.reaches);
-    const bool has_kernel = branchless::Rounding::covers(op) && vectors != Vectors::None;
-    c.ensure(Errors), c.ensure(Spreads);
-    for (std::size_t row = 0; row < sizes.m; ++row) {
-        const RowOfTerms terms(space, reaches, row, sizes.n, policy.per_term);
-        const Range range{row * sizes.n, (row + 1) * sizes.n};
-        if (has_kernel && accumulate_row(op, policy, terms, c, made, range)) continue;
-        for (std::size_t i = range.first; i < range.end; ++i)
-            made.set(i, accumulated(at, policy, terms[i - range.first], c[i]));
+    as_one_piece(space.a.pieces, a), as_one_piece(space.b.pieces, b);
+    space.c.teams = 1;
+    find_addends(space, at.op, policy, sizes);
+    for (std::size_t i = 0; i < made.size(); ++i)
+        made.set(i, accumulated(at, policy, {space.sums[i], space.errors[i], space.variances[i]}, c[i]));
+}
+
+// Returns false if anything needs a closer look.
+bool add_floats_of_all_teams(Machine& machine, const Op& op, const Policy& policy, GemmSizes sizes) {
+    const Matrix left(op, 0), right(op, 4), result(op, 8);
+    const u32 team = result.is_workgroup ? machine.shape.lanes : machine.shape.subgroup_size;
+    const Range range = machine.range;
+    if (!is_float(op.type) || !branchless::Rounding::covers(op) || machine.trace || machine.shape.layout ||
+        !machine.is_solid() || range.first % team || range.end % team || left.size() % team ||
+        right.size() % team || result.size() % team || machine.has_idle_readers(machine.slots[op.out[0]]))
+        return false;
+    Workspace& space = workspace();
+    const u32* slot = op.in.begin();
+    for (const auto& [pieces, size] : {std::pair{&space.a.pieces, left.size()}, {&space.b.pieces, right.size()}, {&space.c, result.size()}}) {
+        pieces->sources.clear();
+        pieces->first = range.first, pieces->length = team, pieces->teams = range.size() / team;
+        for (u32 at = 0; at < size; at += team) {
+            const Columns& columns = machine.columns_of(*slot++);
+            if (machine.has_any(columns, Tags)) return false;
+            pieces->sources.emplace_back(columns);
+        }
     }
+    find_addends(space, op, policy, sizes);
+    space.targets.clear();
+    for (u32 each : op.out) {
+        Columns& made = machine.output(each);
+        space.targets.emplace_back(made);
+        made.drop(Excesses);
+    }
+    return accumulate(op, policy, space);
 }
 
 void add_integers(const Op& op, const Columns& a, const Columns& b, const Columns& c, Columns& made,
@@ -292,6 +402,9 @@ void multiply(Machine& machine, const Op& op) {
         throw Refusal("a product of matrices whose sizes do not fit");
     const u32 length_a = left.length(machine), length_b = right.length(machine);
     const Policy policy(op, sizes.k);
+    const u64 teams = result.is_workgroup ? 1 : machine.active.count / machine.shape.subgroup_size;
+    machine.work += teams * (result.size() * sizes.k + 10 * (left.size() + right.size() + result.size()));
+    if (add_floats_of_all_teams(machine, op, policy, sizes)) return;
     each_whole_team(machine, op, result, [&](Team team) {
         const Borrowed a = left.gather(machine, team, op.in.from(0, length_a));
         const Borrowed b = right.gather(machine, team, op.in.from(length_a, length_b));
@@ -306,7 +419,6 @@ void multiply(Machine& machine, const Op& op) {
         if (machine.trace || has_inexact_integers || has_tags(*a) || has_tags(*b) || has_tags(*c))
             mark_results(machine, op, team, *a, *b, *c, *made, sizes);
         result.scatter(machine, team, op.out, *made);
-        machine.work += c->size() * sizes.k + 10 * (a->size() + b->size() + c->size());
     });
 }
 

@@ -18,7 +18,6 @@ struct Real {
     HOT double size() const { return std::fabs(value); }
     HOT double mass() const { return size() + excess; }
     HOT u64 additions() const { return terms & 0xffff; }
-    HOT double variance() const { return spread > 0 ? spread : error * error; }
 };
 
 struct Source {
@@ -48,6 +47,11 @@ struct Target {
           excesses(columns.claim(Excesses)),
           terms(columns.claim(Terms)) {}
 
+    HOT Real operator[](std::size_t i) const {
+        return {bit_cast<double>(bits[i]), bit_cast<double>(errors[i]),
+                bit_cast<double>(spreads[i]), bit_cast<double>(excesses[i]), terms[i]};
+    }
+
     HOT void set(std::size_t i, const Real& made) const {
         bits[i] = bit_cast<u64>(made.value), errors[i] = bit_cast<u64>(made.error);
         spreads[i] = bit_cast<u64>(made.spread), excesses[i] = bit_cast<u64>(made.excess);
@@ -72,10 +76,17 @@ HOT double only_if(Mask condition, double value) {
     return bit_cast<double>(bit_cast<u64>(value) & condition);
 }
 
+// Stands for a value that a loop leaves to the scalar definition. It is a NaN.
+constexpr u64 LEFT_OUT = ~u64{0};
+HOT double left_out_if(Mask condition, double value) {
+    return bit_cast<double>(bit_cast<u64>(value) | condition);
+}
+
 // The constants of one operation's result.
 struct Rounding {
     double eps, half_eps, tiny, tiny_step, top, least_spread, span, to_shifter;
-    Mask flushes, rounds;
+    double to_own_shifter;  // zero if the operation is unrounded
+    double flushed_below;
     u64 form, spare_bits;
 
     static bool covers(const Op& op) {
@@ -89,36 +100,35 @@ struct Rounding {
           tiny_step(tiny * eps),
           top(op.format.top),
           least_spread(op.least_spread),
-          span(double(i64{1} << op.format.digits)),
-          to_shifter(1.5 * double(i64{1} << (53 - op.format.digits))),
-          flushes(mask(!(op.flags & KeepsSubnormals))),
-          rounds(mask(!op.is_unrounded)),
+          span(bit_cast<double>(u64(1023 + op.format.digits) << 52)),
+          to_shifter(1.5 * bit_cast<double>(u64(1023 + 53 - op.format.digits) << 52)),
+          to_own_shifter(op.is_unrounded ? 0 : to_shifter),
+          flushed_below(op.flags & KeepsSubnormals ? -OPEN : tiny),
           form(u64(op.type) << FORM_SHIFT),
           spare_bits(low_bits(unsigned(53 - op.format.digits))) {}
 
-    HOT double nearest(double value, Mask applies = ~u64{0}) const {
-        const double power = larger(only_if(0x7ffull << 52, value), tiny);
-        const double shifter = only_if(applies, power * to_shifter);
-        return std::copysign((value + shifter) - shifter, value);
+    HOT double nearest(double size, double factor) const {
+        const double shifter = larger(only_if(0x7ffull << 52, size), tiny) * factor;
+        return (size + shifter) - shifter;
     }
+    HOT Mask fits(double size) const { return mask(nearest(size, to_shifter) == size); }
 
-    // Also does what `with_spread` does. The caller must leave out values that are not `finite`.
-    HOT Real settle(double exact, double error, double mass, u64 terms, double variance) const {
-        const double value = nearest(exact, rounds), size = std::fabs(value);
-        error += std::fabs(value - exact);
-        mass = larger(mass, size);
-        const Mask is_small = mask(size - error < tiny), is_inexact = mask(error != 0);
-        error += only_if(is_small & is_inexact, tiny_step);
-        error = larger(error, only_if(is_small & flushes, size));
+    // Does what `settle` and `with_spread` do. An estimate has the exact value, the variance as its
+    // spread, and the mass as its excess. A value that is not finite afterwards is left out.
+    HOT Real settle(const Real& estimate) const {
+        const double exact = estimate.size(), size = nearest(exact, to_own_shifter);
+        const double mass = larger(estimate.excess, size);
+        double error = estimate.error + std::fabs(size - exact);
+        const double least = size - error;
+        error += only_if(mask(least < tiny) & mask(error != 0), tiny_step);
+        error = larger(error, only_if(mask(least < flushed_below), size));
         const Mask is_within = mask(mass + error <= top);
-        const Mask is_known = mask(error != 0) & mask(variance < OPEN);
-        return {value, pick(is_within, error, OPEN), only_if(is_known, variance + least_spread),
-                only_if(is_within, mass - size), terms | form};
-    }
-
-    // Not quite all finite values: an exact one whose terms are too large is left out as well.
-    HOT Mask finite(const Real& made, double mass) const {
-        return mask(made.size() <= top) & (mask(mass <= top) | mask(made.spread > 0));
+        error = pick(is_within, error, OPEN);
+        const double spread =
+            pick(mask(estimate.spread < OPEN), estimate.spread + least_spread, error * error);
+        const u64 sign = bit_cast<u64>(estimate.value) ^ bit_cast<u64>(exact);
+        return {left_out_if(sign | ~mask(size <= top), size), error,
+                only_if(mask(error != 0), spread), only_if(is_within, mass - size), estimate.terms};
     }
 };
 

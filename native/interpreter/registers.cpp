@@ -3,6 +3,7 @@
 
 #include "float_kernels.hpp"
 #include "integers.hpp"
+#include "linear.hpp"
 
 namespace interpreter {
 namespace {
@@ -12,6 +13,8 @@ HOT void copy(Machine& machine, u32 to, u32 from) {
     const Slot& source = machine.slots[from];
     if (source.is_uniform && machine.may_share(machine.slots[to]))
         return machine.share(to, source.cell);
+    if (source.addend && !machine.has_idle_readers(machine.slots[to]))
+        return machine.refer(to, *source.columns, source.addend);
     Columns& columns = machine.columns_of(from);
     ++columns.users;
     machine.assign(to, &columns);
@@ -169,7 +172,7 @@ void add_registers(Table& table) {
                                {"Gather", gather, nullptr, 1, Role::Reads},
                                {"Scatter", scatter, nullptr, 1, Role::Writes},
                                {"Identify", identify},
-                               scalar<index, 2, on_integers<indexed, is_index_inside>>("Index"),
+                               {"Index", first_try<index_linearly, lanewise<index, 2, on_integers<indexed, is_index_inside>>>, index, 2},
                                {"Select", select_lanes, select, 2},
                                scalar<bitcast, 1, bitcast_kernel>("Bitcast", 8),
                                scalar<cut, 1, on_integers<cut_bits>>("Cut"),

@@ -24,6 +24,7 @@ HOT Cell read(Machine& machine, const Op& op, const Spot& spot, const Access& ac
     if (is_whole && sources) sources->push_back(cell.node);
     if (is_unwritten) machine.mark_unwritten(op, spot, cell);
     Word* word = &memory.words[first];
+    memory.last_read = access.time;
     for (i64 at = start;; word = &memory.word(at)) {
         if (!machine.order.follows_write(word->write, access, memory.is_shared) &&
             machine.report_race(op, spot, word->write, access, Clash::ReadAfterWrite))
@@ -75,25 +76,39 @@ struct Clearing {
         return true;
     }
 
-    // Finds the offsets of all active lanes, if it holds them all. The other lanes of the range
-    // get that of the first one, so that a vector loop may follow them too.
-    bool holds_all(Machine& machine, u32 slot, u64* offsets) const {
-        if (!room || !machine.is_dense()) return false;
-        const Columns& pointers = machine.columns_of(slot);
-        if (machine.has_any(pointers, Errors)) return false;
-        const u64 *bits = pointers.column(Bits), *is_active = machine.is_active;
-        return !vectorized([=, first = bits[machine.active[0]], range = machine.range,
-                            shift = shift, last = room - 1, offset = offset, misfit = misfit,
-                            start = u64(spot.offset)] {
-            u64 outside = 0, odd = 0;
+    // The places of all active lanes, if it holds them all. The caller releases their columns.
+    std::optional<Places> places(Machine& machine, const Op& op, u32 parts) const {
+        if (!room || !machine.is_dense()) return {};
+        const Slot& slot = machine.slots[op.in[0]];
+        Columns* pointers = slot.addend ? slot.columns : &machine.columns_of(op.in[0]);
+        if (machine.has_any(*pointers, Errors)) return {};
+        const bool has_idle_lanes = !machine.is_solid();
+        if (has_idle_lanes) {
+            pointers = with_idle_lanes_filled(machine, *pointers);
+        } else {
+            ++pointers->users;
+        }
+        const Extent& extent = pointers->extent(machine.range);
+        const u64 low = u64(extent.low) + slot.addend + shift, width = u64(extent.high) - u64(extent.low);
+        if (low >= room || width >= room - low || (extent.any_bits | (slot.addend + offset)) & misfit) {
+            machine.registers.release(pointers);
+            return {};
+        }
+        return Places{pointers, &machine.registers, slot.addend + shift + u64(spot.offset), machine.range,
+                      has_idle_lanes, {machine.order.now, op.site}, ~u32{0}, parts};
+    }
+
+    // The idle lanes get the pointer of the first active one, so that a loop may follow them too.
+    static Columns* with_idle_lanes_filled(Machine& machine, const Columns& pointers) {
+        Columns* made = machine.registers.take();
+        const u64* from = pointers.column(Bits);
+        vectorized([=, to = made->column(Bits), marks = made->column(Tags), is_active = machine.is_active,
+                    first = from[machine.active[0]], range = machine.range] {
             FOR_VECTORS(i, range) {
-                const u64 pointer = first ^ ((first ^ bits[i]) & is_active[i]),
-                          at = pointer + shift;
-                outside |= at | (last - at), odd |= pointer + offset;
-                offsets[i] = start + at;
+                to[i] = first ^ ((first ^ from[i]) & is_active[i]), marks[i] = is_active[i];
             }
-            return outside >> 63 | (odd & misfit);
         });
+        return made;
     }
 };
 
@@ -141,18 +156,13 @@ constexpr u32 MAX_PARTS = 4;
 void load(Machine& machine, const Op& op) {
     const Clearing clearing = clearing_for(machine, op, op.format.bytes * int(op.out.count), false);
     if (load_once(machine, op, clearing)) return;
-    const Borrowed places(machine.registers, machine.shape.lanes);
     Columns* made[MAX_PARTS];
     for (u32 part = 0; part < op.out.count; ++part) made[part] = machine.registers.take();
     Memory* memory = clearing.spot.memory;
-    const Loads loads{places->column(Bits),
-                      machine.is_active,
-                      machine.range,
-                      {machine.order.now, op.site},
-                      op.out.count};
-    if (!clearing.holds_all(machine, op.in[0], places->column(Bits)) ||
-        !machine.load_many(op, *memory, loads, made))
+    const std::optional<Places> places = clearing.places(machine, op, op.out.count);
+    if (!places || !machine.load_many(op, *memory, *places, made))
         load_each(machine, op, clearing, made);
+    if (places) machine.registers.release(places->offsets);
     for (u32 part = 0; part < op.out.count; ++part) machine.assign(op.out[part], made[part]);
     machine.work += machine.active.count * op.out.count * (memory && memory->watched_end ? 8 : 3);
 }
@@ -161,18 +171,16 @@ void store(Machine& machine, const Op& op) {
     const u32 parts = op.in.count - 1;
     const int bytes = op.format.bytes * int(parts);
     const Clearing clearing = clearing_for(machine, op, bytes, true);
-    const Borrowed places(machine.registers, machine.shape.lanes);
-    u32 done = 0;
-    if (clearing.holds_all(machine, op.in[0], places->column(Bits))) {
+    const u16* rest = machine.active.begin();
+    if (const std::optional<Places> places = clearing.places(machine, op, parts)) {
         const Columns* values[MAX_PARTS];
-        for (u32 part = 0; part < parts; ++part)
-            values[part] = &machine.columns_of(op.in[1 + part]);
-        const Stores stores{places->column(Bits),         values,
-                            machine.active.first,         machine.active.count,
-                            {machine.order.now, op.site}, parts};
-        done = u32(machine.store_many(op, *clearing.spot.memory, stores));
+        for (u32 part = 0; part < parts; ++part) values[part] = &machine.columns_of(op.in[1 + part]);
+        const std::size_t next = machine.store_many(op, *clearing.spot.memory, *places, values);
+        rest = std::lower_bound(rest, machine.active.end(), next);
+        machine.registers.release(places->offsets);
     }
-    for (u32 lane : machine.active.from(done, machine.active.count - done)) {
+    for (; rest != machine.active.end(); ++rest) {
+        const u32 lane = *rest;
         const Cell pointer = machine.slots[op.in[0]][lane];
         Spot spot = clearing.spot;
         if (!clearing.holds(pointer, spot)) spot = machine.locate(op, lane, pointer, bytes, true);
