@@ -110,7 +110,8 @@ void claim_words(const Order& order, Memory& memory, Type type, const Places& gi
     const u64 *sources = stores.sources, *positions = stores.words;
     std::size_t done = 0, fresh = 0;
     for (const std::size_t count = stores.count; done < count; ++done, positions += parts) {
-        const Access access = places.access_at(sources[done]);
+        Access access = places.access_at(sources[done]);
+        const u16 lane = access.lane;
         auto is_plain = [&](u64 at) {
             const Word& word = words[at];
             const bool is_visible = !word.write.time || (word.write.time >= start && word.write.time < visible);
@@ -125,7 +126,11 @@ void claim_words(const Order& order, Memory& memory, Type type, const Places& gi
         for (u32 part = 0; part < parts; ++part) {
             const u64 at = positions[part];
             fresh += !kinds[at];
-            kinds[at] = type, words[at].write = access;
+            kinds[at] = type;
+            // Copying the whole would make the CPU wait until its fields have reached the stack.
+            Access& write = words[at].write;
+            write.time = places.access.time, write.site = places.access.site;
+            write.lane = lane, write.manner = places.access.manner;
         }
     }
     memory.note_type(type, fresh);

@@ -292,7 +292,54 @@ void add_floats(const At& at, const Policy& policy, Columns& a, Columns& b, cons
         made.set(i, accumulated(at, policy, {space.sums[i], space.errors[i], space.variances[i]}, c[i]));
 }
 
-// Returns false if anything needs a closer look.
+// Gives each element the greatest tag of its row of A, its column of B, and its element of C.
+void pass_on_tags(Machine& machine, const Op& op, const Workspace& space, GemmSizes sizes) {
+    std::vector<u64> rows(space.c.teams * sizes.m), columns(space.c.teams * sizes.n);
+    const u32* slots = op.in.begin();
+    auto each_tag = [&](const Pieces& pieces, auto visit) {
+        pieces.each_stretch([&](std::size_t piece, std::size_t lane, std::size_t element) {
+            const u64* tags = machine.columns_of(slots[piece]).or_zeros(Tags) + lane;
+            for (std::size_t i = 0; i < pieces.length; ++i)
+                if (tags[i]) visit(u32(element + i), tags[i]);
+        });
+        slots += pieces.sources.size();
+    };
+    const u32 m = u32(sizes.m), n = u32(sizes.n), k = u32(sizes.k);
+    each_tag(space.a.pieces, [&](u32 at, u64 tag) { rows[at / k] = std::max(rows[at / k], tag); });
+    each_tag(space.b.pieces, [&](u32 at, u64 tag) {
+        u64& own = columns[at / (k * n) * n + at % n];
+        own = std::max(own, tag);
+    });
+    space.c.each_stretch([&](std::size_t piece, std::size_t lane, std::size_t element) {
+        const u64* before = machine.columns_of(slots[piece]).or_zeros(Tags) + lane;
+        u64* tags = machine.slots[op.out[piece]].columns->claim(Tags) + lane;
+        const u64* own_columns = &columns[u32(element) / (m * n) * n];
+        u32 row = u32(element) / n, column = u32(element) % n;
+        for (std::size_t i = 0; i < space.c.length; ++i) {
+            tags[i] = std::max({before[i], rows[row], own_columns[column]});
+            if (++column == n) column = 0, ++row;
+        }
+    });
+}
+
+void redo_left_out(Machine& machine, const Op& op, const Policy& policy, const Workspace& space) {
+    const u32* accumulators = op.in.end() - op.out.count;
+    const std::size_t length = space.c.length, size = space.c.size();
+    for (std::size_t team = 0; team < space.c.teams; ++team) {
+        const At at{machine, op, u32(space.c.first + team * length)};
+        for (std::size_t piece = 0; piece < op.out.count; ++piece) {
+            Columns& made = *machine.slots[op.out[piece]].columns;
+            for (u32 lane = at.lane; lane < at.lane + length; ++lane) {
+                if (made.column(Bits)[lane] != branchless::LEFT_OUT) continue;
+                const std::size_t i = team * size + piece * length + (lane - at.lane);
+                made.set(lane, accumulated(at, policy, {space.sums[i], space.errors[i], space.variances[i]},
+                                           machine.slots[accumulators[piece]][lane]));
+            }
+        }
+    }
+}
+
+// Returns false unless all teams are whole, and the elements fill their registers.
 bool add_floats_of_all_teams(Machine& machine, const Op& op, const Policy& policy, GemmSizes sizes) {
     const Matrix left(op, 0), right(op, 4), result(op, 8);
     const u32 team = result.is_workgroup ? machine.shape.lanes : machine.shape.subgroup_size;
@@ -303,12 +350,13 @@ bool add_floats_of_all_teams(Machine& machine, const Op& op, const Policy& polic
         return false;
     Workspace& space = workspace();
     const u32* slot = op.in.begin();
+    bool is_tagged = false;
     for (const auto& [pieces, size] : {std::pair{&space.a.pieces, left.size()}, {&space.b.pieces, right.size()}, {&space.c, result.size()}}) {
         pieces->sources.clear();
         pieces->first = range.first, pieces->length = team, pieces->teams = range.size() / team;
         for (u32 at = 0; at < size; at += team) {
             const Columns& columns = machine.columns_of(*slot++);
-            if (machine.has_any(columns, Tags)) return false;
+            is_tagged = is_tagged || machine.has_any(columns, Tags);
             pieces->sources.emplace_back(columns);
         }
     }
@@ -319,7 +367,9 @@ bool add_floats_of_all_teams(Machine& machine, const Op& op, const Policy& polic
         space.targets.emplace_back(made);
         made.drop(Excesses);
     }
-    return accumulate(op, policy, space);
+    if (!accumulate(op, policy, space)) redo_left_out(machine, op, policy, space);
+    if (is_tagged) pass_on_tags(machine, op, space, sizes);
+    return true;
 }
 
 void add_integers(const Op& op, const Columns& a, const Columns& b, const Columns& c, Columns& made,

@@ -41,6 +41,40 @@ HOT u32 slot_at(Machine& machine, const Op& op, u32 lane, const Cell& index, u32
     return at < length && at + count <= length ? u32(u64(op.immediate[0]) + at) : 0;
 }
 
+// Picks from a short variable, such as a vector, by comparing each lane's index with each position.
+bool gather_by_choosing(Machine& machine, const Op& op) {
+    constexpr u64 MAX_CHOICES = 16;
+    const Columns& indices = machine.columns_of(op.in[0]);
+    const u64 length = u64(op.immediate[1]), offset = u64(op.immediate[2]);
+    if (machine.trace || !machine.is_dense() || length > MAX_CHOICES || offset + op.out.count > length ||
+        machine.has_any(indices, Errors))
+        return false;
+    const u64 *bits = indices.column(Bits), *is_active = machine.is_active;
+    const u64 last = length - offset - op.out.count;
+    const Range range = machine.range;
+    const u64 outside = vectorized([=] {
+        u64 found = 0;
+        FOR_VECTORS(i, range) found |= (bits[i] | (last - bits[i])) & is_active[i];
+        return found >> 63;
+    });
+    if (outside) return false;
+    for (u32 part = 0; part < op.out.count; ++part) {
+        Columns* made = machine.registers.take();
+        for (u64 index = 0; index <= last; ++index) {
+            const Columns& choice = machine.columns_of(u32(u64(op.immediate[0]) + offset + index + part));
+            for (Field field : ALL_FIELDS) {
+                if (!choice.has(field)) continue;
+                u64* to = made->ensure(field);
+                vectorized([=, from = choice.column(field)] {
+                    FOR_VECTORS(i, range) to[i] ^= (to[i] ^ from[i]) & (0 - u64(bits[i] == index));
+                });
+            }
+        }
+        machine.assign(op.out[part], made);
+    }
+    return true;
+}
+
 void gather(Machine& machine, const Op& op) {
     const Slot& indices = machine.slots[op.in[0]];
     if (indices.is_uniform && indices.cell.is_exact() && !machine.trace) {
@@ -51,6 +85,8 @@ void gather(Machine& machine, const Op& op) {
             return;
         }
     }
+    machine.work += 3 * machine.active.count * op.out.count;
+    if (gather_by_choosing(machine, op)) return;
     for (u32 part = 0; part < op.out.count; ++part) {
         Columns& made = machine.output(op.out[part]);
         for (u32 lane : machine.active) {
@@ -61,7 +97,6 @@ void gather(Machine& machine, const Op& op) {
             made.set(lane, cell);
         }
     }
-    machine.work += 3 * machine.active.count * op.out.count;
 }
 
 void scatter(Machine& machine, const Op& op) {

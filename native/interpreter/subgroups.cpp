@@ -50,8 +50,32 @@ void reduce(Machine& machine, const Op& op) {
     });
 }
 
+// The common shuffle: all subgroups are whole, and each lane names one of its own subgroup.
+bool shuffle_at_once(Machine& machine, const Op& op) {
+    const u64 size = machine.shape.subgroup_size;
+    const Range range = machine.range;
+    if (machine.trace || op.immediate[0] || !machine.is_solid() || (range.first | range.end) & (size - 1) ||
+        machine.is_unsure(0, machine.shape.lanes))
+        return false;
+    const Columns& sources = machine.columns_of(op.in[1]);
+    if (machine.has_any(sources, Errors)) return false;
+    const Borrowed positions(machine.registers, machine.shape.lanes);
+    const u64 outside = vectorized([=, from = sources.column(Bits), to = positions->column(Bits)] {
+        u64 found = 0;
+        FOR_VECTORS(i, range) to[i] = (i & (0 - size)) + from[i], found |= from[i] & (0 - size);
+        return found;
+    });
+    if (outside) return false;
+    machine.order.exchange(machine.active);
+    Columns* made = machine.registers.take();
+    made->gather(machine.columns_of(op.in[0]), positions->column(Bits), range);
+    machine.assign(op.out[0], made);
+    return true;
+}
+
 // Operands: the value, and whose. Immediate: whether the latter must be the same for all.
 void shuffle(Machine& machine, const Op& op) {
+    if (shuffle_at_once(machine, op)) return;
     each_subgroup(machine, op, [&](Span<const u16> team, u32 first, Columns& made) {
         const Slot &values = machine.slots[op.in[0]], &sources = machine.slots[op.in[1]];
         if (op.immediate[0]) machine.check_uniform(op, team, op.in[1], -1);

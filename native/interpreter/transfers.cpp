@@ -113,6 +113,11 @@ struct Clearing {
 };
 
 Clearing clearing_for(Machine& machine, const Op& op, int bytes, bool is_store) {
+    if (op.immediate[0] >= 0) {  // then the pointer has no say in which memory it is
+        const Object& object = machine.objects[std::size_t(op.immediate[0])];
+        const Spot whole{object.memory, 0, op.immediate[0], object.offset, object.offset + object.size, object.robustness};
+        return {machine, op, whole, bytes, is_store};
+    }
     const u32 lane = machine.active[0];
     const Spot first =
         machine.resolve(op, lane, machine.slots[op.in[0]][lane], op.immediate[0], op.immediate[1]);
