@@ -11,8 +11,8 @@ add_library(coopcheck_layer MODULE
   flight.cpp gather.cpp lifetime.cpp mapping.cpp messages.cpp other_commands.cpp pipelines.cpp
   queue.cpp reflect.cpp resources.cpp segments.cpp selection.cpp signals.cpp snapshot.cpp spool.cpp
   staging.cpp transfers.cpp watcher.cpp)
-# It alone includes windows.h, whose macros and functions have the names of several of our hooks.
-set_source_files_properties(watcher.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# These two bring in names that clash with the others': those of windows.h, and stand-ins for types.
+set_source_files_properties(watcher.cpp other_commands.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(NOT MSVC)
   # Vulkan's structures are meant to be left as zeros after the members that matter.
   target_compile_options(coopcheck_layer PRIVATE -O2 -Wall -Wextra -Wno-missing-field-initializers)

@@ -8,6 +8,15 @@
 #include "command_log.hpp"
 #include "device.hpp"
 
+// The Vulkan headers may be older than vk.xml. A name with a leading :: finds one of these
+// stand-ins only if the headers do not declare it.
+namespace not_in_headers {
+#define VULKAN_COMMAND(name, ...) struct PFN_vk##name;
+#include <vulkan_commands.inc>
+#undef VULKAN_COMMAND
+}  // namespace not_in_headers
+using namespace not_in_headers;
+
 namespace {
 
 bool starts_with(std::string_view text, std::string_view start) {
@@ -42,7 +51,9 @@ PFN_vkVoidFunction note_command(VkCommandBuffer& commands, const CommandFacts& f
 }
 
 template <const CommandFacts* facts, typename Function>
-struct OtherHook;
+struct OtherHook {
+    static PFN_vkVoidFunction address() { return nullptr; }
+};
 
 template <const CommandFacts* facts, typename... Arguments>
 struct OtherHook<facts, void(VKAPI_PTR*)(VkCommandBuffer, Arguments...)> {
@@ -50,6 +61,7 @@ struct OtherHook<facts, void(VKAPI_PTR*)(VkCommandBuffer, Arguments...)> {
         const auto next = reinterpret_cast<decltype(&call)>(note_command(commands, *facts));
         next(commands, arguments...);
     }
+    static PFN_vkVoidFunction address() { return reinterpret_cast<PFN_vkVoidFunction>(&call); }
 };
 
 #define VULKAN_COMMAND(name, may_write, is_stateless) \
@@ -78,8 +90,7 @@ HOOK(VkResult, CopyImageToImage, VkDevice handle, const VkCopyImageToImageInfo* 
 
 PFN_vkVoidFunction other_command_hook(const std::string& wanted) {
 #define VULKAN_COMMAND(name, ...) \
-    if (wanted == "vk" #name)     \
-        return PFN_vkVoidFunction(&OtherHook<&name##_FACTS, PFN_vk##name>::call);
+    if (wanted == "vk" #name) return OtherHook<&name##_FACTS, ::PFN_vk##name>::address();
 #include <vulkan_commands.inc>
 #undef VULKAN_COMMAND
     return nullptr;

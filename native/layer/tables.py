@@ -25,15 +25,12 @@ STATELESS = re.compile("vkCmd(ResetQueryPool|ResetEvent|WriteTimestamp|SetCheckp
 
 
 def commands() -> Iterator[str]:
-    """The Vulkan headers may be older than vk.xml, so each command has its extension's guard."""
     for command in VK.commands.values():
-        if not command.name.startswith("vkCmd") or command.returnType != "void" or command.protect:
+        if not command.name.startswith("vkCmd") or command.returnType != "void":
             continue
         may_write = "action" in command.tasks and not HARMLESS.match(command.name)
         facts = f"{may_write}, {bool(STATELESS.match(command.name))}".lower()
-        guard = command.extensions[0] if command.extensions else "VK_VERSION_1_0"
-        name = command.name.removeprefix("vk")
-        yield f"#ifdef {guard}\nVULKAN_COMMAND({name}, {facts})\n#endif\n"
+        yield f"VULKAN_COMMAND({command.name.removeprefix('vk')}, {facts})\n"
 
 
 def spirv_enums(grammar: Any) -> Iterator[str]:

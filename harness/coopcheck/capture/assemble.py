@@ -42,7 +42,9 @@ def assemble(store: Store, digest: str, name: str) -> tuple[Dispatch, Recording]
     buffers = tuple(contents(each.before, each.size) for each in record.buffers) or (bytes(4),)
     regions = tuple(Region(name=each.name, address=each.address) for each in record.buffers)
     of_storage = _robust_features(pipeline.robustness, device)
-    of_uniforms = _robust_features(pipeline.uniform_robustness or pipeline.robustness, device)
+    of_uniforms = of_storage
+    if pipeline.uniform_robustness and any(each.kind == "uniform" for each in record.bindings):
+        of_uniforms = _robust_features(pipeline.uniform_robustness, device)
     # A dispatch has one level of robustness. Where both kinds have some, the weaker promise holds.
     robustness = (of_storage & of_uniforms) or (of_storage | of_uniforms)
     bindings = tuple(
