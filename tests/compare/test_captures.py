@@ -69,6 +69,8 @@ def number_of(dispatch_id):
         (*GOOD[:4], "scale c d factor=3 count=96 to=64", "wave d out factor=1 count=96 from=64"),
         # Scratch data is in the other order, and what is computed from it is not.
         ("reverse in1 r", "scale r a factor=1.5", "wave a c factor=1", *GOOD[3:]),
+        # The last result is converted once more.
+        (*GOOD, "rough out converted factor=1 count=96"),
         # More is computed than is used.
         edited(4, "scale c d factor=3"),
     ],

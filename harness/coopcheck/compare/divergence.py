@@ -44,8 +44,7 @@ def compare(old_folder: Path, new_folder: Path) -> Comparison:
     old, new = _summary(matching, matching.old), _summary(matching, matching.new)
     divergence = None
     if first := next((pair for pair in matching.pairs if pair in lasting), None):
-        first = _origin(matching, first)
-        divergence = _described(matching, first)
+        first, divergence = _located(matching, first)
         conclusion, reason = _doubt_about(matching, first, divergence) or ("diverge", "")
     else:
         conclusion, reason = _gap_in(matching, old, new) or ("agree", "")
@@ -143,6 +142,19 @@ def _is_same_work(pair: Pair) -> bool:
     words = [slice(2 * member.place, 2 * member.place + 8) for member in pair.new.step.shader.push]
     is_same_call = old.groups == new.groups and all(old.push[at] == new.push[at] for at in words)
     return is_same_call and has_same_shader(pair.old.step, pair.new.step)
+
+
+def _located(matching: Matching, pair: Pair) -> tuple[Pair, Divergence]:
+    """The pair at which a lasting difference begins."""
+    pair = _origin(matching, pair)
+    divergence = _described(matching, pair)
+    # If the dispatch works with its old input, it does not expect the layout that it was given.
+    cause = divergence.differences[0]
+    if cause.kind == "input" and cause.is_proven:
+        for earlier in _pairs_of(matching, pair.new.step.producers, before=pair):
+            if not earlier.agrees:
+                return _located(matching, earlier)
+    return pair, divergence
 
 
 def _origin(matching: Matching, pair: Pair) -> Pair:
@@ -297,14 +309,25 @@ def _covered(matching: Matching, run: CapturedRun) -> set[Step]:
     covered: set[Step] = set()
     for step in reversed(run.steps):
         changed = [output for output in step.outputs if output.count]
-        if step.record and (not changed or any(_is_judged(matching, changed, covered))):
+        is_judged = not changed or any(
+            matching.pair_of(output)
+            or not covered.isdisjoint(output.consumers)
+            or (not output.consumers and _repeats_a_pair(matching, output))
+            for output in changed
+        )
+        if step.record and is_judged:
             covered.add(step)
     return covered
 
 
-def _is_judged(matching: Matching, outputs: list[Output], covered: set[Step]) -> Iterator[bool]:
-    for output in outputs:
-        yield bool(matching.pair_of(output)) or not covered.isdisjoint(output.consumers)
+def _repeats_a_pair(matching: Matching, output: Output) -> bool:
+    """Whether it only converts or repacks a result that has a counterpart."""
+    for producer in output.step.producers:
+        if pair := matching.pair_of(producer):
+            ends = (pair.old, output) if producer is pair.new else (output, pair.new)
+            if not matching.compared(*ends).is_wrong:
+                return True
+    return False
 
 
 def _summary(matching: Matching, run: CapturedRun) -> RunSummary:

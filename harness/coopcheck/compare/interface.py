@@ -9,6 +9,7 @@ from coopcheck.spirv.specialize import constants_by_id
 from coopcheck.spirv.types import ARRAYS, chain, integer, pointee, scalar_name, size_of, steps
 
 MAX_PUSH_MEMBERS = 1024
+STRUCTURE = "structure"  # in place of a scalar: several types, as in a quantized block
 
 _STORES = ("OpStore", "OpCooperativeMatrixStore", "OpCopyMemory")
 _NO_ACCESS = ("OpAccessChain", "OpInBoundsAccessChain", "OpArrayLength", "OpCopyObject")
@@ -29,7 +30,7 @@ class BindingUse:
     is_read: bool = False
     is_written: bool = False
     scalars: set[str] = field(default_factory=set)  # the types that it is declared to hold
-    stored_scalars: set[str] = field(default_factory=set)  # those through which it is stored to
+    stored_scalars: set[str] = field(default_factory=set)  # one for each variable stored to
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def _bindings(module: Module, buffers: set[str]) -> dict[tuple[int, int], Bindin
         use.is_written |= writes
         use.scalars |= scalars
         if writes:
-            use.stored_scalars |= scalars
+            use.stored_scalars |= scalars if len(scalars) == 1 else {STRUCTURE}
     return found
 
 

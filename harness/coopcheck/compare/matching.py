@@ -254,6 +254,11 @@ class Matching:
         ):
             shared = 0  # Positions and masks go to every layer of a model, and single out none.
         distance = abs(old.index - expected)
+        skipped = self.unpaired_ancestors(old.step)
+        if skipped and (
+            shared < 0.5 or skipped != self.unpaired_ancestors(old.step, MAX_DEPTH + 1)
+        ):
+            shared = 0  # It lies far ahead of what has been paired, and shares a source by chance.
         if has_one_name:
             if not shared and distance > 2:
                 return 0
@@ -268,8 +273,7 @@ class Matching:
         is_next = distance == 0 and has_one_size and not sources - theirs - _uploads(sources)
         if shared < (0.3 if has_one_size else 1) and not is_next:
             return 0
-        depth = len(self.unpaired_ancestors(old.step))
-        return shared + 0.3 * has_one_size + 0.1 - 0.01 * depth - 1e-4 * distance
+        return shared + 0.3 * has_one_size + 0.1 - 0.01 * len(skipped) - 1e-4 * distance
 
     def _unpaired_descendants(
         self, output: Output, stops: Set[str] = frozenset()

@@ -20,7 +20,7 @@ from coopcheck.capture.command_log import read_commands
 from coopcheck.capture.index import read_index
 from coopcheck.capture.records import IndexEntry, Record
 from coopcheck.capture.store import Store, damaged
-from coopcheck.compare.interface import BindingUse, ShaderInterface, interface_of
+from coopcheck.compare.interface import STRUCTURE, BindingUse, ShaderInterface, interface_of
 from coopcheck.compare.values import Values, guessed_scalar, sketch
 from coopcheck.dataflow.accesses import BufferUse, Edge, Footprint, Node
 from coopcheck.dataflow.commands import Dispatched, Span
@@ -177,7 +177,12 @@ class CapturedRun:
         before, after = self.bytes_of(port), self.bytes_of(port, is_after=True)
         differs = before != after
         first = int(differs.argmax()) // 8 * 8
-        declared = port.use.stored_scalars
+        # One range may be bound once for each type that the shader could be set to store.
+        place = port.buffer, port.offset, port.size
+        aliases = (
+            each for each in port.step.ports if (each.buffer, each.offset, each.size) == place
+        )
+        declared = {scalar for each in aliases for scalar in each.use.stored_scalars}
         scalar = guessed_scalar(after[first : port.size - int(differs[::-1].argmax())], declared)
         values, width = self.values_of(port, scalar), COMPONENTS[scalar].dtype.itemsize
         written, changed = NOTHING, values.changed
@@ -191,7 +196,7 @@ class CapturedRun:
             port,
             len(self.outputs),
             scalar,
-            len(declared) > 1,
+            STRUCTURE in declared,
             written,
             extent.size,
             digest,

@@ -34,19 +34,19 @@ class Alignment:
 
 
 def guessed_scalar(data: Array, declared: set[str]) -> str:
-    """The type of stored bytes. Programs often keep floats in buffers declared as integers."""
-    if len(declared) == 1 and (only := next(iter(declared))) in COMPONENTS:
-        if COMPONENTS[only].is_float or COMPONENTS[only].dtype.itemsize in (1, 8):
-            return only
-    elif declared:
-        return "u8"  # A block of a quantized format, or another structure.
-    else:
-        only = "u32"
-    words = data[: 1 << 16]
-    for name in ("f16", "f32") if only[1:] == "32" else ("bf16", "f16"):
-        if _looks_like(words[: len(words) // 4 * 4], name):
-            return name
-    return only
+    """The type of stored bytes, given the types through which they may have been stored.
+
+    Programs often keep floats in buffers that are declared as integers.
+    """
+    if not declared <= COMPONENTS.keys():
+        return "u8"  # A structure, such as a block of a quantized format.
+    widest = max(sorted(declared), key=lambda name: COMPONENTS[name].dtype.itemsize, default="u32")
+    width = COMPONENTS[widest].dtype.itemsize
+    if width in (1, 8) or (len(declared) == 1 and COMPONENTS[widest].is_float):
+        return widest
+    words = data[: min(len(data), 1 << 16) // 4 * 4]
+    guesses = ("f16", "f32") if width == 4 else ("bf16", "f16")
+    return next((name for name in guesses if _looks_like(words, name)), widest)
 
 
 def _looks_like(data: Array, scalar: str) -> bool:
@@ -57,9 +57,17 @@ def _looks_like(data: Array, scalar: str) -> bool:
         return False
     if scalar == "f16" and np.count_nonzero(values[::2]) < 0.8 * np.count_nonzero(values[1::2]):
         return False  # The low halves of round numbers in f32.
+    if scalar == "f16" and _spread(values[::2]) > 2 * _spread(values[1::2]) + 4:
+        return False  # The low halves of other numbers in f32.
     low, middle, high = np.quantile(np.log2(finite), [0.1, 0.5, 0.9])
     smallest, widest = (-40, 40) if scalar == "f32" else (-13, 11)
     return bool(smallest < middle < -smallest and high - low < widest)
+
+
+def _spread(values: Array) -> float:
+    """How many powers of two the magnitudes span."""
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    return float(np.log2(sizes.max() / np.quantile(sizes, 0.1))) if sizes.size else 0
 
 
 def as_float64(elements: Array) -> Array:
