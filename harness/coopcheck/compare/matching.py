@@ -11,7 +11,7 @@ add, and a multiple of the error that their inputs already had. So errors may dr
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Set
+from collections.abc import Iterator, Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,6 +32,9 @@ VALUE_WINDOW = 1024  # outputs on each side of where a counterpart is expected
 GRAPH_WINDOW = 64
 VALUE_WEIGHT = 0.25  # of similar values, beside the graph's evidence, which is up to about 2
 MAX_DEPTH = 4  # of steps without a counterpart that are looked through
+
+Upload = tuple[str, int, int]  # the contents of a port that no dispatch produced
+Source = Output | Upload  # An output that has a counterpart is named by the old run's.
 
 
 @dataclass(eq=False)
@@ -101,9 +104,9 @@ class Matching:
             steps = {output.step for output in more}
         return found
 
-    def sources(self, step: Step) -> set[Hashable]:
+    def sources(self, step: Step) -> set[Source]:
         """What a step is computed from, in terms that are the same for both runs."""
-        found: set[Hashable] = set()
+        found: set[Source] = set()
         for each in {step, *(output.step for output in self.unpaired_ancestors(step))}:
             for port in each.inputs:
                 found.update(self._pairs[o].old for o in port.producers if o in self._pairs)
@@ -186,7 +189,8 @@ class Matching:
             pair.allowed, pair.inherited = _rounding(old, new, set()), inherited
             return pair
         # The host may have computed an upload from earlier results, and passed their error on.
-        if _uploads(self.sources(old.step)) != _uploads(self.sources(new.step)):
+        theirs, ours = (_uploads(self.sources(each.step)) for each in (old, new))
+        if {size for *_, size in theirs - ours} & {size for *_, size in ours - theirs}:
             inherited = max(inherited, self._largest_drift)
         between = self.unpaired_ancestors(old.step) | self.unpaired_ancestors(new.step)
         allowed = max(_rounding(old, new, between), GROWTH * inherited)
@@ -237,7 +241,7 @@ class Matching:
         is_loose = pair.error > NARROW_PRECISION or pair.placement == "permuted"
         return pair.new.index > new.index and is_loose and not pair.has_one_name
 
-    def _likeness(self, old: Output, new: Output, sources: set[Hashable], expected: int) -> float:
+    def _likeness(self, old: Output, new: Output, sources: set[Source], expected: int) -> float:
         """How well the graph says that the two are counterparts, or 0 if they cannot be."""
         has_one_name = old.step.name == new.step.name
         has_one_key = old.port.key == new.port.key
@@ -289,7 +293,7 @@ class Matching:
             yield from outputs
 
 
-def _uploads(sources: set[Hashable]) -> set[Hashable]:
+def _uploads(sources: set[Source]) -> set[Upload]:
     return {source for source in sources if not isinstance(source, Output)}
 
 
