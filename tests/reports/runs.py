@@ -6,8 +6,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from coopcheck.base.workers.phases import Phase
+from coopcheck.explain.summary import diagnosis_of_gaps
 from coopcheck.loading.results import read_run
 from coopcheck.model.diagnosis import Diagnosis
+from coopcheck.model.evidence import Evidence
 from coopcheck.model.finding import Finding, Level, Related
 from coopcheck.model.jobs import Missing
 from coopcheck.model.result import Coverage
@@ -72,6 +74,16 @@ def racy(id, **changes):
 
 def sampled(id):
     return passed(id, workgroups=Coverage(12, 4096))
+
+
+def latent(id):
+    return racy(id, evidence=Evidence(has_run=True, is_undefined=True, stored=64, judged=64))
+
+
+def partial(id):
+    evidence = Evidence(has_run=True, stored=64, judged=3)
+    said = diagnosis_of_gaps(evidence)
+    return passed(id, verdict=Verdict.PARTIAL, evidence=evidence, diagnosis=said)
 
 
 def captured(count=3000):

@@ -16,6 +16,8 @@ from tests.reports.runs import (
     captured,
     crashed,
     in_software,
+    latent,
+    partial,
     passed,
     racy,
     run_of,
@@ -122,6 +124,7 @@ def test_names_stay_text_and_ten_thousand_cases_come_a_page_at_a_time(visit):
         (run_of(*MANY, skipped("ops/a")), "doubt", "No findings, but 1 case was NOT checked."),
         (run_of(sampled("ops/a")), "doubt", "12 of 4,096 workgroups"),
         (run_of(*MANY, selected=600), "doubt", "Stopped early: 570 cases did not run."),
+        (run_of(*MANY, partial("ops/a")), "doubt", "Checked 30 of 31 cases in full."),
         (run_of(), "good", "No findings."),
     ],
 )
@@ -271,3 +274,53 @@ def test_dispatches_stay_in_order_with_the_first_bad_one_open(visit):
     assert [int(id[8:14]) for id in listed(page)] == list(range(1029, 1429))
     page.select_option("#show", "shader rope")
     assert page.inner_text("#count") == "750 of 3,000"
+
+
+def test_each_gap_in_the_headline_leads_to_its_cases(visit):
+    own = in_software("ops/own", case={"kind": "gemm", "shader": "/a.comp"})
+    page = visit(run_of(*MANY, in_software("tensor/a"), in_software("tensor/b"), own))
+    assert "2 cases were NOT run on the hardware path" in page.inner_text("h1")
+    page.click("#gaps >> text=1 case was NOT run as written")
+    assert listed(page) == ["ops/own"]
+
+
+def test_a_latent_fault_comes_after_wrong_values_and_says_that_its_values_were_right(visit):
+    page = visit(run_of(latent("a/latent"), passed("a/pass"), wrong("a/wrong")))
+    assert listed(page) == ["a/wrong", "a/latent", "a/pass"]
+    assert page.locator("#groups .badge").all_inner_texts() == ["shader-fault", "invalid, latent"]
+    page.select_option("#show", "latent")
+    assert page.inner_text("#values").startswith("Its values came out right")
+
+
+def test_on_a_phone_the_filters_stay_where_they_are(visit):
+    page = visit(mixed(), width=390)
+    page.locator("#filters").evaluate("filters => filters.scrollIntoView({ block: 'center' })")
+    top = page.locator("#filters").bounding_box()["y"]
+    for choice in ("pass", "shader-fault", "missed"):
+        page.select_option("#show", choice)
+        assert page.locator("#filters").bounding_box()["y"] == pytest.approx(top, abs=2)
+    page.fill("#search", "nothing like it")
+    assert page.locator("#filters").bounding_box()["y"] == pytest.approx(top, abs=2)
+
+
+def test_the_list_is_one_tab_stop_and_takes_arrow_keys(visit):
+    page = visit(run_of(*MANY))
+    page.focus("#show")
+    for key in ("Tab", "ArrowDown", "ArrowDown", "ArrowUp", "Tab"):
+        page.keyboard.press(key)
+    assert page.inner_text("h2") == MANY[1].id
+    expect(page.locator("#detail")).to_be_focused()
+
+
+def test_a_search_takes_several_words_in_any_order(visit):
+    page = visit(run_of(*MANY))
+    page.fill("#search", " f16  m=14 ")
+    assert listed(page) == ["gemm/khr/tiles/m=14,type=f16"]
+
+
+def test_a_link_to_an_unknown_id_opens_no_other_case(visit):
+    page = visit(mixed())
+    page.goto(f"{page.url}#id=gemm/gone")
+    expect(page.locator("#detail")).to_have_text("This page has no case gemm/gone.")
+    page.click("#list tbody tr:first-child")
+    assert page.inner_text("h2") == listed(page)[0]

@@ -23,6 +23,8 @@ from tests.reports.runs import (
     captured,
     crashed,
     in_software,
+    latent,
+    partial,
     passed,
     racy,
     run_of,
@@ -42,7 +44,9 @@ def text(lines):
     ("other", "last_line"),
     [
         (passed("a/b"), "No findings."),
-        (in_software("a/b"), "No findings."),
+        (in_software("a/b"), "No findings, but 1 case was NOT run on the hardware path."),
+        (partial("a/b"), "No findings, but 1 case was checked only in part."),
+        (latent("a/b"), "1 latent fault. 1 warning."),
         (skipped("a/b", expect=Verdict.SKIP), "No findings."),
         (skipped("a/b", case=MINE), "No findings, but 1 case was NOT checked."),
         (sampled("a/b"), "No findings, but 1 case was interpreted only in part."),
@@ -93,13 +97,12 @@ def test_a_warning_is_told_once_for_all_its_cases():
     assert line.endswith("(40 cases, first a/0)")
 
 
-@pytest.mark.parametrize("first", [wrong("a/b"), crashed("a/b")])
-def test_a_case_that_turns_out_flaky_has_one_headline(first):
+def test_a_crash_that_turns_out_flaky_has_one_headline():
+    first = crashed("a/b")
     commentary, flaky = Commentary(), replace(first, verdict=Verdict.FLAKY)
-    lines = [*commentary.pending_repeat(first), *commentary.pending_repeat(flaky)]
-    said = text([*lines, *commentary.held_back([flaky])])
+    said = text([*commentary.on(first), *commentary.on(flaky)])
     assert said.count("  a/b") == 1
-    assert "flaky" in said and "shader-fault" not in said
+    assert "did not repeat, so it counts as flaky" in said
 
 
 def test_the_counts_of_a_sweep_add_up():
@@ -117,7 +120,7 @@ def test_the_counts_of_a_sweep_add_up():
 
 def test_thousands_of_dispatches_take_a_screen_and_end_with_the_first_bad_one():
     run = captured()
-    assert not any(line for case in run.cases for line in Commentary().pending_repeat(case))
+    assert not any(line for case in run.cases for line in Commentary().on(case))
     body = text([*capture_view.by_shader(run.cases), *run_view.summary(run)])
     assert len(body.splitlines()) < 30
     assert (body.count("[shared-race]"), body.count("a robust read")) == (1, 1)
@@ -135,7 +138,7 @@ def test_thousands_of_dispatches_take_a_screen_and_end_with_the_first_bad_one():
 
 def test_junit_has_findings_samples_and_an_error_for_a_run_that_stopped_early():
     root = ElementTree.fromstring(as_junit(run_of(racy("a/b/c"), sampled("a/b/d"), selected=600)))
-    race, sample, whole = root.iter("testcase")
+    whole, race, sample = root.iter("testcase")
     assert race.find("failure").get("message").endswith("[shared-race]")
     assert "warning: a loop is left open" in race.findtext("system-out")
     assert "12 of 4,096 workgroups" in sample.findtext("system-out")
@@ -155,8 +158,8 @@ def test_sarif_has_each_place_once_with_its_rule_and_a_relative_path(tmp_path, m
 
     assert [(r["ruleId"], r["level"], place(*r["locations"])) for r in run["results"]] == [
         ("shared-race", "error", ("src/mat%20vec.comp", 41)),
-        ("undecided", "warning", ("a.comp", 7)),
         ("shader-fault", "error", ("my%20cases.toml", 12)),
+        ("undecided", "warning", ("a.comp", 7)),
     ]
     race = run["results"][0]
     assert place(*race["relatedLocations"]) == ("src/mat%20vec.comp", 37)

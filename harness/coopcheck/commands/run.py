@@ -128,7 +128,7 @@ class RunCommand:
             journal = self._journal(testing, options)
             outer.enter_context(journal)
             for result in journal.finished(cases):
-                testing.add_pending_repeat(result)
+                testing.add(result)
             if self.resume:
                 message = f"Resuming with {counted(len(testing.results), 'case')} done."
                 if journal.outdated:
@@ -184,7 +184,7 @@ def _follow(results: Generator[Result], total: int, testing: Testing, journal: J
     with closing(results), progress(total, remark, len(testing.results)) as show_done:
         for result in results:
             journal.finishing(result)
-            testing.add_pending_repeat(result)
+            testing.add(result)
             if not result.as_expected:
                 failing.add(result.id)
             show_done(len(testing.results))

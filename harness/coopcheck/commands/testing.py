@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 
 from msgspec.structs import replace
+from rich.text import Text
 
 from coopcheck.base.errors import BadInputError, NothingTestedError
 from coopcheck.base.streams import stop_if_unheard
@@ -23,10 +24,9 @@ from coopcheck.engines.vulkan.survey import IdleWorkers, Target, choose, find_ta
 from coopcheck.model.options import CheckOptions
 from coopcheck.model.result import Result, Run
 from coopcheck.model.verdict import Verdict
-from coopcheck.reports import capture_view, device_view, group_view, run_view
+from coopcheck.reports import capture_view, device_view, group_view, outcome, run_view
 from coopcheck.reports.commentary import Commentary
 from coopcheck.reports.files import (
-    as_json,
     check_distinct,
     check_not_inputs,
     check_writable,
@@ -143,7 +143,8 @@ class Testing:
         if not self._options.reports:
             stop_if_unheard()
         earlier = self.results.get(result.id)
-        self._heat_maps += bool(result.heat_map) and not earlier
+        if result.heat_map and not earlier:
+            self._heat_maps += 1
         has_room = earlier.heat_map if earlier else self._heat_maps <= HEAT_MAPS_KEPT
         self.results[result.id] = result if has_room else replace(result, heat_map=None)
 
@@ -151,11 +152,6 @@ class Testing:
         """Keeps it. Shows it if there is something to say, and with `always` its verdict."""
         self.keep(result)
         show(self._commentary.on(result, always))
-
-    def add_pending_repeat(self, result: Result) -> None:
-        """A repeat may yet show wrong values to be flaky, so they are told at the end."""
-        self.keep(result)
-        show(self._commentary.pending_repeat(result))
 
     @contextmanager
     def reporting(
@@ -178,9 +174,8 @@ class Testing:
                 cases = [self.results[case_id] for case_id in ids if case_id in self.results]
                 seconds = time.monotonic() - started
                 self.run = as_run(self.target, self._options.seed, cases, len(ids), seconds, shard)
-                if (
-                    self.results or order == [] or self.capture_folder
-                ):  # an empty shard still has to be accounted for
+                # An empty shard still has to be accounted for.
+                if self.results or order == [] or self.capture_folder:
                     notes = self._describe_program(ids)
                     self._write_files(sources or {}, notes)
                     self._sum_up(cases, notes)
@@ -188,7 +183,9 @@ class Testing:
     def exit_code(self, has_findings: bool | None = None) -> int:
         """By default, a finding is a case that did not end as expected."""
         cases = self.run.cases
-        if bool(self.run.findings) if has_findings is None else has_findings:
+        if has_findings is None:
+            has_findings = bool(self.run.findings)
+        if has_findings:
             return 1
         if self.run.capture and self.run.capture.has_errors:
             return 1
@@ -207,7 +204,8 @@ class Testing:
         return 0
 
     def _sum_up(self, cases: list[Result], notes: list[str]) -> None:
-        show(self._commentary.held_back(cases))
+        show(self._commentary.latent_faults())
+        show([Text(outcome.extent(self.run), "bold"), ""])
         show(group_view.lines(failure_groups(cases)))
         show(capture_view.by_shader(cases, self._options.verbose))
         show(run_view.summary(self.run, self._options.verbose))
@@ -220,12 +218,13 @@ class Testing:
         if not self._options.reports:
             return
         # Most runs write no file, and start sooner without these.
+        from coopcheck.reports.json_file import run_as_json
         from coopcheck.reports.junit import as_junit
         from coopcheck.reports.page import as_html
         from coopcheck.reports.sarif import run_as_sarif
 
         writers: dict[str, Callable[[Run], bytes]] = {
-            "--json": as_json,
+            "--json": run_as_json,
             "--junit": lambda run: as_junit(run, notes),
             "--html": lambda run: as_html([run], notes),
             "--sarif": lambda run: run_as_sarif(run, sources),

@@ -48,11 +48,11 @@ def presented(findings: Iterable[Finding], module: Module) -> list[Finding]:
 
 
 def _presented(finding: Finding, module: Module) -> Finding:
-    places = {(each.file or "", each.line or 0) for each in (finding, *finding.related)}
+    # Only lines of the finding's own file are quoted, since each is shown by its number alone.
+    lines = {finding.line, *(each.line for each in finding.related if each.file == finding.file)}
     quoted = []
-    for file, line in sorted(places):
-        # A bare number would be ambiguous for a line of another file.
-        if file == finding.file and (text := module.source_line(file, line)):
+    for line in sorted(filter(None, lines)):
+        if text := module.source_line(finding.file or "", line):
             quoted.append(f"{line} | {printable(text[:SOURCE_WIDTH])}")
     context = (*(each for each in quoted if each not in finding.context), *finding.context)
     fix = tuple(_reworded(line, module.language) for line in finding.fix)

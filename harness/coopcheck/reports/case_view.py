@@ -11,9 +11,9 @@ from coopcheck.model.finding import Finding, Level
 from coopcheck.model.result import Result
 from coopcheck.model.verdict import Verdict
 from coopcheck.reports.evidence_view import evidence
-from coopcheck.reports.places import by_level
+from coopcheck.reports.places import by_level, is_captured
 from coopcheck.reports.terminal import table
-from coopcheck.reports.wording import counted, is_sampled
+from coopcheck.reports.wording import counted, is_sampled, unjudged_elements
 
 LEVEL_STYLES = {Level.ERROR: "bold red", Level.WARNING: "yellow", Level.NOTE: ""}
 
@@ -22,16 +22,16 @@ def headline(result: Result) -> Text:
     note = f" (expected {result.expect})" if result.expect else ""
     if result.expect == result.verdict:
         note = " (as expected)"
-    style = (
-        ("green" if result.verdict == Verdict.PASS else "yellow")
-        if result.as_expected
-        else "bold red"
-    )
+    elif result.is_latent:
+        note = f" (latent){note}"
+    style = "bold red"
+    if result.as_expected:
+        style = "green" if result.verdict == Verdict.PASS else "yellow"
     return Text.assemble((result.verdict, style), f"{note}  {result.id}")
 
 
 def report(result: Result) -> str:
-    """All that there is to say of it."""
+    """All that there is to say about one case."""
     lines = [headline(result).plain, *explanation(result), *evidence(result, brief=False)]
     return "\n".join([*lines, *remarks(result), *absent_paths(result)])
 
@@ -66,19 +66,38 @@ def fixes_beside_errors(result: Result) -> list[str]:
     return [line for line in (result.diagnosis.fix if result.diagnosis else ()) if line not in said]
 
 
+def state_of_values(result: Result) -> str:
+    """Whether the values were right, for a case with an error. An error alone does not tell."""
+    if not any(each.level == Level.ERROR for each in result.findings):
+        return ""
+    if result.mismatches:
+        return f"{counted(result.mismatches, 'value')} came out wrong."
+    if result.evidence.is_wrong:
+        return "Its values came out wrong."
+    if result.is_latent:
+        return (
+            f"Its values came out right ({result.evidence.judged:,} judged), so this fault is "
+            "latent: another device or driver may get them wrong."
+        )
+    if result.elements:
+        return f"No value came out wrong ({result.elements:,} judged)."
+    return "None of its values could be judged."
+
+
 def coverage(result: Result) -> list[str]:
     said = []
     if result.workgroups and is_sampled(result):
         seen, total = result.workgroups.interpreted, result.workgroups.total
         said.append(f"Only a sample was interpreted: {seen:,} of {total:,} workgroups.")
-    if result.workgroups and result.workgroups.unstable and not result.is_failure:
-        count = counted(result.workgroups.unstable, "element")
-        said.append(f"Not judged, as the specification leaves them open: {count}.")
+    # The diagnosis of a partial case already says how many elements were judged.
+    is_told = result.is_failure or not result.evidence.is_mostly_judged
+    if result.workgroups and result.workgroups.unstable and not is_told:
+        said.append(unjudged_elements(result.workgroups.unstable))
     return said
 
 
 def remarks(result: Result) -> list[str]:
-    """Its warnings and notes, a line each."""
+    """The case's warnings and notes, one line for each."""
     minor = (each for each in by_level(result.findings) if each.level != Level.ERROR)
     return [f"  {finding_lines(each)[0]}" for each in minor]
 
@@ -90,6 +109,8 @@ def absent_paths(result: Result) -> list[str]:
 def explanation(result: Result) -> Iterator[str]:
     for finding in (each for each in result.findings if each.level == Level.ERROR):
         yield indent("\n".join(finding_lines(finding)), "  ")
+    if result.is_latent and not is_captured(result):  # a capture's report says so in its own place
+        yield f"  {state_of_values(result)}"
     if result.diagnosis:
         if summary := summary_beside_errors(result):
             yield indent(summary, "  ")
@@ -98,7 +119,8 @@ def explanation(result: Result) -> Iterator[str]:
         yield from (f"  fix: {line}" for line in fixes_beside_errors(result))
         if result.diagnosis.rule:
             yield f"  its sweep {result.diagnosis.rule}"
-        yield from smallest_block(result.diagnosis.example) if result.diagnosis.example else ()
+        if result.diagnosis.example:
+            yield from smallest_block(result.diagnosis.example)
     yield from (indent(message, "  ") for message in validation_beside_errors(result))
     yield from (f"  {line}" for line in coverage(result))
 

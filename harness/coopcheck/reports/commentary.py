@@ -1,6 +1,11 @@
-"""What is said of single cases while a run goes on: each once, and one for all its like."""
+"""What is said about single cases while a run goes on.
 
-from collections.abc import Iterator, Sequence
+A case that went well gets no line. A sweep can fail in the same way a thousand times, so one case
+stands for all that are like it. A latent fault is held back until the end, so that wrong values
+are read first.
+"""
+
+from collections.abc import Iterator
 
 from rich.text import Text
 
@@ -20,44 +25,57 @@ class Commentary:
         self._shown_in_full = 0
         self._shown_of_sweeps: set[tuple[object, ...]] = set()
         self._told: dict[str, Verdict] = {}
-        self._held: set[str] = set()
+        self._latent: dict[str, Result] = {}
 
     def on(self, result: Result, always: bool = False) -> Iterator[str | Text]:
-        """Nothing of a case that went well, or with `always` its verdict."""
-        is_unchecked = result.verdict == Verdict.SKIP and is_users(result)
-        if result.as_expected and not (result.watched or result.diagnosis or is_unchecked):
-            yield from [case_view.headline(result)] if always else []
+        """With `always`, a case that went well gets its verdict too.
+
+        A crash or a hang arrives twice: at once, in case the machine follows it, and again after
+        its repeat.
+        """
+        if is_captured(result):  # dispatches are told by shader, at the end
             return
+        if told := self._told.get(result.id):
+            if told != result.verdict:
+                self._told[result.id] = result.verdict
+                yield f"The {told} of {result.id} did not repeat, so it counts as {result.verdict}."
+                yield ""
+        elif result.is_latent and not result.as_expected:
+            self._latent[result.id] = result
+        elif _is_worth_telling(result):
+            yield from self._tell(result)
+        elif always:
+            yield case_view.headline(result)
+
+    def latent_faults(self) -> Iterator[str | Text]:
+        """What `on` has held back."""
+        for _, result in sorted(self._latent.items()):
+            yield from self._tell(result)
+
+    def _tell(self, result: Result) -> Iterator[str | Text]:
         if (sweep := sweep_of(result)) and not result.watched:
-            # One case stands for its like; the summary has a line for them all.
             errors = (place_key(f, result) for f in result.findings if f.level == Level.ERROR)
-            like = (sweep, result.verdict, result.diagnosis and result.diagnosis.mistake, *errors)
+            mistake = result.diagnosis and result.diagnosis.mistake
+            like = (sweep, result.verdict, result.is_latent, mistake, *errors)
             if like in self._shown_of_sweeps:
                 return
             self._shown_of_sweeps.add(like)
         self._told[result.id] = result.verdict
         yield case_view.headline(result)
         yield from map(from_here, case_view.explanation(result))
-        yield from case_view.absent_paths(result) if is_unchecked and not result.diagnosis else ()
+        if result.verdict == Verdict.PARTIAL or (_is_unchecked(result) and not result.diagnosis):
+            yield from case_view.absent_paths(result)
         if (result.disagreements or result.watched) and self._shown_in_full < CASES_SHOWN_IN_FULL:
-            self._shown_in_full += not result.as_expected
+            if not result.as_expected:
+                self._shown_in_full += 1
             yield from map(from_here, evidence_view.evidence(result, brief=result.as_expected))
         yield ""
 
-    def pending_repeat(self, result: Result) -> Iterator[str | Text]:
-        """For a run that gives each finding a second time, after its repeat."""
-        if is_captured(result):  # these are told by shader
-            return
-        if told := self._told.get(result.id):
-            if told != result.verdict:  # a crash is told at once, in case the machine follows it
-                self._told[result.id] = result.verdict
-                yield f"The {told} of {result.id} did not repeat, so it counts as {result.verdict}."
-                yield ""
-        elif result.disagreements and not result.as_expected:
-            self._held.add(result.id)
-        elif result.id not in self._held:
-            yield from self.on(result)
 
-    def held_back(self, results: Sequence[Result]) -> Iterator[str | Text]:
-        for result in results:
-            yield from self.on(result) if result.id in self._held else ()
+def _is_unchecked(result: Result) -> bool:
+    return result.verdict == Verdict.SKIP and is_users(result)
+
+
+def _is_worth_telling(result: Result) -> bool:
+    has_news = bool(result.watched or result.diagnosis) or result.verdict == Verdict.PARTIAL
+    return has_news or _is_unchecked(result) or not result.as_expected

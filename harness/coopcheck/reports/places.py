@@ -24,14 +24,28 @@ def place_key(finding: Finding, result: Result) -> tuple[object, ...]:
 
 
 def places(results: Iterable[Result]) -> list[FindingsAtPlace]:
-    """Errors first; then in the order in which they were met."""
     found: dict[tuple[object, ...], FindingsAtPlace] = {}
     for result in results:
         for finding in result.findings:
             met = found.setdefault(place_key(finding, result), FindingsAtPlace(finding, [])).results
             if not met or met[-1] is not result:
                 met.append(result)
-    return sorted(found.values(), key=lambda place: list(Level).index(place.finding.level))
+    return in_order_of_gravity(found.values())
+
+
+def in_order_of_gravity(found: Iterable[FindingsAtPlace]) -> list[FindingsAtPlace]:
+    """Errors come first, and the latent ones last among them."""
+    return sorted(found, key=_gravity)
+
+
+def latent_last(results: Iterable[Result]) -> list[Result]:
+    """In their order, except that latent faults come after everything else."""
+    return sorted(results, key=lambda result: result.is_latent)
+
+
+def _gravity(place: FindingsAtPlace) -> tuple[int, bool]:
+    is_latent = all(result.is_latent for result in place.results)
+    return list(Level).index(place.finding.level), is_latent
 
 
 def is_captured(result: Result) -> bool:

@@ -9,7 +9,7 @@ from rich.text import Text
 from coopcheck.model.finding import Level
 from coopcheck.model.result import Result, Run
 from coopcheck.model.verdict import PathName, Verdict
-from coopcheck.reports import case_view, wording
+from coopcheck.reports import case_view, outcome, wording
 from coopcheck.reports.places import is_captured, places, shader_of
 from coopcheck.reports.terminal import from_here, table
 from coopcheck.reports.wording import counted
@@ -25,14 +25,14 @@ def summary(run: Run, verbose: bool = False) -> Iterator[str | Text]:
     yield from _missing_paths(run.cases, noun, verbose)
     yield ""
     elements = sum(result.elements for result in run.cases)
-    yield f"{counted(len(run.cases), noun)}, {elements:,} elements, {run.seconds:.1f} s."
-    if run.validated:
+    yield f"{counted(len(run.cases), noun)}, {counted(elements, 'element')}, {run.seconds:.1f} s."
+    if run.validated and not run.capture:  # of a capture, it is the program that was validated
         messages = sum(len(result.validation) for result in run.cases)
         yield f"Validation layer, with synchronization checks: {counted(messages, 'message')}."
-    if stopped := wording.stopped_early(run):
+    if stopped := outcome.stopped_early(run):
         yield Text(stopped, STYLES["doubt"])
-    yield from (Text(caveat, "yellow") for caveat in wording.caveats(run))
-    closing = wording.conclusion(run)
+    yield from (Text(caveat, "yellow") for caveat in outcome.caveats(run))
+    closing = outcome.conclusion(run)
     yield Text(closing.text, STYLES[closing.tone])
 
 
@@ -59,10 +59,12 @@ def _remarks(results: list[Result], noun: str, verbose: bool) -> Iterator[str | 
         first, count = place.results[0], len(place.results)
         where = first.id if count == 1 else f"{counted(count, noun)}, first {first.id}"
         yield Text.assemble((head, case_view.LEVEL_STYLES[place.finding.level]), f" ({where})")
-        yield from rest if verbose else ()
+        if verbose:
+            yield from rest
     if not verbose and len(minor) > REMARKS_SHOWN:
         yield f"and {len(minor) - REMARKS_SHOWN:,} more; -v shows them all"
-    yield from [""] * bool(minor)
+    if minor:
+        yield ""
 
 
 def _verdict_table(results: list[Result]) -> list[str]:
@@ -80,13 +82,16 @@ def _verdict_table(results: list[Result]) -> list[str]:
 
 def _missing_paths(results: list[Result], noun: str, verbose: bool) -> Iterator[str]:
     absent = absences(results)
-    yield from [""] * bool(absent)
+    if absent:
+        yield ""
     for path, reasons in absent.items():
         if not verbose:
             count = counted(len({r.id for lacking in reasons.values() for r in lacking}), noun)
-            more = len(reasons) - 1
-            rest = f", or for {counted(more, 'other reason')} that -v lists" * bool(more)
-            yield f"The {path} path did NOT run, because {next(iter(reasons))}{rest}: {count}."
+            commonest, *others = reasons
+            rest = (
+                f", or for {counted(len(others), 'other reason')} that -v lists" if others else ""
+            )
+            yield f"The {path} path did NOT run, because {commonest}{rest}: {count}."
             continue
         for reason, lacking in reasons.items():
             yield f"The {path} path did NOT run, because {reason}:"

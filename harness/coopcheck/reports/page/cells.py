@@ -27,6 +27,8 @@ def cell(result: Result) -> dict[str, object]:
     cause = diagnosis.cause or ""
     said = case_view.summary_beside_errors(result).split("\n")
     causes = [line.removeprefix("cause: ") for line in said if line.startswith("cause: ")]
+    if not causes and cause not in diagnosis.summary:
+        causes = [cause]
     blocks = [
         case_view.smallest_block(diagnosis.example) if diagnosis.example else (),
         bench_view.details(result.timing) if result.timing else (),
@@ -36,12 +38,14 @@ def cell(result: Result) -> dict[str, object]:
     parts = {
         "verdict": result.verdict,
         "finding": not result.as_expected,
+        "latent": result.is_latent and not result.as_expected,
+        "values": case_view.state_of_values(result),
         "expectation": _expectation(result),
         "shader": is_captured(result) and shader_of(result),
         "label": result.case.get("label"),
         "findings": list(map(_finding, by_level(result.findings))),
         "summary": "\n".join(line for line in said if not line.startswith("cause: ")),
-        "causes": causes or [cause] * (cause not in diagnosis.summary),
+        "causes": causes,
         "fixes": case_view.fixes_beside_errors(result),
         "rule": diagnosis.rule,
         "coverage": case_view.coverage(result),

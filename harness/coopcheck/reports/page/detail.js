@@ -42,6 +42,7 @@ function detailOf(id, run, onRun, onBack) {
     make("h2", {}, id),
     cells.length > 1 && make("p", { className: "tabs" }, tabs),
     findings(true),
+    cell.values && make("p", { id: "values" }, make("strong", {}, cell.values)),
     cell.summary && make("p", { className: "said" }, cell.summary),
     (cell.causes || cell.fixes || cell.rule) && make("div", { className: "cause" },
       (cell.causes ?? []).map((cause) => make("p", {}, make("strong", {}, "Cause: "), cause)),

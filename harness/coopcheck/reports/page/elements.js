@@ -17,11 +17,11 @@ const counted = (count) => `${number(count)} ${count === 1 ? data.noun : plural}
 
 function toneOf(cell) {
   if (cell.finding) return "bad";
-  if (cell.expectation || cell.sampled) return "doubt";
+  if (cell.expectation || cell.sampled || cell.verdict === "partial") return "doubt";
   return cell.verdict === "pass" ? "good" : "";
 }
 
-const wordsFor = (cell) => [cell.verdict, cell.expectation, cell.sampled && "sampled"].filter(Boolean).join(", ");
+const wordsFor = (cell) => [cell.verdict, cell.latent && "latent", cell.expectation, cell.sampled && "sampled"].filter(Boolean).join(", ");
 const badge = (text, tone) => make("span", { className: `badge ${tone}` }, text);
 
 function pairs(entries) {

@@ -12,6 +12,7 @@ const distinct = (key) => new Set(data.cases.flatMap(([, cells]) => cells.map((c
 
 for (const [name, ids] of Object.entries(data.outcome.filters)) filters.set(name, { title: name, keeps: among(ids) });
 addFilter("findings", (cell) => cell.finding);
+addFilter("latent", (cell) => cell.latent, "latent faults");
 addFilter("missed", (cell) => cell.missed, "missed the hardware path");
 addFilter("expected", (cell) => cell.expectation && !cell.finding, "expected failures");
 addFilter("remarks", (cell) => cell.findings?.some((each) => each.level !== "error"), "with warnings or notes");
@@ -22,11 +23,22 @@ const listedFilters = [...filters.keys()];
 for (const group of allGroups) filters.set(groupFilter(group), { title: group.title, keeps: among(group.ids) });
 
 const isRegressed = filters.get("regressions")?.keeps ?? (() => false);
-const urgency = ([id, cells]) => 2 * isRegressed(id) + cells.some((cell) => cell?.finding);
+function urgency([id, cells]) {
+  if (isRegressed(id)) return 4;
+  if (cells.some((cell) => cell?.finding && !cell.latent)) return 3;
+  if (cells.some((cell) => cell?.finding)) return 2;
+  return cells.some((cell) => cell?.verdict === "partial") ? 1 : 0;
+}
 const ids = (data.ordered ? data.cases : [...data.cases].sort((a, b) => urgency(b) - urgency(a))).map(([id]) => id);
 
+// Each word of a search has to match, in any order.
+function matcher(search) {
+  const words = search.split(/\s+/).filter(Boolean).map(wordMatcher);
+  return (id) => words.every((matches) => matches(id));
+}
+
 // As -k: any part of the id, in any letter case, with *, ? and [...] as wildcards.
-function matcher(pattern) {
+function wordMatcher(pattern) {
   const pieces = [""];
   for (const [token, negated, members] of pattern.toLowerCase().matchAll(/\[(!?)(\]?[^\]]*)(?<!\[!?)\]|./gs)) {
     if (token === "*") pieces.push("");
@@ -80,7 +92,10 @@ function render() {
   state = fromAddress();
   const matches = matcher(state.search), { keeps } = filters.get(state.show);
   chosen = ids.filter((id) => matches(id) && keeps(id));
-  if (!chosen.includes(state.id)) state.id = chosen[0] ?? "";
+  // A link to an id that this page lacks must not open some other case.
+  const unknown = state.id && !cellsOf.has(state.id) ? state.id : "";
+  if (unknown) state.id = "";
+  else if (!chosen.includes(state.id)) state.id = chosen[0] ?? "";
   const cells = cellsOf.get(state.id) ?? [];
   if (!cells[state.run]) state.run = cells.findLastIndex(Boolean);
 
@@ -98,7 +113,7 @@ function render() {
   $("#count").value = `${number(chosen.length)} of ${number(ids.length)}`;
   $("#detail").replaceChildren(state.id
     ? detailOf(state.id, state.run, (run) => visit({ run }), backToRow)
-    : make("p", { className: "quiet" }, `No ${data.noun} matches.`));
+    : make("p", { className: "quiet" }, unknown ? `This page has no ${data.noun} ${unknown}.` : `No ${data.noun} matches.`));
   $("#detail").scrollTop = 0;
 }
 
@@ -126,8 +141,30 @@ function showRows() {
   $("#more").hidden = chosen.length <= shown[1];
 }
 
+// The whole list is one stop for the Tab key, so the open case is never far from it.
 function markOpenRow() {
-  for (const row of $("#list tbody").rows) row.ariaCurrent = row.caseId === state.id ? "true" : null;
+  const rows = [...$("#list tbody").rows];
+  const stop = rows.find((row) => row.caseId === state.id) ?? rows[0];
+  for (const row of rows) {
+    row.ariaCurrent = row.caseId === state.id ? "true" : null;
+    row.querySelector("button").tabIndex = row === stop ? 0 : -1;
+  }
+}
+
+function moveInList(event) {
+  const at = chosen.indexOf(event.target.closest("tr")?.caseId);
+  const id = chosen[{ ArrowUp: at - 1, ArrowDown: at + 1, Home: 0, End: chosen.length - 1 }[event.key]];
+  if (!id) return;
+  event.preventDefault();
+  go({ id }, "replaceState");
+  $("tr[aria-current] button").focus();
+}
+
+// On a narrow screen the open case lies above the filters, and its height changes with them.
+function filterBy(changes, how) {
+  const top = () => $("#filters").getBoundingClientRect().top, before = top();
+  go(changes, how);
+  scrollBy(0, top() - before);
 }
 
 function widen(before, after) {
@@ -145,9 +182,10 @@ const columns = [data.noun, ...(data.runs.length > 1 ? data.runs.map((run) => ru
 $("#list thead").append(make("tr", {}, columns.map((text) => make("th", {}, text))));
 $("main").classList.toggle("compared", data.runs.length > 1);
 // One entry of the history for a whole search, not one for each key.
-$("#search").oninput = () => go({ search: $("#search").value }, state.search ? "replaceState" : "pushState");
-$("#show").onchange = () => go({ show: $("#show").value });
+$("#search").oninput = () => filterBy({ search: $("#search").value }, state.search ? "replaceState" : "pushState");
+$("#show").onchange = () => filterBy({ show: $("#show").value });
 $("#filters").onsubmit = (event) => event.preventDefault();
+$("#list").onkeydown = moveInList;
 $("#earlier").onclick = () => widen(PAGE, 0);
 $("#more").onclick = () => widen(0, 5 * PAGE);
 addEventListener("hashchange", render);

@@ -1,6 +1,6 @@
 // The top of the page: the conclusion, each run's verdicts, and the groups.
 const GROUPS_SHOWN = 4;
-const allGroups = [...data.outcome.groups, ...Object.values(data.outcome.folded).flat()];
+const allGroups = [...data.outcome.groups, ...data.outcome.gaps, ...Object.values(data.outcome.folded).flat()];
 const groupFilter = (group) => `group ${allGroups.indexOf(group) + 1}`;
 
 function groupBox(group, visit) {
@@ -22,10 +22,13 @@ function fold(title, content) {
 }
 
 function showOutcome(visit) {
-  const { headline, tone, caveats, groups, folded, text } = data.outcome;
+  const { extent, headline, tone, caveats, groups, gaps, folded, text } = data.outcome;
   document.title = `coopcheck: ${headline}`;
   $("#outcome").className = tone;
+  $("#extent").textContent = extent;
   $("h1").textContent = headline;
+  $("#gaps").append(...gaps.map((gap) =>
+    link(`Show which: ${gap.title}`, () => visit({ show: groupFilter(gap), search: "", id: gap.telling, run: gap.run }))));
   $("#caveats").append(...[...caveats, ...data.notes].map((caveat) => make("li", {}, caveat)));
 
   data.runs.forEach((run, index) => {

@@ -13,7 +13,7 @@ from coopcheck.model.finding import Level
 from coopcheck.model.result import Result, Run
 from coopcheck.model.rules import RULES
 from coopcheck.model.verdict import PathName
-from coopcheck.reports import capture_view, case_view, diff_view, wording
+from coopcheck.reports import capture_view, case_view, diff_view, outcome, wording
 from coopcheck.reports.page.cells import place, spelling
 from coopcheck.reports.places import FindingsAtPlace, is_captured, places, shader_of
 from coopcheck.reports.run_view import absences
@@ -32,20 +32,22 @@ class PageGroup(Struct, kw_only=True):
 
 
 class PageSummary(Struct, kw_only=True):
+    extent: str  # how much was checked
     headline: str
     tone: wording.Tone
     caveats: list[str]
     groups: list[PageGroup]
+    gaps: list[PageGroup] = []  # the cases that were not checked in full, by the way in which not
     folded: dict[str, list[PageGroup]]  # by heading
     filters: dict[str, list[str]] = {}  # the ids of each
     text: str = ""
 
 
 def of_one_run(run: Run) -> PageSummary:
-    closing, caveats = wording.conclusion(run), wording.caveats(run)
-    caveats[:0] = filter(None, [wording.stopped_early(run)])
-    if len(run.shards) < run.shard_count:
-        caveats.append(f"This is only {len(run.shards)} of the run's {run.shard_count} shards.")
+    closing, caveats = outcome.conclusion(run), outcome.caveats(run)
+    if stopped := outcome.stopped_early(run):
+        caveats.insert(0, stopped)
+    caveats += (each.message for each in outcome.program_findings(run) if each.level == Level.ERROR)
     groups = list(_by_cause(run.findings))
     headline = closing.text
     if marks := capture_view.milestones(run.cases):
@@ -55,10 +57,12 @@ def of_one_run(run: Run) -> PageSummary:
         caveats[:0] = [capture_view.judgement(first), *harms, closing.text]
         groups.sort(key=lambda group: [bad.id not in group.ids for _, bad in marks])
     return PageSummary(
+        extent=outcome.extent(run),
         headline=headline,
         tone=closing.tone,
         caveats=caveats,
         groups=groups,
+        gaps=[_group("gap", gap.clause, [], gap.results, 0) for gap in outcome.gaps(run)],
         folded=_folded(run, 0),
     )
 
@@ -73,21 +77,20 @@ def of_several_runs(runs: Sequence[Run]) -> PageSummary:
         spans[each.change, each.first_bad, each.first_fixed, now.verdict, mistake].append(each)
     groups = [_regressed(alike, by_id, names) for alike in spans.values()]
     closing = diff_view.conclusion(runs, len(found))
-    caveats = [
-        f"{old} -> {new}: " * (len(runs) > 2) + caveat
-        for (old, new), step in zip(pairwise(names), compared, strict=True)
-        for caveat in (
-            *step.caveats,
-            *([f"Features lost: {', '.join(step.lost)}."] * bool(step.lost)),
-        )
-    ]
+    caveats: list[str] = []
+    for (old, new), step in zip(pairwise(names), compared, strict=True):
+        prefix = f"{old} -> {new}: " if len(runs) > 2 else ""
+        caveats += (prefix + caveat for caveat in step.caveats)
+        if step.lost:
+            caveats.append(f"{prefix}Features lost: {', '.join(step.lost)}.")
     last, regressed = len(runs) - 1, {each.id for each in found}
     others = list(_by_cause([r for r in runs[-1].findings if r.id not in regressed], last))
     folded = {f"Other findings in {names[-1]}": others} if others else {}
     return PageSummary(
+        extent=" ".join(f"{n}: {outcome.extent(run)}" for n, run in zip(names, runs, strict=True)),
         headline=closing.text,
         tone=closing.tone,
-        caveats=caveats + wording.caveats(runs[-1]),
+        caveats=caveats + outcome.caveats(runs[-1]),
         groups=sorted(groups, key=lambda group: -len(group.ids)),
         folded=folded | _folded(runs[-1], last),
         filters={
@@ -101,7 +104,7 @@ def of_several_runs(runs: Sequence[Run]) -> PageSummary:
 def _folded(run: Run, number: int) -> dict[str, list[PageGroup]]:
     noun = wording.noun_for(run.cases)
     minor = [each for each in places(run.cases) if each.finding.level != Level.ERROR]
-    folded = {wording.remarks(run): [_at_place(each, number) for each in minor]}
+    folded = {outcome.remarks(run): [_at_place(each, number) for each in minor]}
     for path, reasons in absences(run.cases).items():
         count = len({result.id for lacking in reasons.values() for result in lacking})
         badge = "missed" if path == PathName.HARDWARE else "skip"
@@ -113,7 +116,8 @@ def _folded(run: Run, number: int) -> dict[str, list[PageGroup]]:
 
 def _by_cause(failures: Sequence[Result], run: int = 0) -> Iterator[PageGroup]:
     errors = [each for each in places(failures) if each.finding.level == Level.ERROR]
-    yield from (_at_place(each, run) for each in errors)
+    latent = [each for each in errors if all(result.is_latent for result in each.results)]
+    yield from (_at_place(each, run) for each in errors if each not in latent)
     placed = {result.id for each in errors for result in each.results}
     causes: dict[tuple[object, ...], list[Result]] = defaultdict(list)
     for result in (result for result in failures if result.id not in placed):
@@ -123,6 +127,7 @@ def _by_cause(failures: Sequence[Result], run: int = 0) -> Iterator[PageGroup]:
     for alike in sorted(causes.values(), key=len, reverse=True):
         telling = _most_telling(alike)
         yield _group(telling.verdict, _cause_of(telling), _sweep_rules(alike), alike, run)
+    yield from (_at_place(each, run) for each in latent)
 
 
 def _at_place(found: FindingsAtPlace, run: int) -> PageGroup:
@@ -132,7 +137,10 @@ def _at_place(found: FindingsAtPlace, run: int) -> PageGroup:
     where = ", ".join(filter(None, (shader, place(finding))))
     title = f"{rule.summary if rule else finding.rule} [{finding.rule}]"
     lines = [": ".join(filter(None, (where, finding.message))), *_sweep_rules(found.results)]
-    badge = first.verdict if finding.level == Level.ERROR else finding.level
+    badge = str(finding.level)
+    if finding.level == Level.ERROR:
+        is_latent = all(result.is_latent for result in found.results)
+        badge = f"{first.verdict}, latent" if is_latent else first.verdict
     return _group(badge, title, lines, found.results, run)
 
 
@@ -144,7 +152,9 @@ def _regressed(
     before = [next(run[r.id] for run in by_id[bad - 1 :: -1] if r.id in run) for r in now]
     telling = _most_telling(now)
     end = "not fixed" if fixed is None else f"first fixed in {names[fixed]}"
-    lines = [f"First bad in {names[bad]}" + f"; {end}" * (len(names) > 2) + "."]
+    lines = [
+        f"First bad in {names[bad]}; {end}." if len(names) > 2 else f"First bad in {names[bad]}."
+    ]
     if len(now) > 1 and (shared := _in_common(now)):
         lines.append(f"They share: {'; '.join(shared)}.")
     lines += _sweep_rules(now)
@@ -192,7 +202,7 @@ def _most_telling(results: Sequence[Result]) -> Result:
         has_cause = bool(result.diagnosis and result.diagnosis.cause)
         is_partly_right = 0 < result.mismatches < result.elements
         pattern = bool(result.heat_map), is_partly_right, min(result.mismatches, 16)
-        return has_cause, bool(result.derivation), *pattern, -result.elements
+        return not result.is_latent, has_cause, bool(result.derivation), *pattern, -result.elements
 
     return results[0] if is_captured(results[0]) else max(results, key=merit)
 
