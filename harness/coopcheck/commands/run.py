@@ -12,6 +12,8 @@ from rich.text import Text
 from coopcheck.base.errors import BadInputError, NothingTestedError
 from coopcheck.base.text import require_utf8_name
 from coopcheck.base.workers.process import Worker
+from coopcheck.capture.between import StoredRunChecks
+from coopcheck.capture.dispatch_check import check_dispatch
 from coopcheck.commands import notify
 from coopcheck.commands.testing import Options, Testing
 from coopcheck.commands.watching import watch
@@ -127,8 +129,9 @@ class RunCommand:
         with ExitStack() as outer, testing.reporting(list(sources), self.shard, sources):
             journal = self._journal(testing, options)
             outer.enter_context(journal)
+            between = StoredRunChecks(cases)
             for result in journal.finished(cases):
-                testing.add(result)
+                testing.add(between.accept(result))
             if self.resume:
                 message = f"Resuming with {counted(len(testing.results), 'case')} done."
                 if journal.outdated:
@@ -143,6 +146,7 @@ class RunCommand:
                 starting=journal.starting,
                 spare=spare,
                 check_options=replace(options.check_options, run_invalid=self.run_invalid),
+                check=check_dispatch,
             )
             if self.cluster is not None:
                 runner = outer.enter_context(_on_cluster(runner, self.cluster))
@@ -151,7 +155,11 @@ class RunCommand:
                 len(cases),
                 testing,
                 journal,
+                between,
             )
+            for result in between.finish(testing.results, options.ignore):
+                testing.keep(result)
+            testing.notes += between.notes
 
     def _journal(self, testing: Testing, options: Options) -> Journal:
         setup = testing.target.setup
@@ -175,14 +183,20 @@ def _on_cluster(runner: Runner, address: str) -> AbstractContextManager[Runner]:
     return on_cluster(runner, address, notify)
 
 
-def _follow(results: Generator[Result], total: int, testing: Testing, journal: Journal) -> None:
+def _follow(
+    results: Generator[Result],
+    total: int,
+    testing: Testing,
+    journal: Journal,
+    between: StoredRunChecks,
+) -> None:
     failing = {result.id for result in testing.results.values() if not result.as_expected}
 
     def remark() -> str:
         return f"{len(failing):,} failing" if failing else ""
 
     with closing(results), progress(total, remark, len(testing.results)) as show_done:
-        for result in results:
+        for result in map(between.accept, results):
             journal.finishing(result)
             testing.add(result)
             if not result.as_expected:
