@@ -17,6 +17,7 @@ from coopcheck.commands.options import (
     as_device_option,
     checking_options,
     device_options,
+    entry_option,
     html_option,
     integers,
     interpreter_options,
@@ -48,25 +49,32 @@ class _Commands(click.Group):
 @click.version_option(package_name="coopcheck")
 @offline_option
 def coopcheck(offline: bool) -> None:
-    """This matrix shader gives wrong numbers: is it my code or the driver, and where?
+    """Find out why a Vulkan compute shader gives wrong numbers.
+
+    coopcheck says whether your code or the driver is at fault, and where. Use `capture` for a
+    whole program. For one shader, let `init` write a case file, and give that to `run`.
 
     \b
     Exit codes:
-      0    every case ended as expected
-      1    a finding
-      2    bad input
-      125  nothing could be tested
+      0    Every case ended as expected.
+      1    A fault was found.
+      2    The input was bad, or the output could not be written.
+      125  No fault was found, but not everything could be checked.
     """
 
 
 @coopcheck.command()
 @click.option(
-    "--json", "json_path", metavar="FILE", type=Path, help="Save the devices here, for --as-device."
+    "--json",
+    "json_path",
+    metavar="FILE",
+    type=Path,
+    help="Save the description of the devices in this file, which --as-device can read.",
 )
 @as_device_option
 @offline_option
 def devices(**options: Any) -> int:
-    """Show each device's driver, shapes and features, and the paths it can run."""
+    """List the Vulkan devices and what each of them supports."""
     from coopcheck.commands.devices import devices
 
     return devices(**options)
@@ -79,39 +87,76 @@ def devices(**options: Any) -> int:
     "patterns",
     metavar="PATTERN",
     multiple=True,
-    help="Only ids that contain this; * and ? are wildcards. May be repeated.",
+    help="Run only the cases whose id contains this. * and ? are wildcards. You can give it "
+    "more than once.",
 )
 @click.option(
     "--suite",
     type=click.Choice(["default", "full"], case_sensitive=False),
     default="default",
-    help="full adds the cases that take long.",
+    help="With full, also run the cases that take a long time.",
 )
-@click.option("--list", "list_only", is_flag=True, help="Print the ids and run nothing.")
-@click.option("--run-invalid", is_flag=True, help="Probe invalid layouts; this reads no memory.")
-@click.option("--driver", "drivers", metavar=DRIVER, multiple=True, help="Several are compared.")
+@click.option(
+    "--list", "list_only", is_flag=True, help="Print the ids of the cases, and run nothing."
+)
+@click.option(
+    "--run-invalid",
+    is_flag=True,
+    help="For a case with an invalid tensor layout, also show the coordinates that the device "
+    "computes. This reads no memory through the layout.",
+)
+@click.option(
+    "--driver",
+    "drivers",
+    metavar=DRIVER,
+    multiple=True,
+    help="Use this driver instead of the installed ones. If you give several, the cases run on "
+    "each, and the results are compared.",
+)
 @click.option(
     "--baseline",
     "baselines",
     metavar="FILE",
     type=Path,
     multiple=True,
-    help="Fail only on what is new.",
+    help="Fail only on faults that are not in this earlier result file.",
 )
-@click.option("--shard", metavar="I/N", type=parse_shard, default="1/1", help="Run one part of N.")
-@click.option("--repeat", metavar="N", type=click.IntRange(1), default=1, help="To hunt races.")
-@click.option("--resume", is_flag=True, help="Go on with the run that was writing --json FILE.")
+@click.option(
+    "--shard",
+    metavar="I/N",
+    type=parse_shard,
+    default="1/1",
+    help="Split the cases into N parts, and run only part I.",
+)
+@click.option(
+    "--repeat",
+    metavar="N",
+    type=click.IntRange(1),
+    default=1,
+    help="Run each case N times, to find results that vary.",
+)
+@click.option(
+    "--resume",
+    is_flag=True,
+    help="Continue the interrupted run that was writing the file given by --json.",
+)
 @click.option(
     "--watch", is_flag=True, help="Check again whenever a file that a case reads is saved."
 )
 @click.option(
-    "--cluster", metavar="ADDRESS", help="Send the interpreter's work to this Dask scheduler."
+    "--cluster",
+    metavar="ADDRESS",
+    help="Send the interpreter's work to the Dask scheduler at this address.",
 )
 @allow_python_option
 @interpreter_options
 @testing_options
 def run(list_only: bool, **options: Any) -> int:
-    """Check cases against numpy and a software shader. Default: the built-in suite."""
+    """Check case files, a stored capture, or the built-in suite.
+
+    A folder stands for all the .toml case files in it, unless it is a capture. With no argument,
+    the built-in suite is run, which tests the driver.
+    """
     # Workers do the arithmetic. Here, numpy's threads would only spin while they start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from coopcheck.commands.run import RunCommand
@@ -190,12 +235,16 @@ def capture(**options: Any) -> int:
 @click.option(
     "--at",
     metavar="[BUFFER:]INDEX",
-    help="Such as 17, 2,5 or y:17. Default: the first wrong element.",
+    help="Choose the element, such as 17, 2,5 or y:17. The default is the first wrong one.",
 )
 @allow_python_option
 @offline_option
 def why(**options: Any) -> int:
-    """Show how one element was computed, line by line, back to the inputs."""
+    """Show how one element of an output was computed.
+
+    The computation is followed line by line, back to the inputs. CASE_ID is the id of a case or of
+    a captured dispatch, as the report of its run shows it.
+    """
     from coopcheck.commands.why import why
 
     return why(**options)
@@ -223,20 +272,29 @@ def diff(**options: Any) -> int:
 @click.argument("results", metavar="RESULTS.json", type=Path)
 @click.argument("case_id")
 @click.option(
-    "-o", "--output", "folder", metavar="DIR", type=Path, required=True, help="A new folder."
+    "-o",
+    "--output",
+    "folder",
+    metavar="DIR",
+    type=Path,
+    required=True,
+    help="Write the reproducer into this folder, which must be new or empty.",
 )
-@click.option("--driver", metavar=DRIVER, help="Default: the installed drivers.")
+@click.option("--driver", metavar=DRIVER, help="Use this driver instead of the installed ones.")
 @click.option(
     "--seconds",
     metavar="N",
     type=seconds_type,
     default=600,
-    help="For shrinking a whole shader. Default: 600.",
+    help="Spend at most this many seconds on shrinking a whole shader. The default is 600.",
 )
 @allow_python_option
 @device_options
 def repro(**options: Any) -> int:
-    """Shrink a failure, and write it as a C++ program with a report."""
+    """Shrink a failure into a small C++ program and a bug report.
+
+    RESULTS.json is the file that --json wrote, and CASE_ID is the id of a case that failed in it.
+    """
     from coopcheck.commands.repro import repro
 
     testing = take_testing(options)
@@ -244,18 +302,24 @@ def repro(**options: Any) -> int:
 
 
 @coopcheck.command()
-@click.option("--seconds", metavar="N", type=seconds_type, default=30, help="Default: 30.")
+@click.option(
+    "--seconds",
+    metavar="N",
+    type=seconds_type,
+    default=30,
+    help="Run for this many seconds. The default is 30.",
+)
 @click.option(
     "-o",
     "--output",
     metavar="FOLDER",
     type=Path,
     default="fuzz-failures",
-    help="Where failures are saved as case files. Default: fuzz-failures.",
+    help="Save each failure as a case file in this folder. The default is fuzz-failures.",
 )
 @testing_options
 def fuzz(seconds: float, output: Path, **options: Any) -> int:
-    """Check random legal tensor layouts and views."""
+    """Test the driver with random, legal tensor layouts and views."""
     from coopcheck.commands.fuzz import fuzz
 
     return fuzz(seconds, output, take_testing(options))
@@ -267,13 +331,24 @@ def fuzz(seconds: float, output: Path, **options: Any) -> int:
     "patterns",
     metavar="PATTERN",
     multiple=True,
-    help="Only benchmarks whose id contains this, such as khr or decode/. May be repeated.",
+    help="Run only the benchmarks whose id contains this, such as khr or decode/. You can give "
+    "it more than once.",
 )
-@integers("--size", "MxNxK", "Default: sizes that suit the type of device.", low=16, high=2**16)
+@integers(
+    "--size",
+    "MxNxK",
+    "Multiply matrices of this size. The default depends on the type of the device.",
+    low=16,
+    high=2**16,
+)
 @checking_options
 @device_options
 def bench(patterns: tuple[str, ...], size: tuple[int, int, int] | None, **options: Any) -> int:
-    """Tune, verify and time the plain, KHR, NV2 and quantized GEMMs."""
+    """Tune, check and time the built-in matrix products.
+
+    They include a plain shader, one for each of the two cooperative-matrix extensions (KHR and
+    NV2), and quantized ones.
+    """
     from coopcheck.commands.bench import bench
 
     return bench(patterns, size, take_testing(options))
@@ -281,7 +356,7 @@ def bench(patterns: tuple[str, ...], size: tuple[int, int, int] | None, **option
 
 @coopcheck.command()
 @click.argument("file", metavar="SHADER", type=Path)
-@click.option("--entry", metavar="NAME", help="Needed only if there are several.")
+@entry_option
 @source_options
 @click.option(
     "--spec",
@@ -289,20 +364,24 @@ def bench(patterns: tuple[str, ...], size: tuple[int, int, int] | None, **option
     metavar="ID=VALUE",
     type=parse_constant,
     multiple=True,
-    help="A specialization constant.",
+    help="Set a specialization constant, by its id or its name.",
 )
 @click.option(
     "--device",
     metavar="[NAME_OR_INDEX]",
     is_flag=False,
     flag_value="",
-    help="Also check shapes and types against this device, or the default one.",
+    help="Also check that this device supports the shader. With no value, the default device "
+    "is used.",
 )
 @as_device_option
 @sarif_option
 @offline_option
 def lint(**options: Any) -> int:
-    """Find misused tensor layouts in a whole GLSL or SPIR-V shader. Needs no device."""
+    """Find misused tensor layouts without running the shader.
+
+    SHADER is a GLSL, HLSL, Slang, WGSL or SPIR-V file. No device is needed.
+    """
     from coopcheck.commands.lint import lint
 
     testing = take_testing(options)
@@ -317,16 +396,25 @@ def lint(**options: Any) -> int:
     "--output",
     metavar="FILE.toml",
     type=Path,
-    help="A captured dispatch needs it: its data goes beside it.",
+    help="Write the case to this file instead of printing it. A captured dispatch needs this, "
+    "because its data files go beside the case.",
 )
 @click.option(
-    "--shader", metavar="FILE", type=Path, help="In place of a captured dispatch's own SPIR-V."
+    "--shader",
+    metavar="FILE",
+    type=Path,
+    help="Use this shader instead of the SPIR-V of the captured dispatch.",
 )
-@click.option("--entry", metavar="NAME", help="Needed only if there are several.")
+@entry_option
 @source_options
 @offline_option
 def init(**options: Any) -> int:
-    """Write a case file from a shader's declarations, or from a captured dispatch."""
+    """Write a case file for a shader or for a captured dispatch.
+
+    For a GLSL, HLSL, Slang, WGSL or SPIR-V file, the case lists what the shader declares, and has
+    a "?" for each value that you must fill in. For a capture, CASE_ID chooses the dispatch, and
+    any part of its id will do.
+    """
     from coopcheck.commands.init import Init
 
     return Init(**options).run()
@@ -335,32 +423,72 @@ def init(**options: Any) -> int:
 @coopcheck.command()
 @click.argument("file", type=Path)
 @click.option(
-    "--format", "format_name", metavar="NAME", required=True, help="Such as Q4_K, or all."
+    "--format",
+    "format_name",
+    metavar="NAME",
+    required=True,
+    help="Name the quantized format, such as Q4_K. With all, every format that the file has a "
+    "function for is checked.",
 )
-@click.option("--function", metavar="NAME", help="Needed only if several could be the callback.")
+@click.option(
+    "--function",
+    metavar="NAME",
+    help="Name the decode function. This is needed only if the file has several that fit.",
+)
 @source_options
 @click.option(
     "--layout",
     "order",
     type=click.Choice(["row-major", "k-major"], case_sensitive=False),
     default="row-major",
-    help="k-major: K blocks first, loaded through a transposed view.",
-)
-@click.option("--reference", metavar="FILE.py[:FUNCTION]", help="Decodes a format of your own.")
-@click.option("--block-bytes", metavar="N", type=click.IntRange(1, 1024), help="With --reference.")
-@click.option("--block-values", metavar="N", type=click.IntRange(1, 1024), help="With --reference.")
-@click.option("--gguf", "model", metavar="MODEL", type=Path, help="Also check these real weights.")
-@click.option(
-    "--tensor", "tensors", metavar="GLOB", default="*", help="Which of them. Default: all."
+    help="Choose how the blocks are stored. With k-major, the blocks along K come first, and "
+    "are loaded through a transposed view.",
 )
 @click.option(
-    "--skip-broken", is_flag=True, help="Exit 125 if FILE does not compile, for git bisect."
+    "--reference",
+    metavar="FILE.py[:FUNCTION]",
+    help="For a format of your own, name the Python function that decodes it. That file is run.",
+)
+@click.option(
+    "--block-bytes",
+    metavar="N",
+    type=click.IntRange(1, 1024),
+    help="With --reference, the number of bytes in a block.",
+)
+@click.option(
+    "--block-values",
+    metavar="N",
+    type=click.IntRange(1, 1024),
+    help="With --reference, the number of values in a block.",
+)
+@click.option(
+    "--gguf",
+    "model",
+    metavar="MODEL",
+    type=Path,
+    help="Also check the real weights in this GGUF file.",
+)
+@click.option(
+    "--tensor",
+    "tensors",
+    metavar="GLOB",
+    default="*",
+    help="With --gguf, use only the tensors whose name matches. The default is all of them.",
+)
+@click.option(
+    "--skip-broken",
+    is_flag=True,
+    help="Exit with 125 if FILE does not compile, so that git bisect skips the commit.",
 )
 @click.option("--watch", is_flag=True, help="Check again whenever a source file is saved.")
 @interpreter_options
 @testing_options
 def decode(watch: bool, **options: Any) -> int:
-    """Check your own dequantizing code, and name the field that it gets wrong."""
+    """Check your code that decodes a quantized format.
+
+    FILE holds a decode function or a whole shader. If its values are wrong, the report names the
+    field of the block that it gets wrong.
+    """
     from coopcheck.commands.decode import DecodeCommand
     from coopcheck.decode.source import DecodeSource, Reference
 
@@ -377,27 +505,44 @@ def decode(watch: bool, **options: Any) -> int:
 
 
 @coopcheck.command()
-@integers("--matrix", "ROWSxCOLS", "Each up to 1024.", low=1, high=1024, required=True)
-@integers("--dims", "N,...", "The tensor's dimensions, in elements.", required=True)
-@integers("--block", "N,...", "Block size. Default: 1 on each axis.")
+@integers(
+    "--matrix",
+    "ROWSxCOLS",
+    "The size of the matrix. Each side may be at most 1024.",
+    low=1,
+    high=1024,
+    required=True,
+)
+@integers("--dims", "N,...", "The dimensions of the tensor, in elements.", required=True)
+@integers("--block", "N,...", "The block size. The default is 1 on each axis.")
 @click.option("--block-after-dims", is_flag=True, help="Set the block size after the dimensions.")
-@integers("--strides", "N,...", "In blocks. Default: packed.")
-@integers("--offset", "N,...", "Of the slice. Default: 0.", low=-(2**31), high=2**31 - 1)
-@integers("--span", "N,...", "Of the slice. Default: the dimensions.")
+@integers("--strides", "N,...", "The strides, in blocks. By default the tensor is packed.")
+@integers(
+    "--offset",
+    "N,...",
+    "The offset of the slice. The default is 0 on each axis.",
+    low=-(2**31),
+    high=2**31 - 1,
+)
+@integers("--span", "N,...", "The span of the slice. The default is the whole tensor.")
 @click.option(
     "--clamp",
     type=click.Choice(["undefined", "constant", "edge", "repeat", "mirror"], case_sensitive=False),
     default="undefined",
+    help="Choose what a coordinate outside the tensor gives. The default is undefined.",
 )
-@integers("--permute", "N,...", "The view's order of axes; 1,0 transposes.")
+@integers("--permute", "N,...", "The order of the view's axes. For example, 1,0 transposes.")
 @integers("--view-dims", "N,...", "The view's own dimensions.")
-@integers("--view-strides", "N,...", "The view's strides, through the flattened slice.")
-@integers("--clip", "ROW,ROWS,COL,COLS", "The part of the matrix that takes part.")
-@click.option("--store", is_flag=True, help="A store instead of a load.")
-@integers("--at", "ROW,COL", "Show each step for this element.")
-@click.option("--json", "as_json", is_flag=True, help="Print nested lists.")
+@integers("--view-strides", "N,...", "The view's strides, which step through the flattened slice.")
+@integers("--clip", "ROW,ROWS,COL,COLS", "The part of the matrix that is loaded or stored.")
+@click.option("--store", is_flag=True, help="Show a store instead of a load.")
+@integers("--at", "ROW,COL", "Show each step of the address calculation for this element.")
+@click.option("--json", "as_json", is_flag=True, help="Print the result as nested lists in JSON.")
 def layout(at: tuple[int, int] | None, as_json: bool, **setters: Any) -> int:
-    """Show which element or block each matrix element reads. Needs no device."""
+    """Show where a tensor layout sends each element of a matrix.
+
+    The options stand for the calls that set up the layout and its view. No device is needed.
+    """
     from coopcheck.commands.layout import layout
     from coopcheck.numerics.addressing.access import Access
 

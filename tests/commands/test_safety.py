@@ -21,7 +21,7 @@ from coopcheck.model.verdict import Verdict
 from coopcheck.reports.files import as_json, check_writable
 from coopcheck.repro.folder import write_files
 from coopcheck.resume.inputs import Inputs
-from tests.reports.runs import run_of
+from tests.reports.runs import run_of, wrong
 from tests.support import COMMAND, ROOT, coopcheck
 
 SHADER = """#version 460
@@ -61,7 +61,7 @@ def test_python_needs_consent_unless_its_case_file_is_named(text):
     [case] = load_cases([Path("a.toml")])
     assert load_cases([Path()], allow_python=True) == load_cases([Path(), Path("a.toml")]) == [case]
 
-    result, sent = Result.of(case, Verdict.SHADER_FAULT), Path("sent.json")
+    result, sent = Result.of(case, verdict=Verdict.SHADER_FAULT), Path("sent.json")
     sent.write_bytes(as_json(run_of(result)))
     with pytest.raises(BadInputError, match="--allow-python"):
         why(sent, case.id, None, offline=True)
@@ -69,6 +69,14 @@ def test_python_needs_consent_unless_its_case_file_is_named(text):
         repro(sent, case.id, Path("out"), None, Options())
     assert case_of(result, sent, allow_python=True).parameters == case.parameters
     assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize("kind", [{}, {"kind": "callback"}])
+def test_the_reference_of_a_decode_result_needs_consent_too(kind):
+    reference = {"file": "mine.py", "function": "f", "block_bytes": 4, "block_values": 1}
+    stated = {"file": "a.comp", "format_name": "mine", "reference": reference} | kind
+    with pytest.raises(BadInputError, match=r"mine\.py"):
+        case_of(wrong(case=stated), Path("sent.json"))
 
 
 def test_the_flag_lets_a_folders_python_run():

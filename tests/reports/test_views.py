@@ -131,7 +131,7 @@ def test_thousands_of_dispatches_take_a_screen_and_end_with_the_first_bad_one():
     assert ending.startswith("\nFirst bad dispatch: number 1234, soft_max")
     harmless, harmful = ending.split("First dispatch with wrong values: number 2000, mul_mat_vec")
     assert "mat vec.comp:41" in harmless
-    assert "undefined. Its values are right. --ignore shared-race looks past it." in harmless
+    assert "undefined. --ignore shared-race looks past it." in harmless
     assert "-388" in harmful and harmful.endswith("The driver is at fault.")
     assert text(capture_view.ending(run.cases[2000:])).count("First ") == 1
 

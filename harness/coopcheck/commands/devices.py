@@ -1,4 +1,4 @@
-"""coopcheck devices"""
+"""`coopcheck devices` lists the devices, and can save them for --as-device."""
 
 from pathlib import Path
 
@@ -30,5 +30,5 @@ def devices(*, offline: bool, json_path: Path | None = None, as_device: str | No
         write_file(json_path, msgspec.json.format(msgspec.json.encode({"devices": infos})))
     if not as_device:
         names = ", ".join(name for name in NAMES if name != INTERPRETER)
-        show([f"With no driver: --device {INTERPRETER}, or a stand-in by --as-device: {names}."])
+        show([f"--device {INTERPRETER} needs no driver. Nor does --as-device with {names}."])
     return 0

@@ -1,4 +1,4 @@
-"""coopcheck init"""
+"""`coopcheck init` writes a case file for a shader, or for one dispatch of a capture."""
 
 import os
 import sys
@@ -21,6 +21,7 @@ from coopcheck.model.capabilities import INTERPRETER
 from coopcheck.model.case import Case
 from coopcheck.model.jobs import Shader
 from coopcheck.reports.files import write_file
+from coopcheck.reports.wording import counted
 from coopcheck.spirv.reader import crashed_on
 from coopcheck.templates.tasks import Template, written_out
 from coopcheck.templates.toml_text import case_text
@@ -29,8 +30,8 @@ Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 IDS_SHOWN = 5
-CAPTURED = """{id}, with its data. To try an edit, set `shader` to your GLSL file.
-A `reference` is what the application got. If that is wrong, put `output = true` in its place."""
+CAPTURED = """This is {id}, with its data. To try an edit, set `shader` to your source file.
+Each `reference` is what the program got. If that is wrong, put `output = true` in its place."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +59,9 @@ class Init:
 
     def _from_shader(self) -> None:
         if self.case_id or self.shader:
-            raise BadInputError(f"{self.source} is no capture, so it takes no id and no --shader")
+            raise BadInputError(
+                f"{self.source} is not a capture, so it takes no id and no --shader"
+            )
         target = self._target()
         folders = tuple(str(folder.absolute()) for folder in self.folders)
         shader = Shader(
@@ -78,7 +81,7 @@ class Init:
 
     def _from_capture(self) -> None:
         if not is_capture(self.source):
-            raise BadInputError(f"{self.source}: neither a shader nor a capture")
+            raise BadInputError(f"{self.source}: this folder is neither a shader nor a capture")
         case = self._chosen()
         if not self.output:
             raise BadInputError("a captured dispatch needs -o FILE.toml; its data goes beside that")
@@ -97,13 +100,13 @@ class Init:
         self._write(self.output, text, files)
 
     def _chosen(self) -> Case:
-        """By its id or any part of it."""
+        """The dispatch whose id is, or else contains, what the user gave."""
         cases = load_cases([self.source], [self.case_id] if self.case_id else [])
         cases = [case for case in cases if case.id == self.case_id] or cases
         if len(cases) > 1:
-            ids = ", ".join(
-                [case.id for case in cases[:IDS_SHOWN]] + ["..."] * (len(cases) > IDS_SHOWN)
-            )
+            ids = ", ".join(case.id for case in cases[:IDS_SHOWN])
+            if len(cases) > IDS_SHOWN:
+                ids += ", ..."
             raise BadInputError(f"{self.source}: say which of {len(cases):,} dispatches: {ids}")
         return cases[0]
 
@@ -145,4 +148,5 @@ class Init:
             raise BadInputError(f"{output}: cannot write: {error.strerror}") from error
         for path, data in files.items():
             write_file(path, data)
-        notify(f"Wrote {output}" + f", and {len(beside)} files beside it" * bool(beside) + ".")
+        also = f", and {counted(len(beside), 'file')} beside it" if beside else ""
+        notify(f"Wrote {output}{also}.")

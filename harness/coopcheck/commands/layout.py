@@ -1,4 +1,4 @@
-"""coopcheck layout"""
+"""`coopcheck layout` shows the addresses that a tensor layout gives, from the numpy model."""
 
 from typing import Any
 
@@ -31,5 +31,6 @@ def layout(access: Access, at: tuple[int, int] | None, as_json: bool) -> int:
     if as_json:
         print(msgspec.json.encode({**lists, "invalid": broken}).decode())
     if broken:
-        (notify if as_json else print)(f"invalid: {broken}")
+        tell = notify if as_json else print  # standard output must stay JSON
+        tell(f"invalid: {broken}")
     return 1 if broken else 0

@@ -1,4 +1,4 @@
-"""coopcheck lint"""
+"""`coopcheck lint` checks a shader without running it. The analysis is done in a worker."""
 
 import os
 from collections.abc import Sequence

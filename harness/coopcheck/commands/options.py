@@ -1,6 +1,5 @@
 """The options that commands share, and their parsers. It imports little, for a quick --help."""
 
-import functools
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -35,7 +34,10 @@ def _inherit_offline(ctx: click.Context, _: click.Parameter, given: bool) -> boo
 
 
 offline_option = click.option(
-    "--offline", is_flag=True, callback=_inherit_offline, help="Never install anything."
+    "--offline",
+    is_flag=True,
+    callback=_inherit_offline,
+    help="Do not install a missing compiler or driver.",
 )
 allow_python_option = click.option(
     "--allow-python",
@@ -47,7 +49,14 @@ seconds_type = click.FloatRange(0, 10**7, min_open=True)
 
 
 def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    return lambda command: functools.reduce(lambda f, option: option(f), reversed(options), command)
+    """One decorator that adds all these options, in this order."""
+
+    def add_all(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return add_all
 
 
 def take_testing(options: dict[str, Any]) -> "Options":
@@ -57,22 +66,35 @@ def take_testing(options: dict[str, Any]) -> "Options":
     return Options(**{n: options.pop(n) for n in Options.__dataclass_fields__ if n in options})
 
 
+entry_option = click.option(
+    "--entry", metavar="NAME", help="Name the entry point, if the shader has several."
+)
 html_option = click.option(
-    "--html", "html_path", metavar="FILE", type=Path, help="Write a page here."
+    "--html",
+    "html_path",
+    metavar="FILE",
+    type=Path,
+    help="Write the report to this file, as a web page.",
 )
 sarif_option = click.option(
-    "--sarif", "sarif_path", metavar="FILE", type=Path, help="Write the findings here, as SARIF."
+    "--sarif",
+    "sarif_path",
+    metavar="FILE",
+    type=Path,
+    help="Write the findings to this file, as SARIF.",
 )
 as_device_option = click.option(
     "--as-device",
     metavar="NAME_OR_FILE",
-    help="Let the interpreter stand in for this device, or for one from `devices --json`.",
+    help="Let the interpreter stand in for a device that you do not have. Give a name that "
+    "`devices` lists, or a file that `devices --json` wrote.",
 )
 device_options = _together(
     click.option(
         "--device",
         metavar="NAME_OR_INDEX",
-        help="Default: a GPU, or else lavapipe. `interpreter` needs no driver.",
+        help="Choose the device, by its index or by a part of its name. The default is a GPU, or "
+        "else lavapipe. The device `interpreter` needs no driver.",
     ),
     as_device_option,
     click.option(
@@ -80,29 +102,55 @@ device_options = _together(
         metavar="SECONDS",
         type=seconds_type,
         default=60,
-        help="For one call into the driver. Default: 60.",
+        help="Wait this long for one call into the driver. The default is 60.",
     ),
     offline_option,
 )
 checking_options = _together(
     click.option(
-        "--seed", metavar="N", type=click.IntRange(0, 2**32 - 1), default=0, help="Default: 0."
+        "--seed",
+        metavar="N",
+        type=click.IntRange(0, 2**32 - 1),
+        default=0,
+        help="Seed the generated data with this number. The default is 0.",
     ),
-    click.option("--json", "json_path", metavar="FILE", type=Path, help="Write results here."),
-    click.option("--junit", "junit_path", metavar="FILE", type=Path, help="Write JUnit XML here."),
+    click.option(
+        "--json",
+        "json_path",
+        metavar="FILE",
+        type=Path,
+        help="Write the results to this file, as JSON.",
+    ),
+    click.option(
+        "--junit",
+        "junit_path",
+        metavar="FILE",
+        type=Path,
+        help="Write the results to this file, as JUnit XML.",
+    ),
     html_option,
     sarif_option,
-    click.option("-v", "--verbose", is_flag=True, help="Say why each path did not run."),
+    click.option(
+        "-v",
+        "--verbose",
+        is_flag=True,
+        help="Show every warning in full, and why each path did not run.",
+    ),
     click.option("--validate", is_flag=True, help="Run under the Khronos validation layer."),
     click.option(
         "--require",
         type=click.Choice(["hardware"], case_sensitive=False),
-        help="Exit 125 if any case's hardware path cannot run.",
+        help="Exit with 125 if the device cannot run the hardware path of some case.",
     ),
 )
 testing_options = _together(
     checking_options,
-    click.option("--workers", metavar="N", type=click.IntRange(1, 256), help="Processes to use."),
+    click.option(
+        "--workers",
+        metavar="N",
+        type=click.IntRange(1, 256),
+        help="Use this many worker processes. The default is one for each core, up to 16.",
+    ),
     device_options,
 )
 
@@ -128,20 +176,22 @@ interpreter_options = _together(
         "subgroup_sizes",
         metavar="N,...",
         type=_subgroup_sizes,
-        help="Interpret at each of these, unless the case states its size.",
+        help="Interpret the shader at each of these subgroup sizes, unless its case states one.",
     ),
     click.option(
         "--workgroups",
         type=click.Choice(["sample", "all"], case_sensitive=False),
         default="all",
-        help="Of a large dispatch, to interpret. Default: all.",
+        help="With sample, interpret only some workgroups of a large dispatch. The verdict is then "
+        "at best partial. The default is all.",
     ),
     click.option(
         "--ignore",
         metavar="RULE[:PATTERN]",
         type=_rule,
         multiple=True,
-        help="Make this rule's findings notes, in every shader or in those whose name matches.",
+        help="Turn the findings of this rule into notes. With a pattern, do so only in the shaders "
+        "whose name matches.",
     ),
 )
 DRIVER = "ICD.json|lavapipe=VERSION"
@@ -169,8 +219,20 @@ def parse_constant(given: str) -> tuple[str, str]:
 
 
 source_options = _together(
-    click.option("-I", "folders", metavar="DIR", type=Path, multiple=True, help="For #include."),
     click.option(
-        "-D", "defines", metavar="NAME=VALUE", type=_macro, multiple=True, help="A macro."
+        "-I",
+        "folders",
+        metavar="DIR",
+        type=Path,
+        multiple=True,
+        help="Search this folder for included files.",
+    ),
+    click.option(
+        "-D",
+        "defines",
+        metavar="NAME=VALUE",
+        type=_macro,
+        multiple=True,
+        help="Define a macro. In WGSL, set an override.",
     ),
 )

@@ -1,4 +1,8 @@
-"""coopcheck run"""
+"""`coopcheck run` checks cases on one device, or on several drivers in turn.
+
+This file chooses the cases and follows their results. `testing.py` opens the device and writes the
+reports, the runner does the checking, and the journal lets --resume continue a run that was killed.
+"""
 
 import dataclasses
 from collections.abc import Generator, Iterator, Sequence

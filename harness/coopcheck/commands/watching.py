@@ -25,7 +25,7 @@ def watch(once: Callable[[], object], files: Callable[[], Iterable[Path]]) -> No
         watched = list(files())
         seen = _stamps(watched)
         saved_meanwhile = any(started < stamp <= time.time() for stamp in seen)
-        show(["", "Watching for changes; Ctrl-C ends.", ""])
+        show(["", "Watching for changes. Press Ctrl-C to stop.", ""])
         while not saved_meanwhile and _stamps(watched) == seen:
             time.sleep(POLL_SECONDS)
         time.sleep(POLL_SECONDS)  # editors save in more than one step

@@ -12,7 +12,7 @@ from coopcheck.spirv.types import chain, integer, pointee, size_of, steps
 
 
 def element_bytes(module: Module, transfer: Transfer) -> int:
-    """Of the array that the pointer leads into. Offsets and KHR strides count these."""
+    """The size of an element of the array pointed into. Offsets and KHR strides count these."""
     root, indices = chain(module, transfer.pointer)
     walked = list(steps(module, pointee(module, root), [integer(module, id) for id in indices]))
     return (walked and walked[-1].stride) or size_of(module, pointee(module, transfer.pointer))
@@ -50,12 +50,9 @@ def outcomes(
         else:
             text = rules.misaligned(what, offset, unit)
         fix = f"make the element offset {multiple}"
-        yield LintMessage(
-            place,
-            text,
-            (fix + ", and slice to the rest" * bool(transfer.tensor),),
-            rule="misaligned",
-        )
+        if transfer.tensor:
+            fix += ", and slice to the rest"
+        yield LintMessage(place, text, (fix,), rule="misaligned")
 
     if not transfer.stride:
         return

@@ -1,4 +1,10 @@
-"""From the walk's visits to findings. An error holds whenever its line runs; less is a warning."""
+"""Turns the visits of the walk into findings.
+
+A load or store may be visited many times, with different operands, and each visit may have
+several possible layouts. A broken rule is an error only if it is proved: it must be broken
+whenever that line runs. If a condition that is known only at run time might avoid it, it is a
+warning. A rule that cannot be decided either way is listed as undecided.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace

@@ -24,13 +24,14 @@ def intended_block(module: Module, transfer: Transfer, layout: KnownLayout) -> K
 
     def evidence(axis: int) -> int:
         block, dim = _on_axis(rank, axis, count), layout.dims[axis]
-        return (
-            8 * (dim is None or dim % count == 0)
-            + 4 * _has_packed_strides(layout, block)
-            + 3 * (axis == along_k)
-            + 2 * (read == {axis})
-            + 2 * (read == {axis} and layout.block[axis] == 0)
+        signs = (  # each with its weight
+            (8, dim is None or dim % count == 0),  # whole blocks fit on this axis
+            (4, _has_packed_strides(layout, block)),
+            (3, axis == along_k),
+            (2, read == {axis}),  # the decode function reads only this coordinate
+            (2, read == {axis} and layout.block[axis] == 0),
         )
+        return sum(weight for weight, holds in signs if holds)
 
     return _on_axis(rank, max(reversed(range(rank)), key=evidence), count)
 

@@ -1,4 +1,10 @@
-"""Holds one load or store against the rules, as far as its operands are known."""
+"""Holds one tensor load or store against the rules, as far as its operands are known.
+
+The rules are those of SPV_NV_tensor_addressing and SPV_NV_cooperative_matrix2. Their wording is
+in numerics/addressing/rules.py, which checks layouts that are wholly known. Here any size, stride
+or offset may be None, for unknown. Each rule therefore yields a LintMessage if it is broken
+whatever the unknown values are, a string if it depends on them, and nothing if it is kept.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -143,7 +149,8 @@ class TensorUse:
             if is_strict or (clamp == "mirror" and not is_store and dim in (1, None))
         ]
         if not (access := reach.slice_of(self.transfer, layout, self.view)):
-            yield from ["range"] * bool(axes and not is_whole)
+            if axes and not is_whole:
+                yield "range"
             return
         for axis in axes:
             yield from self._range_on(access, axis, is_strict)

@@ -1,4 +1,9 @@
-"""What one instruction does to the values that the linter follows."""
+"""What one instruction does to the values that the linter follows.
+
+It follows integers, booleans, small composites of them, pointers, and tensor layouts and views.
+The result of any other instruction is unknown. Of memory, only Function and Private variables are
+followed, since other invocations may change all the rest.
+"""
 
 from collections.abc import Sequence
 from typing import Any

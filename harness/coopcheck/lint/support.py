@@ -58,7 +58,9 @@ def _lacking(
 ) -> Iterator[LintMessage]:
     # SPIRV-Tools may know capabilities that are newer than the grammar behind `declared`.
     names = {*declared(spirv), *(each.args[0] for each in module.in_preamble("OpCapability"))}
-    needs = needs_of(names) + [WORKGROUP_SCOPE] * has_workgroup_scope
+    needs = needs_of(names)
+    if has_workgroup_scope:
+        needs = [*needs, WORKGROUP_SCOPE]
     if text := device.unmet(needs):
         yield _unsupported(Place(module.file), text)
         return
@@ -101,7 +103,7 @@ def _unbound(module: Module, entry: str, dispatch: Dispatch) -> Iterator[LintMes
 
 
 def shared_bytes(module: Module, entry: str) -> int:
-    """At least this much, since the driver may pad."""
+    """The least shared memory that the shader needs. A driver may add padding."""
     types = [pointee(module, id) for id in used_variables(module, entry, "Workgroup")]
     sizes = [size_of(module, type) for type in types]
     are_aliased = any(module.decoration(type, "Block") is not None for type in types)
@@ -120,14 +122,14 @@ def beyond_limits(
         limits = [
             (f"maxComputeWorkGroupSize{axis}", n) for axis, n in zip("XYZ", size, strict=True)
         ]
-        limits += [
-            ("cooperativeMatrixWorkgroupScopeMaxWorkgroupSize", threads * has_workgroup_scope)
-        ]
+        if has_workgroup_scope:
+            limits.append(("cooperativeMatrixWorkgroupScopeMaxWorkgroupSize", threads))
         for limit, count in limits:
-            yield from (
-                _unsupported(place, t) for t in exceeds(device, limit, count, "invocations")
-            )
-    room = device.max_shared_bytes - device.reserved_shared_bytes * has_workgroup_scope
+            for text in exceeds(device, limit, count, "invocations"):
+                yield _unsupported(place, text)
+    room = device.max_shared_bytes
+    if has_workgroup_scope:
+        room -= device.reserved_shared_bytes
     if 0 < room < (needed := shared_bytes(module, entry)):
         yield _unsupported(place, f"{needed:,} bytes of shared memory exceed the device's {room:,}")
 
@@ -158,5 +160,5 @@ def _no_such(
     ]
     near.sort(key=lambda shape: shape.invocations not in (0, threads))
     fix = tuple(f"use {shape}" for shape in near[:SHAPES_LISTED])
-    where = f" with {threads} invocations" * (like.scope == "workgroup")
+    where = f" with {threads} invocations" if like.scope == "workgroup" else ""
     return _unsupported(place, f"the device advertises no {what}{where}", fix)

@@ -1,4 +1,10 @@
-"""What the linter knows of a value: all of it, its lowest bits, or (as None) nothing."""
+"""What the linter knows about a value: all of it, its lowest bits, or nothing.
+
+An int is known exactly, and None is not known at all. Between them is LowBits: of `16 * i + 4`
+with an unknown `i`, the lowest four bits are still known, and that is enough to decide alignment.
+Where two paths meet, `join` keeps only what holds on both. It can only lose knowledge, which is
+why the walk of a loop comes to an end.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +19,7 @@ MAX_ALTERNATIVES = 8
 
 @dataclass(frozen=True, slots=True)
 class LowBits:
-    """Enough to decide alignment."""
+    """An integer of which only the lowest `count` bits are known."""
 
     value: int
     count: int
@@ -73,9 +79,11 @@ def compute(name: str, operands: Sequence[Value], operand_bits: int, bits: int) 
     a, b, right = low_bits(operands[0]), low_bits(operands[-1]), exact(operands[-1])
     both = min(a.count, b.count)
     if right and right & (right - 1) == 0 and name in ("UDiv", "UMod"):
-        other = ("ShiftRightLogical", right.bit_length() - 1), ("BitwiseAnd", right - 1)
-        name, right = other[name == "UMod"]
-        return compute(name, (operands[0], right), operand_bits, bits)
+        # The divisor is a power of two, so this is a mask or a shift.
+        if name == "UMod":
+            return compute("BitwiseAnd", (operands[0], right - 1), operand_bits, bits)
+        shift = right.bit_length() - 1
+        return compute("ShiftRightLogical", (operands[0], shift), operand_bits, bits)
     match name:
         case "IAdd":
             return _partly(a.value + b.value, both, bits)
@@ -103,7 +111,7 @@ def compute(name: str, operands: Sequence[Value], operand_bits: int, bits: int) 
 
 
 def join(first: Value, second: Value) -> Value:
-    """What holds for both."""
+    """What is known about a value that may be either of these."""
     if first is second or first == second:
         return first
     if isinstance(first, int | LowBits) and isinstance(second, int | LowBits):

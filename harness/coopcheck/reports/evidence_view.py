@@ -6,6 +6,7 @@ from itertools import groupby
 from coopcheck.model.disagreement import Disagreement, ElementValues
 from coopcheck.model.result import Result
 from coopcheck.reports.terminal import table
+from coopcheck.reports.wording import counted
 
 TILES_SHOWN = 8
 DERIVATION_SHOWN = 12
@@ -15,12 +16,13 @@ def evidence(result: Result, brief: bool) -> Iterator[str]:
     """The brief form has the counts and the probed elements, but no list of mismatches."""
     for disagreement in distinct(result):
         yield from counts(disagreement, result.elements)
-        yield from [] if brief else table(rows_of(disagreement.first), indent=4)
+        if not brief:
+            yield from table(rows_of(disagreement.first), indent=4)
     if result.derivation and not brief:
-        yield "  the first wrong element was computed so:"
+        yield "  This is how the first wrong element was computed:"
         yield from (f"    {line}" for line in result.derivation[:DERIVATION_SHOWN])
         if (more := len(result.derivation) - DERIVATION_SHOWN) > 0:
-            yield f"    and {more:,} more lines, which `coopcheck why` shows"
+            yield f"    and {counted(more, 'more line')}, which `coopcheck why` shows"
     if len(result.watched) > 1:
         yield from _whole_matrices(result.watched)
     elif result.watched:
@@ -48,11 +50,13 @@ def _whole_matrices(sightings: Sequence[ElementValues]) -> list[str]:
 
 def counts(found: Disagreement, elements: int) -> Iterator[str]:
     job = f"{found.job}, in {found.output}" if found.output else found.job
-    yield f"  {job}: mismatches {sum(found.counts.values()):,}, elements {elements:,}"
+    wrong = sum(found.counts.values())
+    verb = "is" if wrong == 1 else "are"
+    yield f"  {job}: {wrong:,} of {counted(elements, 'element')} {verb} wrong"
     if found.tiles:
         listed = [f"{tile}: {count:,}" for tile, count in found.tiles.items()][:TILES_SHOWN]
         if found.tile_count > len(listed):
-            listed.append(f"and {found.tile_count - len(listed):,} more tiles")
+            listed.append(f"and {counted(found.tile_count - len(listed), 'more tile')}")
         yield f"    per {found.tile_unit}: {', '.join(listed)}"
 
 

@@ -33,9 +33,16 @@ def report(analysis: Analysis) -> Iterator[str | Text]:
         yield Text(head, LEVEL_STYLES[finding.level])
         yield from rest
     if analysis.defaults:
-        yield f"Specialization constants at their defaults: {', '.join(analysis.defaults)}."
+        yield f"These specialization constants have their defaults: {', '.join(analysis.defaults)}."
     levels = [finding.level for finding in found]
-    counts = ", ".join(counted(levels.count(each), each) for each in (Level.ERROR, Level.WARNING))
-    yield f"Matrix loads and stores followed: {analysis.transfers}. {counts}."
+    counts = " and ".join(
+        counted(levels.count(each), each) for each in (Level.ERROR, Level.WARNING)
+    )
+    followed = (
+        "1 matrix load or store"
+        if analysis.transfers == 1
+        else f"{analysis.transfers:,} matrix loads and stores"
+    )
+    yield f"Followed {followed}, and found {counts}."
     if analysis.undecided:
         yield 'The rest depends on run-time values; a case of kind "shader" checks it as it runs.'

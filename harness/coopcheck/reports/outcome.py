@@ -43,8 +43,10 @@ def extent(run: Run) -> str:
     total = max(run.selected, len(run.cases))
     said = f"Checked {whole:,} of {counted(total, noun)} in full."
     skipped = sum(result.verdict == Verdict.SKIP for result in run.cases)
+    in_software = sum(result.verdict == Verdict.SOFTWARE_ONLY for result in run.cases)
     rest = {
-        "checked only in part": len(run.cases) - whole - skipped,
+        "checked only in part": len(run.cases) - whole - skipped - in_software,
+        "checked only in software": in_software,
         "skipped": skipped,
         "never started": total - len(run.cases),
     }

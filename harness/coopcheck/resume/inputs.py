@@ -1,4 +1,9 @@
-"""The files that a case reads, and a key that changes whenever its result might."""
+"""Finds the files that a case reads, and makes a key that changes whenever its result might.
+
+--resume compares the keys, --watch watches the files, and no report may overwrite one of them.
+The list errs on the side of too many: it has every file that a shader could include under any
+macros, and the places where a new file would be found before an existing one.
+"""
 
 import hashlib
 import os

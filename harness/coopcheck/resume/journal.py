@@ -1,4 +1,12 @@
-"""A log of a run in progress, from which it can go on after a kill or a reboot."""
+"""A log of a run in progress, from which the run can go on after a kill or a reboot.
+
+The journal lies beside the result file, and has one line of JSON for each event: a case was
+started, or it finished with this result. It is deleted when the run ends well.
+
+Each entry carries a key, which is a hash of all that the case read. A resumed run keeps a result
+only if its key is still the same. A case that was started but never finished may be what took the
+machine down, so the runner is told about it, and tries it alone.
+"""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -36,7 +44,7 @@ class Finished(Struct, frozen=True, tag=True):
 
 
 class Stopped(Struct, frozen=True, tag=True):
-    """On request, so whatever was in flight is innocent."""
+    """The run ended in an orderly way, so no case that was in progress caused that."""
 
 
 Entry = Opened | Started | Finished | Stopped
@@ -47,7 +55,7 @@ def journal_path(results_path: Path) -> Path:
 
 
 class Journal:
-    """Without a result file there is nothing to resume, and it keeps nothing."""
+    """Without a result file there is nothing to resume, so the journal then does nothing."""
 
     def __init__(
         self,
@@ -91,11 +99,10 @@ class Journal:
                 del self._started[case.id]
             if entry := self._finished.get(case.id):
                 same = _definition(entry.result) == _definition(Result.of(case))
-                is_good = (
-                    same and entry.repeat >= self._repeat and self._is_current(entry.key, case)
-                )
-                results += [entry.result] * is_good
-                self.outdated += not is_good
+                if same and entry.repeat >= self._repeat and self._is_current(entry.key, case):
+                    results.append(entry.result)
+                else:
+                    self.outdated += 1
         return results
 
     def starting(self, case: Case, alone: bool) -> None:
@@ -131,7 +138,7 @@ class Journal:
         return self._has_defaults and not self._inputs.files(case)
 
     def _replay(self, path: Path, opened: Opened) -> bool:
-        """Whether it had anything in it."""
+        """Reads an earlier run's journal, and returns whether it had any entries."""
         decoder, is_empty = msgspec.json.Decoder(Entry), True
         with path.open("rb") as file:
             for line in file:

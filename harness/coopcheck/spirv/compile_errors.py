@@ -27,7 +27,7 @@ def explained(message: str, texts: Mapping[str, str], preprocess: Callable[[], s
             if len(places) == 1:  # later errors mostly follow from the first
                 macro = _undefined_macro(found[3], source, texts, preprocess)
     if len(said) > MESSAGE_LINES:
-        lines.append(f"and {len(said) - MESSAGE_LINES:,} more lines")
+        lines.append(f"... ({len(said):,} lines in all)")
     if macro:
         lines.append(
             f"{macro} is not defined. If it is a macro, give it under `defines` in the case, "

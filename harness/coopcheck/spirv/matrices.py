@@ -110,7 +110,8 @@ def transfer_of(module: Module, each: Instruction) -> Transfer:
     if each.op in (LOAD_TENSOR, STORE_TENSOR):
         return Transfer(each, matrix, is_store, pointer, held, _tensor(module, rest))
     order = _constant(module, rest[0], "a matrix's memory layout", range(2))
-    return Transfer(each, matrix, is_store, pointer, held, None, (*rest, None)[1], bool(order))
+    stride = rest[1] if len(rest) > 1 else None
+    return Transfer(each, matrix, is_store, pointer, held, None, stride, bool(order))
 
 
 def _tensor(module: Module, operands: list[str]) -> TensorOperands:

@@ -1,4 +1,9 @@
-"""A module in the terms of its assembly text: ids are "%12", and literals stay as written."""
+"""A SPIR-V module as Python objects, in the terms of its assembly text.
+
+An id is a string such as "%12", and every other operand is spelt as the assembler takes it. So an
+instruction can be printed for a person, or be changed and assembled again, with no table of
+operand types. reader.py makes modules, and only makes valid ones.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -31,7 +36,7 @@ class Instruction:
         return " ".join([head, *self.args])
 
     def ids(self) -> Iterator[str]:
-        """Those that it refers to."""
+        """The ids that it refers to."""
         return (word for word in (self.type, *self.args) if word.startswith("%"))
 
 
@@ -76,7 +81,7 @@ class Module:
         return [each for each in self.preamble if each.op == op]
 
     def decoration(self, id: str, name: str, member: int | None = None) -> list[str] | None:
-        """Its operands, or None if it is absent."""
+        """The operands of this decoration, or None if the id does not have it."""
         key = [id, name] if member is None else [id, str(member), name]
         matching = (each.args for each in self.annotations.get(id, ()))
         return next((args[len(key) :] for args in matching if args[: len(key)] == key), None)
@@ -91,11 +96,11 @@ class Module:
         self.annotations[id].append(Instruction(op, [str(word) for word in (*target, *words)]))
 
     def name(self, id: str) -> str:
-        """glslang appends a function's signature to its name."""
+        """Its name in the source, or else the id. glslang's signature of a function is cut off."""
         return self.names.get(id, "").partition("(")[0] or id
 
     def reachable(self, function: str) -> list[Function]:
-        """It, and whatever it calls or passes as a callback, directly or not."""
+        """This function, and all that it calls or passes as a callback, directly or not."""
         found = {function: self.functions[function]}
         waiting = [function]
         while waiting:

@@ -1,4 +1,9 @@
-"""Reads shader files, and finds what they include."""
+"""Reads shader files, and finds what they include.
+
+An #include is looked for beside the file that has it, then in the user's folders, and last among
+our own shaders. There are limits on size, depth and count, so that a circle of includes or a huge
+file ends quickly with a clear message.
+"""
 
 import os
 import re

@@ -1,4 +1,9 @@
-"""Gives specialization constants their values, and folds what follows from them."""
+"""Gives specialization constants their values, and folds what follows from them.
+
+A driver does this when it creates a pipeline (SPIR-V specification, section 2.12). Afterwards the
+sizes of arrays, matrices and workgroups are plain constants, which is what the linter and the
+interpreter need. The module is changed in place.
+"""
 
 import difflib
 from collections.abc import Callable, Iterable, Mapping

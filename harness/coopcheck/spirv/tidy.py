@@ -1,4 +1,9 @@
-"""Makes an edited module valid again, as SPIR-V 1.6 with one entry point."""
+"""Makes a module valid again after it has been edited.
+
+Code that edits a module declares types and constants freely, although SPIR-V forbids declaring
+most types twice. `tidy` merges the duplicates, keeps only one entry point and what it uses, and
+puts the sections back in the order that the specification demands (section 2.4).
+"""
 
 from collections.abc import Mapping
 

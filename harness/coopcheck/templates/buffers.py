@@ -1,4 +1,9 @@
-"""The buffers of a template: those that the shader binds, and those whose addresses it takes."""
+"""The buffers of a template: those that the shader binds, and those whose addresses it takes.
+
+A declaration tells a buffer's name, its type, and whether it is read or written. It seldom tells
+the shape, and never the right result. What is not known becomes a "?" with a remark beside it, and
+`run` refuses the case until the author has filled each one in.
+"""
 
 import re
 from collections.abc import Callable
@@ -64,13 +69,14 @@ class Buffers:
         outputs = [each for each in self._found if each.is_written]
         outputs = outputs or [each for each in self._found if each.may_be_written]
         inputs = ", ".join(each.name for each in self._found if each.is_read) or "the sizes"
-        advice = f"numpy over {inputs}; or a .npy file; or in its place: output = true"
+        advice = f"a numpy formula over {inputs}, or a .npy file; or else write output = true"
         lines: list[str] = []
         for each in self._found:
             entries = list(each.entries)
             if each.is_read and all(key != "data" for key, *_ in entries):
                 entries.append(("data", "exact", "" if lines else _DATA))
-            entries += [("reference", UNKNOWN, advice)] * (each in outputs)
+            if each in outputs:
+                entries.append(("reference", UNKNOWN, advice))
             lines += table(("buffers", each.name), entries, each.remark)
         return lines
 
@@ -79,8 +85,12 @@ class Buffers:
         is_read, is_written = any(v.is_read for v in views), any(v.is_written for v in views)
         main = min(views, key=lambda v: (not v.is_written, not self._format(v.type), not v.is_used))
         set, binding = main.slot
-        place: list[Entry] = [("set", set, "")] * bool(set) + [("binding", binding, "")]
-        use = " and ".join(["read"] * is_read + ["written"] * is_written)
+        place: list[Entry] = [("binding", binding, "")]
+        if set:
+            place.insert(0, ("set", set, ""))
+        use = " and ".join(
+            word for word, holds in (("read", is_read), ("written", is_written)) if holds
+        )
         block, is_single = Part(self._module, main.type), main.count is None
 
         has_parts = len(main.members) > 1 and all(member.name for member in main.members)
@@ -92,7 +102,7 @@ class Buffers:
             return
         plainest = min((view.name for view in views), key=len)
         for element in range(min(main.count or 1, ELEMENTS_SHOWN)):
-            name = self._unique(plainest + f"_{element}" * (not is_single))
+            name = self._unique(plainest if is_single else f"{plainest}_{element}")
             own: list[Entry] = [] if is_single else [("element", element, "")]
             if main.kind not in ("storage", "uniform"):
                 own += self._image(main.type)
@@ -100,7 +110,7 @@ class Buffers:
                 own += [("data", blank(block, self.pointed_at), "")]
             else:
                 own += self._contents(main.type)
-            more = f"; the array has {main.count or 'any number of'} elements" * (not is_single)
+            more = "" if is_single else f"; the array has {main.count or 'any number of'} elements"
             self._found.append(_Buffer(name, place + own, use + more, is_read, is_written))
 
     def _contents(self, type: str) -> list[Entry]:
@@ -121,13 +131,15 @@ class Buffers:
             return [*entries, ("shape", [count, width], ""), ("pitch", step, "")]
         if isinstance(count, int):
             return [*entries, ("shape", [count * width], "")]
-        remark = f"in scalars; the shader takes them {width} at a time" * (width > 1)
+        remark = f"in scalars; the shader takes them {width} at a time" if width > 1 else ""
         return [*entries, ("shape", [UNKNOWN], remark)]
 
     def _image(self, type: str) -> list[Entry]:
         image = self._module[type]
         image = self._module[image.args[0]] if image.op == "OpTypeSampledImage" else image
-        view = _VIEWS.get(image.args[1], UNKNOWN) + "-array" * (image.args[3:4] == ["1"])
+        view = _VIEWS.get(image.args[1], UNKNOWN)
+        if image.args[3:4] == ["1"]:  # the operand Arrayed
+            view += "-array"
         described = {"format": UNKNOWN, "view": view, "extent": [UNKNOWN, 1, 1]}
         return [
             ("image", described, "a VkFormat such as R32G32B32A32_SFLOAT; width, height, depth"),

@@ -1,5 +1,6 @@
 """A case with all that a shader declares, and a mark for each thing that only its author knows."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -51,14 +52,13 @@ def _constants(module: Module) -> list[Entry]:
         constant = max(alike, key=lambda each: bool(module.names.get(each.result)))
         name, value = module.names.get(constant.result), _default(module, constant)
         is_size = any(each.result in sizing for each in alike)
-        remark = scalar_name(module, constant.type) + f", id {number}" * bool(name)
-        entries.append(
-            (
-                name or str(number),
-                UNKNOWN if is_size and not name and value == 1 else value,
-                remark + ": invocations in a workgroup" * is_size,
-            )
-        )
+        remark = scalar_name(module, constant.type)
+        if name:
+            remark += f", id {number}"
+        if is_size:
+            remark += ": invocations in a workgroup"
+        is_placeholder = is_size and not name and value == 1
+        entries.append((name or str(number), UNKNOWN if is_placeholder else value, remark))
     return entries
 
 
@@ -69,5 +69,5 @@ def _default(module: Module, constant: Instruction) -> Value:
     if module[constant.type].op == "OpTypeInt":
         return int(text)
     if text.endswith(("p+128", "p+1024")):  # beyond the largest exponent
-        return float(f"{'-' * text.startswith('-')}inf")
+        return -math.inf if text.startswith("-") else math.inf
     return float.fromhex(text) if "x" in text else float(text)

@@ -54,7 +54,8 @@ def read_tables(path: Path) -> list[Table]:
     except (ValueError, RecursionError) as error:
         if re.search(rb"^\s*#\s*version\s+\d{3}", raw, re.MULTILINE):
             raise _is_a_shader(path) from error
-        hint = f". {BACKSLASHES}" * bool(re.search(r"Unescaped '\\'|hex value", str(error)))
+        is_about_escape = re.search(r"Unescaped '\\'|hex value", str(error))
+        hint = f". {BACKSLASHES}" if is_about_escape else ""
         raise BadInputError(f"{path}: not valid TOML: {error}{hint}") from error
 
     (_, top_lines), *sections = _key_lines(text)

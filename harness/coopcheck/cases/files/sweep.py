@@ -1,4 +1,10 @@
-"""Checks one table against its kind, and expands its lists into cases."""
+"""Checks one table of a case file against its kind, and expands its lists into cases.
+
+Each key of a case takes one value. Where the file gives a list of values instead, the key is
+swept: there is one case for each combination of the swept keys, and its id ends with the values
+that it got, as in "m=16,type=f16". A key whose value is itself a list is swept by a list of lists.
+inner_sweep.py handles lists that stand inside a table, such as the values of one macro.
+"""
 
 import difflib
 import itertools
