@@ -1,4 +1,8 @@
-"""coopcheck run"""
+"""`coopcheck run` checks cases on one device, or on several drivers in turn.
+
+This file chooses the cases and follows their results. `testing.py` opens the device and writes the
+reports, the runner does the checking, and the journal lets --resume continue a run that was killed.
+"""
 
 import dataclasses
 from collections.abc import Generator, Iterator, Sequence
@@ -131,7 +135,7 @@ class RunCommand:
             outer.enter_context(journal)
             between = StoredRunChecks(cases)
             for result in journal.finished(cases):
-                testing.add_pending_repeat(between.accept(result))
+                testing.add(between.accept(result))
             if self.resume:
                 message = f"Resuming with {counted(len(testing.results), 'case')} done."
                 if journal.outdated:
@@ -198,7 +202,7 @@ def _follow(
     with closing(results), progress(total, remark, len(testing.results)) as show_done:
         for result in map(between.accept, results):
             journal.finishing(result)
-            testing.add_pending_repeat(result)
+            testing.add(result)
             if not result.as_expected:
                 failing.add(result.id)
             show_done(len(testing.results))
