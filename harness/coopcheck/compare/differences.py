@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from coopcheck.base.components import COMPONENTS
 from coopcheck.compare.comparison import Difference, DifferenceKind
 from coopcheck.compare.interface import Parameter
-from coopcheck.compare.matching import Matching, Pair
+from coopcheck.compare.matching import Matching
+from coopcheck.compare.pairs import Pair
 from coopcheck.compare.steps import Output, Port, Step, whole
 from coopcheck.compare.values import as_float64, element_errors
 from coopcheck.model.dispatch import PUSH, Dispatch

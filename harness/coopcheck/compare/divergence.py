@@ -24,7 +24,8 @@ from coopcheck.compare.comparison import (
     WrongElement,
 )
 from coopcheck.compare.differences import displacement, ports_in_common
-from coopcheck.compare.matching import MAX_DEPTH, Matching, Pair, has_same_shader
+from coopcheck.compare.matching import Matching, has_same_shader
+from coopcheck.compare.pairs import MAX_DEPTH, Pair
 from coopcheck.compare.replay import explained, explained_by_producer
 from coopcheck.compare.steps import CapturedRun, Output, Port, Step
 from coopcheck.compare.values import aligned, element_errors

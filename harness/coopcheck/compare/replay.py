@@ -10,7 +10,8 @@ from coopcheck.base.errors import SourceError
 from coopcheck.capture.assemble import assemble
 from coopcheck.compare.comparison import Difference
 from coopcheck.compare.differences import Candidate, candidates, candidates_of_part
-from coopcheck.compare.matching import FULL_PRECISION, NARROW_PRECISION, Matching, Pair
+from coopcheck.compare.matching import FULL_PRECISION, NARROW_PRECISION, Matching
+from coopcheck.compare.pairs import Pair
 from coopcheck.compare.steps import CapturedRun, Port, Step, whole
 from coopcheck.compare.values import Alignment, as_float64, element_errors
 from coopcheck.engines.engine import RefusalError

@@ -33,6 +33,8 @@ def run_line(title: str, run: RunSummary) -> str:
     text += f" Matched: {run.matched:,}"
     if run.covered > run.matched:
         text += f", and {run.covered - run.matched:,} more through their consumers"
+    if run.covered < run.recorded:
+        text += f". Not compared: {run.recorded - run.covered:,}"
     if run.recorded < run.dispatches:
         text += f". Not recorded: {run.dispatches - run.recorded:,}"
     return f"{text}."
