@@ -5,7 +5,7 @@ import pytest
 
 from coopcheck.base.components import COMPONENTS
 from coopcheck.compare.matching import NARROW_PRECISION
-from coopcheck.compare.values import Values, closest, element_errors, guessed_scalar
+from coopcheck.compare.values import Values, closest, element_errors, guessed_scalar, ordinary_error
 
 NORMAL = np.random.default_rng(0).normal(size=4096)
 
@@ -44,6 +44,18 @@ def test_one_wrong_element_shows_among_rounding_and_masks(wrong):
     assert element_errors(old, new)[1] < 1e-3
     new[6] = wrong
     assert element_errors(old, new)[1] > NARROW_PRECISION
+
+
+def test_the_fast_way_gives_the_same_error_or_none():
+    old = np.tile(NORMAL, 20).astype(np.float32)
+    new = old.astype(np.float16)
+    for last in (new[-1], 3):
+        new[-1] = last
+        expected = element_errors(old.astype(float), new.astype(float))[1]
+        assert ordinary_error(old, new) == pytest.approx(expected, rel=0.01)
+    for last in (np.nan, -np.inf, -60000):
+        new[-1] = last
+        assert ordinary_error(old, new) is None
 
 
 def test_other_layouts_are_told_from_other_values():

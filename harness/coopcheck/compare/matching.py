@@ -18,7 +18,7 @@ from coopcheck.base.components import COMPONENTS, Array
 from coopcheck.compare.likeness import leads_to_counterpart, likeness
 from coopcheck.compare.pairs import Pair, Pairing, uploads_among
 from coopcheck.compare.steps import CapturedRun, Output, Step
-from coopcheck.compare.values import Values, closest
+from coopcheck.compare.values import Values, closest, ordinary_error
 
 # The rounding that may part two shaders on equal inputs, as an overall error.
 SAME_SHADER = 1e-4  # The order of atomic sums may still differ.
@@ -70,8 +70,13 @@ class Matching(Pairing):
         return self._judged(self._measured(old, new, 0), self._drift.get(new, 0))
 
     def _measured(self, old: Output, new: Output, enough: float) -> Pair:
-        if old.digest == new.digest and _first_byte(old) == _first_byte(new):
-            return Pair(old, new, 0.0, "same", enough)
+        if (old.first, old.count) == (new.first, new.count):
+            if old.digest == new.digest:
+                return Pair(old, new, 0.0, "same", enough)
+            if old.is_dense and new.is_dense and old.is_float and new.is_float:
+                error = ordinary_error(self.old.extent_of(old), self.new.extent_of(new))
+                if error is not None and error <= enough:
+                    return Pair(old, new, error, "same", enough)
         return Pair(old, new, *closest(*self.values_of(old, new), enough), enough)
 
     # By value.
@@ -180,10 +185,6 @@ def _may_differ_anyhow(pair: Pair) -> bool:
     if pair.old.is_float or pair.new.is_float:
         return False
     return pair.inherited > 0 or (pair.new.is_structure and not pair.has_one_name)
-
-
-def _first_byte(output: Output) -> int:
-    return int(output.written.starts[0]) - output.port.offset if output.count else 0
 
 
 def _similar(

@@ -33,6 +33,8 @@ CACHE_BYTES = 384 << 20
 # An element that happens to keep its value leaves a hole in what changed. Holes up to this many
 # bytes count as written.
 MAX_HOLE = 64
+DENSE = 0.9
+TYPE_SAMPLE_BYTES = 1 << 16
 
 
 @dataclass(eq=False)
@@ -65,8 +67,10 @@ class Output:
     scalar: str
     is_structure: bool  # of several types, so that it is only ever equal or not
     written: Ranges  # in the buffer
-    count: int  # the elements from the first that changed to the last
-    digest: bytes  # of those
+    first: int  # the first element that changed
+    count: int  # of the elements from that one to the last that changed
+    is_dense: bool  # nearly all of those changed
+    digest: str  # of those
     head: Array
     quantiles: Array
     consumers: list["Step"] = field(default_factory=list, repr=False)
@@ -149,6 +153,11 @@ class CapturedRun:
         changed = np.flatnonzero(before != after)
         return Values(after.view(component.dtype), changed, component.is_float)
 
+    def extent_of(self, output: Output) -> Array:
+        """The elements from the first that changed to the last."""
+        elements = whole(self.bytes_of(output.port, is_after=True), COMPONENTS[output.scalar].dtype)
+        return elements[output.first : output.first + output.count]
+
     def _step(self, entry: IndexEntry) -> Step:
         step = Step(entry, len(self.steps))
         if not entry.record or not (record := read_record(self.store, entry.record)).is_finished:
@@ -174,33 +183,38 @@ class CapturedRun:
         return step
 
     def _output(self, port: Port) -> Output:
+        assert port.step.record
         before, after = self.bytes_of(port), self.bytes_of(port, is_after=True)
-        differs = before != after
-        first = int(differs.argmax()) // 8 * 8
         # One range may be bound once for each type that the shader could be set to store.
         place = port.buffer, port.offset, port.size
-        aliases = (
-            each for each in port.step.ports if (each.buffer, each.offset, each.size) == place
-        )
+        aliases = (p for p in port.step.ports if (p.buffer, p.offset, p.size) == place)
         declared = {scalar for each in aliases for scalar in each.use.stored_scalars}
-        scalar = guessed_scalar(after[first : port.size - int(differs[::-1].argmax())], declared)
-        values, width = self.values_of(port, scalar), COMPONENTS[scalar].dtype.itemsize
-        written, changed = NOTHING, values.changed
-        if changed.size:
-            breaks = np.flatnonzero(np.diff(changed) * width > MAX_HOLE)
-            starts, ends = changed[np.append(0, breaks + 1)], changed[np.append(breaks, -1)] + 1
-            written = Ranges.of(starts * width, ends * width).shifted(port.offset)
-        extent = values.elements[changed[0] : changed[-1] + 1] if changed.size else after[:0]
-        digest = hashlib.sha256(extent.view(np.uint8).data).digest()
+        scalar = guessed_scalar(_first_changes(before, after), declared)
+        component = COMPONENTS[scalar]
+        is_changed = whole(before, component.bits) != whole(after, component.bits)
+        edges = np.flatnonzero(np.diff(is_changed, prepend=False, append=False))
+        starts, ends = edges[::2], edges[1::2]
+        extent = slice(int(starts[0]), int(ends[-1])) if edges.size else slice(0, 0)
+        elements = whole(after, component.dtype)[extent]
+
+        width = component.dtype.itemsize
+        is_hole = (starts[1:] - ends[:-1]) * width <= MAX_HOLE
+        filled = np.append(np.where(is_hole, starts[1:], ends[:-1]), ends[-1:])
+        buffer = port.step.record.buffers[port.buffer]
+        digest = buffer.after if elements.nbytes == buffer.size else None
+        head, quantiles = sketch(elements, is_changed[extent])
         return Output(
-            port,
-            len(self.outputs),
-            scalar,
-            STRUCTURE in declared,
-            written,
-            extent.size,
-            digest,
-            *sketch(values),
+            port=port,
+            index=len(self.outputs),
+            scalar=scalar,
+            is_structure=STRUCTURE in declared,
+            written=Ranges.of(starts * width, filled * width).shifted(port.offset),
+            first=extent.start,
+            count=elements.size,
+            is_dense=int((ends - starts).sum()) >= DENSE * elements.size,
+            digest=digest or hashlib.sha256(elements.view(np.uint8).data).hexdigest(),
+            head=head,
+            quantiles=quantiles,
         )
 
     def _link_through_graph(self) -> None:
@@ -233,6 +247,15 @@ class CapturedRun:
 def whole(data: Array, dtype: np.dtype[np.generic]) -> Array:
     """As many elements as the bytes hold."""
     return data[: data.size - data.size % dtype.itemsize].view(dtype)
+
+
+def _first_changes(before: Array, after: Array) -> Array:
+    """The bytes from the first change on, as far as is needed to tell their type."""
+    for start in range(0, after.size, TYPE_SAMPLE_BYTES):
+        part = slice(start, start + TYPE_SAMPLE_BYTES)
+        if (changed := np.flatnonzero(before[part] != after[part])).size:
+            return after[part][changed[0] // 8 * 8 : changed[-1] // 4 * 4 + 4]
+    return after[:0]
 
 
 def _ports(step: Step, record: Record) -> Iterator[Port]:

@@ -1,5 +1,6 @@
 """How far apart two arrays of values are, when they may differ in type and in layout."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,6 +12,8 @@ SKETCH = 32  # values that stand for an array in the search for its counterpart
 # Rounding errors are spread out, and the largest is a few times the typical one. So a single
 # element weighs as much as the whole array would with this many times less error.
 PEAK_WEIGHT = 8
+LARGEST_ORDINARY = 1e4  # A larger value may be a mask.
+BLOCK = 1 << 15  # elements, which stay in the processor's cache
 
 Placement = Literal["same", "moved", "permuted"]
 
@@ -44,7 +47,7 @@ def guessed_scalar(data: Array, declared: set[str]) -> str:
     width = COMPONENTS[widest].dtype.itemsize
     if width in (1, 8) or (len(declared) == 1 and COMPONENTS[widest].is_float):
         return widest
-    words = data[: min(len(data), 1 << 16) // 4 * 4]
+    words = data[: len(data) // 4 * 4]
     guesses = ("f16", "f32") if width == 4 else ("bf16", "f16")
     return next((name for name in guesses if _looks_like(words, name)), widest)
 
@@ -75,18 +78,14 @@ def as_float64(elements: Array) -> Array:
         return elements.astype(np.float64)
 
 
-def sketch(values: Values) -> tuple[Array, Array]:
-    """The first few values from the first change on, and quantiles of the changed ones."""
-    if not values.changed.size:
-        return np.zeros(SKETCH), np.zeros(SKETCH)
-    first, last = values.changed[[0, -1]]
-    head = np.zeros(SKETCH)
-    leading = values.elements[first : min(first + SKETCH, last + 1)]
-    head[: leading.size] = as_float64(leading)
-    sample = np.sort(
-        as_float64(values.elements[values.changed[:: 1 + values.changed.size // 65521]])
-    )
-    quantiles = sample[((np.arange(SKETCH) + 0.5) / SKETCH * sample.size).astype(int)]
+def sketch(elements: Array, is_changed: Array) -> tuple[Array, Array]:
+    """The first few of an output's values, and quantiles of those that changed."""
+    head, quantiles = np.zeros(SKETCH), np.zeros(SKETCH)
+    if elements.size:
+        head[: elements.size] = as_float64(elements[:SKETCH])
+        stride = 1 + elements.size // 65521
+        sample = np.sort(as_float64(elements[::stride][is_changed[::stride]]))
+        quantiles = sample[((np.arange(SKETCH) + 0.5) / SKETCH * sample.size).astype(int)]
     return _tamed(head), _tamed(quantiles)
 
 
@@ -141,6 +140,34 @@ def element_errors(old: Array, new: Array, is_float: bool = True) -> tuple[Array
     return errors, max(
         spread, float(errors.max()) / PEAK_WEIGHT, float(np.mean(differs & ~is_finite))
     )
+
+
+def ordinary_error(old: Array, new: Array) -> float | None:
+    """The overall error of `element_errors`, many times faster. None for unusual values.
+
+    Most outputs are floats of ordinary size, and they may have millions of elements.
+    """
+
+    def blocks() -> Iterator[tuple[Array, Array]]:
+        for start in range(0, old.size, BLOCK):
+            first, second = (
+                v[start : start + BLOCK].astype(np.float32, copy=False) for v in (old, new)
+            )
+            yield np.maximum(np.abs(first), np.abs(second)), np.abs(second - first)
+
+    if max(old.itemsize, new.itemsize) > 4:
+        return None
+    size_squares = gap_squares = 0.0
+    with np.errstate(invalid="ignore", over="ignore"):
+        for sizes, gaps in blocks():
+            if not sizes.max() < LARGEST_ORDINARY:  # A NaN is not less either.
+                return None
+            size_squares += float(sizes @ sizes)
+            gap_squares += float(gaps @ gaps)
+    if (typical := (size_squares / old.size) ** 0.5) < 1 / LARGEST_ORDINARY:
+        return None
+    peak = max(float((gaps / (sizes + typical)).max()) for sizes, gaps in blocks())
+    return max(float((gap_squares / size_squares) ** 0.5), peak / PEAK_WEIGHT)
 
 
 def error_between(old: Values, new: Values, shift: int = 0) -> float:
