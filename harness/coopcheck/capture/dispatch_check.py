@@ -18,7 +18,6 @@ from coopcheck.checking.executions import Execution
 from coopcheck.dataflow import stages
 from coopcheck.dataflow.accesses import BufferUse, Footprint
 from coopcheck.dataflow.ranges import Ranges
-from coopcheck.engines.shader import module_of
 from coopcheck.model.case import Case
 from coopcheck.model.dispatch import Dispatch
 from coopcheck.model.finding import Finding, Level
@@ -112,7 +111,7 @@ def _footprint(execution: Execution, result: Result) -> Footprint:
     instructions = set(np.unique(np.concatenate(tags)).tolist()) if tags else set()
     # After undefined or implementation-defined behaviour, the device may have stored elsewhere.
     is_sure = not (result.is_failure or result.evidence.has_ignored_undefined or outcome.unsettled)
-    facts = facts_of(module_of(dispatch)[0], instructions)
+    facts = facts_of(dispatch.spirv, dispatch.source, instructions)
     return Footprint(dispatch.source, uses, is_sure and not execution.is_sampled, facts)
 
 

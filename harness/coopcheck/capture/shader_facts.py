@@ -1,6 +1,10 @@
 """Reads from a shader what the checks between dispatches need to know about it."""
 
+from dataclasses import replace
+from functools import lru_cache
+
 from coopcheck.dataflow.accesses import ShaderFacts
+from coopcheck.spirv import reader
 from coopcheck.spirv.module import Instruction, Module
 from coopcheck.spirv.types import integer, storage_class
 
@@ -8,14 +12,17 @@ _WIDE_SCOPES = (1, 5)  # Device and QueueFamily
 _AVAILABLE_OR_VISIBLE = 0x2000 | 0x4000  # in memory semantics
 
 
-def facts_of(module: Module, instructions: set[int]) -> ShaderFacts:
+def facts_of(spirv: bytes, name: str, instructions: set[int]) -> ShaderFacts:
     """`instructions` are those whose lines may be asked for."""
+    facts = _all_facts(spirv, name)
+    return replace(facts, lines={n: facts.lines[n] for n in instructions if n in facts.lines})
+
+
+@lru_cache(maxsize=256)
+def _all_facts(spirv: bytes, name: str) -> ShaderFacts:
+    module = reader.load(spirv, name)
     code = [each for function in module.functions.values() for each in function.body]
-    lines = {
-        each.number: (each.place.file, each.place.line)
-        for each in code
-        if each.number in instructions and each.place.line
-    }
+    lines = {each.number: (each.place.file, each.place.line) for each in code if each.place.line}
     atomics = frozenset(each.number for each in code if each.op.startswith("OpAtomic"))
     words = {word for notes in module.annotations.values() for note in notes for word in note.args}
     is_coherent = bool(words & {"Coherent", "Volatile"}) or any(
