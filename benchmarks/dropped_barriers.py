@@ -22,7 +22,7 @@ from coopcheck.capture.command_log import read_commands
 from coopcheck.capture.dispatch_check import DispatchResult, check_dispatch
 from coopcheck.capture.kind import captured_cases
 from coopcheck.dataflow.accesses import Footprint
-from coopcheck.dataflow.commands import Barrier, Command, Dispatched, HostWait, Transfer
+from coopcheck.dataflow.commands import Barrier, Command, Dispatched, HostWait, TransferCommand
 from coopcheck.dataflow.graph import DataFlowGraph
 from coopcheck.engines.vulkan.survey import choose, find_targets
 from coopcheck.runner.runner import Runner
@@ -53,7 +53,7 @@ def errors_in(log: Iterable[Logged]) -> list[str]:
 def accesses(log: Iterable[Logged]) -> Iterator[tuple[int, bool, Array]]:
     """Up to the first barrier or wait: each one's allocation, whether it writes, and its bytes."""
     for command, footprint in takewhile(lambda e: not isinstance(e[0], Barrier | HostWait), log):
-        if isinstance(command, Transfer):
+        if isinstance(command, TransferCommand):
             for is_write, spans in ((False, command.reads), (True, command.writes)):
                 for span in spans:
                     yield span.allocation, is_write, span.start + np.arange(span.size)

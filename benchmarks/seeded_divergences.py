@@ -24,8 +24,8 @@ from pathlib import Path
 
 import numpy as np
 
-from coopcheck.compare.divergence import compare
-from coopcheck.compare.steps import CapturedRun, Step
+from coopcheck.compare.captures import compare
+from coopcheck.compare.steps import CapturedRun, RunStep
 from coopcheck.compare.values import error_between
 
 ROOT = Path(__file__).parent.parent
@@ -45,7 +45,7 @@ def recorded(folder: Path, program: list[str], variables: list[str]) -> Captured
     return run if run.index.ending and not run.index.ending.status else None
 
 
-def drawn(kind: str, run: CapturedRun, rng: random.Random) -> tuple[Step, str] | None:
+def drawn(kind: str, run: CapturedRun, rng: random.Random) -> tuple[RunStep, str] | None:
     """The dispatch that a fault strikes first, and the fault as seed_fault.cpp takes it."""
     step = rng.choice(run.steps[:-1])
     assert step.record
@@ -84,7 +84,7 @@ def _starts(words: list[int]) -> Iterator[int]:
         at += words[at] >> 16
 
 
-def first_wrong(kind: str, seeded: Step, good: CapturedRun, bad: CapturedRun) -> Step | None:
+def first_wrong(kind: str, seeded: RunStep, good: CapturedRun, bad: CapturedRun) -> RunStep | None:
     """The dispatch that `diff` should name, if the seed counts."""
     steps = list(good.steps)
     if kind == "order":

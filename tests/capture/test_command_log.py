@@ -43,11 +43,13 @@ def test_a_batch_has_the_programs_commands_in_order_and_none_of_the_layers(log):
         for span in (Span(image, 0, 128), Span(image, 128, 32))
     )
     assert log[start + 1 : end] == [
-        c.Transfer("vkCmdFillBuffer", "clear", (), (Span(target, 272, 496),)),
+        c.TransferCommand("vkCmdFillBuffer", "clear", (), (Span(target, 272, 496),)),
         c.Barrier((filled,)),
-        c.Transfer("vkCmdCopyBuffer2", "copy", (Span(target, 272, 8),), (Span(source, 32, 8),)),
+        c.TransferCommand(
+            "vkCmdCopyBuffer2", "copy", (Span(target, 272, 8),), (Span(source, 32, 8),)
+        ),
         c.Barrier(levels),
-        c.Transfer(
+        c.TransferCommand(
             "vkCmdCopyBufferToImage",
             "copy",
             (Span(target, 272, 12, rows=2, row_pitch=20),),

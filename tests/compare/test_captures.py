@@ -8,7 +8,7 @@ import pytest
 
 from coopcheck.capture.launch import Selection
 from coopcheck.capture.session import CaptureSession
-from coopcheck.compare.divergence import compare
+from coopcheck.compare.captures import compare
 from tests.dataflow.building import built_client
 from tests.support import coopcheck
 

@@ -85,10 +85,10 @@ class Program:
         self.record(commands.Barrier((dependency(source, target, span, **rest),), events))
 
     def copy(self, source, target):
-        self.record(commands.Transfer("vkCmdCopyBuffer", "copy", (source,), (target,)))
+        self.record(commands.TransferCommand("vkCmdCopyBuffer", "copy", (source,), (target,)))
 
     def fill(self, target):
-        self.record(commands.Transfer("vkCmdFillBuffer", "clear", (), (target,)))
+        self.record(commands.TransferCommand("vkCmdFillBuffer", "clear", (), (target,)))
 
     def run(self, reads=None, writes=None, atomics=None, indirect=None, copies=False, **shader):
         """Binds the whole allocation of each span, and touches the span. Returns its number."""

@@ -9,8 +9,8 @@ from coopcheck.base.toolchain import locations
 from coopcheck.base.workers.pool import Loss, run_task
 from coopcheck.base.workers.process import Launch
 from coopcheck.capture.index import is_capture
+from coopcheck.compare.captures import compare_in_worker
 from coopcheck.compare.changes import gaps, regressions
-from coopcheck.compare.divergence import compare_in_worker
 from coopcheck.loading.results import read_runs
 from coopcheck.model.result import Run
 from coopcheck.reports import diff_view, divergence_page, divergence_view

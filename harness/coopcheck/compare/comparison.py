@@ -4,7 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-Conclusion = Literal["agree", "diverge", "different-inputs", "too-little-in-common", "undecided"]
+ComparisonConclusion = Literal[
+    "agree", "diverge", "different-inputs", "too-little-in-common", "undecided"
+]
 DifferenceKind = Literal[
     "push-constant",
     "specialization-constant",
@@ -76,9 +78,9 @@ class Point(Struct, frozen=True, kw_only=True):
     state: PairState
 
 
-class Comparison(Struct, frozen=True, kw_only=True):
+class RunComparison(Struct, frozen=True, kw_only=True):
     schema: int = 1
-    conclusion: Conclusion
+    conclusion: ComparisonConclusion
     reason: str = ""  # why neither agreement nor a divergence can be stated
     divergence: Divergence | None = None
     old: RunSummary

@@ -11,21 +11,23 @@ from coopcheck.base.components import COMPONENTS
 from coopcheck.compare.comparison import Difference, DifferenceKind
 from coopcheck.compare.interface import Parameter
 from coopcheck.compare.matching import Matching
-from coopcheck.compare.pairs import Pair
-from coopcheck.compare.steps import Output, Port, Step, whole
+from coopcheck.compare.pairs import OutputPair
+from coopcheck.compare.steps import Port, RunStep, StepOutput, whole
 from coopcheck.compare.values import as_float64, element_errors
 from coopcheck.model.dispatch import PUSH, Dispatch
 
-Edit = Callable[[Dispatch], Dispatch]
+DispatchEdit = Callable[[Dispatch], Dispatch]
 
 
-class Candidate(NamedTuple):
+class SuspectedCause(NamedTuple):
     difference: Difference
-    edit: Edit | None  # gives the new dispatch the old value
+    edit: DispatchEdit | None  # gives the new dispatch the old value
     is_guess: bool = False  # It is worth naming only if the edit gives the old results.
 
 
-def candidates(matching: Matching, pair: Pair, old: Dispatch, new: Dispatch) -> list[Candidate]:
+def candidates(
+    matching: Matching, pair: OutputPair, old: Dispatch, new: Dispatch
+) -> list[SuspectedCause]:
     """The narrowest explanations come first, and the shader last."""
     steps = pair.old.step, pair.new.step
     return [
@@ -38,8 +40,8 @@ def candidates(matching: Matching, pair: Pair, old: Dispatch, new: Dispatch) -> 
 
 
 def candidates_of_part(
-    matching: Matching, fused: Step, part: Step, old: Dispatch, new: Dispatch
-) -> list[Candidate]:
+    matching: Matching, fused: RunStep, part: RunStep, old: Dispatch, new: Dispatch
+) -> list[SuspectedCause]:
     """For a dispatch of the new run that does only a part of what one of the old run does."""
     found = [*_push_constants(fused, part, old, new), *_constants(fused, part, old, new)]
     found += _grid(old, new)
@@ -51,7 +53,7 @@ def candidates_of_part(
     return found
 
 
-def _shader_names(first: Step, second: Step) -> tuple[str, str]:
+def _shader_names(first: RunStep, second: RunStep) -> tuple[str, str]:
     assert first.record and second.record
     if first.name != second.name:
         return first.name, second.name
@@ -59,9 +61,9 @@ def _shader_names(first: Step, second: Step) -> tuple[str, str]:
 
 
 def _candidate(
-    kind: DifferenceKind, what: str, old: object, new: object, edit: Edit | None
-) -> Candidate:
-    return Candidate(Difference(kind=kind, what=what, old=str(old), new=str(new)), edit)
+    kind: DifferenceKind, what: str, old: object, new: object, edit: DispatchEdit | None
+) -> SuspectedCause:
+    return SuspectedCause(Difference(kind=kind, what=what, old=str(old), new=str(new)), edit)
 
 
 def _value(data: bytes, scalar: str) -> str:
@@ -69,7 +71,7 @@ def _value(data: bytes, scalar: str) -> str:
     return str(np.frombuffer(data.ljust(8, b"\0"), dtype, 1)[0])
 
 
-def _push_members(step: Step, dispatch: Dispatch) -> Iterator[tuple[Parameter, slice]]:
+def _push_members(step: RunStep, dispatch: Dispatch) -> Iterator[tuple[Parameter, slice]]:
     addresses = [pointer.at for pointer in dispatch.pointers if pointer.holder == PUSH]
     for member in step.shader.push:
         size = COMPONENTS.get(member.scalar, COMPONENTS["u32"]).dtype.itemsize
@@ -78,7 +80,9 @@ def _push_members(step: Step, dispatch: Dispatch) -> Iterator[tuple[Parameter, s
             yield member, slice(member.place, member.place + size)
 
 
-def _push_constants(first: Step, second: Step, old: Dispatch, new: Dispatch) -> list[Candidate]:
+def _push_constants(
+    first: RunStep, second: RunStep, old: Dispatch, new: Dispatch
+) -> list[SuspectedCause]:
     theirs = list(_push_members(first, old))
     by_name = {(member.name, member.scalar): at for member, at in theirs if member.name}
     by_place = {(member.place, member.scalar): at for member, at in theirs}
@@ -109,7 +113,9 @@ def _pushed(changes: list[tuple[slice, bytes]], dispatch: Dispatch) -> Dispatch:
     return replace(dispatch, push=bytes(push))
 
 
-def _constants(first: Step, second: Step, old: Dispatch, new: Dispatch) -> Iterator[Candidate]:
+def _constants(
+    first: RunStep, second: RunStep, old: Dispatch, new: Dispatch
+) -> Iterator[SuspectedCause]:
     is_one_shader = old.spirv == new.spirv or first.name == second.name
     for id, constant in second.shader.constants.items():
         # In another shader, the same id means something else, unless it has the same name.
@@ -131,7 +137,7 @@ def _specialized(id: int, value: bytes | None, dispatch: Dispatch) -> Dispatch:
     return replace(dispatch, constants=tuple(values.values()), constant_ids=tuple(values))
 
 
-def _grid(old: Dispatch, new: Dispatch) -> Iterator[Candidate]:
+def _grid(old: Dispatch, new: Dispatch) -> Iterator[SuspectedCause]:
     def shown(groups: tuple[int, ...], base: tuple[int, ...]) -> str:
         return " x ".join(map(str, groups)) + (f" from {base}" if any(base) else "")
 
@@ -150,7 +156,9 @@ def _grid(old: Dispatch, new: Dispatch) -> Iterator[Candidate]:
             yield _candidate("grid", what, theirs, ours, edit)._replace(is_guess=True)
 
 
-def _shader(first: Step, second: Step, old: Dispatch, new: Dispatch) -> Iterator[Candidate]:
+def _shader(
+    first: RunStep, second: RunStep, old: Dispatch, new: Dispatch
+) -> Iterator[SuspectedCause]:
     if (old.spirv, old.entry) == (new.spirv, new.entry):
         return
 
@@ -164,12 +172,12 @@ def _shader(first: Step, second: Step, old: Dispatch, new: Dispatch) -> Iterator
     )
 
 
-def ports_in_common(pair: Pair) -> list[tuple[Port, Port]]:
+def ports_in_common(pair: OutputPair) -> list[tuple[Port, Port]]:
     theirs = {port.key: port for port in pair.old.step.ports}
     return [(theirs[port.key], port) for port in pair.new.step.ports if port.key in theirs]
 
 
-def _bindings(matching: Matching, pair: Pair) -> Iterator[Candidate]:
+def _bindings(matching: Matching, pair: OutputPair) -> Iterator[SuspectedCause]:
     # Two different shaders may use one binding for different things.
     is_sure = pair.has_one_name or (
         {(port.key, port.use.is_read) for port in pair.old.step.ports}
@@ -201,7 +209,9 @@ def _with_contents(port: Port, data: bytes, dispatch: Dispatch) -> Dispatch:
     return replace(dispatch, buffers=tuple(buffers), bindings=bindings)
 
 
-def _input(matching: Matching, pair: Pair, old: Port, new: Port, edit: Edit) -> Candidate | None:
+def _input(
+    matching: Matching, pair: OutputPair, old: Port, new: Port, edit: DispatchEdit
+) -> SuspectedCause | None:
     """Why a binding holds other values in the new run, if it does."""
     [scalar] = new.use.scalars if len(new.use.scalars) == 1 else ["u32"]
     component, size = COMPONENTS.get(scalar, COMPONENTS["u32"]), min(old.size, new.size)
@@ -233,10 +243,12 @@ def _origin(port: Port) -> str:
     return f"the output of {max(port.producers, key=lambda each: each.index).step.entry.id}"
 
 
-def _reordered(matching: Matching, pair: Pair, old: Port, new: Port) -> tuple[str, str] | None:
+def _reordered(
+    matching: Matching, pair: OutputPair, old: Port, new: Port
+) -> tuple[str, str] | None:
     """Finds a dispatch that feeds this one in one run, and comes after it in the other."""
 
-    def partners(outputs: set[Output]) -> list[Pair]:
+    def partners(outputs: set[StepOutput]) -> list[OutputPair]:
         found = filter(None, map(matching.pair_of, outputs))
         return sorted(found, key=lambda each: each.new.index)
 
@@ -249,7 +261,7 @@ def _reordered(matching: Matching, pair: Pair, old: Port, new: Port) -> tuple[st
     return None
 
 
-def _is_shifted(matching: Matching, pair: Pair, old: Port, new: Port) -> bool:
+def _is_shifted(matching: Matching, pair: OutputPair, old: Port, new: Port) -> bool:
     """Whether the binding lies elsewhere, although what it should hold has not moved with it."""
     assert old.span and new.span
     if not (shift := new.span.start - old.span.start):

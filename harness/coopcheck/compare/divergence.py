@@ -1,86 +1,33 @@
-"""Compares two captures, and finds the first place where they part.
+"""Finds the first place where two matched runs part, and describes it.
 
 A pair of outputs that differs by more than its allowance is not yet a divergence. Scratch data,
 partial sums and padding differ between healthy runs, and what is computed from them does not. So a
 divergence is the first wrong pair from which its consumers do not recover.
 """
 
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 
 import numpy as np
 
-from coopcheck.base.workers.phases import Phase
-from coopcheck.capture.records import Device
 from coopcheck.compare import patterns
 from coopcheck.compare.comparison import (
-    Comparison,
-    Conclusion,
     Difference,
     Divergence,
-    PairState,
-    Point,
-    RunSummary,
     WrongElement,
 )
 from coopcheck.compare.differences import displacement, ports_in_common
 from coopcheck.compare.matching import Matching, has_same_shader
-from coopcheck.compare.pairs import MAX_DEPTH, Pair
+from coopcheck.compare.pairs import MAX_DEPTH, OutputPair
 from coopcheck.compare.replay import explained, explained_by_producer
-from coopcheck.compare.steps import CapturedRun, Output, Port, Step
+from coopcheck.compare.steps import Port, StepOutput
 from coopcheck.compare.values import aligned, element_errors
 
-ENOUGH_COVERED = 0.9  # of each run's dispatches, to say that the runs agree
-MAX_ALLOWANCE = 0.7  # Beyond this, unrelated values would agree.
 SHOWN_ELEMENTS = 8
 
 
-def compare_in_worker(announce: Callable[[Phase, str], None], folders: list[Path]) -> Comparison:
-    return compare(*folders)
-
-
-def compare(old_folder: Path, new_folder: Path) -> Comparison:
-    matching = Matching(CapturedRun(old_folder), CapturedRun(new_folder))
-    lasting = _lasting(matching)
-    old, new = _summary(matching, matching.old), _summary(matching, matching.new)
-    divergence = None
-    if first := next((pair for pair in matching.pairs if pair in lasting), None):
-        first, divergence = _located(matching, first)
-        conclusion, reason = _doubt_about(matching, first, divergence) or ("diverge", "")
-    else:
-        conclusion, reason = _gap_in(matching, old, new) or ("agree", "")
-    shown = dict.fromkeys([*matching.pairs, first] if first else matching.pairs)
-    points = (
-        Point(
-            old=pair.old.step.entry.id,
-            new=pair.new.step.entry.id,
-            error=pair.error,
-            allowed=pair.allowed,
-            state=_state(pair, pair in lasting or pair is first),
-        )
-        for pair in sorted(shown, key=lambda each: each.new.index)
-    )
-    return Comparison(
-        conclusion=conclusion,
-        reason=reason,
-        divergence=divergence if conclusion == "diverge" else None,
-        old=old,
-        new=new,
-        pairs=tuple(points),
-    )
-
-
-def _state(pair: Pair, is_lasting: bool) -> PairState:
-    if is_lasting:
-        return "wrong"
-    if pair.is_wrong:
-        return "recovers"
-    return "agrees" if pair.agrees else "rearranged"
-
-
-def _next_pairs(matching: Matching, pair: Pair) -> set[Pair]:
+def _next_pairs(matching: Matching, pair: OutputPair) -> set[OutputPair]:
     """The nearest pairs that are computed from this one in the new run, or else in the old."""
-    found: set[Pair] = set()
+    found: set[OutputPair] = set()
     for outputs in ({pair.new}, {pair.old}):
         for _ in range(MAX_DEPTH):
             steps = {step for each in outputs for step in each.consumers}
@@ -92,10 +39,10 @@ def _next_pairs(matching: Matching, pair: Pair) -> set[Pair]:
     return found
 
 
-def _lasting(matching: Matching) -> set[Pair]:
+def lasting_pairs(matching: Matching) -> set[OutputPair]:
     """The wrong pairs from which their consumers do not recover."""
-    lasting: set[Pair] = set()
-    leads_to_lasting: set[Pair] = set()  # also through values that only lie elsewhere
+    lasting: set[OutputPair] = set()
+    leads_to_lasting: set[OutputPair] = set()  # also through values that only lie elsewhere
     for pair in reversed(matching.pairs):
         if pair.agrees:
             continue
@@ -126,17 +73,17 @@ def _lasting(matching: Matching) -> set[Pair]:
     return lasting
 
 
-def _shows_more_error(pair: Pair) -> bool:
+def _shows_more_error(pair: OutputPair) -> bool:
     return pair.is_wrong or pair.error > max(pair.allowed / 3, 2 * pair.inherited)
 
 
-def _pairs_of(matching: Matching, outputs: set[Output], before: Pair) -> list[Pair]:
+def _pairs_of(matching: Matching, outputs: set[StepOutput], before: OutputPair) -> list[OutputPair]:
     found = filter(None, map(matching.pair_of, outputs))
     earlier = (each for each in found if each.new.index < before.new.index)
     return sorted(earlier, key=lambda each: each.new.index)
 
 
-def _is_same_work(pair: Pair) -> bool:
+def _is_same_work(pair: OutputPair) -> bool:
     old, new = pair.old.step.record, pair.new.step.record
     assert old and new
     # Only the members count, since addresses and padding differ from run to run.
@@ -145,7 +92,7 @@ def _is_same_work(pair: Pair) -> bool:
     return is_same_call and has_same_shader(pair.old.step, pair.new.step)
 
 
-def _located(matching: Matching, pair: Pair) -> tuple[Pair, Divergence]:
+def located(matching: Matching, pair: OutputPair) -> tuple[OutputPair, Divergence]:
     """The pair at which a lasting difference begins."""
     pair = _origin(matching, pair)
     divergence = _described(matching, pair)
@@ -154,11 +101,11 @@ def _located(matching: Matching, pair: Pair) -> tuple[Pair, Divergence]:
     if cause.kind == "input" and cause.is_proven:
         for earlier in _pairs_of(matching, pair.new.step.producers, before=pair):
             if not earlier.agrees:
-                return _located(matching, earlier)
+                return located(matching, earlier)
     return pair, divergence
 
 
-def _origin(matching: Matching, pair: Pair) -> Pair:
+def _origin(matching: Matching, pair: OutputPair) -> OutputPair:
     """Goes back from a dispatch that did what it always does, to one that gave it wrong input."""
     while _is_same_work(pair) or pair.placement != "same":
         if not (earlier := next(_suspects(matching, pair), None)):
@@ -167,7 +114,7 @@ def _origin(matching: Matching, pair: Pair) -> Pair:
     return pair
 
 
-def _suspects(matching: Matching, pair: Pair) -> Iterator[Pair]:
+def _suspects(matching: Matching, pair: OutputPair) -> Iterator[OutputPair]:
     has_moved = any(displacement(*ports) for ports in ports_in_common(pair))
     for old, new in ports_in_common(pair):
         unpaired = [each for each in new.producers if not matching.pair_of(each)]
@@ -189,7 +136,7 @@ def _share_memory(first: Port, second: Port) -> bool:
     return bool(first.span and second.span and first.span.allocation == second.span.allocation)
 
 
-def _described(matching: Matching, pair: Pair) -> Divergence:
+def _described(matching: Matching, pair: OutputPair) -> Divergence:
     old, new = matching.values_of(pair.old, pair.new)
     alignment = aligned(old, new)
     errors, error = element_errors(alignment.old, alignment.new, old.is_float and new.is_float)
@@ -232,114 +179,11 @@ def _described(matching: Matching, pair: Pair) -> Divergence:
         wrong=int(is_wrong.sum()),
         pattern=tuple(pattern),
         first_wrong=tuple(first_wrong),
-        unpaired_in_old=_ids(matching.unpaired_ancestors(pair.old.step)),
-        unpaired_in_new=_ids(matching.unpaired_ancestors(pair.new.step)),
+        unpaired_in_old=dispatch_ids(matching.unpaired_ancestors(pair.old.step)),
+        unpaired_in_new=dispatch_ids(matching.unpaired_ancestors(pair.new.step)),
     )
 
 
-def _ids(outputs: set[Output]) -> tuple[str, ...]:
+def dispatch_ids(outputs: set[StepOutput]) -> tuple[str, ...]:
     steps = sorted({output.step for output in outputs}, key=lambda step: step.index)
     return tuple(step.entry.id for step in steps)
-
-
-def _doubt_about(
-    matching: Matching, pair: Pair, found: Divergence
-) -> tuple[Conclusion, str] | None:
-    """Why the first lasting difference may be nobody's fault."""
-    earlier = [each for each in matching.pairs if each.new.step.index < pair.new.step.index]
-    has_agreed = any(each.new.count and not each.is_wrong for each in earlier)
-    uploads = [each for each in found.differences if each.kind == "upload"]
-    cause = found.differences[0]
-    if uploads and (cause.kind == "upload" or not cause.is_proven):
-        where = f"{found.new}: {uploads[0].what}, is {uploads[0].new} and not {uploads[0].old}"
-        if not has_agreed:
-            return "different-inputs", (
-                f"The runs were given different inputs. They differ at {where}. "
-                "Record both with the same data and the same seed."
-            )
-        if not pair.new.step.producers and any(each.error for each in earlier):
-            return "different-inputs", (
-                f"The runs agree within rounding until the host gives them different inputs, at "
-                f"{where}. The host may have chosen those from earlier results, as a sampler does."
-            )
-    shared = matching.sources(pair.old.step) & matching.sources(pair.new.step)
-    if pair.new.step.inputs and not (has_agreed or shared or cause.is_proven):
-        return "different-inputs", (
-            f"The runs have no input in common at {found.new}, and no result before it agrees. "
-            "Record both with the same data and the same seed."
-        )
-    if flipped := matching.flipped & matching.unpaired_ancestors(pair.new.step):
-        return "undecided", (
-            f"The runs agree within rounding until {_ids(flipped)[0]}, whose integer results "
-            "differ. Rounding may have decided those, as in a sort, so what follows cannot be "
-            "compared."
-        )
-    return None
-
-
-def _gap_in(matching: Matching, old: RunSummary, new: RunSummary) -> tuple[Conclusion, str] | None:
-    """Why the runs cannot be said to agree, although nothing shows that they part."""
-    for name, summary, run in (("old", old, matching.old), ("new", new, matching.new)):
-        if summary.recorded < summary.dispatches or not run.index.ending:
-            return "too-little-in-common", (
-                f"The {name} capture is incomplete: it has the contents of {summary.recorded:,} of "
-                f"{summary.dispatches:,} dispatches. Record every dispatch, with a --max-size "
-                "that holds them all."
-            )
-    for name, summary, run in (("old", old, matching.old), ("new", new, matching.new)):
-        if not summary.matched or summary.covered < ENOUGH_COVERED * summary.dispatches:
-            return "too-little-in-common", (
-                f"Only {summary.covered:,} of the {name} run's {summary.dispatches:,} dispatches "
-                "could be compared with the other run. The two may do different work."
-            )
-        last = next((output.step for output in reversed(run.outputs) if output.count), None)
-        if last and last not in _covered(matching, run):
-            return "too-little-in-common", (
-                f"The {name} run's last result, that of {last.entry.id}, has no counterpart."
-            )
-    if vague := next((pair for pair in matching.pairs if pair.allowed > MAX_ALLOWANCE), None):
-        return "undecided", (
-            f"The runs drift apart with no jump. From {vague.new.step.entry.id} on they are too "
-            "far apart for a fault to show."
-        )
-    return None
-
-
-def _covered(matching: Matching, run: CapturedRun) -> set[Step]:
-    """The steps that were compared, directly or through what is computed from them."""
-    covered: set[Step] = set()
-    for step in reversed(run.steps):
-        changed = [output for output in step.outputs if output.count]
-        is_judged = not changed or any(
-            matching.pair_of(output)
-            or not covered.isdisjoint(output.consumers)
-            or (not output.consumers and _repeats_a_pair(matching, output))
-            for output in changed
-        )
-        if step.record and is_judged:
-            covered.add(step)
-    return covered
-
-
-def _repeats_a_pair(matching: Matching, output: Output) -> bool:
-    """Whether it only converts or repacks a result that has a counterpart."""
-    for producer in output.step.producers:
-        if pair := matching.pair_of(producer):
-            ends = (pair.old, output) if producer is pair.new else (output, pair.new)
-            if not matching.compared(*ends).is_wrong:
-                return True
-    return False
-
-
-def _summary(matching: Matching, run: CapturedRun) -> RunSummary:
-    records = [step.record for step in run.steps if step.record]
-    ending = run.index.ending
-    return RunSummary(
-        folder=str(run.folder),
-        program=run.index.header.program,
-        device=run.store.read_as(records[0].device, Device).info.name if records else "",
-        dispatches=max(len(run.steps), ending.submitted if ending else 0),
-        recorded=len(records),
-        matched=sum(any(map(matching.pair_of, step.outputs)) for step in run.steps),
-        covered=len(_covered(matching, run)),
-    )

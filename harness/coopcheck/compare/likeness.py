@@ -5,7 +5,7 @@ name and one size add to it, and anything that has to be skipped takes a little 
 """
 
 from coopcheck.compare.pairs import MAX_DEPTH, Pairing, uploads_among
-from coopcheck.compare.steps import Output
+from coopcheck.compare.steps import StepOutput
 
 SAME_NAME = 0.9
 SAME_SIZE = 0.3
@@ -14,7 +14,7 @@ SKIPS_A_NAMESAKE = 0.6  # In a chain of one shader's dispatches, each has its ow
 NEAR = 2  # outputs from where the counterpart is expected
 
 
-def likeness(pairing: Pairing, old: Output, new: Output, expected: int) -> float:
+def likeness(pairing: Pairing, old: StepOutput, new: StepOutput, expected: int) -> float:
     """0 if they cannot be counterparts. `expected` is the index that the old one should have."""
     has_one_name = old.step.name == new.step.name
     if has_one_name and old.port.key != new.port.key:
@@ -38,7 +38,7 @@ def likeness(pairing: Pairing, old: Output, new: Output, expected: int) -> float
     return score + OTHER_NAME - 0.01 * len(pairing.unpaired_ancestors(old.step)) - 1e-4 * distance
 
 
-def leads_to_counterpart(pairing: Pairing, old: Output, new: Output, expected: int) -> bool:
+def leads_to_counterpart(pairing: Pairing, old: StepOutput, new: StepOutput, expected: int) -> bool:
     """Whether `new` only leads to the counterpart of `old`, which fuses several steps."""
     if old.step.name == new.step.name:
         return False
@@ -55,7 +55,7 @@ def leads_to_counterpart(pairing: Pairing, old: Output, new: Output, expected: i
     return any(likeness(pairing, old, each, expected) >= needed for each in ours)
 
 
-def _shared_sources(pairing: Pairing, old: Output, new: Output) -> float:
+def _shared_sources(pairing: Pairing, old: StepOutput, new: StepOutput) -> float:
     theirs, ours = pairing.sources(old.step), pairing.sources(new.step)
     both, either = ours & theirs, ours | theirs
     # Positions and masks go to every layer of a model, and single out none.
@@ -68,6 +68,6 @@ def _shared_sources(pairing: Pairing, old: Output, new: Output) -> float:
     return 0 if is_far or (skipped and share < 0.5) else share
 
 
-def _skipped_namesakes(pairing: Pairing, output: Output) -> int:
+def _skipped_namesakes(pairing: Pairing, output: StepOutput) -> int:
     ancestors = pairing.unpaired_ancestors(output.step)
     return sum(each.step.name == output.step.name for each in ancestors)

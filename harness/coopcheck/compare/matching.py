@@ -16,8 +16,8 @@ import numpy as np
 
 from coopcheck.base.components import COMPONENTS, Array
 from coopcheck.compare.likeness import leads_to_counterpart, likeness
-from coopcheck.compare.pairs import Pair, Pairing, uploads_among
-from coopcheck.compare.steps import CapturedRun, Output, Step
+from coopcheck.compare.pairs import OutputPair, Pairing, uploads_among
+from coopcheck.compare.steps import CapturedRun, RunStep, StepOutput
 from coopcheck.compare.values import Values, closest, ordinary_error
 
 # The rounding that may part two shaders on equal inputs, as an overall error.
@@ -33,7 +33,7 @@ GRAPH_WINDOW = 64
 VALUE_WEIGHT = 0.25  # of similar values, beside the graph's evidence, which is up to about 2
 
 
-def has_same_shader(old: Step, new: Step) -> bool:
+def has_same_shader(old: RunStep, new: RunStep) -> bool:
     assert old.record and new.record
     return (old.record.spirv, old.record.pipeline) == (new.record.spirv, new.record.pipeline)
 
@@ -42,10 +42,10 @@ class Matching(Pairing):
     def __init__(self, old: CapturedRun, new: CapturedRun) -> None:
         super().__init__()
         self.old, self.new = old, new
-        self._drift: dict[Output, float] = {}  # of the new run's outputs
+        self._drift: dict[StepOutput, float] = {}  # of the new run's outputs
         self._largest_drift = 0.0
         # Integers that differ, and that rounding in their inputs may have decided.
-        self.flipped: set[Output] = set()
+        self.flipped: set[StepOutput] = set()
         self._pair_by_value()
         expected = 0
         for output in new.outputs:
@@ -53,11 +53,11 @@ class Matching(Pairing):
                 expected = pair.old.index + 1
 
     @property
-    def pairs(self) -> list[Pair]:
+    def pairs(self) -> list[OutputPair]:
         """In the order of the new run."""
         return [self._pairs[output] for output in self.new.outputs if output in self._pairs]
 
-    def values_of(self, old: Output, new: Output) -> tuple[Values, Values]:
+    def values_of(self, old: StepOutput, new: StepOutput) -> tuple[Values, Values]:
         # The type of a binding in which nothing changed could not be guessed from its values.
         old_scalar = old.scalar if old.count else new.scalar
         new_scalar = new.scalar if new.count else old.scalar
@@ -65,19 +65,19 @@ class Matching(Pairing):
             old_scalar = new_scalar = old_scalar if old.is_float else new_scalar
         return self.old.values_of(old.port, old_scalar), self.new.values_of(new.port, new_scalar)
 
-    def compared(self, old: Output, new: Output) -> Pair:
+    def compared(self, old: StepOutput, new: StepOutput) -> OutputPair:
         """Judges any two outputs, without making them counterparts."""
         return self._judged(self._measured(old, new, 0), self._drift.get(new, 0))
 
-    def _measured(self, old: Output, new: Output, enough: float) -> Pair:
+    def _measured(self, old: StepOutput, new: StepOutput, enough: float) -> OutputPair:
         if (old.first, old.count) == (new.first, new.count):
             if old.digest == new.digest:
-                return Pair(old, new, 0.0, "same", enough)
+                return OutputPair(old, new, 0.0, "same", enough)
             if old.is_dense and new.is_dense and old.is_float and new.is_float:
                 error = ordinary_error(self.old.extent_of(old), self.new.extent_of(new))
                 if error is not None and error <= enough:
-                    return Pair(old, new, error, "same", enough)
-        return Pair(old, new, *closest(*self.values_of(old, new), enough), enough)
+                    return OutputPair(old, new, error, "same", enough)
+        return OutputPair(old, new, *closest(*self.values_of(old, new), enough), enough)
 
     # By value.
 
@@ -111,7 +111,7 @@ class Matching(Pairing):
 
     # By the graph.
 
-    def _settle(self, new: Output, expected: int) -> Pair | None:
+    def _settle(self, new: StepOutput, expected: int) -> OutputPair | None:
         """Keeps the output's pair if its values agree, and otherwise pairs it by the graph."""
         inherited = max((self._drift.get(each, 0) for each in new.step.producers), default=0)
         if pair := self.pair_of(new):
@@ -134,7 +134,7 @@ class Matching(Pairing):
         self._largest_drift = max(self._largest_drift, self._drift[new])
         return pair
 
-    def _judged(self, pair: Pair, inherited: float) -> Pair:
+    def _judged(self, pair: OutputPair, inherited: float) -> OutputPair:
         old, new = pair.old, pair.new
         if not pair.error:
             pair.allowed, pair.inherited = _rounding(old, new, set()), inherited
@@ -150,12 +150,12 @@ class Matching(Pairing):
         pair.allowed, pair.inherited = allowed, inherited
         return pair
 
-    def _counterpart(self, new: Output, expected: int, inherited: float) -> Pair | None:
+    def _counterpart(self, new: StepOutput, expected: int, inherited: float) -> OutputPair | None:
         scored = []
         for old in self.old.outputs[max(0, expected - GRAPH_WINDOW) : expected + GRAPH_WINDOW]:
             if self._is_free(old, new) and (score := likeness(self, old, new, expected)):
                 scored.append((score, old))
-        best: tuple[float, Pair] | None = None
+        best: tuple[float, OutputPair] | None = None
         for score, old in sorted(scored, key=lambda each: -each[0])[:3]:
             if best and best[0] > score + VALUE_WEIGHT:
                 break
@@ -169,7 +169,7 @@ class Matching(Pairing):
             self.dissolve(loose)
         return best[1] if best else None
 
-    def _is_free(self, old: Output, new: Output) -> bool:
+    def _is_free(self, old: StepOutput, new: StepOutput) -> bool:
         """A later output's claim by value gives way only if it is loose, and of another shader."""
         if not (pair := self._pairs.get(old)):
             return True
@@ -177,7 +177,7 @@ class Matching(Pairing):
         return pair.new.index > new.index and is_loose and not pair.has_one_name
 
 
-def _may_differ_anyhow(pair: Pair) -> bool:
+def _may_differ_anyhow(pair: OutputPair) -> bool:
     """Integers are only equal or not, so that sometimes only their consumers can judge them.
 
     Rounding in their inputs may change them, and two shaders may quantize a block differently.
@@ -188,7 +188,7 @@ def _may_differ_anyhow(pair: Pair) -> bool:
 
 
 def _similar(
-    new: Output, expected: int, heads: Array, quantiles: Array, counts: Array
+    new: StepOutput, expected: int, heads: Array, quantiles: Array, counts: Array
 ) -> list[int]:
     """The old outputs whose sketches are nearest to this one's."""
     first = max(0, expected - VALUE_WINDOW)
@@ -208,14 +208,14 @@ def _similar(
     return found
 
 
-def _rank(pair: Pair, expected: int) -> tuple[bool, float, bool, int]:
+def _rank(pair: OutputPair, expected: int) -> tuple[bool, float, bool, int]:
     """Lower is better. A copy has nearly its source's values, so names and order break ties."""
     error = pair.error * (1 if pair.has_one_name else 2)
     distance = abs(pair.old.index - expected)
     return pair.placement == "permuted", error, not pair.has_one_name, distance
 
 
-def _rounding(old: Output, new: Output, between: set[Output]) -> float:
+def _rounding(old: StepOutput, new: StepOutput, between: set[StepOutput]) -> float:
     """The error that the two may add themselves, with the unpaired steps that lead to them."""
     if not (old.is_float or new.is_float):
         return 0

@@ -3,22 +3,22 @@
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
 
-from coopcheck.compare.steps import Output, Step
-from coopcheck.compare.values import Placement
+from coopcheck.compare.steps import RunStep, StepOutput
+from coopcheck.compare.values import Rearrangement
 
 MAX_DEPTH = 4  # of steps without a counterpart that are looked through
 MAX_BREADTH = 8
 
 Upload = tuple[str, int, int]  # the contents of a port that no dispatch produced
-Source = Output | Upload  # An output that has a counterpart is named by the old run's.
+Provenance = StepOutput | Upload  # An output that has a counterpart is named by the old run's.
 
 
 @dataclass(eq=False)
-class Pair:
-    old: Output
-    new: Output
+class OutputPair:
+    old: StepOutput
+    new: StepOutput
     error: float
-    placement: Placement
+    placement: Rearrangement
     allowed: float
     inherited: float = 0  # the error of what it was computed from
 
@@ -39,20 +39,20 @@ class Pairing:
     """An output has at most one counterpart."""
 
     def __init__(self) -> None:
-        self._pairs: dict[Output, Pair] = {}  # by both of its outputs
+        self._pairs: dict[StepOutput, OutputPair] = {}  # by both of its outputs
 
-    def pair_of(self, output: Output) -> Pair | None:
+    def pair_of(self, output: StepOutput) -> OutputPair | None:
         return self._pairs.get(output)
 
-    def keep(self, pair: Pair) -> None:
+    def keep(self, pair: OutputPair) -> None:
         self._pairs[pair.old] = self._pairs[pair.new] = pair
 
-    def dissolve(self, pair: Pair) -> None:
+    def dissolve(self, pair: OutputPair) -> None:
         del self._pairs[pair.old], self._pairs[pair.new]
 
-    def unpaired_ancestors(self, step: Step, depth: int = MAX_DEPTH) -> set[Output]:
+    def unpaired_ancestors(self, step: RunStep, depth: int = MAX_DEPTH) -> set[StepOutput]:
         """What lies between a step and the nearest outputs that have counterparts."""
-        found: set[Output] = set()
+        found: set[StepOutput] = set()
         steps = {step}
         for _ in range(depth):
             more = {o for each in steps for o in each.producers if o not in self._pairs} - found
@@ -60,9 +60,9 @@ class Pairing:
             steps = {output.step for output in more}
         return found
 
-    def sources(self, step: Step) -> set[Source]:
+    def sources(self, step: RunStep) -> set[Provenance]:
         """What a step is computed from, in terms that are the same for both runs."""
-        found: set[Source] = set()
+        found: set[Provenance] = set()
         for each in {step, *(output.step for output in self.unpaired_ancestors(step))}:
             for port in each.inputs:
                 found.update(self._pairs[o].old for o in port.producers if o in self._pairs)
@@ -71,8 +71,8 @@ class Pairing:
         return found
 
     def unpaired_descendants(
-        self, output: Output, stops: Set[str] = frozenset()
-    ) -> Iterator[Output]:
+        self, output: StepOutput, stops: Set[str] = frozenset()
+    ) -> Iterator[StepOutput]:
         """The search does not enter shaders whose names are among `stops`."""
         outputs = [output]
         for _ in range(MAX_DEPTH):
@@ -84,5 +84,5 @@ class Pairing:
             yield from outputs
 
 
-def uploads_among(sources: set[Source]) -> set[Upload]:
-    return {source for source in sources if not isinstance(source, Output)}
+def uploads_among(sources: set[Provenance]) -> set[Upload]:
+    return {source for source in sources if not isinstance(source, StepOutput)}

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from coopcheck.base.components import Array
-from coopcheck.compare.values import Alignment, Placement, Values
+from coopcheck.compare.values import Alignment, Rearrangement, Values
 
 
 def described(
-    alignment: Alignment, is_wrong: Array, new: Values, placement: Placement
+    alignment: Alignment, is_wrong: Array, new: Values, placement: Rearrangement
 ) -> Iterator[str]:
     """Whole sentences. At least one element is wrong."""
     indices = alignment.indices[is_wrong]

@@ -9,10 +9,10 @@ from coopcheck.base.components import Array
 from coopcheck.base.errors import SourceError
 from coopcheck.capture.assemble import assemble
 from coopcheck.compare.comparison import Difference
-from coopcheck.compare.differences import Candidate, candidates, candidates_of_part
+from coopcheck.compare.differences import SuspectedCause, candidates, candidates_of_part
 from coopcheck.compare.matching import FULL_PRECISION, NARROW_PRECISION, Matching
-from coopcheck.compare.pairs import Pair
-from coopcheck.compare.steps import CapturedRun, Port, Step, whole
+from coopcheck.compare.pairs import OutputPair
+from coopcheck.compare.steps import CapturedRun, Port, RunStep, whole
 from coopcheck.compare.values import Alignment, as_float64, element_errors
 from coopcheck.engines.engine import RefusalError
 from coopcheck.engines.interpreter.engine import Interpreter
@@ -25,7 +25,7 @@ SOUGHT = 8  # wrong elements whose workgroups a replay must run, if it cannot ru
 
 
 def explained(
-    matching: Matching, pair: Pair, alignment: Alignment, is_wrong: Array
+    matching: Matching, pair: OutputPair, alignment: Alignment, is_wrong: Array
 ) -> list[Difference]:
     """What differs between the pair's dispatches, with the likeliest cause first."""
     old, old_device = _dispatch_of(matching.old, pair.old.step)
@@ -46,8 +46,8 @@ def explained(
 
 
 def explained_by_producer(
-    matching: Matching, pair: Pair, alignment: Alignment, is_wrong: Array
-) -> tuple[Step, Difference] | None:
+    matching: Matching, pair: OutputPair, alignment: Alignment, is_wrong: Array
+) -> tuple[RunStep, Difference] | None:
     """Seeks the cause in a dispatch that feeds the new one, and that the old run has fused away.
 
     There are no old values for it. So it is replayed with an edit, and then so is its consumer.
@@ -95,13 +95,13 @@ def _distance(written: Port, read: Port) -> int | None:
     return distance if -written.size < distance < read.size else None
 
 
-def _dispatch_of(run: CapturedRun, step: Step) -> tuple[Dispatch, DeviceInfo]:
+def _dispatch_of(run: CapturedRun, step: RunStep) -> tuple[Dispatch, DeviceInfo]:
     assert step.entry.record
     dispatch, recording = assemble(run.store, step.entry.record, step.name)
     return dispatch, recording.device
 
 
-def _tried(found: list[Candidate], replay: "_Replay", new: Dispatch) -> Iterator[Difference]:
+def _tried(found: list[SuspectedCause], replay: "_Replay", new: Dispatch) -> Iterator[Difference]:
     is_explained = False
     for number, (difference, edit, is_guess) in enumerate(found):
         is_proven = None
@@ -116,7 +116,12 @@ def _tried(found: list[Candidate], replay: "_Replay", new: Dispatch) -> Iterator
 
 class _Replay:
     def __init__(
-        self, matching: Matching, pair: Pair, alignment: Alignment, is_wrong: Array, subgroup: int
+        self,
+        matching: Matching,
+        pair: OutputPair,
+        alignment: Alignment,
+        is_wrong: Array,
+        subgroup: int,
     ) -> None:
         self._port, self._alignment, self._subgroup_size = pair.new.port, alignment, subgroup
         values = matching.values_of(pair.old, pair.new)[1]

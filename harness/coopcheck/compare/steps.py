@@ -41,7 +41,7 @@ TYPE_SAMPLE_BYTES = 1 << 16
 class Port:
     """One binding of a dispatch, or one buffer that it reaches by its address."""
 
-    step: "Step" = field(repr=False)
+    step: "RunStep" = field(repr=False)
     key: tuple[int, int, int]  # the set, the binding and the element; the set is -1 for an address
     name: str
     buffer: int
@@ -49,7 +49,9 @@ class Port:
     size: int
     use: BindingUse
     span: Span | None = None  # where it lies, if the capture says
-    producers: set["Output"] = field(default_factory=set)  # the dispatches whose results it holds
+    producers: set["StepOutput"] = field(
+        default_factory=set
+    )  # the dispatches whose results it holds
 
     @property
     def contents(self) -> tuple[str, int, int]:
@@ -59,7 +61,7 @@ class Port:
 
 
 @dataclass(eq=False)
-class Output:
+class StepOutput:
     """What a dispatch left in a binding that it may store to. It may have changed nothing."""
 
     port: Port
@@ -73,10 +75,10 @@ class Output:
     digest: str  # of those
     head: Array
     quantiles: Array
-    consumers: list["Step"] = field(default_factory=list, repr=False)
+    consumers: list["RunStep"] = field(default_factory=list, repr=False)
 
     @property
-    def step(self) -> "Step":
+    def step(self) -> "RunStep":
         return self.port.step
 
     @property
@@ -89,13 +91,13 @@ class Output:
 
 
 @dataclass(eq=False)
-class Step:
+class RunStep:
     entry: IndexEntry
     index: int
     record: Record | None = field(default=None, repr=False)  # None if it has no contents to compare
     shader: ShaderInterface = field(default_factory=ShaderInterface, repr=False)
     ports: list[Port] = field(default_factory=list, repr=False)
-    outputs: list[Output] = field(default_factory=list, repr=False)
+    outputs: list[StepOutput] = field(default_factory=list, repr=False)
 
     @property
     def name(self) -> str:
@@ -106,7 +108,7 @@ class Step:
         return [port for port in self.ports if port.use.is_read]
 
     @property
-    def producers(self) -> set[Output]:
+    def producers(self) -> set[StepOutput]:
         return {output for port in self.inputs for output in port.producers}
 
 
@@ -115,8 +117,8 @@ class CapturedRun:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.store, self.index = folder, Store(folder), read_index(folder)
-        self.steps: list[Step] = []
-        self.outputs: list[Output] = []
+        self.steps: list[RunStep] = []
+        self.outputs: list[StepOutput] = []
         self._cache: OrderedDict[str, Array] = OrderedDict()
         self._cached_bytes = 0
         self._interfaces: dict[str, ShaderInterface] = {}
@@ -153,13 +155,13 @@ class CapturedRun:
         changed = np.flatnonzero(before != after)
         return Values(after.view(component.dtype), changed, component.is_float)
 
-    def extent_of(self, output: Output) -> Array:
+    def extent_of(self, output: StepOutput) -> Array:
         """The elements from the first that changed to the last."""
         elements = whole(self.bytes_of(output.port, is_after=True), COMPONENTS[output.scalar].dtype)
         return elements[output.first : output.first + output.count]
 
-    def _step(self, entry: IndexEntry) -> Step:
-        step = Step(entry, len(self.steps))
+    def _step(self, entry: IndexEntry) -> RunStep:
+        step = RunStep(entry, len(self.steps))
         if not entry.record or not (record := read_record(self.store, entry.record)).is_finished:
             return step
         if record.spirv not in self._interfaces:
@@ -182,7 +184,7 @@ class CapturedRun:
                     self.outputs.append(output)
         return step
 
-    def _output(self, port: Port) -> Output:
+    def _output(self, port: Port) -> StepOutput:
         assert port.step.record
         before, after = self.bytes_of(port), self.bytes_of(port, is_after=True)
         # One range may be bound once for each type that the shader could be set to store.
@@ -203,7 +205,7 @@ class CapturedRun:
         buffer = port.step.record.buffers[port.buffer]
         digest = buffer.after if elements.nbytes == buffer.size else None
         head, quantiles = sketch(elements, is_changed[extent])
-        return Output(
+        return StepOutput(
             port=port,
             index=len(self.outputs),
             scalar=scalar,
@@ -231,7 +233,7 @@ class CapturedRun:
 
     def _link_by_contents(self) -> None:
         """This also follows a result that the host reads and gives back unchanged."""
-        by_contents: dict[str, list[Output]] = {}
+        by_contents: dict[str, list[StepOutput]] = {}
         for step in self.steps:
             for port in step.inputs:
                 if not port.producers:
@@ -258,7 +260,7 @@ def _first_changes(before: Array, after: Array) -> Array:
     return after[:0]
 
 
-def _ports(step: Step, record: Record) -> Iterator[Port]:
+def _ports(step: RunStep, record: Record) -> Iterator[Port]:
     bound = set()
     for binding in record.bindings:
         if binding.buffer == NULL:
@@ -302,10 +304,10 @@ class _Linker:
 
     def __init__(self) -> None:
         self.graph = DataFlowGraph(self._on_edge)
-        self._steps: dict[int, Step] = {}
-        self._copied: dict[Node, set[Output]] = defaultdict(set)  # what each transfer carries
+        self._steps: dict[int, RunStep] = {}
+        self._copied: dict[Node, set[StepOutput]] = defaultdict(set)  # what each transfer carries
 
-    def add_dispatch(self, command: Dispatched, step: Step) -> None:
+    def add_dispatch(self, command: Dispatched, step: RunStep) -> None:
         if not step.record or len(command.buffers) != len(step.record.buffers):
             self.graph.add(command)
             return

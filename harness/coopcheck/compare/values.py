@@ -15,7 +15,7 @@ PEAK_WEIGHT = 8
 LARGEST_ORDINARY = 1e4  # A larger value may be a mask.
 BLOCK = 1 << 15  # elements, which stay in the processor's cache
 
-Placement = Literal["same", "moved", "permuted"]
+Rearrangement = Literal["same", "moved", "permuted"]
 
 
 @dataclass(frozen=True)
@@ -175,7 +175,7 @@ def error_between(old: Values, new: Values, shift: int = 0) -> float:
     return element_errors(alignment.old, alignment.new, old.is_float and new.is_float)[1]
 
 
-def closest(old: Values, new: Values, enough: float) -> tuple[float, Placement]:
+def closest(old: Values, new: Values, enough: float) -> tuple[float, Rearrangement]:
     """The error, and where the values lie. Other placements count only if they are close enough."""
     error = error_between(old, new)
     if error <= enough or not (old.changed.size and new.changed.size):

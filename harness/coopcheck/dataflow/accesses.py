@@ -72,7 +72,7 @@ class Node:
 
 
 @dataclass(slots=True, eq=False)
-class Access:
+class MemoryAccess:
     """All the reads, or all the writes, of one type that one node makes in one allocation."""
 
     node: Node

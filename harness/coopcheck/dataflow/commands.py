@@ -16,11 +16,11 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-Number = Annotated[int, Meta(ge=0, lt=2**62)]
+Identifier = Annotated[int, Meta(ge=0, lt=2**62)]
 Offset = Annotated[int, Meta(ge=0, lt=2**44)]
 Repeats = Annotated[int, Meta(ge=1, le=2**18)]
 Unsigned = Annotated[int, Meta(ge=0)]
-Text = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f\x7f-\x9f]*\Z", max_length=400)]
+DebugName = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f\x7f-\x9f]*\Z", max_length=400)]
 
 ALL_COMMANDS = 0x10000  # VK_PIPELINE_STAGE_ALL_COMMANDS_BIT
 
@@ -33,14 +33,14 @@ class Span(Struct, frozen=True, omit_defaults=True):
     times `rows` runs of `size` bytes.
     """
 
-    allocation: Number
+    allocation: Identifier
     start: Offset
     size: Offset
     rows: Repeats = 1
     row_pitch: Offset = 0
     slices: Repeats = 1
     slice_pitch: Offset = 0
-    name: Text = ""  # the debug name of the buffer or image, if it has one
+    name: DebugName = ""  # the debug name of the buffer or image, if it has one
 
 
 class Dependency(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -62,7 +62,7 @@ class Dependency(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Signal(Struct, frozen=True, omit_defaults=True):
     """A semaphore, a fence or an event, as it is signalled or waited for."""
 
-    id: Number
+    id: Identifier
     value: Unsigned | None = None  # only of a timeline semaphore
     stages: Unsigned = ALL_COMMANDS
 
@@ -77,7 +77,7 @@ class _Command(Struct, frozen=True, omit_defaults=True, tag_field="type"):
 class Allocate(_Command, frozen=True, tag="allocate"):
     """vkAllocateMemory, or vkCreateImage."""
 
-    allocation: Number
+    allocation: Identifier
     size: Offset
     is_image: bool = False
     # Something that is not logged may write it at any time: it is imported or exported, or it is
@@ -87,13 +87,13 @@ class Allocate(_Command, frozen=True, tag="allocate"):
 
 
 class Free(_Command, frozen=True, tag="free"):
-    allocation: Number
+    allocation: Identifier
 
 
 class Map(_Command, frozen=True, tag="map"):
     """The host can write this allocation from here on. It is logged at least the first time."""
 
-    allocation: Number
+    allocation: Identifier
     # The layer filled it with a pattern before the program could write it, so that even a write
     # of zeros shows as a change. Otherwise all of it counts as written.
     is_marked: bool = False
@@ -109,7 +109,7 @@ class Changed(_Command, frozen=True, tag="changed"):
     may be rounded outwards to multiples of four bytes, and no further.
     """
 
-    allocation: Number
+    allocation: Identifier
     ranges: tuple[tuple[Offset, Offset], ...]  # the start and the end of each
 
 
@@ -123,7 +123,7 @@ class HostWait(_Command, frozen=True, tag="host-wait"):
     """The host has learnt, by waiting or by asking, that these are signalled or idle."""
 
     signals: tuple[Signal, ...] = ()  # fences, timeline semaphores and events
-    queues: tuple[Number, ...] = ()  # vkDeviceWaitIdle names all of its device's
+    queues: tuple[Identifier, ...] = ()  # vkDeviceWaitIdle names all of its device's
 
 
 # On a queue.
@@ -132,7 +132,7 @@ class HostWait(_Command, frozen=True, tag="host-wait"):
 class BatchStart(_Command, frozen=True, tag="batch"):
     """One VkSubmitInfo begins. A submission of only a fence is an empty batch."""
 
-    queue: Number
+    queue: Identifier
     waits: tuple[Signal, ...] = ()
 
 
@@ -144,7 +144,7 @@ class Barrier(_Command, frozen=True, tag="barrier"):
     """vkCmdPipelineBarrier or vkCmdWaitEvents. vkCmdWaitEvents2 gives one for each event."""
 
     dependencies: tuple[Dependency, ...]
-    events: tuple[Number, ...] = ()
+    events: tuple[Identifier, ...] = ()
 
 
 class SetEvent(_Command, frozen=True, tag="set-event"):
@@ -153,13 +153,13 @@ class SetEvent(_Command, frozen=True, tag="set-event"):
     signal: Signal
 
 
-class Transfer(_Command, frozen=True, tag="transfer"):
+class TransferCommand(_Command, frozen=True, tag="transfer"):
     """A copy, fill, update, clear, blit or resolve, or a copy of query results.
 
     If a copy has as many reads as writes, each write holds the bytes of the read in its place.
     """
 
-    name: Text  # such as vkCmdCopyBuffer
+    name: DebugName  # such as vkCmdCopyBuffer
     stage: Literal["copy", "clear", "blit", "resolve"]  # fills and updates are in "clear"
     reads: tuple[Span, ...] = ()
     writes: tuple[Span, ...] = ()
@@ -168,7 +168,7 @@ class Transfer(_Command, frozen=True, tag="transfer"):
 class Dispatched(_Command, frozen=True, tag="dispatch"):
     """Every dispatch is logged, whether or not it was recorded."""
 
-    number: Number
+    number: Identifier
     buffers: tuple[Span, ...] = ()  # where each buffer of its record lies, in the record's order
     may_write: tuple[Span, ...] | None = None  # all that it can store to; None if that is not known
     indirect: Span | None = None  # its grid
@@ -182,9 +182,9 @@ class Unfollowed(_Command, frozen=True, tag="unfollowed"):
     all that came before it.
     """
 
-    name: Text
+    name: DebugName
 
 
 HostCommand = Allocate | Free | Map | Changed | HostSignal | HostWait
-QueueCommand = BatchStart | BatchEnd | Barrier | SetEvent | Transfer | Dispatched
+QueueCommand = BatchStart | BatchEnd | Barrier | SetEvent | TransferCommand | Dispatched
 Command = HostCommand | QueueCommand | Unfollowed

@@ -19,9 +19,9 @@ from collections.abc import Callable, Iterable, Mapping
 import numpy as np
 
 from coopcheck.dataflow import commands, messages, stages
-from coopcheck.dataflow.accesses import Access, Edge, Footprint, Node, is_exact, ranges_of
+from coopcheck.dataflow.accesses import Edge, Footprint, MemoryAccess, Node, is_exact, ranges_of
 from coopcheck.dataflow.commands import Command, Span
-from coopcheck.dataflow.memory import Allocation, Memory, instructions_of
+from coopcheck.dataflow.memory import Allocation, LiveMemory, instructions_of
 from coopcheck.dataflow.messages import Conflict
 from coopcheck.dataflow.ordering import Clock, Ordering, latest
 from coopcheck.dataflow.queues import MAX_HELD, Queues
@@ -31,7 +31,9 @@ from coopcheck.model.finding import Finding
 MAX_FINDINGS = 8  # on one dispatch
 WORD = 4  # The layer compares mapped memory in units of this many bytes.
 
-Touch = tuple[Access, Ranges]  # The ranges lie in the allocation, and are tagged with instructions.
+Touch = tuple[
+    MemoryAccess, Ranges
+]  # The ranges lie in the allocation, and are tagged with instructions.
 
 
 class DataFlowGraph:
@@ -42,7 +44,7 @@ class DataFlowGraph:
 
     def __init__(self, on_edge: Callable[[Edge], None] | None = None) -> None:
         self._on_edge = on_edge
-        self._memory, self._ordering = Memory(), Ordering()
+        self._memory, self._ordering = LiveMemory(), Ordering()
         self._queues = Queues(self._ordering.has_reached)
         self._submitting: int | None = None  # the queue of the batch that is being logged
         self._batches: dict[int, int] = defaultdict(int)
@@ -131,7 +133,7 @@ class DataFlowGraph:
         # In memory that is not coherent, a write of the device's may show at any later time.
         is_coherent = allocation.mapping is not None and allocation.mapping.is_coherent
 
-        def may_be_new(access: Access) -> bool:
+        def may_be_new(access: MemoryAccess) -> bool:
             node = access.node
             if node.queue is None:
                 return False
@@ -150,16 +152,16 @@ class DataFlowGraph:
                     instruction = int(instructions_of(ranges.tags)[0])
                     self._report(messages.host_race(read, instruction, ranges), read.node)
         node = Node("the host", None, self._ordering.position, 0, None, self._last_dispatch)
-        write = Access(node, stages.HOST_WRITE, Span(command.allocation, 0, 0))
+        write = MemoryAccess(node, stages.HOST_WRITE, Span(command.allocation, 0, 0))
         allocation.writes |= self._memory.tag(write, changed)
 
     def _finish(self, clock: Clock, is_waited_for: bool) -> None:
-        def is_ending(access: Access) -> bool:
+        def is_ending(access: MemoryAccess) -> bool:
             node = access.node
             is_covered = node.position < clock.get(node.queue or 0, 0)
             return is_covered and not self._ordering.is_finished(node)
 
-        def is_pending(access: Access) -> bool:
+        def is_pending(access: MemoryAccess) -> bool:
             return not self._ordering.is_finished(access.node)
 
         in_use = {number: self._memory.allocations[number] for number in self._in_use}
@@ -227,7 +229,7 @@ class DataFlowGraph:
                 self._ordering.add_signal(queue, signal, is_event=True)
             case commands.Barrier():
                 self._run_barrier(queue, command)
-            case commands.Transfer():
+            case commands.TransferCommand():
                 self._run_transfer(queue, command)
             case commands.Dispatched():
                 self._run_dispatch(queue, command, footprint or Footprint("not recorded"))
@@ -252,12 +254,15 @@ class DataFlowGraph:
                         del self._hidden_results[key]
             if each.changes_layout and each.span and (image := self._allocation_of(each.span)):
                 node = self._new_node(queue, "a layout transition")
-                access, ranges = Access(node, stages.TRANSITION, each.span), ranges_of(each.span)
+                access, ranges = (
+                    MemoryAccess(node, stages.TRANSITION, each.span),
+                    ranges_of(each.span),
+                )
                 self._check([(access, ranges)])
                 self._ordering.start_transition(access, each)
                 image.transitions |= self._memory.tag(access, ranges)
 
-    def _run_transfer(self, queue: int, transfer: commands.Transfer) -> None:
+    def _run_transfer(self, queue: int, transfer: commands.TransferCommand) -> None:
         node = self._new_node(queue, transfer.name)
         reading = stages.TRANSFER_READS[transfer.stage]
         writing = stages.TRANSFER_WRITES[transfer.stage]
@@ -270,7 +275,7 @@ class DataFlowGraph:
             )
         carried = [(target, self._unwritten_in(source)) for source, target in node.copied]
         self._touch(
-            (Access(node, type, span), ranges_of(span))
+            (MemoryAccess(node, type, span), ranges_of(span))
             for type, spans in ((reading, transfer.reads), (writing, transfer.writes))
             for span in filter(is_exact, spans)
         )
@@ -286,7 +291,7 @@ class DataFlowGraph:
         touches: list[Touch] = []
         unwritten = {}
         if grid := command.indirect:
-            touches.append((Access(node, stages.INDIRECT_READ, grid), ranges_of(grid)))
+            touches.append((MemoryAccess(node, stages.INDIRECT_READ, grid), ranges_of(grid)))
             if len(missing := self._unwritten_in(grid)):
                 self._report(messages.unwritten_grid(node, grid, missing), node)
         for index, use in footprint.buffers.items():
@@ -296,7 +301,7 @@ class DataFlowGraph:
                 unwritten[index] = missing
             for type, ranges in ((use.read_type, use.reads), (stages.SHADER_WRITE, use.writes)):
                 if len(ranges):
-                    access = Access(node, type, span, use.name)
+                    access = MemoryAccess(node, type, span, use.name)
                     touches.append((access, ranges.shifted(span.start)))
         self._touch(touches)
         is_complete = footprint.is_complete and footprint.buffers.keys() <= spans.keys()
@@ -336,7 +341,7 @@ class DataFlowGraph:
             return
         for span in spans:
             if allocation := self._allocation_of(span):
-                ranges, access = ranges_of(span), Access(node, stages.SHADER_WRITE, span)
+                ranges, access = ranges_of(span), MemoryAccess(node, stages.SHADER_WRITE, span)
                 allocation.unwritten -= ranges
                 allocation.possible_writes |= self._memory.tag(access, ranges)
 
@@ -377,13 +382,13 @@ class DataFlowGraph:
                         reported.add(earlier.node)
                         self._report_conflict(conflict)
 
-    def _link(self, write: Access, read: Access, ranges: Ranges) -> None:
+    def _link(self, write: MemoryAccess, read: MemoryAccess, ranges: Ranges) -> None:
         write.is_read_later = True
         if self._on_edge:
             self._on_edge(Edge(write.node, read.node, read.span, ranges))
 
     def _conflict(
-        self, earlier: Access, theirs: Ranges, later: Access, ours: Ranges
+        self, earlier: MemoryAccess, theirs: Ranges, later: MemoryAccess, ours: Ranges
     ) -> Conflict | None:
         """Both hold the same bytes, tagged for the earlier and for the later access."""
         first, second = earlier.node.shader, later.node.shader

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from coopcheck.base.components import Array
-from coopcheck.dataflow.accesses import Access
+from coopcheck.dataflow.accesses import MemoryAccess
 from coopcheck.dataflow.commands import Map
 from coopcheck.dataflow.ranges import NOTHING, Ranges
 
@@ -29,16 +29,16 @@ class Allocation:
         return [self.writes, self.possible_writes, self.transitions, *self.reads.values()]
 
 
-class Memory:
+class LiveMemory:
     """The live allocations, and the accesses that their tags name."""
 
     def __init__(self) -> None:
         self.allocations: dict[int, Allocation] = {}
-        self._accesses: dict[int, Access] = {}
+        self._accesses: dict[int, MemoryAccess] = {}
         self._next_number = 0
         self._sweep_at = 256
 
-    def tag(self, access: Access, ranges: Ranges) -> Ranges:
+    def tag(self, access: MemoryAccess, ranges: Ranges) -> Ranges:
         """Takes ranges that are tagged with instructions. The caller stores the result at once."""
         if len(self._accesses) >= self._sweep_at:
             self._sweep()
@@ -46,7 +46,7 @@ class Memory:
         self._accesses[self._next_number] = access
         return ranges.tagged(instructions_of(ranges.tags) | self._next_number << INSTRUCTION_BITS)
 
-    def accesses_in(self, ranges: Ranges) -> Iterator[tuple[Access, Array]]:
+    def accesses_in(self, ranges: Ranges) -> Iterator[tuple[MemoryAccess, Array]]:
         """Each access that tags some of the ranges, the latest first, with their indices."""
         if not len(ranges):
             return
@@ -55,7 +55,7 @@ class Memory:
         for group in reversed(np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1)):
             yield self._accesses[int(numbers[group[0]])], group
 
-    def only(self, ranges: Ranges, is_kept: Callable[[Access], bool]) -> Ranges:
+    def only(self, ranges: Ranges, is_kept: Callable[[MemoryAccess], bool]) -> Ranges:
         numbers, places = np.unique(ranges.tags >> INSTRUCTION_BITS, return_inverse=True)
         kept = np.array([is_kept(self._accesses[number]) for number in numbers.tolist()], bool)
         return ranges.where(kept[places])

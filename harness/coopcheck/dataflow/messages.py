@@ -7,9 +7,9 @@ from operator import or_
 from typing import NamedTuple, TypedDict
 
 from coopcheck.dataflow import stages
-from coopcheck.dataflow.accesses import Access, Node, ranges_of
+from coopcheck.dataflow.accesses import MemoryAccess, Node, ranges_of
 from coopcheck.dataflow.commands import Barrier, Dependency, Span
-from coopcheck.dataflow.ordering import Operation, QueuedBarrier, QueuedSignal, QueuedWait
+from coopcheck.dataflow.ordering import QueuedBarrier, QueuedSignal, QueuedWait, SyncOperation
 from coopcheck.dataflow.ranges import Ranges
 from coopcheck.model.finding import Finding, Level, Moment, Related
 
@@ -20,8 +20,8 @@ MAX_MOMENTS = 6  # of those, on a timeline
 class Conflict(NamedTuple):
     """Two accesses that nothing orders. The instructions are those at the first of the bytes."""
 
-    earlier: Access
-    later: Access
+    earlier: MemoryAccess
+    later: MemoryAccess
     earlier_instruction: int
     later_instruction: int
     ranges: Ranges
@@ -35,7 +35,7 @@ def title(node: Node) -> str:
     return f"{node.name} after dispatch {node.previous_dispatch}"
 
 
-def missing_barrier(conflict: Conflict, between: Iterable[Operation]) -> Finding:
+def missing_barrier(conflict: Conflict, between: Iterable[SyncOperation]) -> Finding:
     """`between` has the synchronization operations between the two commands, the latest first."""
     earlier, later = conflict.earlier, conflict.later
     operations = list(islice(between, MAX_EXAMINED))
@@ -69,7 +69,7 @@ def missing_barrier(conflict: Conflict, between: Iterable[Operation]) -> Finding
     )
 
 
-def host_race(read: Access, instruction: int, ranges: Ranges) -> Finding:
+def host_race(read: MemoryAccess, instruction: int, ranges: Ranges) -> Finding:
     return Finding(
         rule="host-race",
         message=(
@@ -86,7 +86,7 @@ def host_race(read: Access, instruction: int, ranges: Ranges) -> Finding:
     )
 
 
-def hidden_from_host(write: Access, ranges: Ranges) -> Finding:
+def hidden_from_host(write: MemoryAccess, ranges: Ranges) -> Finding:
     """The note under vkWaitForFences: a fence does not make the device's writes visible."""
     source = write.type
     return Finding(
@@ -117,19 +117,19 @@ class _Place(TypedDict):
     instruction: int | None
 
 
-def _place(access: Access, instruction: int) -> _Place:
+def _place(access: MemoryAccess, instruction: int) -> _Place:
     if access.node.dispatch is None:
         return _Place(file=None, line=None, instruction=None)
     file, line = access.node.shader.lines.get(instruction, (access.node.name, 0))
     return _Place(file=file, line=line or None, instruction=instruction or None)
 
 
-def _moment(access: Access) -> Moment:
+def _moment(access: MemoryAccess) -> Moment:
     text = f"{title(access.node)} {_verb(access)}"
     return Moment(f"queue {access.node.queue}", text, is_involved=True)
 
 
-def _moments_between(conflict: Conflict, between: list[Operation]) -> Iterator[Moment]:
+def _moments_between(conflict: Conflict, between: list[SyncOperation]) -> Iterator[Moment]:
     earlier, later = conflict.earlier.node, conflict.later.node
     if len(between) > MAX_MOMENTS:
         yield Moment(f"queue {earlier.queue}", "further synchronization")
@@ -149,11 +149,11 @@ def _moments_between(conflict: Conflict, between: list[Operation]) -> Iterator[M
         yield Moment(f"queue {later.queue}", "no barrier")
 
 
-def _noun(access: Access) -> str:
+def _noun(access: MemoryAccess) -> str:
     return "write" if access.type.is_write else "read"
 
 
-def _verb(access: Access) -> str:
+def _verb(access: MemoryAccess) -> str:
     if access.type is stages.INDIRECT_READ:
         return "fetches as its grid"
     return f"{_noun(access)}s"
@@ -173,7 +173,7 @@ def _bytes(ranges: Ranges, span: Span, name: str) -> str:
     return f"{_extent(ranges, 0)} of {owner}"
 
 
-def _cause(conflict: Conflict, between: list[Operation]) -> str:
+def _cause(conflict: Conflict, between: list[SyncOperation]) -> str:
     earlier, later = conflict.earlier.node, conflict.later.node
     if earlier.queue != later.queue:
         waits = (o for o in between if isinstance(o, QueuedWait) and o.queue == later.queue)
@@ -229,7 +229,7 @@ def _defects(
             yield f"it covers only {_extent(covered, origin)}"
 
 
-def _remedy(earlier: Access, later: Access) -> str:
+def _remedy(earlier: MemoryAccess, later: MemoryAccess) -> str:
     first, second = earlier.type, later.type
     if earlier.node.queue != later.node.queue:
         return (

@@ -23,7 +23,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from coopcheck.dataflow import stages
-from coopcheck.dataflow.accesses import Access, Node, ranges_of
+from coopcheck.dataflow.accesses import MemoryAccess, Node, ranges_of
 from coopcheck.dataflow.commands import Barrier, Dependency, Signal
 from coopcheck.dataflow.ranges import EVERYTHING, NOTHING, Ranges
 from coopcheck.dataflow.stages import AccessType
@@ -52,7 +52,7 @@ class QueuedWait(NamedTuple):
     signalled_at: int  # the position of the signal operation that ends it
 
 
-Operation = QueuedBarrier | QueuedSignal | QueuedWait
+SyncOperation = QueuedBarrier | QueuedSignal | QueuedWait
 
 
 class _Signalled(NamedTuple):
@@ -79,9 +79,9 @@ class Ordering:
     """Is told of synchronization as the queues run it, and answers questions about accesses."""
 
     def __init__(self) -> None:
-        self._operations: list[Operation] = []
+        self._operations: list[SyncOperation] = []
         self._first = 0  # the position of the first of those
-        self._reaches: dict[Access, _Reach] = {}
+        self._reaches: dict[MemoryAccess, _Reach] = {}
         self._signalled: dict[int, list[_Signalled]] = {}
         self._timeline_values: dict[int, int] = {}
         self._waited: dict[int, Clock] = defaultdict(dict)  # what each queue has waited for
@@ -159,14 +159,14 @@ class Ordering:
             if history[-1].position <= self._first and id not in self._timeline_values:
                 del self._signalled[id]
 
-    def start_transition(self, access: Access, dependency: Dependency) -> None:
+    def start_transition(self, access: MemoryAccess, dependency: Dependency) -> None:
         """A layout transition is available at once, and visible to its barrier's second scope."""
         assert access.node.queue is not None
         reach = self._reaches[access] = _Reach(access.node.position, available=EVERYTHING)
         reach.blocked[access.node.queue] = stages.second_scope(dependency.dst_stages)
         reach.visible[access.node.queue, dependency.dst_stages, dependency.dst_access] = EVERYTHING
 
-    def unordered(self, earlier: Access, later: Access, ranges: Ranges) -> Ranges:
+    def unordered(self, earlier: MemoryAccess, later: MemoryAccess, ranges: Ranges) -> Ranges:
         """Those of the bytes on which nothing orders the two. The later one is running now."""
         if self.is_finished(earlier.node):
             return NOTHING
@@ -176,14 +176,14 @@ class Ordering:
                 break
         return ranges
 
-    def hidden_from_host(self, write: Access, ranges: Ranges) -> Ranges:
+    def hidden_from_host(self, write: MemoryAccess, ranges: Ranges) -> Ranges:
         """Those of the bytes that no barrier so far makes visible to the host."""
         reach = self._reach_of(write)
         while self._advance(write, reach):
             pass
         return ranges - _visible(reach, None, stages.HOST_READ)
 
-    def since(self, node: Node) -> Iterator[Operation]:
+    def since(self, node: Node) -> Iterator[SyncOperation]:
         """The operations after a node that is not finished, the latest first."""
         places = range(len(self._operations) - 1, node.position - self._first - 1, -1)
         return (self._operations[place] for place in places)
@@ -209,14 +209,14 @@ class Ordering:
             found = each
         return found
 
-    def _reach_of(self, access: Access) -> _Reach:
+    def _reach_of(self, access: MemoryAccess) -> _Reach:
         if access not in self._reaches:
             self._reaches[access] = _Reach(access.node.position)
             if access.node.shader.is_coherent:
                 self._reaches[access].available = EVERYTHING
         return self._reaches[access]
 
-    def _advance(self, access: Access, reach: _Reach) -> bool:
+    def _advance(self, access: MemoryAccess, reach: _Reach) -> bool:
         """Walks on past the next operation that waits for the access. False if there is none."""
         for position in range(reach.position, self.position):
             reach.position = position + 1
@@ -229,7 +229,7 @@ def latest(first: Clock, second: Clock) -> Clock:
     return first | {queue: max(at, first.get(queue, 0)) for queue, at in second.items()}
 
 
-def _apply(operation: Operation, position: int, access: Access, reach: _Reach) -> bool:
+def _apply(operation: SyncOperation, position: int, access: MemoryAccess, reach: _Reach) -> bool:
     """Returns whether the access is in the operation's first synchronization scope.
 
     `position` is that of the commands that follow the operation.
@@ -269,7 +269,9 @@ def _apply(operation: Operation, position: int, access: Access, reach: _Reach) -
             return True
 
 
-def _apply_dependencies(waiting: list[Dependency], queue: int, access: Access, to: _Reach) -> None:
+def _apply_dependencies(
+    waiting: list[Dependency], queue: int, access: MemoryAccess, to: _Reach
+) -> None:
     for each in waiting:
         to.blocked[queue] = to.blocked.get(queue, 0) | stages.second_scope(each.dst_stages)
     if not access.type.is_write:
@@ -288,7 +290,7 @@ def _apply_dependencies(waiting: list[Dependency], queue: int, access: Access, t
         to.visible[scope] = _united(to.visible.get(scope, NOTHING), to.available & covered)
 
 
-def _ordered(earlier: Access, reach: _Reach, later: Access) -> Ranges:
+def _ordered(earlier: MemoryAccess, reach: _Reach, later: MemoryAccess) -> Ranges:
     """The bytes on which the operations that were walked so far order the two accesses."""
     assert later.node.queue is not None
     if later.type is stages.TRANSITION:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from html import escape
 
-from coopcheck.compare.comparison import Comparison, Point
+from coopcheck.compare.comparison import Point, RunComparison
 from coopcheck.reports import divergence_view
 from coopcheck.reports.divergence_view import percent
 
@@ -35,7 +35,7 @@ td, th { padding: .1rem .8rem; text-align: right; font-variant-numeric: tabular-
 """
 
 
-def as_html(comparison: Comparison) -> bytes:
+def as_html(comparison: RunComparison) -> bytes:
     closing = divergence_view.conclusion(comparison)
     runs = [
         divergence_view.run_line("Old", comparison.old),
@@ -67,7 +67,7 @@ def _y(error: float) -> float:
     return round(HEIGHT - 2 * MARGIN - share * (HEIGHT - 3 * MARGIN), 1)
 
 
-def _figure(comparison: Comparison) -> Iterator[str]:
+def _figure(comparison: RunComparison) -> Iterator[str]:
     if not (pairs := comparison.pairs):
         return
 

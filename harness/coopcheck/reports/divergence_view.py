@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from coopcheck.compare.comparison import Comparison, Difference, Divergence, RunSummary
+from coopcheck.compare.comparison import Difference, Divergence, RunComparison, RunSummary
 from coopcheck.reports.run_view import STYLES
 from coopcheck.reports.terminal import table
 from coopcheck.reports.wording import Sentence, counted
@@ -12,7 +12,7 @@ from coopcheck.reports.wording import Sentence, counted
 DIFFERENCES_SHOWN = 8
 
 
-def lines(comparison: Comparison) -> Iterator[str | Text]:
+def lines(comparison: RunComparison) -> Iterator[str | Text]:
     yield run_line("Old", comparison.old)
     yield run_line("New", comparison.new)
     yield from remarks(comparison)
@@ -40,7 +40,7 @@ def run_line(title: str, run: RunSummary) -> str:
     return f"{text}."
 
 
-def remarks(comparison: Comparison) -> Iterator[str]:
+def remarks(comparison: RunComparison) -> Iterator[str]:
     if recovering := [point for point in comparison.pairs if point.state == "recovers"]:
         yield (
             f"In {counted(len(recovering), 'output')} the runs differ, but what is computed from "
@@ -90,7 +90,7 @@ def element_rows(found: Divergence) -> list[list[str]]:
     return [["element", "old", "new"], *rows]
 
 
-def conclusion(comparison: Comparison) -> Sentence:
+def conclusion(comparison: RunComparison) -> Sentence:
     if found := comparison.divergence:
         text = f"The runs diverge at {found.new}, which is {found.old} in the old run."
         if any(run.recorded < run.dispatches for run in (comparison.old, comparison.new)):
