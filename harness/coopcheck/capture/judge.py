@@ -23,7 +23,7 @@ from coopcheck.model.case import Case
 from coopcheck.model.result import Result
 from coopcheck.model.verdict import Verdict
 
-BYTES_IN_HAND = 1536 << 20  # of the dispatches that workers have; they need several times as much
+BYTES_IN_HAND = 2 << 30  # of the dispatches that workers have; they need several times as much
 MOST_UNCONCLUDED = 256
 REMEMBERED_RESULTS = 1024  # for later dispatches that are identical
 FAILURES_KEPT = 3  # of each shader and verdict; the inputs of further ones may be dropped
@@ -63,7 +63,7 @@ class Judge:
         self.first_device: DeviceInfo | None = None
         self._folder, self._on_command = folder.resolve(), on_command
         self._unconcluded: dict[str, _Judgement] = {}
-        self._unconcluded_bytes = 0
+        self._new_bytes: dict[str, int] = {}  # of the same dispatches
         self._with_workers: dict[str, _Judgement] = {}
         self._recent: OrderedDict[tuple[str | None, str], _Judgement] = OrderedDict()
         self._failures: Counter[tuple[str, Verdict, bool]] = Counter()
@@ -91,13 +91,14 @@ class Judge:
     def is_behind(self) -> bool:
         """An idle judge is never behind: what it has not concluded waits for the layer."""
         is_full = len(self._unconcluded) > MOST_UNCONCLUDED
-        return not self.is_idle and (is_full or self._unconcluded_bytes > self.backlog_bytes)
+        return not self.is_idle and (is_full or sum(self._new_bytes.values()) > self.backlog_bytes)
 
     def wait_for_result(self) -> None:
         self._has_news.wait(WAIT_SECONDS)
         self._has_news.clear()
 
-    def submit(self, entry: IndexEntry, device: DeviceInfo) -> None:
+    def submit(self, entry: IndexEntry, device: DeviceInfo, new_bytes: int) -> None:
+        """`new_bytes` is what storing it has added to the folder."""
         self.submitted += 1
         self.first_device = self.first_device or device
         # A record is named by its hash, which covers the shader, its inputs and its outputs.
@@ -107,7 +108,7 @@ class Judge:
             judgement = self._with_workers[entry.id] = _Judgement()
             self.feed.put(case_of_entry(self._folder, entry), entry.size)
         self._recent[key] = self._unconcluded[entry.id] = judgement
-        self._unconcluded_bytes += entry.size
+        self._new_bytes[entry.id] = new_bytes
         if len(self._recent) > REMEMBERED_RESULTS:
             self._recent.popitem(last=False)
 
@@ -117,7 +118,8 @@ class Judge:
     def conclude(self, process: int, command: Command, entry: IndexEntry | None) -> Worth:
         """Takes every command in program order. Returns what the entry's inputs are worth."""
         result = self._unconcluded.pop(entry.id).result if entry else None
-        self._unconcluded_bytes -= entry.size if entry else 0
+        if entry:
+            del self._new_bytes[entry.id]
         if self.feed.is_cancelled:  # so that what was judged has no gap
             return Worth.KEPT
         if not (entry and result):

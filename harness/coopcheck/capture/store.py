@@ -1,8 +1,10 @@
 """The contents of a capture: each stored once, compressed, in a file that is named by its hash."""
 
 import hashlib
+import os
 import stat
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -37,12 +39,19 @@ class Store:
     def __init__(self, capture: Path) -> None:
         self.folder = capture / CONTENTS
 
+    @cached_property
+    def _is_link(self) -> bool:
+        # Only a system that has junctions needs the slower test.
+        if os.name == "nt":
+            return self.folder.resolve() != self.folder.parent.resolve() / CONTENTS
+        return self.folder.is_symlink()
+
     def path(self, digest: str) -> Path:
         return self.folder / f"{digest}.zst"
 
     def read(self, digest: str, limit: int = MAX_RECORD_BYTES) -> bytes:
         path, parts, size = self.path(digest), [], 0
-        if self.folder.resolve() != self.folder.parent.resolve() / CONTENTS:
+        if self._is_link:
             raise damaged(self.folder, "this is a link")
         try:
             with open_plain(path) as file, zstandard.ZstdDecompressor().stream_reader(file) as raw:

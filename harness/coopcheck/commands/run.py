@@ -1,4 +1,8 @@
-"""coopcheck run"""
+"""`coopcheck run` checks cases on one device, or on several drivers in turn.
+
+This file chooses the cases and follows their results. `testing.py` opens the device and writes the
+reports, the runner does the checking, and the journal lets --resume continue a run that was killed.
+"""
 
 import dataclasses
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -135,7 +139,7 @@ class RunCommand:
             check, between = _checks_for(cases)
             accept = between.accept if between else Result.plain
             for result in journal.finished(cases):
-                testing.add_pending_repeat(accept(result))
+                testing.add(accept(result))
             if self.resume:
                 message = f"Resuming with {counted(len(testing.results), 'case')} done."
                 if journal.outdated:
@@ -213,7 +217,7 @@ def _follow(
     with closing(results), progress(total, remark, len(testing.results)) as show_done:
         for result in map(accept, results):
             journal.finishing(result)
-            testing.add_pending_repeat(result)
+            testing.add(result)
             if not result.as_expected:
                 failing.add(result.id)
             show_done(len(testing.results))

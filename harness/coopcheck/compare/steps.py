@@ -20,7 +20,7 @@ from coopcheck.capture.command_log import read_commands
 from coopcheck.capture.index import read_index
 from coopcheck.capture.records import Contents, IndexEntry, Record
 from coopcheck.capture.store import Store, damaged
-from coopcheck.compare.interface import BindingUse, ShaderInterface, interface_of
+from coopcheck.compare.interface import STRUCTURE, BindingUse, ShaderInterface, interface_of
 from coopcheck.compare.values import Values, guessed_scalar, sketch
 from coopcheck.dataflow.accesses import BufferUse, Edge, Footprint, Node
 from coopcheck.dataflow.commands import Dispatched, Span
@@ -33,13 +33,15 @@ CACHE_BYTES = 384 << 20
 # An element that happens to keep its value leaves a hole in what changed. Holes up to this many
 # bytes count as written.
 MAX_HOLE = 64
+DENSE = 0.9
+TYPE_SAMPLE_BYTES = 1 << 16
 
 
 @dataclass(eq=False)
 class Port:
     """One binding of a dispatch, or one buffer that it reaches by its address."""
 
-    step: "Step" = field(repr=False)
+    step: "RunStep" = field(repr=False)
     key: tuple[int, int, int]  # the set, the binding and the element; the set is -1 for an address
     name: str
     buffer: int
@@ -47,7 +49,9 @@ class Port:
     size: int
     use: BindingUse
     span: Span | None = None  # where it lies, if the capture says
-    producers: set["Output"] = field(default_factory=set)  # the dispatches whose results it holds
+    producers: set["StepOutput"] = field(
+        default_factory=set
+    )  # the dispatches whose results it holds
 
     @property
     def contents(self) -> tuple[Contents, int, int]:
@@ -57,7 +61,7 @@ class Port:
 
 
 @dataclass(eq=False)
-class Output:
+class StepOutput:
     """What a dispatch left in a binding that it may store to. It may have changed nothing."""
 
     port: Port
@@ -65,14 +69,16 @@ class Output:
     scalar: str
     is_structure: bool  # of several types, so that it is only ever equal or not
     written: Ranges  # in the buffer
-    count: int  # the elements from the first that changed to the last
-    digest: bytes  # of those
+    first: int  # the first element that changed
+    count: int  # of the elements from that one to the last that changed
+    is_dense: bool  # nearly all of those changed
+    digest: str  # of those
     head: Array
     quantiles: Array
-    consumers: list["Step"] = field(default_factory=list, repr=False)
+    consumers: list["RunStep"] = field(default_factory=list, repr=False)
 
     @property
-    def step(self) -> "Step":
+    def step(self) -> "RunStep":
         return self.port.step
 
     @property
@@ -85,13 +91,13 @@ class Output:
 
 
 @dataclass(eq=False)
-class Step:
+class RunStep:
     entry: IndexEntry
     index: int
     record: Record | None = field(default=None, repr=False)  # None if it has no contents to compare
     shader: ShaderInterface = field(default_factory=ShaderInterface, repr=False)
     ports: list[Port] = field(default_factory=list, repr=False)
-    outputs: list[Output] = field(default_factory=list, repr=False)
+    outputs: list[StepOutput] = field(default_factory=list, repr=False)
 
     @property
     def name(self) -> str:
@@ -102,7 +108,7 @@ class Step:
         return [port for port in self.ports if port.use.is_read]
 
     @property
-    def producers(self) -> set[Output]:
+    def producers(self) -> set[StepOutput]:
         return {output for port in self.inputs for output in port.producers}
 
 
@@ -111,8 +117,8 @@ class CapturedRun:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.store, self.index = folder, Store(folder), read_index(folder)
-        self.steps: list[Step] = []
-        self.outputs: list[Output] = []
+        self.steps: list[RunStep] = []
+        self.outputs: list[StepOutput] = []
         self._cache: OrderedDict[Contents, Array] = OrderedDict()
         self._cached_bytes = 0
         self._interfaces: dict[str, ShaderInterface] = {}
@@ -149,8 +155,13 @@ class CapturedRun:
         changed = np.flatnonzero(before != after)
         return Values(after.view(component.dtype), changed, component.is_float)
 
-    def _step(self, entry: IndexEntry) -> Step:
-        step = Step(entry, len(self.steps))
+    def extent_of(self, output: StepOutput) -> Array:
+        """The elements from the first that changed to the last."""
+        elements = whole(self.bytes_of(output.port, is_after=True), COMPONENTS[output.scalar].dtype)
+        return elements[output.first : output.first + output.count]
+
+    def _step(self, entry: IndexEntry) -> RunStep:
+        step = RunStep(entry, len(self.steps))
         if not entry.record or not (record := read_record(self.store, entry.record)).is_finished:
             return step
         if record.spirv not in self._interfaces:
@@ -173,29 +184,39 @@ class CapturedRun:
                     self.outputs.append(output)
         return step
 
-    def _output(self, port: Port) -> Output:
+    def _output(self, port: Port) -> StepOutput:
+        assert port.step.record
         before, after = self.bytes_of(port), self.bytes_of(port, is_after=True)
-        differs = before != after
-        first = int(differs.argmax()) // 8 * 8
-        declared = port.use.stored_scalars
-        scalar = guessed_scalar(after[first : port.size - int(differs[::-1].argmax())], declared)
-        values, width = self.values_of(port, scalar), COMPONENTS[scalar].dtype.itemsize
-        written, changed = NOTHING, values.changed
-        if changed.size:
-            breaks = np.flatnonzero(np.diff(changed) * width > MAX_HOLE)
-            starts, ends = changed[np.append(0, breaks + 1)], changed[np.append(breaks, -1)] + 1
-            written = Ranges.of(starts * width, ends * width).shifted(port.offset)
-        extent = values.elements[changed[0] : changed[-1] + 1] if changed.size else after[:0]
-        digest = hashlib.sha256(extent.view(np.uint8).data).digest()
-        return Output(
-            port,
-            len(self.outputs),
-            scalar,
-            len(declared) > 1,
-            written,
-            extent.size,
-            digest,
-            *sketch(values),
+        # One range may be bound once for each type that the shader could be set to store.
+        place = port.buffer, port.offset, port.size
+        aliases = (p for p in port.step.ports if (p.buffer, p.offset, p.size) == place)
+        declared = {scalar for each in aliases for scalar in each.use.stored_scalars}
+        scalar = guessed_scalar(_first_changes(before, after), declared)
+        component = COMPONENTS[scalar]
+        is_changed = whole(before, component.bits) != whole(after, component.bits)
+        edges = np.flatnonzero(np.diff(is_changed, prepend=False, append=False))
+        starts, ends = edges[::2], edges[1::2]
+        extent = slice(int(starts[0]), int(ends[-1])) if edges.size else slice(0, 0)
+        elements = whole(after, component.dtype)[extent]
+
+        width = component.dtype.itemsize
+        is_hole = (starts[1:] - ends[:-1]) * width <= MAX_HOLE
+        filled = np.append(np.where(is_hole, starts[1:], ends[:-1]), ends[-1:])
+        buffer = port.step.record.buffers[port.buffer]
+        digest = buffer.after if elements.nbytes == buffer.size else None
+        head, quantiles = sketch(elements, is_changed[extent])
+        return StepOutput(
+            port=port,
+            index=len(self.outputs),
+            scalar=scalar,
+            is_structure=STRUCTURE in declared,
+            written=Ranges.of(starts * width, filled * width).shifted(port.offset),
+            first=extent.start,
+            count=elements.size,
+            is_dense=int((ends - starts).sum()) >= DENSE * elements.size,
+            digest=digest or hashlib.sha256(elements.view(np.uint8).data).hexdigest(),
+            head=head,
+            quantiles=quantiles,
         )
 
     def _link_through_graph(self) -> None:
@@ -212,7 +233,7 @@ class CapturedRun:
 
     def _link_by_contents(self) -> None:
         """This also follows a result that the host reads and gives back unchanged."""
-        by_contents: dict[Contents, list[Output]] = {}
+        by_contents: dict[Contents, list[StepOutput]] = {}
         for step in self.steps:
             for port in step.inputs:
                 if not port.producers:
@@ -230,7 +251,16 @@ def whole(data: Array, dtype: np.dtype[np.generic]) -> Array:
     return data[: data.size - data.size % dtype.itemsize].view(dtype)
 
 
-def _ports(step: Step, record: Record) -> Iterator[Port]:
+def _first_changes(before: Array, after: Array) -> Array:
+    """The bytes from the first change on, as far as is needed to tell their type."""
+    for start in range(0, after.size, TYPE_SAMPLE_BYTES):
+        part = slice(start, start + TYPE_SAMPLE_BYTES)
+        if (changed := np.flatnonzero(before[part] != after[part])).size:
+            return after[part][changed[0] // 8 * 8 : changed[-1] // 4 * 4 + 4]
+    return after[:0]
+
+
+def _ports(step: RunStep, record: Record) -> Iterator[Port]:
     bound = set()
     for binding in record.bindings:
         if binding.buffer == NULL:
@@ -274,10 +304,10 @@ class _Linker:
 
     def __init__(self) -> None:
         self.graph = DataFlowGraph(self._on_edge)
-        self._steps: dict[int, Step] = {}
-        self._copied: dict[Node, set[Output]] = defaultdict(set)  # what each transfer carries
+        self._steps: dict[int, RunStep] = {}
+        self._copied: dict[Node, set[StepOutput]] = defaultdict(set)  # what each transfer carries
 
-    def add_dispatch(self, command: Dispatched, step: Step) -> None:
+    def add_dispatch(self, command: Dispatched, step: RunStep) -> None:
         if not step.record or len(command.buffers) != len(step.record.buffers):
             self.graph.add(command)
             return

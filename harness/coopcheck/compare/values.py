@@ -1,5 +1,6 @@
 """How far apart two arrays of values are, when they may differ in type and in layout."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,8 +12,10 @@ SKETCH = 32  # values that stand for an array in the search for its counterpart
 # Rounding errors are spread out, and the largest is a few times the typical one. So a single
 # element weighs as much as the whole array would with this many times less error.
 PEAK_WEIGHT = 8
+LARGEST_ORDINARY = 1e4  # A larger value may be a mask.
+BLOCK = 1 << 15  # elements, which stay in the processor's cache
 
-Placement = Literal["same", "moved", "permuted"]
+Rearrangement = Literal["same", "moved", "permuted"]
 
 
 @dataclass(frozen=True)
@@ -34,19 +37,19 @@ class Alignment:
 
 
 def guessed_scalar(data: Array, declared: set[str]) -> str:
-    """The type of stored bytes. Programs often keep floats in buffers declared as integers."""
-    if len(declared) == 1 and (only := next(iter(declared))) in COMPONENTS:
-        if COMPONENTS[only].is_float or COMPONENTS[only].dtype.itemsize in (1, 8):
-            return only
-    elif declared:
-        return "u8"  # A block of a quantized format, or another structure.
-    else:
-        only = "u32"
-    words = data[: 1 << 16]
-    for name in ("f16", "f32") if only[1:] == "32" else ("bf16", "f16"):
-        if _looks_like(words[: len(words) // 4 * 4], name):
-            return name
-    return only
+    """The type of stored bytes, given the types through which they may have been stored.
+
+    Programs often keep floats in buffers that are declared as integers.
+    """
+    if not declared <= COMPONENTS.keys():
+        return "u8"  # A structure, such as a block of a quantized format.
+    widest = max(sorted(declared), key=lambda name: COMPONENTS[name].dtype.itemsize, default="u32")
+    width = COMPONENTS[widest].dtype.itemsize
+    if width in (1, 8) or (len(declared) == 1 and COMPONENTS[widest].is_float):
+        return widest
+    words = data[: len(data) // 4 * 4]
+    guesses = ("f16", "f32") if width == 4 else ("bf16", "f16")
+    return next((name for name in guesses if _looks_like(words, name)), widest)
 
 
 def _looks_like(data: Array, scalar: str) -> bool:
@@ -57,9 +60,17 @@ def _looks_like(data: Array, scalar: str) -> bool:
         return False
     if scalar == "f16" and np.count_nonzero(values[::2]) < 0.8 * np.count_nonzero(values[1::2]):
         return False  # The low halves of round numbers in f32.
+    if scalar == "f16" and _spread(values[::2]) > 2 * _spread(values[1::2]) + 4:
+        return False  # The low halves of other numbers in f32.
     low, middle, high = np.quantile(np.log2(finite), [0.1, 0.5, 0.9])
     smallest, widest = (-40, 40) if scalar == "f32" else (-13, 11)
     return bool(smallest < middle < -smallest and high - low < widest)
+
+
+def _spread(values: Array) -> float:
+    """How many powers of two the magnitudes span."""
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    return float(np.log2(sizes.max() / np.quantile(sizes, 0.1))) if sizes.size else 0
 
 
 def as_float64(elements: Array) -> Array:
@@ -67,18 +78,14 @@ def as_float64(elements: Array) -> Array:
         return elements.astype(np.float64)
 
 
-def sketch(values: Values) -> tuple[Array, Array]:
-    """The first few values from the first change on, and quantiles of the changed ones."""
-    if not values.changed.size:
-        return np.zeros(SKETCH), np.zeros(SKETCH)
-    first, last = values.changed[[0, -1]]
-    head = np.zeros(SKETCH)
-    leading = values.elements[first : min(first + SKETCH, last + 1)]
-    head[: leading.size] = as_float64(leading)
-    sample = np.sort(
-        as_float64(values.elements[values.changed[:: 1 + values.changed.size // 65521]])
-    )
-    quantiles = sample[((np.arange(SKETCH) + 0.5) / SKETCH * sample.size).astype(int)]
+def sketch(elements: Array, is_changed: Array) -> tuple[Array, Array]:
+    """The first few of an output's values, and quantiles of those that changed."""
+    head, quantiles = np.zeros(SKETCH), np.zeros(SKETCH)
+    if elements.size:
+        head[: elements.size] = as_float64(elements[:SKETCH])
+        stride = 1 + elements.size // 65521
+        sample = np.sort(as_float64(elements[::stride][is_changed[::stride]]))
+        quantiles = sample[((np.arange(SKETCH) + 0.5) / SKETCH * sample.size).astype(int)]
     return _tamed(head), _tamed(quantiles)
 
 
@@ -135,12 +142,40 @@ def element_errors(old: Array, new: Array, is_float: bool = True) -> tuple[Array
     )
 
 
+def ordinary_error(old: Array, new: Array) -> float | None:
+    """The overall error of `element_errors`, many times faster. None for unusual values.
+
+    Most outputs are floats of ordinary size, and they may have millions of elements.
+    """
+
+    def blocks() -> Iterator[tuple[Array, Array]]:
+        for start in range(0, old.size, BLOCK):
+            first, second = (
+                v[start : start + BLOCK].astype(np.float32, copy=False) for v in (old, new)
+            )
+            yield np.maximum(np.abs(first), np.abs(second)), np.abs(second - first)
+
+    if max(old.itemsize, new.itemsize) > 4:
+        return None
+    size_squares = gap_squares = 0.0
+    with np.errstate(invalid="ignore", over="ignore"):
+        for sizes, gaps in blocks():
+            if not sizes.max() < LARGEST_ORDINARY:  # A NaN is not less either.
+                return None
+            size_squares += float(sizes @ sizes)
+            gap_squares += float(gaps @ gaps)
+    if (typical := (size_squares / old.size) ** 0.5) < 1 / LARGEST_ORDINARY:
+        return None
+    peak = max(float((gaps / (sizes + typical)).max()) for sizes, gaps in blocks())
+    return max(float((gap_squares / size_squares) ** 0.5), peak / PEAK_WEIGHT)
+
+
 def error_between(old: Values, new: Values, shift: int = 0) -> float:
     alignment = aligned(old, new, shift)
     return element_errors(alignment.old, alignment.new, old.is_float and new.is_float)[1]
 
 
-def closest(old: Values, new: Values, enough: float) -> tuple[float, Placement]:
+def closest(old: Values, new: Values, enough: float) -> tuple[float, Rearrangement]:
     """The error, and where the values lie. Other placements count only if they are close enough."""
     error = error_between(old, new)
     if error <= enough or not (old.changed.size and new.changed.size):

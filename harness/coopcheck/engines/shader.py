@@ -41,7 +41,7 @@ def constant_values(module: Module, given: dict[int, bytes]) -> dict[int, Value]
     return values
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=64)  # a captured program goes round and round through its pipelines
 def _specialized(spirv: bytes, source: str, constants: Constants) -> Module:
     module = reader.load(spirv, source)
     specialize(module, constant_values(module, dict(constants)))

@@ -64,7 +64,7 @@ def lowered(
     return _lower(*key, edits) if edits else _unedited(*key)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=16)
 def _with_lengths(
     spirv: bytes, file: str, constants: tuple[tuple[int, bytes], ...], lanes: int, size: int
 ) -> Module:
@@ -96,4 +96,4 @@ def _lower(
     return Lowered(module, entry, lanes, context.facts, cache(context.out.program))
 
 
-_unedited = lru_cache(maxsize=32)(_lower)
+_unedited = lru_cache(maxsize=64)(_lower)
