@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from coopcheck.base.components import Array
 from coopcheck.engines.shader import can_require_size, module_of

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
 
+from coopcheck.capture.records import Contents
 from coopcheck.compare.steps import RunStep, StepOutput
 from coopcheck.compare.values import Rearrangement
 
 MAX_DEPTH = 4  # of steps without a counterpart that are looked through
 MAX_BREADTH = 8
 
-Upload = tuple[str, int, int]  # the contents of a port that no dispatch produced
+Upload = tuple[Contents, int, int]  # the contents of a port that no dispatch produced
 Provenance = StepOutput | Upload  # An output that has a counterpart is named by the old run's.
 
 

@@ -72,7 +72,7 @@ class StepOutput:
     first: int  # the first element that changed
     count: int  # of the elements from that one to the last that changed
     is_dense: bool  # nearly all of those changed
-    digest: str  # of those
+    digest: Contents  # of those
     head: Array
     quantiles: Array
     consumers: list["RunStep"] = field(default_factory=list, repr=False)
