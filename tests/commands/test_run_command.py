@@ -82,14 +82,19 @@ def test_a_diff_with_an_incomplete_run_is_not_a_success(tmp_path):
     whole, stopped, shard = run_of(a, b), run_of(a, selected=2), run_of(a, shard_count=2)
     for runs in ((whole, stopped), (stopped, run_of(a, wrong("a/b"))), (whole, shard)):
         with pytest.raises(NothingTestedError, match="the comparison is incomplete"):
-            diff(written(tmp_path, *runs), None, False)
-    assert diff(written(tmp_path, shard, shard), None, False) == 0
-    assert diff(written(tmp_path, whole, run_of(wrong("a/a"), selected=2)), None, False) == 1
+            diff(written(tmp_path, *runs), None, None, False)
+    assert diff(written(tmp_path, shard, shard), None, None, False) == 0
+    assert diff(written(tmp_path, whole, run_of(wrong("a/a"), selected=2)), None, None, False) == 1
 
 
 def test_escape_characters_in_a_result_file_do_not_reach_the_terminal(tmp_path, capsys):
     id = "a/\x1b]0;title\x07\x9b2J\u202e"
-    diff(written(tmp_path, run_of(passed(id)), run_of(wrong(id), version="\x1b[2J")), None, False)
+    diff(
+        written(tmp_path, run_of(passed(id)), run_of(wrong(id), version="\x1b[2J")),
+        None,
+        None,
+        False,
+    )
     shown = capsys.readouterr().out
     assert "]0;title" in shown and all(line.isprintable() for line in shown.split("\n"))
 

@@ -96,6 +96,24 @@ def test_one_of_several_entry_points_can_be_chosen(language, compiler, tmp_path)
         compiler.compile(Shader(str(path), SCALE, entry="third"))
 
 
+@pytest.mark.parametrize("ending", ["comp", *BARRIERS])
+def test_an_empty_file_and_one_with_a_nul_are_refused_with_that_cause(ending, compiler, tmp_path):
+    """The compilers would stop reading at the NUL, without a word."""
+    for name, text, said in (
+        ("a", " \n", ": this file is empty"),
+        ("b", "// a\n//\0", ":2: .*NUL"),
+    ):
+        (path := tmp_path / f"{name}.{ending}").write_text(text)
+        with pytest.raises(SourceError, match=f"{name}.{ending}{said}"):
+            compiler.compile(Shader(str(path)))
+
+
+def test_lines_that_end_in_cr_alone_are_quoted_too(compiler, tmp_path):
+    (path := tmp_path / "a.slang").write_text(sample("slang").read_text(), newline="\r")
+    module = reader.load(compiler.compile(Shader(str(path), SCALE, debug=True)), "a")
+    assert module.source_line(str(path), 8) == "tile[i] = x[i];"
+
+
 def test_a_missing_compiler_says_what_to_install(compiler, monkeypatch):
     monkeypatch.setattr(wgsl, "find_spec", lambda name: None)
     monkeypatch.setattr(slang.locations, "slang_libraries", lambda folders: [])

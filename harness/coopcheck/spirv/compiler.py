@@ -9,7 +9,7 @@ from coopcheck.base.resources import SHADERS
 from coopcheck.model.jobs import Shader
 from coopcheck.spirv.compile_errors import explained
 from coopcheck.spirv.shaderc import Shaderc
-from coopcheck.spirv.sources import Includes, read_source, read_spirv
+from coopcheck.spirv.sources import Includes, read_main_source, read_spirv
 
 
 class Compiler:
@@ -38,7 +38,7 @@ class Compiler:
         from coopcheck.spirv.languages import descriptors, entries, slang, wgsl
 
         path = self._root / shader.file
-        text, name = read_source(path), path.name.lower()
+        text, name = read_main_source(path), path.name.lower()
         if name.endswith(".wgsl"):
             return wgsl.compile_wgsl(path, text, shader)
         if name.endswith(".slang"):

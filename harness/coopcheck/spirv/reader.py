@@ -16,6 +16,7 @@ from coopcheck.spirv import stray_layout
 from coopcheck.spirv.binary import Decoded, decode
 from coopcheck.spirv.binary import unquoted as unquoted
 from coopcheck.spirv.module import Function, Instruction, Module, Place
+from coopcheck.spirv.sources import with_newlines
 from coopcheck.spirv.tools import SpirvError, SpirvTools, installed
 
 MAX_CAUSE = 600  # characters of the validator's message
@@ -143,7 +144,7 @@ class _DebugInformation:
 
     def finish(self) -> None:
         for file, parts in self._texts.items():
-            text = "".join(parts)
+            text = with_newlines("".join(parts))
             if text.startswith("// OpModuleProcessed"):  # glslang's own lines, up to a "#line 1"
                 text = text.partition("#line 1\n")[2]
             if text and not _LINE_DIRECTIVE.search(text):  # or the line numbers are not its own

@@ -43,7 +43,23 @@ def read_source(path: Path) -> str:
         raise SourceError(f"{path}: this is SPIR-V, so its name must end in .spv")
     if raw.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or b"\0" in raw[:4]:
         raise SourceError(f"{path}: UTF-16, or not text at all; save it as UTF-8")
-    return re.sub("\r\n?", "\n", raw.decode("utf-8-sig", errors="replace"))
+    text = with_newlines(raw.decode("utf-8-sig", errors="replace"))
+    if "\0" in text:  # a compiler may take it for the end of the file
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise SourceError(f"{path}:{line}: this line has a NUL character; remove it")
+    return text
+
+
+def read_main_source(path: Path) -> str:
+    """An included file may be empty, but each compiler has a baffling error for an empty shader."""
+    if not (text := read_source(path)).strip():
+        raise SourceError(f"{path}: this file is empty")
+    return text
+
+
+def with_newlines(text: str) -> str:
+    """Turns the line endings CRLF and CR into LF."""
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def source_named(name: str) -> Path:
@@ -82,7 +98,7 @@ class Includes:
     ) -> None:
         self._paths: dict[str, Path] = {}
         self.main = self._name(main)
-        self.texts = {self.main: read_source(main)}
+        self.texts = {self.main: read_main_source(main)}
         self.fatal: SourceError | None = None  # the compiler itself goes on after an error
         self._root, self._folders, self._aliases = root, folders, aliases
         self._chain = [main]

@@ -49,7 +49,7 @@ def compile_slang(path: Path, shader: Shader) -> bytes:
         status = library.spProcessCommandLineArguments(request, encoded, len(arguments))
         if status < 0 or library.spCompile(request) < 0:
             message = library.spGetDiagnosticOutput(request).decode(errors="replace")
-            raise SourceError(f"the shader does not compile:\n{message.strip()}")
+            raise SourceError(f"{path}: the shader does not compile:\n{message.strip()}")
         size = c_size_t()
         if not (code := library.spGetCompileRequestCode(request, byref(size))):
             raise SourceError(f"{path}: no compute entry point was found")
