@@ -5,7 +5,6 @@ from textwrap import indent
 
 from rich.text import Text
 
-from coopcheck.explain.summary import cause_line
 from coopcheck.model.diagnosis import Example
 from coopcheck.model.finding import Finding, Level
 from coopcheck.model.result import Result
@@ -115,6 +114,9 @@ def explanation(result: Result) -> Iterator[str]:
         if summary := summary_beside_errors(result):
             yield indent(summary, "  ")
         if (cause := result.diagnosis.cause) and cause not in result.diagnosis.summary:
+            # Imported late, because it brings in the interpreter, which only workers need.
+            from coopcheck.explain.summary import cause_line
+
             yield f"  {cause_line(cause)}"
         yield from (f"  fix: {line}" for line in fixes_beside_errors(result))
         if result.diagnosis.rule:
