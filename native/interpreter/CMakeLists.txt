@@ -2,8 +2,8 @@
 nanobind_add_module(_interpreter NOMINSIZE
   allocation.cpp atomics.cpp bits.cpp bounds.cpp bulk_transfers.cpp byte_set.cpp cell.cpp
   columns.cpp convergence.cpp conversions.cpp float_kernels.cpp floats.cpp functions.cpp gemm.cpp
-  integers.cpp lanewise.cpp linear.cpp machine.cpp matrices.cpp matrix_transfers.cpp memory.cpp
-  module.cpp precision.cpp product.cpp program.cpp races.cpp registers.cpp scheduler.cpp
+  integers.cpp lanewise.cpp linear.cpp liveness.cpp machine.cpp matrices.cpp matrix_transfers.cpp
+  memory.cpp module.cpp precision.cpp product.cpp program.cpp races.cpp registers.cpp scheduler.cpp
   stored.cpp subgroups.cpp trace.cpp transfers.cpp uncertainty.cpp unset.cpp vectors.cpp)
 target_compile_features(_interpreter PRIVATE cxx_std_17)
 find_package(Threads REQUIRED)

@@ -114,7 +114,8 @@ void claim_words(const Order& order, Memory& memory, Type type, const Places& gi
         const u16 lane = access.lane;
         auto is_plain = [&](u64 at) {
             const Word& word = words[at];
-            const bool is_visible = !word.write.time || (word.write.time >= start && word.write.time < visible);
+            const bool is_visible =
+                !word.write.time || (word.write.time >= start && word.write.time < visible);
             return (kinds[at] == type || !kinds[at]) &&
                    (is_visible || order.follows_write(word.write, access, is_shared)) &&
                    (!checks_reads || (order.follows_read(word.read, access) &&
@@ -138,7 +139,8 @@ void claim_words(const Order& order, Memory& memory, Type type, const Places& gi
 }
 
 // Moves one part of the stored values into the shadow, and says whether any bits changed.
-bool scatter(Columns& cells, const Columns& values, const PlainStores& stores, u32 part, u32 parts) {
+bool scatter(Columns& cells, const Columns& values, const PlainStores& stores, u32 part,
+             u32 parts) {
     const u64 *sources = stores.sources, *words = stores.words + part;
     const std::size_t count = stores.count;
     u64 changed = 0;
@@ -152,7 +154,8 @@ bool scatter(Columns& cells, const Columns& values, const PlainStores& stores, u
             }
         } else if (!values.has(field)) {
             u64* to = cells.column(field);
-            for (std::size_t at = 0; cells.has(field) && at < count; ++at) to[words[at * parts]] = 0;
+            for (std::size_t at = 0; cells.has(field) && at < count; ++at)
+                to[words[at * parts]] = 0;
         } else if (cells.has(field) ||
                    std::any_of(sources, sources + count, [=](u64 at) { return from[at]; })) {
             u64* to = cells.ensure(field);
@@ -208,11 +211,15 @@ std::size_t Machine::store_many(const Op& op, Memory& memory, const Places& plac
     const u64 *offsets = places.offsets->column(Bits), shift = places.shift;
     const int word_bits = memory.word_bits;
     for (u32 part = 0; part < parts; ++part) {
-        auto offset_of = [&](std::size_t at) { return offsets[stores.sources[at]] + shift + part * bytes; };
+        auto offset_of = [&](std::size_t at) {
+            return offsets[stores.sources[at]] + shift + part * bytes;
+        };
         if (memory.is_shared) {
-            for (std::size_t at = 0; at < wanted; ++at) stores.words[at * parts + part] = offset_of(at) >> word_bits;
+            for (std::size_t at = 0; at < wanted; ++at)
+                stores.words[at * parts + part] = offset_of(at) >> word_bits;
         } else {
-            for (std::size_t at = 0; at < wanted; ++at) stores.words[at * parts + part] = memory.index_of(i64(offset_of(at)));
+            for (std::size_t at = 0; at < wanted; ++at)
+                stores.words[at * parts + part] = memory.index_of(i64(offset_of(at)));
         }
     }
     stores.count = wanted;

@@ -56,12 +56,12 @@ std::array<u64, FIELDS> Columns::words_of(const Cell& cell) {
             cell.node};
 }
 
-void Columns::fill(const Cell& cell) {
+void Columns::fill(const Cell& cell, Range range) {
     const std::array<u64, FIELDS> words = words_of(cell);
     present_ = 0;
     for (Field field : ALL_FIELDS) {
         if (field != Bits && !words[field]) continue;
-        vectorized([to = claim(field), word = words[field], all = Range{0, whole_vectors(size_)}] {
+        vectorized([to = claim(field), word = words[field], all = range] {
             FOR_VECTORS(i, all) to[i] = word;
         });
     }
@@ -99,12 +99,15 @@ void Columns::gather(const Columns& source, const u64* positions, Range range) {
     gather(source, positions, range, 0, 0);
 }
 
-void Columns::gather(const Columns& source, const u64* offsets, Range range, u64 shift, int unit_bits) {
-    static constexpr decltype(&fetch<u64>) BY_UNIT[] = {fetch<u64, 8>, fetch<u64, 4>, fetch<u64, 2>, fetch<u64, 1>};
+void Columns::gather(const Columns& source, const u64* offsets, Range range, u64 shift,
+                     int unit_bits) {
+    static constexpr decltype(&fetch<u64>) BY_UNIT[] = {fetch<u64, 8>, fetch<u64, 4>, fetch<u64, 2>,
+                                                        fetch<u64, 1>};
     present_ = source.present_;
     for (u32 field = 0, left = present_; left; ++field, left >>= 1)
         if (left & 1)
-            BY_UNIT[unit_bits](source.column(Field(field)), shift, offsets, range, column(Field(field)));
+            BY_UNIT[unit_bits](source.column(Field(field)), shift, offsets, range,
+                               column(Field(field)));
 }
 
 void Columns::blend(const Columns& source, const u64* is_active, Range range) {
@@ -141,10 +144,12 @@ Extent extent_of(const u64* values, Range range) {
     });
     const u64 first = values[range.first], any_bits = small.any_bits | first;
     if (!(small.any_bits >> 31))
-        return {i64(first + small.low - 0x80000000), i64(first + small.high - 0x80000000), any_bits};
+        return {i64(first + small.low - 0x80000000), i64(first + small.high - 0x80000000),
+                any_bits};
     Extent made{i64(first), i64(first), any_bits};
     for (std::size_t i = range.first; i < range.end; ++i)
-        made.low = std::min(made.low, i64(values[i])), made.high = std::max(made.high, i64(values[i]));
+        made.low = std::min(made.low, i64(values[i])),
+        made.high = std::max(made.high, i64(values[i]));
     return made;
 }
 
@@ -154,17 +159,20 @@ Columns& ColumnPool::scaled(Columns& columns, Range range, u64 factor) {
     if (memo.scaled && memo.factor == factor) return *memo.scaled;
     if (memo.scaled) release_scaled(columns);
     memo.scaled = take(), memo.factor = factor;
-    const u64 any_bits = vectorized([=, from = columns.column(Bits), to = memo.scaled->column(Bits)] {
-        u64 all = 0;
-        FOR_VECTORS(i, range) to[i] = from[i] * factor, all |= to[i];
-        return all;
-    });
+    const u64 any_bits =
+        vectorized([=, from = columns.column(Bits), to = memo.scaled->column(Bits)] {
+            u64 all = 0;
+            FOR_VECTORS(i, range) to[i] = from[i] * factor, all |= to[i];
+            return all;
+        });
     memo.scaled->memo.range = range;
     memo.scaled->memo.extent = {extent.low * i64(factor), extent.high * i64(factor), any_bits};
     return *memo.scaled;
 }
 
-void ColumnPool::release_scaled(Columns& columns) { release(std::exchange(columns.memo.scaled, nullptr)); }
+void ColumnPool::release_scaled(Columns& columns) {
+    release(std::exchange(columns.memo.scaled, nullptr));
+}
 
 void ColumnPool::add() {
     all_.push_back(std::make_unique<Columns>());

@@ -13,7 +13,8 @@
 
 namespace interpreter {
 
-// Spreads has a cell's variance. Terms has a cell's additions, grain and form, in this order from the lowest bit.
+// Spreads has a cell's variance. Terms has a cell's additions, grain and form, in this order from
+// the lowest bit.
 enum Field : u32 { Bits, Errors, Spreads, Excesses, Terms, Tags, Nodes };
 inline constexpr Field ALL_FIELDS[] = {Bits, Errors, Spreads, Excesses, Terms, Tags, Nodes};
 constexpr std::size_t FIELDS = std::size(ALL_FIELDS);
@@ -29,7 +30,8 @@ void fetch(const void* base, u64 shift, const u64* offsets, Range range, u64* ma
     const std::uintptr_t start = reinterpret_cast<std::uintptr_t>(base) + scale * shift;
     auto move = [=](std::size_t i) {
         T value;
-        std::memcpy(&value, reinterpret_cast<const void*>(start + scale * offsets[i]), sizeof value);
+        std::memcpy(&value, reinterpret_cast<const void*>(start + scale * offsets[i]),
+                    sizeof value);
         made[i] = value;
     };
     std::size_t i = range.first;
@@ -119,7 +121,8 @@ public:
     }
 
     void open(std::size_t at);
-    void fill(const Cell& cell);
+    void fill(const Cell& cell) { fill(cell, {0, whole_vectors(size_)}); }
+    void fill(const Cell& cell, Range range);  // of whole vectors; the rest becomes arbitrary
     void fill(std::size_t to, const Cell& cell, std::size_t count);
     void copy(std::size_t to, const Columns& source, std::size_t from, std::size_t count);
     // A copy from a register, for filling fresh columns from front to back. What lies beyond it
@@ -177,7 +180,8 @@ public:
         columns.memo.requests = 0, columns.memo.range = {};
     }
 
-    // The bits in that range, times a factor. They belong to the columns, and stay until the next call.
+    // The bits in that range, times a factor. They belong to the columns, and stay until the next
+    // call.
     Columns& scaled(Columns& columns, Range range, u64 factor);
 
 private:

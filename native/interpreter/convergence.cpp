@@ -58,6 +58,7 @@ u64 Machine::state_of(u32 header) const {
     collect_effects(header, program.blocks[header].loop_end, loop);
     u64 hash = changes * 0x9e3779b97f4a7c15 + active.count;
     for (u32 slot : loop.slots) {
+        if (!program.is_live(slot, header)) continue;
         for (u32 lane : active)
             hash = (hash ^ slots[slot][lane].bits) * 0x9e3779b97f4a7c15, hash ^= hash >> 29;
     }

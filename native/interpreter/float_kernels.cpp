@@ -51,18 +51,20 @@ HOT Result sum(const Rounding& r, const Real& a, const Real& b, double first) {
         a.spread + b.spread + (square(r.half_eps * a.value) + square(r.half_eps * b.value));
     const u64 count = a.additions() + b.additions() + 1;
     const Mask are_exact = mask(carried == 0), needs_long_form = are_exact | count >> 16;
-    if constexpr (!is_long) return {{value, error, variance, mass, count | r.form}, needs_long_form};
+    if constexpr (!is_long)
+        return {{value, error, variance, mass, count | r.form}, needs_long_form};
 
     const double unit = smaller(unit_of(a), unit_of(b));
     const Mask is_pair =
         mask(count == 1) & mask(value - a.value == b.value) & mask(value - b.value == a.value);
-    const Mask fits = are_exact & is_exact_in_any_order(r, pick(is_pair, std::fabs(value), mass), unit);
+    const Mask fits =
+        are_exact & is_exact_in_any_order(r, pick(is_pair, std::fabs(value), mass), unit);
     // Adding nothing leaves the terms of the other operand as they are.
     const Mask is_b = mask(left == 0), is_either = are_exact & (is_b | mask(right == 0));
     const u64 terms = pick(is_either, pick(is_b, b.terms, a.terms) & low_bits(FORM_SHIFT),
                            ((count | (0 - (count >> 16))) & 0xffff) | (grain_bits(unit) & fits));
-    return {{left_out_if(are_exact & mask(mass > r.top), value), only_if(~(fits | is_either), error),
-             variance, mass, terms | r.form},
+    return {{left_out_if(are_exact & mask(mass > r.top), value),
+             only_if(~(fits | is_either), error), variance, mass, terms | r.form},
             needs_long_form};
 }
 
@@ -71,7 +73,8 @@ HOT Result product(const Rounding& r, const Real& a, const Real& b) {
     const double left = a.size(), right = b.size(), value = a.value * b.value;
     double mass = left * right + a.excess * right + left * b.excess;
     const double carried = left * b.error + right * a.error + a.error * b.error;
-    const double error = carried + r.eps * small_to_double(1 + owed(a) + owed(b)) * (mass + carried);
+    const double error =
+        carried + r.eps * small_to_double(1 + owed(a) + owed(b)) * (mass + carried);
     const double variance =
         square(a.value) * b.spread + square(b.value) * a.spread + square(r.half_eps * value);
     const Mask may_be_exact =
@@ -127,7 +130,9 @@ struct Add {
 
 template <bool is_long>
 struct Subtract {
-    COMPUTE { return sum<is_long>(r, a, {-b.value, b.error, b.spread, b.excess, b.terms}, a.value); }
+    COMPUTE {
+        return sum<is_long>(r, a, {-b.value, b.error, b.spread, b.excess, b.terms}, a.value);
+    }
 };
 
 template <bool is_long>
@@ -153,7 +158,8 @@ struct MultiplyBareAtOnce {
         const double rounded = bit_cast<double>((bits + half + 1 + is_even) & ~r.spare_bits);
         const Mask is_inexact = mask((bits & r.spare_bits) != 0);
         const double size = std::fabs(rounded), error = r.eps * mass + std::fabs(size - mass);
-        const Mask is_usual = (mask(mass >= 2 * r.tiny) | mask(mass == 0)) & mask(mass <= r.top / 2);
+        const Mask is_usual =
+            (mask(mass >= 2 * r.tiny) | mask(mass == 0)) & mask(mass <= r.top / 2);
         return {{rounded, only_if(is_inexact, error),
                  only_if(is_inexact, square(r.half_eps * value) + r.least_spread),
                  larger(mass, size) - size, r.form},
@@ -164,7 +170,10 @@ struct MultiplyBareAtOnce {
 // Adds the third operand to the product that the columns hold.
 template <bool is_long>
 struct AddToProduct {
-    COMPUTE { return sum<is_long, true>(r, own, c, left_out_if(mask(own.value != own.value), a.value * b.value)); }
+    COMPUTE {
+        return sum<is_long, true>(r, own, c,
+                                  left_out_if(mask(own.value != own.value), a.value * b.value));
+    }
 };
 
 struct Negate {
@@ -186,11 +195,13 @@ struct Extreme {
         const double its = pick(takes_b, b.error, a.error), other = pick(takes_b, a.error, b.error);
         const double error = pick(mask(other < OPEN), larger(its, other - gap), OPEN);
         const double rival = pick(takes_b, a.spread, b.spread);
-        const double variance =
-            larger(pick(takes_b, b.spread, a.spread), only_if(~mask(64 * rival < gap * gap), rival));
+        const double variance = larger(pick(takes_b, b.spread, a.spread),
+                                       only_if(~mask(64 * rival < gap * gap), rival));
         const double spread = pick(mask(variance < OPEN), variance + r.least_spread, error * error);
         const Mask is_left = mask(gap != gap) | ~mask(std::fabs(value) < OPEN);
-        return {{left_out_if(is_left, value), error, only_if(mask(error != 0), spread), 0, COMPUTED}, is_left};
+        return {
+            {left_out_if(is_left, value), error, only_if(mask(error != 0), spread), 0, COMPUTED},
+            is_left};
     }
 };
 
@@ -217,7 +228,8 @@ struct Widen {
 Progress progress_of(const Lanes& lanes, bool is_any_left) {
     if (!is_any_left) return Progress::All;
     const u64* bits = lanes.made.column(Bits);
-    for (std::size_t i = lanes.range.first; i < lanes.range.end; ++i) lanes.is_left()[i] = bits[i] == LEFT_OUT;
+    for (std::size_t i = lanes.range.first; i < lanes.range.end; ++i)
+        lanes.is_left()[i] = bits[i] == LEFT_OUT;
     return Progress::Some;
 }
 
@@ -263,7 +275,8 @@ bool has_huge_factors(const Op& op, const Lanes& lanes) {
     return vectorized([a = Source(lanes.a), b = Source(lanes.b), is_active = lanes.is_active,
                        limit = op.format.top / 4, range = lanes.range] {
         Mask found = 0;
-        FOR_VECTORS(i, range) found |= mask(larger(a[i].mass(), b[i].mass()) > limit) & is_active[i];
+        FOR_VECTORS(i, range)
+        found |= mask(larger(a[i].mass(), b[i].mass()) > limit) & is_active[i];
         return found;
     });
 }
@@ -283,7 +296,9 @@ bool has_unusual_values(const Lanes& lanes, double tiny) {
 
 }  // namespace
 
-Progress add_kernel(const Op& op, const Lanes& lanes) { return estimate_and_settle<Add>(op, lanes); }
+Progress add_kernel(const Op& op, const Lanes& lanes) {
+    return estimate_and_settle<Add>(op, lanes);
+}
 
 Progress subtract_kernel(const Op& op, const Lanes& lanes) {
     return estimate_and_settle<Subtract>(op, lanes);
@@ -346,7 +361,8 @@ Progress convert_kernel(const Op& op, const Lanes& lanes) {
         return progress_of(lanes, settle(op, lanes));
     }
     if (!lanes.a.has_only_bits() || has_unusual_values(lanes, from.tiny))
-        return progress_of(lanes, run(op, lanes, Widen{op.flags & KeepsSubnormals ? 0 : from.tiny}));
+        return progress_of(lanes,
+                           run(op, lanes, Widen{op.flags & KeepsSubnormals ? 0 : from.tiny}));
     const Range range = lanes.range;
     std::copy_n(lanes.a.column(Bits) + range.first, range.size(),
                 lanes.made.column(Bits) + range.first);
@@ -420,7 +436,8 @@ void decode_all(Columns& cells, Range range, Type type, bool keeps_subnormals) {
             const double flushed = only_if(flushes & mask(size < tiny), size);
             const double error = pick(mask(size != size), OPEN, flushed);
             errors[i] = bit_cast<u64>(error);
-            spreads[i] = bit_cast<u64>(pick(is_half & mask(flushed != 0), SUBNORMAL_F16_SPREAD, error * error));
+            spreads[i] = bit_cast<u64>(
+                pick(is_half & mask(flushed != 0), SUBNORMAL_F16_SPREAD, error * error));
         }
     });
 }

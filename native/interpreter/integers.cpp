@@ -174,9 +174,13 @@ void add_integers(Table& table) {
     table.insert(
         table.end(),
         {
-            {"IAdd", first_try<add_linearly, lanewise<by_formula<add>, 2, on_integers<add>>>, by_formula<add>, 2},
+            {"IAdd", first_try<add_linearly, lanewise<by_formula<add>, 2, on_integers<add>>>,
+             by_formula<add>, 2},
             simple<subtract, 2>("ISub"),
-            {"IMul", first_try<multiply_linearly, lanewise<multiply, 2, on_integers<product_bits, is_small_product>>>, multiply, 2},
+            {"IMul",
+             first_try<multiply_linearly,
+                       lanewise<multiply, 2, on_integers<product_bits, is_small_product>>>,
+             multiply, 2},
             scalar<unsigned_divide, 2, on_integers<quotient_bits, are_words>>("UDiv", 3),
             scalar<unsigned_modulo, 2, on_integers<remainder_bits, are_words>>("UMod", 3),
             scalar<signed_divide, 2, on_integers<quotient_bits, are_positive_words>>("SDiv", 5),

@@ -17,7 +17,9 @@ struct Operands {
     Operands(const Machine& machine, const Op& op)
         : Operands(machine.slots[op.in[0]], machine.slots[op.in[1]]) {}
     Operands(const Slot& a, const Slot& b)
-        : varying(a.is_uniform ? b : a), uniform(a.is_uniform ? a.cell : b.cell), is_first_varying(!a.is_uniform) {}
+        : varying(a.is_uniform ? b : a),
+          uniform(a.is_uniform ? a.cell : b.cell),
+          is_first_varying(!a.is_uniform) {}
 
     bool are_plain(const Machine& machine, const Op& op) const {
         return varying.columns->has_only_bits() && uniform.is_exact() && !uniform.tag &&
@@ -27,16 +29,19 @@ struct Operands {
     // The greatest value of the varying operand, if it is known to be small and not negative.
     std::optional<i64> greatest(const Machine& machine) const {
         Columns& columns = *varying.columns;
-        if (!columns.memo.range.size() && ++columns.memo.requests < REQUESTS_FOR_AN_EXTENT) return {};
+        if (!columns.memo.range.size() && ++columns.memo.requests < REQUESTS_FOR_AN_EXTENT)
+            return {};
         const Extent& extent = columns.extent(machine.range);
-        if (extent.low < 0 || extent.high >= SMALL || varying.addend >= u64(SMALL - extent.high)) return {};
+        if (extent.low < 0 || extent.high >= SMALL || varying.addend >= u64(SMALL - extent.high))
+            return {};
         return extent.high + i64(varying.addend);
     }
 };
 
 void refer_to_multiple(Machine& machine, const Op& op, const Slot& slot, u64 factor, u64 addend) {
     Columns& columns = *slot.columns;
-    machine.refer(op.out[0], factor == 1 ? columns : machine.registers.scaled(columns, machine.range, factor),
+    machine.refer(op.out[0],
+                  factor == 1 ? columns : machine.registers.scaled(columns, machine.range, factor),
                   slot.addend * factor + addend);
 }
 
@@ -58,7 +63,8 @@ bool add_linearly(Machine& machine, const Op& op) {
 bool multiply_linearly(Machine& machine, const Op& op) {
     const Operands operands(machine, op);
     const u64 factor = operands.uniform.bits;
-    if (!operands.are_plain(machine, op) || !factor || factor >= SMALL || factor >= op.widths.sign) return false;
+    if (!operands.are_plain(machine, op) || !factor || factor >= SMALL || factor >= op.widths.sign)
+        return false;
     const std::optional<i64> greatest = operands.greatest(machine);
     if (!greatest || u64(*greatest) * factor >= op.widths.sign) return false;
     refer_to_multiple(machine, op, operands.varying, factor, 0);

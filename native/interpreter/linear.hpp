@@ -15,7 +15,8 @@ bool index_linearly(Machine& machine, const Op& op);
 
 template <bool (*shortcut)(Machine&, const Op&), Handler otherwise>
 void first_try(Machine& machine, const Op& op) {
-    const bool has_one_varying = machine.slots[op.in[0]].is_uniform != machine.slots[op.in[1]].is_uniform;
+    const bool has_one_varying =
+        machine.slots[op.in[0]].is_uniform != machine.slots[op.in[1]].is_uniform;
     if (!has_one_varying || !shortcut(machine, op)) otherwise(machine, op);
 }
 

@@ -61,7 +61,8 @@ void Machine::activate(Span<const u16> lanes) {
 Columns& Machine::output(u32 number, bool keeps_all) {
     Slot& slot = slots[number];
     const bool keeps = keeps_all || has_idle_readers(slot);
-    if (keeps) columns_of(number);
+    if (keeps && slot.is_uniform) broadcast(slot, {0, all_active_.size()});
+    if (keeps && slot.addend) apply_addend(slot);
     if (!keeps || slot.columns->users > 1) {
         Columns* own = registers.take();
         if (keeps) own->copy(0, *slot.columns, 0, shape.lanes);
@@ -73,10 +74,27 @@ Columns& Machine::output(u32 number, bool keeps_all) {
     return *slot.columns;
 }
 
+bool Machine::is_awaited(u32 slot) const {
+    return std::any_of(waiting_->begin(), waiting_->end(),
+                       [&](const auto& each) { return program.is_live(slot, each.first); });
+}
+
+void Machine::broadcast(Slot& slot, Range lanes) {
+    if (slot.columns) {
+        if (lanes.first >= slot.filled.first && lanes.end <= slot.filled.end) return;
+        lanes = {0, all_active_.size()};
+        registers.release(slot.columns);
+    }
+    slot.columns = registers.take(), slot.filled = lanes;
+    slot.columns->fill(slot.cell, lanes);
+}
+
 void Machine::apply_addend(Slot& slot) {
     Columns* sums = registers.take();
     vectorized([from = slot.columns->column(Bits), to = sums->column(Bits), addend = slot.addend,
-                all = Range{0, all_active_.size()}] { FOR_VECTORS(i, all) to[i] = from[i] + addend; });
+                all = Range{0, all_active_.size()}] {
+        FOR_VECTORS(i, all) to[i] = from[i] + addend;
+    });
     registers.release(slot.columns);
     slot.columns = sums, slot.addend = 0;
 }
@@ -133,6 +151,7 @@ bool Machine::run_group(i64 number, std::array<u32, 3> id) {
 void Machine::execute(u32 routine, std::vector<u16> lanes) {
     const Span<const u16> callers = active;
     Waiting waiting;
+    if (!routine) waiting_ = &waiting;
     activate({lanes.data(), u32(lanes.size())});
     for (u32 current = routine, previous = routine;;) {
         const Block& block = program.blocks[current];

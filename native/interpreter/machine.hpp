@@ -13,6 +13,7 @@
 #include <atomic>
 #include <map>
 #include <optional>
+#include <utility>
 
 #include "memory.hpp"
 #include "program.hpp"
@@ -27,7 +28,8 @@ namespace interpreter {
     X(UndefinedOutput)                                                                             \
     X(UndefinedAddress)                                                                            \
     X(UndefinedBranch)                                                                             \
-    X(BadIndex) X(Outside) X(Misaligned) X(DivisionByZero) X(DivergentBarrier) X(DivergentMatrix)  \
+    X(BadIndex)                                                                                    \
+    X(Outside) X(Misaligned) X(DivisionByZero) X(DivergentBarrier) X(DivergentMatrix)              \
         X(Nonuniform) X(EndlessLoop) X(TensorRange) X(StoredTwice) X(MatrixOutside)                \
             X(VectorDecode) X(BrokenTransfer) X(Note) X(GuardBand) X(StoreToInput) X(PossibleRace) \
                 X(RobustIndex) X(RobustOutside) X(Overflow) X(NotANumber) X(FirstTransfer)         \
@@ -50,6 +52,7 @@ struct Event {
 struct Slot {
     Cell cell;                   // if it is uniform
     Columns* columns = nullptr;  // a uniform slot has them only once a vector loop has asked
+    Range filled;                // the lanes for which a uniform slot's columns have its cell
     u64 addend = 0;              // to the bits of each cell in the columns
     bool is_uniform = true, is_pinned = false;
 
@@ -111,6 +114,15 @@ public:
     void execute(u32 routine, std::vector<u16> lanes);
 
     void activate(Span<const u16> lanes);
+    // Runs a callback on these lanes. `prepare` sets its parameters, once they are the active ones.
+    template <class Prepare>
+    void call(u32 routine, Span<const u16> lanes, Prepare prepare) {
+        const Waiting* const outer = std::exchange(waiting_, nullptr);
+        activate(lanes);
+        prepare();
+        execute(routine, {lanes.begin(), lanes.end()});
+        waiting_ = outer;
+    }
 
     // Whether enough lanes are active for a vector loop to be quicker than visiting each.
     HOT bool is_dense() const {
@@ -119,7 +131,8 @@ public:
 
     // Whether lanes that are not active will still read what the slot holds.
     HOT bool has_idle_readers(const Slot& slot) const {
-        return slot.is_pinned && active.count != live_;
+        if (!slot.is_pinned || active.count == live_) return false;
+        return !waiting_ || is_awaited(u32(&slot - slots.data()));
     }
 
     // Whether one cell may stand for all lanes in this slot.
@@ -131,9 +144,12 @@ public:
         if (slot.columns) registers.release(slot.columns), slot.columns = nullptr;
     }
 
+    // Only the cells in the range of the active lanes are sure to be there.
     HOT Columns& columns_of(u32 number) {
         Slot& slot = slots[number];
-        if (!slot.columns) slot.columns = registers.take(), slot.columns->fill(slot.cell);
+        if (slot.is_uniform &&
+            (!slot.columns || range.first < slot.filled.first || range.end > slot.filled.end))
+            broadcast(slot, range);
         if (slot.addend) apply_addend(slot);
         return *slot.columns;
     }
@@ -205,7 +221,8 @@ public:
     // bulk_transfers.cpp; false if the loads need a closer look, and then nothing has happened
     bool load_many(const Op& op, Memory& memory, const Places& places, Columns* const* made);
     // Makes the stores up to the first that needs a closer look, and returns its position.
-    std::size_t store_many(const Op& op, Memory& memory, const Places& places, const Columns* const* values);
+    std::size_t store_many(const Op& op, Memory& memory, const Places& places,
+                           const Columns* const* values);
 
 private:
     struct Abandoned {};
@@ -229,7 +246,9 @@ private:
         i64 site, memory, offset;
     };
 
+    bool is_awaited(u32 slot) const;
     void forget_group();
+    void broadcast(Slot& slot, Range lanes);
     void apply_addend(Slot& slot);
     void assign_to_some(u32 number, Columns* made);
     bool is_unanimous(u32 selector);
@@ -244,6 +263,7 @@ private:
     u32 steered_by(const Op& branch, u32 tag);
     void rejoin(u32 block);
 
+    const Waiting* waiting_ = nullptr;  // all idle lanes; null while a callback is in hand
     std::vector<u64> all_active_, some_active_;
     std::vector<UnwrittenRead> unwritten_reads_;
     std::map<i64, std::vector<i64>> stores_of_routines_;

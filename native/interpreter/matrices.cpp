@@ -43,15 +43,15 @@ std::vector<Borrowed> call_for_each(Machine& machine, Team team, i64 routine, Sp
     for (std::size_t done = 0; done < jobs; done += team.count) {
         const Team callers = team.from(0, u32(std::min<std::size_t>(team.count, jobs - done)));
         const u32 count = callers.count, last = callers[count - 1];
-        machine.activate(callers);
-        // In the other layout, the jobs go to the invocations in reverse.
-        for (std::size_t at = 0; at < parameters; ++at) {
-            Columns& made = machine.output(slots[at]);
-            if (!machine.shape.layout) made.copy(callers[0], *arguments[at], done, count);
-            for (u32 job = 0; machine.shape.layout && job < count; ++job)
-                made.set(last - job, arguments[at][done + job]);
-        }
-        machine.execute(u32(routine), {callers.begin(), callers.end()});
+        machine.call(u32(routine), callers, [&] {
+            for (std::size_t at = 0; at < parameters; ++at) {
+                Columns& made = machine.output(slots[at]);
+                if (!machine.shape.layout) made.copy(callers[0], *arguments[at], done, count);
+                // In the other layout, the jobs go to the invocations in reverse.
+                for (u32 job = 0; machine.shape.layout && job < count; ++job)
+                    made.set(last - job, arguments[at][done + job]);
+            }
+        });
         for (std::size_t at = 0; at < results.size(); ++at) {
             const Columns& returned = machine.columns_of(slots[parameters + at]);
             if (!machine.shape.layout) results[at]->append(done, returned, callers[0], count);
@@ -187,6 +187,7 @@ void reduce(Machine& machine, const Op& op) {
         // The first of each set, then the second, and so on.
         const Borrowed members = picked(machine, *given, sets * height * width, [&](u32 at) {
             const u32 member = at / sets, set = at % sets;
+            if (across == 1 && height == 1) return set * from.columns + member;
             return (set / across * height + member / width) * from.columns + set % across * width +
                    member % width;
         });

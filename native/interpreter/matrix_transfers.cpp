@@ -185,7 +185,8 @@ private:
         return {&*offsets_, &machine_.scratch, 0, {0, jobs_}, false, access_, 0, 1, ranges};
     }
 
-    // If the elements along one axis lie side by side, each line on the other is one range of bytes.
+    // If the elements along one axis lie side by side, each line on the other is one range of
+    // bytes.
     void list_byte_ranges(const Lines& along, const Lines& others) {
         const i64 bytes = op_.format.bytes;
         for (std::size_t at = 1; at < along.count; ++at)
@@ -345,7 +346,8 @@ private:
         tabulate(*offsets_, rows.distances, 1, u64(base_.offset), columns.distances);
         if (jobs_ < matrix_.size())
             tabulate(*elements_, rows.positions, matrix_.columns, 0, columns.positions);
-        if (coordinates_.empty()) return list_byte_ranges(rows, columns), list_byte_ranges(columns, rows);
+        if (coordinates_.empty())
+            return list_byte_ranges(rows, columns), list_byte_ranges(columns, rows);
         tabulate(*coordinates_[row_axis], rows.blocks, 1, 0, nullptr);
         tabulate(*coordinates_[2 + row_axis], rows.within, 1, 0, nullptr);
         tabulate(*coordinates_[column_axis], rows.blocks, 0, 0, columns.blocks);
@@ -474,7 +476,8 @@ bool find_first_offsets(Machine& machine, const Op& op, const Spot& base, u32 te
     if (machine.has_any(pointers, Errors)) return false;
     const u64 *bits = pointers.column(Bits), misfit = u64(op.immediate[ALIGNMENT]) - 1;
     const Range range = machine.range;
-    for (u32 lane = 0; lane < team; ++lane) offsets[range.first + lane] = strides.distance(matrix, lane);
+    for (u32 lane = 0; lane < team; ++lane)
+        offsets[range.first + lane] = strides.distance(matrix, lane);
     u64 differs = 0;
     for (std::size_t first = range.end; first > range.first;) {
         first -= team;
@@ -495,29 +498,40 @@ bool load_for_all_teams(Machine& machine, const Op& op) {
     const u32 team = matrix.is_workgroup ? machine.shape.lanes : machine.shape.subgroup_size;
     const Slot& stride = machine.slots[op.in[1]];
     const Range range = machine.range;
-    if (op.immediate[TENSOR] || op.immediate[0] == VARIABLE || machine.shape.layout || machine.trace ||
-        !machine.is_solid() || range.first % team || range.end % team || matrix.size() % team ||
-        (team % matrix.columns && matrix.columns % team) || !stride.is_uniform ||
-        !stride.cell.is_exact() || stride.cell.bits >> 32)
+    if (op.immediate[TENSOR] || op.immediate[0] == VARIABLE || machine.shape.layout ||
+        machine.trace || !machine.is_solid() || range.first % team || range.end % team ||
+        matrix.size() % team || (team % matrix.columns && matrix.columns % team) ||
+        !stride.is_uniform || !stride.cell.is_exact() || stride.cell.bits >> 32)
         return false;
     const Strides strides(op, stride.cell.bits);
     const Cell pointer = machine.slots[op.in[0]][machine.active[0]];
     if (!pointer.is_exact() || strides.pitch % u64(op.immediate[ALIGNMENT])) return false;
-    const Spot base = machine.resolve(op, machine.active[0], pointer, op.immediate[0], op.immediate[1]);
+    const Spot base =
+        machine.resolve(op, machine.active[0], pointer, op.immediate[0], op.immediate[1]);
     const Borrowed offsets(machine.registers, machine.shape.lanes);
-    if (!base.memory || !find_first_offsets(machine, op, base, team, strides, offsets->column(Bits)))
+    if (!base.memory ||
+        !find_first_offsets(machine, op, base, team, strides, offsets->column(Bits)))
         return false;
     const Extent& extent = offsets->extent(range);
     const i64 reach = i64(strides.distance(matrix, matrix.size() - team)) + op.format.bytes;
     if (extent.low < std::max(base.start, base.memory->start) ||
         extent.high > std::min(base.end, base.memory->end) - reach)
         return false;
-    const Access access{machine.order.now, op.site, 0, matrix.is_workgroup ? ByWorkgroup : BySubgroup};
-    Places places{&*offsets, &machine.registers, 0, range, false, access, matrix.is_workgroup ? 0 : ~(team - 1), 1};
+    const Access access{machine.order.now, op.site, 0,
+                        matrix.is_workgroup ? ByWorkgroup : BySubgroup};
+    Places places{&*offsets,
+                  &machine.registers,
+                  0,
+                  range,
+                  false,
+                  access,
+                  matrix.is_workgroup ? 0 : ~(team - 1),
+                  1};
     for (u32 at = 0; at < op.out.count; ++at) {
         Columns* const made = &machine.output(op.out[at]);
         places.shift = strides.distance(matrix, at * team);
-        if (machine.has_idle_readers(machine.slots[op.out[at]]) || !machine.load_many(op, *base.memory, places, &made))
+        if (machine.has_idle_readers(machine.slots[op.out[at]]) ||
+            !machine.load_many(op, *base.memory, places, &made))
             return false;
     }
     machine.work += 29 * matrix.size() * (range.size() / team);

@@ -45,7 +45,8 @@ struct Places {
     u64 shift;         // is added to each
     Range range;
     bool has_idle_lanes;  // then the column of tags has zero for them
-    Access access;        // its lane is added to each position in the range, as far as it is in `lane_bits`
+    Access
+        access;  // its lane is added to each position in the range, as far as it is in `lane_bits`
     u32 lane_bits;
     u32 parts;  // neighbouring scalars at each offset
     // If it is known, a shorter list of the same bytes.
@@ -122,7 +123,7 @@ public:
     bool is_unsettled = false;  // a device may have stored elsewhere, or something else
     bool has_atomics = false;
     u32 last_write = 0, last_read = 0;  // their times; the latter of those that the words know
-    ByteRange stored{};  // holds all stores
+    ByteRange stored{};                 // holds all stores
     // While all stores have one type, counting them tells when every word holds such a scalar.
     Type only_type = None;  // TYPES once there were two
     std::size_t stored_scalars = 0;

@@ -176,7 +176,8 @@ void estimate_variances(Workspace& space, const Policy& policy, GemmSizes sizes,
         const Range line{0, sizes.n};
         for (std::size_t row = 0; row < sizes.m; ++row, sums += sizes.n, variances += sizes.n) {
             const double of_spreads = rows.squares[row] * policy.per_term, ratio = rows.ratios[row];
-            const double of_squares = rows.variances[row] * policy.per_term + policy.rounding * of_spreads;
+            const double of_squares =
+                rows.variances[row] * policy.per_term + policy.rounding * of_spreads;
             FOR_RANGE(i, line) {
                 variances[i] = of_squares * squares[i] + of_spreads * spreads[i] +
                                (ratio + ratios[i]) * square(sums[i]);
@@ -187,7 +188,8 @@ void estimate_variances(Workspace& space, const Policy& policy, GemmSizes sizes,
 
 // Adds the sizes of A times the errors of B. Often only a few subnormals in B have any.
 void add_errors_of_b(Workspace& space, GemmSizes sizes, std::size_t team) {
-    const double *a = &space.a.values[team * sizes.m * sizes.k], *b = &space.b.errors[team * sizes.k * sizes.n];
+    const double *a = &space.a.values[team * sizes.m * sizes.k],
+                 *b = &space.b.errors[team * sizes.k * sizes.n];
     double* errors = &space.errors[team * sizes.m * sizes.n];
     const std::size_t count = sizes.k * sizes.n;
     const std::size_t inexact = vectorized([=] {
@@ -218,12 +220,14 @@ void find_addends(Workspace& space, const Op& op, const Policy& policy, GemmSize
     const std::size_t teams = space.c.teams, size = sizes.m * sizes.n;
     for (auto* each : {&space.sums, &space.errors, &space.variances}) room_in(*each, teams * size);
     for (LineSums* sums : {&space.rows, &space.columns})
-        for (auto* each : {&sums->squares, &sums->variances, &sums->ratios}) room_in(*each, std::max(sizes.m, sizes.n));
+        for (auto* each : {&sums->squares, &sums->variances, &sums->ratios})
+            room_in(*each, std::max(sizes.m, sizes.n));
     double* panel = room_in(space.panel, PANEL_COLUMNS * sizes.k);
     for (std::size_t team = 0; team < teams; ++team) {
         const std::size_t in_a = team * sizes.m * sizes.k, in_b = team * sizes.k * sizes.n;
         gemm(&space.a.values[in_a], &space.b.values[in_b], &space.sums[team * size], sizes, panel);
-        gemm(&space.a.weights[in_a], &space.b.weights[in_b], &space.errors[team * size], sizes, panel);
+        gemm(&space.a.weights[in_a], &space.b.weights[in_b], &space.errors[team * size], sizes,
+             panel);
         if (!space.b.is_exact) add_errors_of_b(space, sizes, team);
         estimate_variances(space, policy, sizes, team);
     }
@@ -243,7 +247,8 @@ Cell accumulated(const At& at, const Policy& policy, const Addends& terms, const
 // Does what `accumulated` does for all elements, and returns false if a result is not finite.
 bool accumulate(const Op& op, const Policy& policy, const Workspace& space) {
     using namespace branchless;
-    const double *sums = space.sums.data(), *errors = space.errors.data(), *variances = space.variances.data();
+    const double *sums = space.sums.data(), *errors = space.errors.data(),
+                 *variances = space.variances.data();
     const Range lanes{space.c.first, space.c.first + space.c.teams * space.c.length};
     return !vectorized([=, &space, r = Rounding(op)] {
         const Range stretch{0, space.c.length};
@@ -255,15 +260,19 @@ bool accumulate(const Op& op, const Policy& policy, const Workspace& space) {
                 Addends terms{sums[element + i], errors[element + i], variances[element + i]};
                 const Mask fits = mask(policy.mass(terms, before.value, before.error) <= r.top);
                 target.bits[lane + i] = bit_cast<u64>(terms.sum + before.value);
-                target.errors[lane + i] = bit_cast<u64>(pick(fits, policy.error(terms, before.value, before.error), OPEN));
-                target.spreads[lane + i] = bit_cast<u64>(policy.variance(terms, before.value, before.spread));
+                target.errors[lane + i] = bit_cast<u64>(
+                    pick(fits, policy.error(terms, before.value, before.error), OPEN));
+                target.spreads[lane + i] =
+                    bit_cast<u64>(policy.variance(terms, before.value, before.spread));
             }
         });
         Mask failed = 0;
         for (Target target : space.targets) {
             FOR_RANGE(i, lanes) {
-                Real made = r.settle({target[i].value, target[i].error, target[i].spread, 0, r.form});
-                target.bits[i] = bit_cast<u64>(made.value), target.errors[i] = bit_cast<u64>(made.error);
+                Real made =
+                    r.settle({target[i].value, target[i].error, target[i].spread, 0, r.form});
+                target.bits[i] = bit_cast<u64>(made.value),
+                target.errors[i] = bit_cast<u64>(made.error);
                 target.spreads[i] = bit_cast<u64>(made.spread), target.terms[i] = made.terms;
                 failed |= mask(bit_cast<u64>(made.value) == LEFT_OUT);
             }
@@ -289,7 +298,8 @@ void add_floats(const At& at, const Policy& policy, Columns& a, Columns& b, cons
     space.c.teams = 1;
     find_addends(space, at.op, policy, sizes);
     for (std::size_t i = 0; i < made.size(); ++i)
-        made.set(i, accumulated(at, policy, {space.sums[i], space.errors[i], space.variances[i]}, c[i]));
+        made.set(
+            i, accumulated(at, policy, {space.sums[i], space.errors[i], space.variances[i]}, c[i]));
 }
 
 // Gives each element the greatest tag of its row of A, its column of B, and its element of C.
@@ -332,7 +342,8 @@ void redo_left_out(Machine& machine, const Op& op, const Policy& policy, const W
             for (u32 lane = at.lane; lane < at.lane + length; ++lane) {
                 if (made.column(Bits)[lane] != branchless::LEFT_OUT) continue;
                 const std::size_t i = team * size + piece * length + (lane - at.lane);
-                made.set(lane, accumulated(at, policy, {space.sums[i], space.errors[i], space.variances[i]},
+                made.set(lane, accumulated(at, policy,
+                                           {space.sums[i], space.errors[i], space.variances[i]},
                                            machine.slots[accumulators[piece]][lane]));
             }
         }
@@ -340,18 +351,22 @@ void redo_left_out(Machine& machine, const Op& op, const Policy& policy, const W
 }
 
 // Returns false unless all teams are whole, and the elements fill their registers.
-bool add_floats_of_all_teams(Machine& machine, const Op& op, const Policy& policy, GemmSizes sizes) {
+bool add_floats_of_all_teams(Machine& machine, const Op& op, const Policy& policy,
+                             GemmSizes sizes) {
     const Matrix left(op, 0), right(op, 4), result(op, 8);
     const u32 team = result.is_workgroup ? machine.shape.lanes : machine.shape.subgroup_size;
     const Range range = machine.range;
-    if (!is_float(op.type) || !branchless::Rounding::covers(op) || machine.trace || machine.shape.layout ||
-        !machine.is_solid() || range.first % team || range.end % team || left.size() % team ||
-        right.size() % team || result.size() % team || machine.has_idle_readers(machine.slots[op.out[0]]))
+    if (!is_float(op.type) || !branchless::Rounding::covers(op) || machine.trace ||
+        machine.shape.layout || !machine.is_solid() || range.first % team || range.end % team ||
+        left.size() % team || right.size() % team || result.size() % team ||
+        machine.has_idle_readers(machine.slots[op.out[0]]))
         return false;
     Workspace& space = workspace();
     const u32* slot = op.in.begin();
     bool is_tagged = false;
-    for (const auto& [pieces, size] : {std::pair{&space.a.pieces, left.size()}, {&space.b.pieces, right.size()}, {&space.c, result.size()}}) {
+    for (const auto& [pieces, size] : {std::pair{&space.a.pieces, left.size()},
+                                       {&space.b.pieces, right.size()},
+                                       {&space.c, result.size()}}) {
         pieces->sources.clear();
         pieces->first = range.first, pieces->length = team, pieces->teams = range.size() / team;
         for (u32 at = 0; at < size; at += team) {
@@ -453,7 +468,8 @@ void multiply(Machine& machine, const Op& op) {
     const u32 length_a = left.length(machine), length_b = right.length(machine);
     const Policy policy(op, sizes.k);
     const u64 teams = result.is_workgroup ? 1 : machine.active.count / machine.shape.subgroup_size;
-    machine.work += teams * (result.size() * sizes.k + 10 * (left.size() + right.size() + result.size()));
+    machine.work +=
+        teams * (result.size() * sizes.k + 10 * (left.size() + right.size() + result.size()));
     if (add_floats_of_all_teams(machine, op, policy, sizes)) return;
     each_whole_team(machine, op, result, [&](Team team) {
         const Borrowed a = left.gather(machine, team, op.in.from(0, length_a));

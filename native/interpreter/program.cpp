@@ -31,6 +31,7 @@ Program::Program(std::vector<i64> code, const std::vector<i64>& given,
     find_blocks();
     find_shared_flow(variables, register_count);
     allocate(variables, register_count);
+    find_live_slots();
 }
 
 void Program::parse() {

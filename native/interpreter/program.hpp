@@ -139,12 +139,20 @@ public:
         return last.immediate.from(1, u32(last.immediate[0]));
     }
 
+    // Of a pinned slot: whether an invocation at the start of the block may still read its value.
+    HOT bool is_live(u32 slot, u32 block) const {
+        return live_[block * live_words_ + slot / 64] >> slot % 64 & 1;
+    }
+
 private:
+    void find_live_slots();
     void parse();
     void find_blocks();
     void find_shared_flow(const std::vector<i64>& variables, u32 register_count);
     void allocate(const std::vector<i64>& variables, u32 register_count);
 
+    std::vector<u64> live_;
+    std::size_t live_words_ = 0;  // for each block
     std::vector<i64> code_;
     std::vector<u32> operands_, registers_;
 };

@@ -46,8 +46,8 @@ bool gather_by_choosing(Machine& machine, const Op& op) {
     constexpr u64 MAX_CHOICES = 16;
     const Columns& indices = machine.columns_of(op.in[0]);
     const u64 length = u64(op.immediate[1]), offset = u64(op.immediate[2]);
-    if (machine.trace || !machine.is_dense() || length > MAX_CHOICES || offset + op.out.count > length ||
-        machine.has_any(indices, Errors))
+    if (machine.trace || !machine.is_dense() || length > MAX_CHOICES ||
+        offset + op.out.count > length || machine.has_any(indices, Errors))
         return false;
     const u64 *bits = indices.column(Bits), *is_active = machine.is_active;
     const u64 last = length - offset - op.out.count;
@@ -61,7 +61,8 @@ bool gather_by_choosing(Machine& machine, const Op& op) {
     for (u32 part = 0; part < op.out.count; ++part) {
         Columns* made = machine.registers.take();
         for (u64 index = 0; index <= last; ++index) {
-            const Columns& choice = machine.columns_of(u32(u64(op.immediate[0]) + offset + index + part));
+            const Columns& choice =
+                machine.columns_of(u32(u64(op.immediate[0]) + offset + index + part));
             for (Field field : ALL_FIELDS) {
                 if (!choice.has(field)) continue;
                 u64* to = made->ensure(field);
@@ -202,17 +203,21 @@ void identify(Machine& machine, const Op& op) {
 }  // namespace
 
 void add_registers(Table& table) {
-    table.insert(table.end(), {{"Move", move, nullptr, 1, Role::Move},
-                               {"Fill", fill, nullptr, 0, Role::Writes},
-                               {"Gather", gather, nullptr, 1, Role::Reads},
-                               {"Scatter", scatter, nullptr, 1, Role::Writes},
-                               {"Identify", identify},
-                               {"Index", first_try<index_linearly, lanewise<index, 2, on_integers<indexed, is_index_inside>>>, index, 2},
-                               {"Select", select_lanes, select, 2},
-                               scalar<bitcast, 1, bitcast_kernel>("Bitcast", 8),
-                               scalar<cut, 1, on_integers<cut_bits>>("Cut"),
-                               scalar<pair, 2, on_integers<paired_bits>>("Pair"),
-                               scalar<doubt, 2>("Doubt")});
+    table.insert(
+        table.end(),
+        {{"Move", move, nullptr, 1, Role::Move},
+         {"Fill", fill, nullptr, 0, Role::Writes},
+         {"Gather", gather, nullptr, 1, Role::Reads},
+         {"Scatter", scatter, nullptr, 1, Role::Writes},
+         {"Identify", identify},
+         {"Index",
+          first_try<index_linearly, lanewise<index, 2, on_integers<indexed, is_index_inside>>>,
+          index, 2},
+         {"Select", select_lanes, select, 2},
+         scalar<bitcast, 1, bitcast_kernel>("Bitcast", 8),
+         scalar<cut, 1, on_integers<cut_bits>>("Cut"),
+         scalar<pair, 2, on_integers<paired_bits>>("Pair"),
+         scalar<doubt, 2>("Doubt")});
 }
 
 }  // namespace interpreter

@@ -54,8 +54,8 @@ void reduce(Machine& machine, const Op& op) {
 bool shuffle_at_once(Machine& machine, const Op& op) {
     const u64 size = machine.shape.subgroup_size;
     const Range range = machine.range;
-    if (machine.trace || op.immediate[0] || !machine.is_solid() || (range.first | range.end) & (size - 1) ||
-        machine.is_unsure(0, machine.shape.lanes))
+    if (machine.trace || op.immediate[0] || !machine.is_solid() ||
+        (range.first | range.end) & (size - 1) || machine.is_unsure(0, machine.shape.lanes))
         return false;
     const Columns& sources = machine.columns_of(op.in[1]);
     if (machine.has_any(sources, Errors)) return false;

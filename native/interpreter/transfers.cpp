@@ -89,21 +89,30 @@ struct Clearing {
             ++pointers->users;
         }
         const Extent& extent = pointers->extent(machine.range);
-        const u64 low = u64(extent.low) + slot.addend + shift, width = u64(extent.high) - u64(extent.low);
-        if (low >= room || width >= room - low || (extent.any_bits | (slot.addend + offset)) & misfit) {
+        const u64 low = u64(extent.low) + slot.addend + shift,
+                  width = u64(extent.high) - u64(extent.low);
+        if (low >= room || width >= room - low ||
+            (extent.any_bits | (slot.addend + offset)) & misfit) {
             machine.registers.release(pointers);
             return {};
         }
-        return Places{pointers, &machine.registers, slot.addend + shift + u64(spot.offset), machine.range,
-                      has_idle_lanes, {machine.order.now, op.site}, ~u32{0}, parts};
+        return Places{pointers,
+                      &machine.registers,
+                      slot.addend + shift + u64(spot.offset),
+                      machine.range,
+                      has_idle_lanes,
+                      {machine.order.now, op.site},
+                      ~u32{0},
+                      parts};
     }
 
     // The idle lanes get the pointer of the first active one, so that a loop may follow them too.
     static Columns* with_idle_lanes_filled(Machine& machine, const Columns& pointers) {
         Columns* made = machine.registers.take();
         const u64* from = pointers.column(Bits);
-        vectorized([=, to = made->column(Bits), marks = made->column(Tags), is_active = machine.is_active,
-                    first = from[machine.active[0]], range = machine.range] {
+        vectorized([=, to = made->column(Bits), marks = made->column(Tags),
+                    is_active = machine.is_active, first = from[machine.active[0]],
+                    range = machine.range] {
             FOR_VECTORS(i, range) {
                 to[i] = first ^ ((first ^ from[i]) & is_active[i]), marks[i] = is_active[i];
             }
@@ -115,7 +124,9 @@ struct Clearing {
 Clearing clearing_for(Machine& machine, const Op& op, int bytes, bool is_store) {
     if (op.immediate[0] >= 0) {  // then the pointer has no say in which memory it is
         const Object& object = machine.objects[std::size_t(op.immediate[0])];
-        const Spot whole{object.memory, 0, op.immediate[0], object.offset, object.offset + object.size, object.robustness};
+        const Spot whole{
+            object.memory,    0, op.immediate[0], object.offset, object.offset + object.size,
+            object.robustness};
         return {machine, op, whole, bytes, is_store};
     }
     const u32 lane = machine.active[0];
@@ -179,7 +190,8 @@ void store(Machine& machine, const Op& op) {
     const u16* rest = machine.active.begin();
     if (const std::optional<Places> places = clearing.places(machine, op, parts)) {
         const Columns* values[MAX_PARTS];
-        for (u32 part = 0; part < parts; ++part) values[part] = &machine.columns_of(op.in[1 + part]);
+        for (u32 part = 0; part < parts; ++part)
+            values[part] = &machine.columns_of(op.in[1 + part]);
         const std::size_t next = machine.store_many(op, *clearing.spot.memory, *places, values);
         rest = std::lower_bound(rest, machine.active.end(), next);
         machine.registers.release(places->offsets);
