@@ -1,8 +1,10 @@
 """The contents of a capture: each stored once, compressed, in a file that is named by its hash."""
 
 import hashlib
+import os
 import stat
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -10,7 +12,7 @@ import msgspec
 import zstandard
 
 from coopcheck.base.errors import BadInputError
-from coopcheck.capture.records import CONTENTS, MAX_RECORD_BYTES
+from coopcheck.capture.records import CONTENTS, MAX_RECORD_BYTES, Contents, blocks_of
 
 T = TypeVar("T")
 STEP = 16 << 20  # so that a size that is merely claimed takes no memory
@@ -37,12 +39,19 @@ class Store:
     def __init__(self, capture: Path) -> None:
         self.folder = capture / CONTENTS
 
+    @cached_property
+    def _is_link(self) -> bool:
+        # Only a system that has junctions needs the slower test.
+        if os.name == "nt":
+            return self.folder.resolve() != self.folder.parent.resolve() / CONTENTS
+        return self.folder.is_symlink()
+
     def path(self, digest: str) -> Path:
         return self.folder / f"{digest}.zst"
 
     def read(self, digest: str, limit: int = MAX_RECORD_BYTES) -> bytes:
         path, parts, size = self.path(digest), [], 0
-        if self.folder.resolve() != self.folder.parent.resolve() / CONTENTS:
+        if self._is_link:
             raise damaged(self.folder, "this is a link")
         try:
             with open_plain(path) as file, zstandard.ZstdDecompressor().stream_reader(file) as raw:
@@ -55,6 +64,27 @@ class Store:
         data = b"".join(parts)
         if hashlib.sha256(data).hexdigest() != digest:
             raise damaged(path, "its contents do not have the hash in its name")
+        return data
+
+    def read_buffer(
+        self, contents: Contents, size: int, seen: dict[str, memoryview] | None = None
+    ) -> bytes:
+        """Blocks in `seen` are not read again, and this buffer's own are added to it."""
+        seen = {} if seen is None else seen
+        digests, left = blocks_of(contents), size
+        for digest in digests:
+            if digest not in seen:
+                seen[digest] = memoryview(self.read(digest, max(left, 0)))
+            left -= len(seen[digest])
+        if left:
+            raise damaged(self.path(digests[-1]), f"it has {size - left:,} bytes, not {size:,}")
+        first = seen[digests[0]].obj
+        if len(digests) == 1 and isinstance(first, bytes) and len(first) == size:
+            return first
+        data = b"".join(seen[digest] for digest in digests)
+        rest = memoryview(data)
+        for digest in digests:  # so that the separate blocks are freed
+            seen[digest], rest = rest[: len(seen[digest])], rest[len(seen[digest]) :]
         return data
 
     def read_as(self, digest: str, shape: type[T]) -> T:
