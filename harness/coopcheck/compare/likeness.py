@@ -27,6 +27,10 @@ def likeness(pairing: Pairing, old: StepOutput, new: StepOutput, expected: int) 
     if has_one_name:
         if not shared and distance > NEAR:
             return 0
+        # One shader may also take over the next step, as a product does the addition of a bias.
+        descendants = pairing.unpaired_descendants(old) if 0 < shared < 1 else ()
+        if any(_shared_sources(pairing, each, new) == 1 for each in descendants):
+            return score
         if _skipped_namesakes(pairing, old) > _skipped_namesakes(pairing, new):
             score -= SKIPS_A_NAMESAKE
         return score + SAME_NAME - 0.004 * distance
