@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from coopcheck.base.workers.feed import Feed
 from coopcheck.base.workers.phases import LOCATING
 from coopcheck.base.workers.pool import Loss, run_tasks
-from coopcheck.base.workers.process import Worker
+from coopcheck.base.workers.process import Launch, Worker
 from coopcheck.checking.conclusion import concluded
 from coopcheck.engines.vulkan.session import Announce, Session, Setup, open_session
 from coopcheck.engines.vulkan.survey import Target
@@ -26,6 +26,9 @@ from coopcheck.spirv.reader import READING, crashed_on
 
 # Most of a run is the driver's compiler, on one core for each worker.
 DEFAULT_WORKERS = min(16, os.cpu_count() or 1)
+# The workers' interpreters together get this many threads for each CPU. With one, a large dispatch
+# would be left alone on its CPU at the end. With many more, each worker needs far more memory.
+THREADS_PER_CPU = 4
 
 # What a worker does with a case, given the seed, the device and the options. It has to be
 # picklable. One that wraps `pipeline.check` may return a subclass of Result, to bring more back.
@@ -54,13 +57,15 @@ class Runner:
 
     def run(self, cases: Sequence[Case] | Feed[Case], alone: bool = False) -> Generator[Result]:
         """`alone` runs one case at a time, each in a new process."""
+        workers = 1 if alone else self.workers
+        busy_workers = workers if isinstance(cases, Feed) else min(workers, len(cases))
         outcomes = run_tasks(
             _CheckInWorker(
                 self.check, self.target.setup, self.seed, self.repeat, self.check_options
             ),
             cases,
-            self.target.launch,
-            1 if alone else self.workers,
+            _sharing_cpus(self.target.launch, busy_workers),
+            workers,
             self.timeout,
             fresh=alone,
             starting=lambda case: self.starting(case, alone),
@@ -95,6 +100,21 @@ class Runner:
 
     def _without_locating(self) -> "Runner":
         return dataclasses.replace(self, check_options=replace(self.check_options, localise=False))
+
+
+def _sharing_cpus(launch: Launch, workers: int) -> Launch:
+    """A number of threads that the user has set stays as it is."""
+    if workers <= THREADS_PER_CPU or os.getenv("COOPCHECK_THREADS"):
+        return launch
+    threads = max(1, THREADS_PER_CPU * _usable_cpus() // workers)
+    environment = {"COOPCHECK_THREADS": str(threads), **launch.environment}
+    return dataclasses.replace(launch, environment=environment)
+
+
+def _usable_cpus() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def lost(blank: Result, loss: Loss) -> Result:
