@@ -44,8 +44,8 @@ void atomic(Machine& machine, const Op& op) {
     for (u32 lane : machine.active) {
         auto operand = [&](u32 at) { return machine.slots[op.in[at]][lane]; };
         const Spot spot = machine.locate(op, lane, operand(0), op.format.bytes, update != Read);
-        const Access access{machine.order.now, op.site, u16(lane),
-                            u8(update == Read ? i64{Atomic} : AtomicUpdate + family)};
+        const Access access =
+            machine.access_by(op, lane, u8(update == Read ? i64{Atomic} : AtomicUpdate + family));
         const bool races = spot.memory && check_earlier_plain_accesses(machine, op, spot, access);
         machine.order.update_atomically(lane, update != Read);
         const Cell old = machine.load(op, spot, access, 0, operand(0).node);

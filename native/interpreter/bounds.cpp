@@ -6,6 +6,7 @@ namespace {
 
 // How far from a buffer an address may be, and still be described as an overrun of it.
 constexpr u64 NEAR = u64{1} << 32;
+constexpr i64 MAX_ACCESS_BYTES = 32;  // four doubles
 
 }  // namespace
 
@@ -101,6 +102,15 @@ Spot Machine::locate(const Op& op, u32 lane, const Cell& pointer, int bytes, boo
                    spot.offset >= rounded_end && spot.offset - spot.start < i64{1} << 32;
     if (is_store && (spot.is_open || spot.robustness) && !spot.is_zero && spot.memory)
         spot.memory->is_unsettled = true;
+    // Vulkan, "Robust Buffer Access 2": a load may also return what was stored at the same place.
+    if (spot.is_zero && spot.memory) {
+        std::set<i64>& strays = spot.memory->stray_stores;
+        const auto near = strays.upper_bound(spot.offset - MAX_ACCESS_BYTES);
+        if (is_store)
+            strays.insert(spot.offset);
+        else if (near != strays.end() && *near < spot.offset + bytes)
+            spot.is_zero = false;
+    }
     spot.memory = nullptr;
     return spot;
 }

@@ -75,7 +75,7 @@ bool load_shared(const Order& order, const Op& op, Memory& memory, const Places&
     const int bytes = op.format.bytes * int(places.parts);
     if (memory.is_unsettled || memory.has_atomics || !hold_whole_scalars(memory, places, op.type))
         return false;
-    if (memory.last_write >= order.visible_before(true) &&
+    if (memory.last_write >= order.visible_before() &&
         !follow_all_writes(order, memory, places, bytes))
         return false;
     for (u32 part = 0; part < places.parts; ++part)
@@ -102,7 +102,7 @@ template <bool checks_reads>
 void claim_words(const Order& order, Memory& memory, Type type, const Places& given,
                  PlainStores& stores) {
     const Places places = given;
-    const u32 visible = order.visible_before(memory.is_shared);
+    const u32 visible = memory.is_shared ? order.visible_before() : 0;
     const u32 start = order.group_start(), parts = places.parts;
     const bool is_shared = memory.is_shared;
     u8* const kinds = memory.kinds.data();
@@ -132,6 +132,7 @@ void claim_words(const Order& order, Memory& memory, Type type, const Places& gi
             Access& write = words[at].write;
             write.time = places.access.time, write.site = places.access.site;
             write.lane = lane, write.manner = places.access.manner;
+            write.reference = places.access.reference;
         }
     }
     memory.note_type(type, fresh);
@@ -168,7 +169,7 @@ bool scatter(Columns& cells, const Columns& values, const PlainStores& stores, u
 }  // namespace
 
 bool Machine::load_many(const Op& op, Memory& memory, const Places& places, Columns* const* made) {
-    if (trace || vectors == Vectors::None) return false;
+    if (trace || vectors == Vectors::None || is_doubted(op)) return false;
     if (memory.is_shared) return load_shared(order, op, memory, places, made);
     const int bytes = op.format.bytes * int(places.parts);
     const ByteRange hull = places.hull(bytes);

@@ -85,7 +85,8 @@ struct Cell {
     u64 bits = 0;      // an integer, zero-extended; or a double
     double error = 0;  // how far a conforming device may be from it
     // A float may be a sum that a driver reorders. By how much the magnitudes of its terms exceed
-    // its own. For an integer that holds two floats, the error of the upper one.
+    // its own. For an integer that holds two floats, the error of the upper one. For an unset
+    // integer, its bits are those that have been set.
     double excess = 0;
     u16 additions = 0;
     std::int8_t grain = 0;  // every term of an exact sum is a multiple of 2^grain
@@ -100,7 +101,7 @@ struct Cell {
 
     HOT double real() const { return bit_cast<double>(bits); }
     HOT bool is_exact() const { return !bit_cast<u64>(error); }
-    HOT void open() { error = OPEN, form = None, spread = 0; }
+    HOT void open() { error = OPEN, form = None, excess = spread = 0; }
     HOT double variance() const { return spread > 0 ? spread : error * error; }
 };
 
@@ -108,10 +109,11 @@ HOT bool are_exact(const Cell& a, const Cell& b) {
     return !(bit_cast<u64>(a.error) | bit_cast<u64>(b.error));
 }
 
-// An unwritten value has this grain for as long as it is only moved. Arithmetic resets the grain.
+// An unwritten value, or an unset member of a structure, may be copied to a buffer. It has this
+// grain for as long as it is only moved. Arithmetic resets the grain.
 constexpr std::int8_t ONLY_COPIED = -128;
 HOT bool is_unwritten_copy(const Cell& cell) {
-    return flaw_of(cell.tag) == Flaw::Unwritten && cell.grain == ONLY_COPIED && !cell.form;
+    return flaw_of(cell.tag) >= Flaw::Unset && cell.grain == ONLY_COPIED && !cell.form;
 }
 
 // Real devices keep the subnormals of f16, so none is expected to be off by more than its last bit.

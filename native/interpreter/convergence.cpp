@@ -4,9 +4,10 @@
 namespace interpreter {
 namespace {
 
-// A loop is given up after so many turns, or after fewer if they were so much work.
-constexpr u64 MAX_TURNS = 1 << 24, MANY_TURNS = 1 << 18, MUCH_WORK = 3'000'000'000;
-constexpr u64 MAX_WORK = 120'000'000'000;
+// A loop is given up after so many iterations, or after fewer if they were so much work. That is
+// much sooner if an error may have sent it astray.
+constexpr u64 MAX_ITERATIONS = 1 << 27, MANY_ITERATIONS = 1 << 21, MUCH_WORK = 24'000'000'000;
+constexpr u64 HASTE = 256, MAX_WORK = 500'000'000'000;
 
 // Immediates: whether it is for the workgroup, the Storage that it orders, whether that reaches
 // the workgroup, and whether it also waits.
@@ -71,28 +72,45 @@ void Machine::watch_loop(u32 header, u32 previous) {
         loop = {0, work, 0};
         return;
     }
-    const u64 turns = ++loop.iterations;
+    const u64 iterations = ++loop.iterations;
     if (work - work_before_group_ > MAX_WORK)
-        throw Refusal("one workgroup takes more than about two minutes");
+        throw Unfinished("one workgroup takes more than a few minutes");
     if (is_cancelled && is_cancelled->load(std::memory_order_relaxed)) throw Abandoned{};
-    if (turns < 1024) return;
+    if (iterations < 1024) return;
     auto is_power = [](u64 number) { return !(number & (number - 1)); };
-    if (is_power(turns)) loop.state = state_of(header);
-    const bool repeats = is_power(turns - 12) && loop.state == state_of(header);
-    const u64 haste = has_error ? 32 : 1;
-    if (!repeats && turns * haste < MAX_TURNS &&
-        (turns * haste < MANY_TURNS || (work - loop.work) * haste < MUCH_WORK))
+    if (is_power(iterations)) loop.state = state_of(header);
+    const bool repeats = is_power(iterations - 12) && loop.state == state_of(header);
+    const bool is_endless = repeats || (iterations == 1024 && !has_way_out(header));
+    const u64 haste = has_error ? HASTE : 1;
+    if (!is_endless && iterations * haste < MAX_ITERATIONS &&
+        (iterations * haste < MANY_ITERATIONS || (work - loop.work) * haste < MUCH_WORK))
         return;
 
     const Block &first = program.blocks[header], &last = program.blocks[first.loop_end - 1];
     const auto start = program.ops.begin() + first.first, end = program.ops.begin() + last.last;
     const auto poll = std::find_if(start, end, [](const Op& op) { return op.flags & Volatile; });
     // With one invocation in all, there is nobody to wait for; Python knows whether that is so.
-    if (poll != end)
-        report(Kind::Spin, *poll, active[0], {i64(turns), repeats});
+    if (repeats && poll != end)
+        report(Kind::Spin, *poll, active[0], {i64(iterations), repeats});
     else
-        report(Kind::EndlessLoop, program.ops[first.last], active[0], {i64(turns), repeats});
+        report(is_endless ? Kind::EndlessLoop : Kind::LongLoop, program.ops[first.last], active[0],
+               {i64(iterations), repeats});
     throw Abandoned{};
+}
+
+// Whether a branch of the loop can lead out of it, for any values of the variables.
+bool Machine::has_way_out(u32 header) const {
+    const u32 end = program.blocks[header].loop_end;
+    for (u32 block = header; block < end; ++block) {
+        const Op& branch = program.ops[program.blocks[block].last];
+        Span<const i64> targets = program.targets(program.blocks[block]);
+        if (targets.count == 2 && branch.in[0] < program.constants.size() &&
+            slots[branch.in[0]].cell.is_exact())
+            targets = targets.from(slots[branch.in[0]].cell.bits == u64(branch.immediate[3]), 1);
+        auto leaves = [&](i64 target) { return target < header || target >= end; };
+        if (!targets.count || std::any_of(targets.begin(), targets.end(), leaves)) return true;
+    }
+    return false;
 }
 
 }  // namespace interpreter

@@ -158,30 +158,50 @@ SCALAR(frexp) {
     return made;
 }
 
+// GLSL.std.450 leaves the result undefined outside a function's domain. Its ends are not counted,
+// because devices agree on log(0), and shaders rely on that.
+enum class Domain { NotNegative, UpToOne, FromOne };
+
+template <Scalar function, int arity, Domain domain>
+SCALAR(within) {
+    Cell made = watched<function, arity>(at, a, b, c);
+    const double slack = slack_of(at.op, a);
+    const bool is_outside = domain == Domain::UpToOne
+                                ? size_of(a) - slack > 1
+                                : a.real() + slack < (domain == Domain::FromOne ? 1 : 0);
+    if (is_outside) made.open(), made.tag = std::max(made.tag, tag_of(Flaw::Domain, at.op.site));
+    return made;
+}
+
+template <Scalar function, int arity, Domain domain = Domain::NotNegative>
+Operation partial(const char* name, u32 cost) {
+    return scalar<within<function, arity, domain>, arity>(name, cost);
+}
+
 }  // namespace
 
 void add_functions(Table& table) {
     table.insert(table.end(), {
                                   arithmetic<exp, 1>("Exp", 30),
                                   arithmetic<exp2, 1>("Exp2", 30),
-                                  arithmetic<log, 1>("Log", 30),
-                                  arithmetic<log2, 1>("Log2", 30),
-                                  arithmetic<pow, 2>("Pow", 100),
-                                  arithmetic<sqrt, 1>("Sqrt", 15),
-                                  arithmetic<inverse_sqrt, 1>("InverseSqrt", 20),
+                                  partial<log, 1>("Log", 30),
+                                  partial<log2, 1>("Log2", 30),
+                                  partial<pow, 2>("Pow", 100),
+                                  partial<sqrt, 1>("Sqrt", 15),
+                                  partial<inverse_sqrt, 1>("InverseSqrt", 20),
                                   arithmetic<sin, 1>("Sin", 25),
                                   arithmetic<cos, 1>("Cos", 25),
                                   arithmetic<tan, 1>("Tan", 100),
-                                  arithmetic<asin, 1>("Asin", 100),
-                                  arithmetic<acos, 1>("Acos", 100),
+                                  partial<asin, 1, Domain::UpToOne>("Asin", 100),
+                                  partial<acos, 1, Domain::UpToOne>("Acos", 100),
                                   arithmetic<atan, 1>("Atan", 60),
                                   arithmetic<atan2, 2>("Atan2", 60),
                                   arithmetic<sinh, 1>("Sinh", 100),
                                   arithmetic<cosh, 1>("Cosh", 100),
                                   arithmetic<tanh, 1>("Tanh", 200),
                                   arithmetic<asinh, 1>("Asinh", 100),
-                                  arithmetic<acosh, 1>("Acosh", 100),
-                                  arithmetic<atanh, 1>("Atanh", 100),
+                                  partial<acosh, 1, Domain::FromOne>("Acosh", 100),
+                                  partial<atanh, 1, Domain::UpToOne>("Atanh", 100),
                                   scalar<ldexp, 2>("Ldexp", 20),
                                   scalar<frexp, 1>("Frexp", 20),
                               });

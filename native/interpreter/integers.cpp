@@ -33,19 +33,21 @@ FORMULA(sign, (w.extended(a) > 0) - (w.extended(a) < 0))
 FORMULA(zero_extend, a)
 FORMULA(sign_extend, w.extended(a))
 
-// An operand that decides the result by itself hides whatever the other is.
-SCALAR(both) {
-    if (!are_exact(a, b) && ((a.is_exact() && !a.bits) || (b.is_exact() && !b.bits)))
-        return integer(0);
-    return from(at, a.bits & b.bits, a, b);
+// An exact operand decides some bits by itself, whatever the other is. An unset value
+// becomes exact once all its bits have been decided in this way.
+Cell bitwise(const At& at, u64 bits, const Cell& a, const Cell& b, u64 inversion) {
+    Cell made = from(at, bits, a, b);
+    if (a.is_exact() == b.is_exact()) return made;
+    const Cell &exact = a.is_exact() ? a : b, &other = a.is_exact() ? b : a;
+    const bool is_unset = flaw_of(other.tag) == Flaw::Unset;
+    const u64 decided = (exact.bits ^ inversion) | (is_unset ? bit_cast<u64>(other.excess) : 0);
+    if (!(~decided & at.op.mask)) return integer(made.bits);
+    if (is_unset) made.excess = bit_cast<double>(decided & at.op.mask);
+    return made;
 }
 
-SCALAR(either) {
-    const u64 all = at.op.mask;
-    if (!are_exact(a, b) && ((a.is_exact() && a.bits == all) || (b.is_exact() && b.bits == all)))
-        return integer(all);
-    return from(at, a.bits | b.bits, a, b);
-}
+SCALAR(both) { return bitwise(at, a.bits & b.bits, a, b, ~u64{0}); }
+SCALAR(either) { return bitwise(at, a.bits | b.bits, a, b, 0); }
 
 SCALAR(multiply) {
     if (!are_exact(a, b) && ((a.is_exact() && !a.bits) || (b.is_exact() && !b.bits)))
@@ -126,7 +128,10 @@ SCALAR(signed_remainder) {
     i64 rest = SIGNED(a) % SIGNED(b);
     if (at.op.immediate[0] && rest && (rest < 0) != (SIGNED(b) < 0)) rest += SIGNED(b);
     Cell made = from(at, u64(rest), a, b);
-    if ((SIGNED(a) < 0 || SIGNED(b) < 0) && !at.op.immediate[1]) made.open();
+    if ((SIGNED(a) < 0 || SIGNED(b) < 0) && !at.op.immediate[1]) {
+        if (are_exact(a, b)) return flawed(at, Flaw::Domain, made, a);
+        made.open();
+    }
     return made;
 }
 

@@ -29,6 +29,7 @@ Machine::Machine(const Program& program, Shape shape, const Resources& resources
       slots(program.is_pinned.size()),
       order(shape.lanes, subgroup_bits),
       hints(program.ops.size()),
+      doubted_loads(resources.doubted_loads),
       all_active_(whole_vectors(shape.lanes)),
       some_active_(all_active_.size()),
       reported_(program.ops.size()),
@@ -118,7 +119,7 @@ void Machine::report(Kind kind, const Op& op, u32 lane, std::vector<i64> values)
 
 void Machine::forget_group() {
     for (const Event& event : events) reported_[event.op] = 0;
-    events.clear(), steerings_.clear(), unwritten_reads_.clear();
+    events.clear(), overtaken_loads.clear(), steerings_.clear(), unwritten_reads_.clear();
     has_error = false;
     order.restart();
     for (Memory& memory : memories)

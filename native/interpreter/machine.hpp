@@ -13,6 +13,7 @@
 #include <atomic>
 #include <map>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "memory.hpp"
@@ -23,21 +24,20 @@
 namespace interpreter {
 
 // What the checks report. Python puts it into words. From Note on, none is an error by itself.
-#define EVENT_KINDS(X)                                                                             \
-    X(Race)                                                                                        \
-    X(UndefinedOutput)                                                                             \
-    X(UndefinedAddress)                                                                            \
-    X(UndefinedBranch)                                                                             \
-    X(BadIndex)                                                                                    \
-    X(Outside) X(Misaligned) X(DivisionByZero) X(DivergentBarrier) X(DivergentMatrix)              \
-        X(Nonuniform) X(EndlessLoop) X(TensorRange) X(StoredTwice) X(MatrixOutside)                \
-            X(VectorDecode) X(BrokenTransfer) X(Note) X(GuardBand) X(StoreToInput) X(PossibleRace) \
-                X(RobustIndex) X(RobustOutside) X(Overflow) X(NotANumber) X(FirstTransfer)         \
-                    X(OddStrides) X(Spin)
+// clang-format off
+#define EVENT_KINDS(X) \
+    X(Race) X(Aliased) X(UndefinedOutput) X(UndefinedAddress) X(UndefinedBranch) X(BadIndex) \
+    X(Outside) X(Misaligned) X(DivisionByZero) X(DivergentBarrier) X(DivergentMatrix) \
+    X(Nonuniform) X(EndlessLoop) X(TensorRange) X(StoredTwice) X(MatrixOutside) X(VectorDecode) \
+    X(BrokenTransfer) X(Note) X(GuardBand) X(StoreToInput) X(PossibleRace) X(EqualRace) \
+    X(RobustIndex) X(RobustOutside) X(Overflow) X(NotANumber) X(FirstTransfer) X(OddStrides) \
+    X(UnsetMember) X(Spin) X(LongLoop)
+// clang-format on
 
 #define X(name) name,
 enum class Kind { EVENT_KINDS(X) };
 #undef X
+static_assert(int(Kind::LongLoop) < 32, "each kind is a bit of a word");
 
 enum class Clash { ReadAfterWrite, WriteAfterRead, WriteAfterWrite, WriteOfSameValue };
 
@@ -105,6 +105,11 @@ public:
     u64 work = 0,
         changes = 0;  // the latter counts stores of new values, other than to a fixed register
     bool has_error = false;
+    // The instructions whose loads a later store has raced with. A device may have loaded its
+    // value.
+    std::set<u32> overtaken_loads;
+    // Those that an earlier run of the dispatch found. What they load is not judged.
+    const std::set<u32>& doubted_loads;
     // While a decode function is given blocks outside their buffer, its overruns are only counted.
     std::optional<u32> overruns;
 
@@ -112,6 +117,13 @@ public:
     bool run_group(i64 number, std::array<u32, 3> id);
     void start_trace(std::size_t limit, int focus);
     void execute(u32 routine, std::vector<u16> lanes);
+
+    HOT Access access_by(const Op& op, u32 lane, u8 manner = Alone) const {
+        return {order.now, op.site, u16(lane), manner, u8(op.flags >> REFERENCE_SHIFT)};
+    }
+    HOT bool is_doubted(const Op& op) const {
+        return !doubted_loads.empty() && doubted_loads.count(op.site);
+    }
 
     void activate(Span<const u16> lanes);
     // Runs a callback on these lanes. `prepare` sets its parameters, once they are the active ones.
@@ -256,6 +268,7 @@ private:
     void run_traced(const Op& op);
     u32 target_of(const Op& branch, u32 block, u32 lane);
     void watch_loop(u32 header, u32 previous);
+    bool has_way_out(u32 header) const;
     u64 state_of(u32 header) const;
     const Region& region_after(u32 block);
     void collect_effects(u32 first_block, u32 end_block, Region& region) const;

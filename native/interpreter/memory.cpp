@@ -42,6 +42,7 @@ void Memory::clear() {
         for (u64 page : pages_) page_table_[page] = 0;
         pages_.clear(), cells.reset(0), kinds.clear(), words.clear();
     }
+    stray_stores.clear();
     if (has_atomics) before_atomics.clear();
     watched_reads.clear(), drop_deferred_reads();
     is_unsettled = has_atomics = false;

@@ -10,6 +10,7 @@
 
 #include <array>
 #include <optional>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
@@ -33,6 +34,12 @@ struct Access {
     u32 time = 0, site = 0;  // no access has time 0
     u16 lane = 0;
     u8 manner = Alone;
+    // Its low bits number the binding through which it goes, or are 0 if that may alias others.
+    u8 reference = 0;
+
+    // No barrier orders a private store with the accesses of other invocations.
+    static constexpr u8 PRIVATE = 0x80;
+    HOT u8 binding() const { return reference & ~PRIVATE; }
 
     HOT bool is_by_team() const { return manner == BySubgroup || manner == ByWorkgroup; }
 };
@@ -55,7 +62,8 @@ struct Places {
     HOT i64 offset(std::size_t at) const { return i64(offsets->column(Bits)[at] + shift); }
     HOT bool is_idle(std::size_t at) const { return has_idle_lanes && !offsets->column(Tags)[at]; }
     HOT Access access_at(std::size_t at) const {
-        return {access.time, access.site, u16(access.lane + (at & lane_bits)), access.manner};
+        return {access.time, access.site, u16(access.lane + (at & lane_bits)), access.manner,
+                access.reference};
     }
     HOT u64 any_bits() const { return offsets->extent(range).any_bits | shift; }
     HOT ByteRange hull(int bytes) const {
@@ -122,6 +130,7 @@ public:
 
     bool is_unsettled = false;  // a device may have stored elsewhere, or something else
     bool has_atomics = false;
+    std::set<i64> stray_stores;  // the offsets of those outside, which robust access has dropped
     u32 last_write = 0, last_read = 0;  // their times; the latter of those that the words know
     ByteRange stored{};                 // holds all stores
     // While all stores have one type, counting them tells when every word holds such a scalar.
@@ -231,6 +240,7 @@ struct Object {
 struct Resources {
     std::vector<MemoryLayout> memories;
     std::vector<Object> objects;
+    std::set<u32> doubted_loads;
 };
 
 constexpr i64 FRAY = 16;  // bytes

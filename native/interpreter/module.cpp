@@ -1,6 +1,7 @@
 // coopcheck._interpreter. Tables cross to Python as bytes, which numpy reads.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/array.h>
+#include <nanobind/stl/set.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -151,6 +152,11 @@ void bind_scheduler(nb::module_& module) {
         .def_prop_ro("finished", [](const Self& self) { return self.scheduler.finished(); })
         .def_prop_ro("is_abandoned", [](const Self& self) { return self.scheduler.is_abandoned(); })
         .def_prop_ro("work", [](Self& self) { return self.scheduler.ordered_machine().work; })
+        .def("doubt_loads",
+             [](Self& self, std::set<u32> sites) {
+                 self.scheduler.resources.doubted_loads = std::move(sites);
+             })
+        .def("overtaken_loads", [](const Self& self) { return self.scheduler.overtaken_loads(); })
         .def("events", list_events)
         .def("stored",
              [](Self& self, std::size_t memory, bool by_last_group, bool lacks_groups) {
@@ -187,6 +193,7 @@ void bind_scheduler(nb::module_& module) {
 
 NB_MODULE(_interpreter, module) {
     const nb::exception<Refusal> refusal(module, "Refusal");
+    const nb::exception<Unfinished> unfinished(module, "Unfinished", refusal);
     std::vector<std::string> names, types, sets{"none", "baseline", "avx2", "avx512"};
     for (const Operation& each : operations()) names.push_back(each.name);
     for (const Format& each : FORMATS) types.push_back(each.name);

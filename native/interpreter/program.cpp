@@ -25,6 +25,7 @@ Program::Program(std::vector<i64> code, const std::vector<i64>& given,
         Cell cell = integer(u64(given[at + 2]));
         if (is_float(type)) cell = decode(encode(cell, type), type, false);
         if (given[at + 3]) cell = open_value(tag_of(Flaw::Unset, u32(given[at + 3])));
+        if (given[at + 3] && given[at + 2]) cell.grain = ONLY_COPIED;
         constants.push_back({u32(given[at]), type, cell});
     }
     parse();

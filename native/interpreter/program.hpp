@@ -16,6 +16,11 @@ struct Refusal : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
 
+// The run was given up, so the shader might never end on a device either.
+struct Unfinished : Refusal {
+    using Refusal::Refusal;
+};
+
 template <class T>
 struct Span {
     T* first = nullptr;
@@ -78,6 +83,8 @@ enum Flag : u32 {
     KeepsSpecials = 256,
     Volatile = 512,
 };
+constexpr int REFERENCE_SHIFT =
+    16;  // above the flags of a load or store lies its Access::reference
 
 // What a formula on integers needs to know of its operation. All fields are as wide as a lane.
 struct Widths {
@@ -123,7 +130,8 @@ class Program {
 public:
     // `code` has, for each operation: its number, two types, flags, the instruction's number, three
     // counts, then outputs, inputs and immediates. `constants` has a register, a type, bits, and
-    // the instruction that left it unset. `variables` has a first register and a count.
+    // the instruction that left it unset; then the bits say whether it is part of a structure.
+    // `variables` has a first register and a count.
     Program(std::vector<i64> code, const std::vector<i64>& constants,
             const std::vector<i64>& variables, u32 register_count, bool is_unrounded);
     Program(const Program&) = delete;

@@ -8,7 +8,7 @@ u32 Order::tick() {
 }
 
 void Order::restart() {
-    now = 1, visible_ = {};
+    now = 1, visible_ = 0;
     groups_.clear();
     std::fill(lanes_.begin(), lanes_.end(), Lane{});
 }
@@ -45,10 +45,8 @@ void Order::meet(Span<const u16> lanes, bool is_workgroup) {
         if (is_workgroup) each.seen_by_workgroup = each.released;
     }
     if (!is_workgroup) return;
-    std::array<u32, 2> visible{now, now};
-    for (const Lane& each : lanes_)
-        for (u32 kind = 0; kind < 2; ++kind)
-            visible[kind] = std::min(visible[kind], each.seen_by_workgroup[kind]);
+    u32 visible = now;
+    for (const Lane& each : lanes_) visible = std::min(visible, each.seen_by_workgroup[1]);
     visible_ = visible;
 }
 
@@ -65,7 +63,9 @@ void Order::update_atomically(u32 lane, bool writes) {
 }
 
 bool Order::may_follow_by_atomics(const Access& earlier) const {
-    return has_read_atomically_ && earlier.time < groups_[position_of(earlier.time)].published;
+    // The atomic that publishes has the time of its own release.
+    const u32 published = groups_[position_of(earlier.time)].published;
+    return has_read_atomically_ && earlier.time < published + (earlier.manner >= Atomic);
 }
 
 bool Order::follows_exchange(const Access& read, const Access& later) const {
@@ -82,12 +82,16 @@ bool Machine::report_race(const Op& op, const Spot& spot, const Access& earlier,
         (clash == Clash::WriteAfterRead && order.follows_exchange(earlier, later)) ||
         (clash != Clash::ReadAfterWrite && is_same_team);
     const bool by_atomics = order.may_follow_by_atomics(earlier);
-    const Kind kind = is_doubtful || by_atomics ? Kind::PossibleRace : Kind::Race;
+    const Kind kind = is_doubtful || by_atomics          ? Kind::PossibleRace
+                      : clash == Clash::WriteOfSameValue ? Kind::EqualRace
+                                                         : Kind::Race;
+    if (kind == Kind::Race && clash == Clash::WriteAfterRead) overtaken_loads.insert(earlier.site);
     if (is_new(kind, op))
         report(kind, op, later.lane,
                {spot.object, spot.memory->index, spot.offset, i64(clash), earlier.site,
                 order.group_at(earlier.time), earlier.lane, earlier.is_by_team(),
-                later.is_by_team(), order.follows_barrier(earlier), by_atomics});
+                later.is_by_team(), order.follows_barrier(earlier), by_atomics,
+                ((earlier.reference | later.reference) & Access::PRIVATE) != 0});
     return true;
 }
 

@@ -21,8 +21,8 @@ public:
     i64 group_at(u32 time) const { return groups_[position_of(time)].number; }
     u32 group_start() const { return start_; }
     u32 last_barrier() const { return met_; }
-    // Whatever any invocation stored before this time is visible to the whole workgroup.
-    u32 visible_before(bool is_shared) const { return visible_[is_shared]; }
+    // Whatever any invocation stored in shared memory before this time is visible to all.
+    u32 visible_before() const { return visible_; }
 
     void fence(Span<const u16> lanes, u32 storage, bool reaches_workgroup);
     void meet(Span<const u16> lanes, bool is_workgroup);
@@ -31,6 +31,10 @@ public:
 
     HOT bool follows_write(const Access& write, const Access& later, bool is_shared) const {
         if (write.time < start_) return !write.time;
+        // Vulkan memory model, "Location-Ordered": both accesses must be non-private.
+        if ((write.reference | later.reference) & Access::PRIVATE && !write.is_by_team() &&
+            !later.is_by_team())
+            return write.lane == later.lane;
         const Lane& writer = lanes_[write.lane];
         if (write.time < writer.seen_by_workgroup[is_shared] || is_same_invocation(write, later))
             return true;
@@ -93,7 +97,7 @@ private:
     u32 tick();
 
     u32 subgroup_bits_, start_ = 1, met_ = 1;
-    std::array<u32, 2> visible_{};
+    u32 visible_ = 0;
     bool has_read_atomically_ = false;
     std::vector<Lane> lanes_;
     std::vector<Group> groups_;

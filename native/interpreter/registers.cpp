@@ -186,6 +186,26 @@ SCALAR(doubt) {
     return made;
 }
 
+// Likewise, but the result is then undefined.
+SCALAR(undefine) {
+    return b.bits && b.is_exact() ? flawed(at, Flaw::Domain, a, b) : doubt(at, a, b, c);
+}
+
+bool copy_if_surely_false(Machine& machine, const Op& op) {
+    const Slot& condition = machine.slots[op.in[1]];
+    const bool is_false = condition.is_uniform
+                              ? condition.cell.is_exact() && !condition.cell.bits
+                              : !machine.has_any(machine.columns_of(op.in[1]), Errors) &&
+                                    !machine.has_any(*condition.columns, Bits);
+    if (is_false) copy(machine, op.out[0], op.in[0]);
+    return is_false;
+}
+
+template <Scalar function>
+void unless_surely_false(Machine& machine, const Op& op) {
+    if (!copy_if_surely_false(machine, op)) lanewise<function, 2, nullptr>(machine, op);
+}
+
 // Immediate: 0 to 2 for an axis of the workgroup's id, 3 for the local index.
 void identify(Machine& machine, const Op& op) {
     const std::size_t which = std::size_t(op.immediate[0]);
@@ -217,7 +237,8 @@ void add_registers(Table& table) {
          scalar<bitcast, 1, bitcast_kernel>("Bitcast", 8),
          scalar<cut, 1, on_integers<cut_bits>>("Cut"),
          scalar<pair, 2, on_integers<paired_bits>>("Pair"),
-         scalar<doubt, 2>("Doubt")});
+         {"Doubt", unless_surely_false<doubt>, doubt, 2},
+         {"Undefine", unless_surely_false<undefine>, undefine, 2}});
 }
 
 }  // namespace interpreter

@@ -130,7 +130,7 @@ Scheduler::GroupResult Scheduler::run_isolated(Machine& machine, u64 rank) {
     } catch (const Refusal&) {
         result.failure = std::current_exception();
     }
-    result.events = machine.events;
+    result.events = machine.events, result.overtaken_loads = machine.overtaken_loads;
     for (Memory& memory : machine.memories) {
         if (memory.is_shared ||
             !(memory.last_write || memory.is_unsettled || !memory.watched_reads.empty()))
@@ -183,6 +183,7 @@ void Scheduler::commit(GroupResult& result) {
         reported_[event.op] |= bit;
         events_.push_back(std::move(event));
     }
+    overtaken_loads_.merge(result.overtaken_loads);
     overruns_.insert(result.overruns.begin(), result.overruns.end());
     ++finished_;
     failure_ = result.failure, is_abandoned_ = result.is_abandoned;

@@ -56,6 +56,9 @@ public:
     u64 finished() const { return finished_; }  // an abandoned workgroup counts, and is the last
     bool is_abandoned() const { return is_abandoned_; }
     const std::vector<Event>& events() const { return ordered_ ? ordered_->events : events_; }
+    const std::set<u32>& overtaken_loads() const {
+        return ordered_ ? ordered_->overtaken_loads : overtaken_loads_;
+    }
     bool is_unsettled(std::size_t memory) const;
     bool is_overrun(std::size_t object) const;
     // Also brings that memory's output up to date.
@@ -76,6 +79,7 @@ private:
         std::vector<Effects> effects;
         std::vector<Event> events;
         std::vector<std::size_t> overruns;
+        std::set<u32> overtaken_loads;
         std::exception_ptr failure;
         bool is_abandoned = false;
     };
@@ -115,6 +119,7 @@ private:
     std::vector<Event> events_;
     std::vector<u32> reported_;
     std::set<std::size_t> overruns_;
+    std::set<u32> overtaken_loads_;
     std::exception_ptr failure_;
     bool has_conflict_ = false, is_abandoned_ = false;
 };

@@ -4,6 +4,12 @@
 namespace interpreter {
 namespace {
 
+// SPIR-V, "Aliasing": a compiler may assume that two variables share no bytes, unless both are
+// declared Aliased. So it need not repeat a load through one after a store through the other.
+HOT bool crosses_bindings(const Access& write, const Access& read) {
+    return write.binding() && read.binding() && write.binding() != read.binding();
+}
+
 HOT Cell read(Machine& machine, const Op& op, const Spot& spot, const Access& access,
               std::vector<u32>* sources) {
     Memory& memory = *spot.memory;
@@ -29,6 +35,12 @@ HOT Cell read(Machine& machine, const Op& op, const Spot& spot, const Access& ac
         if (!machine.order.follows_write(word->write, access, memory.is_shared) &&
             machine.report_race(op, spot, word->write, access, Clash::ReadAfterWrite))
             cell.open();
+        if (crosses_bindings(word->write, access) && word->write.lane == access.lane &&
+            word->write.time >= machine.order.group_start()) {
+            machine.report(Kind::Aliased, op, access.lane,
+                           {memory.index, spot.offset, word->write.site});
+            cell.open();
+        }
         // An update is also a read, so the most distant of them is remembered.
         for (const Access* update : {&word->read, &word->distant_read}) {
             if (update->manner >= AtomicUpdate &&
@@ -39,6 +51,7 @@ HOT Cell read(Machine& machine, const Op& op, const Spot& spot, const Access& ac
         machine.order.remember_read(*word, access);
         if ((at += step) >= spot.offset + bytes) break;
     }
+    if (machine.is_doubted(op)) cell.open();
     if (memory.is_unsettled) cell.open(), cell.tag = 0;
     return cell;
 }
@@ -101,7 +114,7 @@ struct Clearing {
                       slot.addend + shift + u64(spot.offset),
                       machine.range,
                       has_idle_lanes,
-                      {machine.order.now, op.site},
+                      machine.access_by(op, 0),
                       ~u32{0},
                       parts};
     }
@@ -144,9 +157,9 @@ bool load_once(Machine& machine, const Op& op, const Clearing& clearing) {
         if (!machine.may_share(machine.slots[slot])) return false;
     const u16 first = machine.active[0], last = machine.active[machine.active.count - 1];
     for (u32 slot : op.out) {
-        Cell cell = read(machine, op, spot, {machine.order.now, op.site, first}, nullptr);
+        Cell cell = read(machine, op, spot, machine.access_by(op, first), nullptr);
         if (spot.memory->watched_end && last != first)
-            cell = read(machine, op, spot, {machine.order.now, op.site, last}, nullptr);
+            cell = read(machine, op, spot, machine.access_by(op, last), nullptr);
         machine.share(slot, cell);
         spot.offset += op.format.bytes;
     }
@@ -160,7 +173,7 @@ void load_each(Machine& machine, const Op& op, const Clearing& clearing, Columns
         const Cell pointer = machine.slots[op.in[0]][lane];
         Spot spot = clearing.spot;
         if (!clearing.holds(pointer, spot)) spot = machine.locate(op, lane, pointer, bytes, false);
-        const Access access{machine.order.now, op.site, u16(lane)};
+        const Access access = machine.access_by(op, lane);
         for (u32 part = 0; part < op.out.count; ++part, spot.offset += op.format.bytes)
             made[part]->set(lane, machine.load(op, spot, access, part, pointer.node));
     }
@@ -202,7 +215,7 @@ void store(Machine& machine, const Op& op) {
         Spot spot = clearing.spot;
         if (!clearing.holds(pointer, spot)) spot = machine.locate(op, lane, pointer, bytes, true);
         for (u32 part = 0; part < parts; ++part, spot.offset += op.format.bytes)
-            machine.store(op, spot, {machine.order.now, op.site, u16(lane)},
+            machine.store(op, spot, machine.access_by(op, lane),
                           machine.slots[op.in[1 + part]][lane], pointer.node);
     }
     machine.work += 20 * machine.active.count * parts;
@@ -247,15 +260,21 @@ void Machine::store(const Op& op, const Spot& spot, const Access& access, Cell c
     if (!memory.is_shared && !cell.is_exact())
         check_defined(Kind::UndefinedOutput, op, access.lane, cell);
     memory.settle_reads(order, {spot.offset, spot.offset + bytes});
-    const bool is_same = memory.bits_at(spot.offset, bytes, nullptr).bits == encode(cell, op.type);
+    const Cell before = memory.bits_at(spot.offset, bytes, nullptr);
+    const bool is_same = before.bits == encode(cell, op.type);
     changes += !is_same;
     for (i64 at = spot.offset & -i64(step); at < spot.offset + bytes; at += step) {
         const Word& word = memory.word(at);
         if (!order.follows_write(word.write, access, memory.is_shared) &&
             report_race(op, spot, word.write, access,
-                        is_same ? Clash::WriteOfSameValue : Clash::WriteAfterWrite) &&
-            !is_same)
-            cell.open();
+                        is_same ? Clash::WriteOfSameValue : Clash::WriteAfterWrite)) {
+            // Either store may be the last, so the bound has to hold both.
+            const Cell other = from_bits(before, op.type, true);
+            if (!is_same || (!other.is_exact() && !is_float(op.type)))
+                cell.open();
+            else if (other.error > cell.error)
+                cell.error = other.error, cell.spread = 0;
+        }
         for (const Access* read : {&word.read, &word.distant_read})
             if (!order.follows_read(*read, access))
                 report_race(op, spot, *read, access, Clash::WriteAfterRead);

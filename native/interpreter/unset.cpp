@@ -16,10 +16,13 @@ void Machine::check_defined(Kind use, const Op& op, u32 lane, const Cell& cell) 
         const auto [branch, tag] = steerings_[origin_of(cell.tag)];
         return check_defined(Kind::UndefinedBranch, *branch, lane, open_value(tag));
     }
+    if (use == Kind::UndefinedOutput && is_unwritten_copy(cell)) {
+        if (flaw_of(cell.tag) == Flaw::Unwritten) return;
+        use = Kind::UnsetMember;
+    }
     if (!is_undefined(cell.tag) || !is_new(use, op)) return;
     if (flaw_of(cell.tag) != Flaw::Unwritten)
         return report(use, op, lane, {i64(flaw_of(cell.tag)), origin_of(cell.tag)});
-    if (use == Kind::UndefinedOutput && is_unwritten_copy(cell)) return;
     const UnwrittenRead& read = unwritten_reads_[origin_of(cell.tag)];
     report(use, op, lane, {i64(Flaw::Unwritten), read.site, read.memory, read.offset});
 }

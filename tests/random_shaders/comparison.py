@@ -51,8 +51,8 @@ def compare(announce, request):
         return Counter({f"not run: {obstacle}": 1}), ""
     reference = Interpreter(subgroup_size=size).run(dispatch)
     if errors := [each for each in reference.findings if each.level == "error"]:
-        if is_wild and errors[0].rule == "conversion-range":
-            return Counter({"not run: a conversion out of range": 1}), ""
+        if is_wild and errors[0].rule in ("conversion-range", "undefined-result"):
+            return Counter({"not run: an operand out of range": 1}), ""
         return Counter(), f"a finding in a well-defined shader: {errors[0]}"
     outcome = Vulkan(session).run(dispatch)
     return _counts(reference), _first_dispute(program, reference, outcome)

@@ -41,6 +41,8 @@ RULES = {
     "division-by-zero": Rule("An integer division by zero, or one that overflows"),
     "shift-range": Rule("A shift or a bit field past the width"),
     "conversion-range": Rule("A conversion of a value that the result's type cannot hold"),
+    "undefined-result": Rule("A function or a remainder is given operands outside its domain"),
+    "aliased-access": Rule("A load through one binding follows a store through another"),
     "endless-loop": _dangerous("A loop that never ends"),
     "tensor-layout": _dangerous("A tensor layout or view whose use is undefined"),
     "overlapping-strides": Rule("A tensor layout whose strides overlap"),

@@ -102,3 +102,29 @@ def test_a_reduction_whose_order_matters_is_open(combined, is_open, dispatch_of)
         coopMatReduceNV(r, m, gl_CooperativeMatrixReduceRowNV, combine);
         coopMatStore(r, y, 0, 4, gl_CooperativeMatrixLayoutRowMajor);"""
     assert (np.isinf(only_written(dispatch_of(body, declarations)).bounds) == is_open).all()
+
+
+def test_a_store_to_a_relaxed_member_may_be_narrowed(dispatch_of):
+    declarations = "layout(binding = 1) buffer M { mediump float m[]; };"
+    written = only_written(dispatch_of("m[i] = x[0];", declarations, x=[1.2345678]))
+    assert 2**-10 <= written.bounds[0] < 2**-8
+
+
+def test_the_expected_error_of_a_long_f16_sum_is_finite_and_realistic(dispatch_of):
+    terms = np.random.default_rng(1).normal(size=(32, 14336)).astype("f2")
+    body = """float16_t s = 0.0hf;
+        for (uint k = 0; k < 14336; ++k) s += float16_t(x[l * 14336 + k]);
+        y[i] = s;"""
+    written = only_written(dispatch_of(body, x=terms))
+    backwards = np.cumsum(terms[:, ::-1], axis=1, dtype="f2")[:, -1]
+    deviation = np.sqrt(np.mean(((backwards - written.values) / written.expected) ** 2))
+    assert np.isinf(written.bounds).all() and 0.3 < deviation < 2
+
+
+def test_the_expected_error_of_a_sine_is_finite_beyond_pi(dispatch_of):
+    angles = np.linspace(4, 3000, 32, dtype="f4")
+    written = only_written(dispatch_of("y[i] = sin(x[i]);", x=angles))
+    turns = angles * np.float32(1 / (2 * np.pi))  # as devices reduce the angle
+    on_device = np.sin(2 * np.pi * turns.astype("f8"))
+    assert np.isinf(written.bounds).all() and (written.expected < 4e-4).all()
+    assert (abs(on_device - written.values) <= written.expected).all()

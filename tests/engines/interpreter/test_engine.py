@@ -3,14 +3,19 @@
 import numpy as np
 import pytest
 
-from coopcheck.engines.engine import RefusalError
+from coopcheck.engines.engine import UnfinishedError
 from coopcheck.engines.interpreter import sampling
 from coopcheck.engines.interpreter.edits import ConstantEdit, Edit
 from coopcheck.engines.interpreter.engine import Interpreter
 from coopcheck.engines.shader import module_of
+from coopcheck.model.dispatch import Binding
 from tests.engines.interpreter.support import FIRST_LINE, X, only_written
 
 SHARED = "shared float s[32]; shared uint count;"
+SHARED += "layout(binding = 1) coherent buffer C { float c[]; };"
+BARRIER = (
+    "controlBarrier(gl_ScopeWorkgroup, gl_ScopeWorkgroup, gl_StorageSemanticsShared, gl_Semantics"
+)
 TILES = "y[(gl_WorkGroupID.x * 4 + l / 8) * 320 + gl_WorkGroupID.y * 8 + l % 8] = 1;"
 
 
@@ -40,8 +45,24 @@ def test_divergent_loops_calls_and_subgroups(size, optimised, dispatch_of):
         ("u[i] = 1u << (l + 16);", ["shift-range"]),
         ("if (l == 0) count = 0; atomicAdd(count, 1);", ["shared-race"]),
         ("atomicAdd(u[0], 1); if (l == 31) u[1] = u[0];", ["buffer-race"]),
-        ("y[l] = 1; barrier(); s[l] = y[31 - l];", ["buffer-race"]),
-        ("y[l] = 1; memoryBarrierBuffer(); barrier(); s[l] = y[31 - l];", []),
+        ("c[l] = 1; barrier(); s[l] = c[31 - l];", ["buffer-race"]),
+        ("c[l] = 1; memoryBarrierBuffer(); barrier(); s[l] = c[31 - l];", []),
+        ("y[l] = 1; memoryBarrierBuffer(); barrier(); s[l] = y[31 - l];", ["buffer-race"]),
+        ("c[l] = 1; memoryBarrierImage(); barrier(); s[l] = c[31 - l];", ["buffer-race"]),
+        (f"s[l] = 1; {BARRIER}Release); y[l] = s[31 - l];", ["shared-race"]),
+        (f"s[l] = 1; {BARRIER}AcquireRelease); y[l] = s[31 - l];", []),
+        ("y[0] = 1;", ["equal-value-race"]),
+        ("y[0] = l / 31;", ["equal-value-race", "buffer-race"]),
+        ("uint w; for (int k = 0; k < 32; k += 8) w = bitfieldInsert(w, l, k, 8); u[i] = w;", []),
+        ("uint w; w = bitfieldInsert(w, l, 0, 31); u[i] = w;", ["unset-value"]),
+        ("u[i] = (int(l) - 1) % 5;", ["undefined-result"]),
+        ("u[i] = (int(l) + 1) % 5;", []),
+        ("y[i] = x[(int(l) - 5) % 5 + 5];", ["undefined-result"]),
+        ("u[i] = clamp(l, l, 30u);", ["undefined-result"]),
+        ("y[i] = clamp(x[i], l, 31);", []),
+        ("y[i] = sqrt(x[i]);", ["undefined-result", "non-finite"]),
+        ("float root = sqrt(x[i]); y[i] = x[i] > 0 ? root : 0;", ["non-finite"]),
+        ("for (uint k = l; k >= 0; --k) s[l] = k;", ["endless-loop"]),
         ("s[l] = 1; subgroupBarrier(); y[l] = s[l ^ 1];", []),
         ("s[l] = 1; subgroupBarrier(); y[l] = s[l ^ 8];", ["shared-race"]),
         ("uint k = l; while (k != 99) k %= 32; u[i] = k;", ["endless-loop"]),
@@ -76,7 +97,7 @@ def test_robust_access_makes_an_overrun_a_note(dispatch_of):
 
 def test_waiting_for_another_workgroup_is_refused(dispatch_of):
     body = "if (i == 32) atomicAdd(u[0], 1); if (i == 0) while (atomicOr(u[0], 0) == 0);"
-    with pytest.raises(RefusalError, match="waits for another"):
+    with pytest.raises(UnfinishedError, match="waits for another"):
         Interpreter().run(dispatch_of(body, groups=(2, 1, 1)))
 
 
@@ -121,3 +142,66 @@ def test_an_atomics_scope_must_hold_all_who_use_it(scope, rules, dispatch_of):
     outcome = Interpreter().run(dispatch_of(body, groups=(2, 1, 1)))
     assert [each.rule for each in outcome.findings] == rules
     assert outcome.written[1][0].bounds.tolist() == [np.inf if rules else 0]
+
+
+def test_a_long_counted_loop_is_not_endless(dispatch_of):
+    body = "uint s = 0; for (uint k = 0; k < 17000000; ++k) s += k; u[i] = s;"
+    written = only_written(dispatch_of(body, optimised=True))
+    assert written.values[0] == 17_000_000 * 16_999_999 // 2 % 2**32
+
+
+@pytest.mark.parametrize(
+    ("body", "judged"),
+    [
+        ("y[l] = x[l]; y[32] = 1;", [True] * 33),
+        ("y[l] = x[l]; y[32] = l;", [True] * 32 + [False]),
+        ("y[l] = y[32]; if (l == 0) y[32] = 1;", [False] * 32 + [True]),
+        ("y[32] = l == 0 ? sin(x[0] + 50) * 0 : 0;", [False]),
+    ],
+)
+def test_only_what_depends_on_a_race_goes_unjudged(body, judged, dispatch_of):
+    outcome = Interpreter().run(dispatch_of(body, outputs=33))
+    assert outcome.findings and np.isfinite(outcome.written[1][0].bounds).tolist() == judged
+
+
+@pytest.mark.parametrize(
+    ("body", "rules"),
+    [
+        ("y[i] = x[i] + 1;", []),
+        ("y[i] = x[i] + 1; y[i + 32] = y[i];", []),
+        ("y[i] = x[i] + 1; y[i + 32] = x[i];", ["aliased-access"]),
+    ],
+)
+def test_two_bindings_on_one_buffer(body, rules, dispatch_of):
+    bindings = Binding(binding=0, buffer=1), Binding(binding=1, buffer=1)
+    findings = Interpreter().run(dispatch_of(body, outputs=64, bindings=bindings)).findings
+    assert [each.rule for each in findings] == rules
+
+
+@pytest.mark.parametrize(("value", "level"), [("p.pad", "warning"), ("p.pad + 1", "error")])
+def test_an_unset_member_may_be_copied(value, level, dispatch_of):
+    body = f"P p; p.used = 1; y[2 * i] = p.used; y[2 * i + 1] = {value};"
+    dispatch = dispatch_of(body, "struct P { float used, pad; };", outputs=64)
+    outcome = Interpreter(logs_accesses=True).run(dispatch)
+    assert [(each.rule, each.level) for each in outcome.findings] == [("unset-value", level)]
+    assert len(outcome.accesses[1].unwritten) == (32 if level == "warning" else 0)
+
+
+def test_a_store_outside_may_be_forwarded_under_robust_access_2(dispatch_of):
+    def bounds(body):
+        dispatch = dispatch_of(body, robust=True, features=("robustBufferAccess2",))
+        return set(only_written(dispatch).bounds)
+
+    assert bounds("y[i + 64] = 1; y[i] = y[i + 64];") == {np.inf}
+    assert bounds("y[i + 64] = 1; y[i] = y[i + 128];") == {0}
+
+
+@pytest.mark.parametrize(
+    ("semantics", "level"), [("AcquireRelease", "warning"), ("Relaxed", "error")]
+)
+def test_the_last_workgroup_may_reset_a_counter(semantics, level, dispatch_of):
+    storage = "None" if semantics == "Relaxed" else "Buffer"
+    how = f"gl_ScopeDevice, gl_StorageSemantics{storage}, gl_Semantics{semantics}"
+    body = f"if (l == 0 && atomicAdd(u[0], 1, {how}) == 3) u[0] = 0;"
+    findings = Interpreter().run(dispatch_of(body, groups=(4, 1, 1))).findings
+    assert [each.level for each in findings] == [level]

@@ -5,5 +5,5 @@
 
 void main() {
     y[i] = x[i];
-    if (EITHER(l, i) == 0) z[0] = 1;  // buffer-race: equal
+    if (EITHER(l, i) == 0) z[0] = 1;  // equal-value-race
 }

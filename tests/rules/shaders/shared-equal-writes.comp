@@ -3,7 +3,7 @@
 
 shared float s;
 void main() {
-    if (EITHER(true, l == 0)) s = x[0];  // shared-race: equal
+    if (EITHER(true, l == 0)) s = x[0];  // equal-value-race
     barrier();
     y[i] = s;
 }

@@ -11,7 +11,7 @@ import numpy as np
 from coopcheck import _interpreter
 from coopcheck.base.components import Array
 from coopcheck.base.workers.phases import advance
-from coopcheck.engines.engine import RefusalError
+from coopcheck.engines.engine import RefusalError, UnfinishedError
 from coopcheck.engines.interpreter.edits import Edit
 from coopcheck.engines.interpreter.lowering.emitter import is_float
 from coopcheck.engines.interpreter.memories import Memories
@@ -50,6 +50,7 @@ class DispatchRun:
         self._started: Sequence[int] = ()
         self._threads = 1
         self._frayed: set[int] = set()
+        self._doubted_loads: set[int] = set()
         self._reset()
         self.regions, self.bindings = self.memories.regions, self.memories.bindings
         self.stored_to = self.memories.stored_to
@@ -63,6 +64,7 @@ class DispatchRun:
             self.scheduler = _interpreter.Scheduler(
                 native, *shape, dispatch.groups, dispatch.base_group
             )
+        self.scheduler.doubt_loads(self._doubted_loads)
         self.memories = Memories(
             self.scheduler,
             self.program,
@@ -91,7 +93,7 @@ class DispatchRun:
             return
         self.done[group] = None
         self.execute_once(group)
-        while self._resets_for_overruns():
+        while self._resets_in_hindsight():
             for each in self.done:
                 self.execute_once(each)
 
@@ -113,27 +115,35 @@ class DispatchRun:
                         advance(self.scheduler.finished / len(self._started))
             finally:
                 self.scheduler.stop()  # after Ctrl-C, its threads must not run on
-            if not self._resets_for_overruns():
+            if not self._resets_in_hindsight():
                 return
             self.start(self._started, self._threads)
 
-    def _resets_for_overruns(self) -> bool:
-        """Plain robust access lets a load just past the end spoil those just before it, too."""
-        if self.dispatch.robustness != 1:
+    def _resets_in_hindsight(self) -> bool:
+        """Starts afresh if what came later has put an earlier load in doubt.
+
+        A store may overtake a load that it races with. And plain robust access lets a load just
+        past the end of a buffer spoil those just before it.
+        """
+        overtaken = self.scheduler.overtaken_loads() - self._doubted_loads
+        overrun = set[int]()
+        if self.dispatch.robustness == 1:
+            overrun = set(filter(self.scheduler.is_overrun, self.bindings)) - self._frayed
+        if not (overtaken or overrun):
             return False
-        overrun = set(filter(self.scheduler.is_overrun, self.bindings)) - self._frayed
-        if overrun:
-            self._frayed |= overrun
-            self._reset()
-        return bool(overrun)
+        self._doubted_loads |= overtaken
+        self._frayed |= overrun
+        self._reset()
+        return True
 
     @contextmanager
     def _refusals(self) -> Iterator[None]:
         try:
             yield
         except _interpreter.Refusal as error:
-            source = self.dispatch.source
-            raise RefusalError(f"{source}: the interpreter gave up: {error}") from error
+            is_unfinished = isinstance(error, _interpreter.Unfinished)
+            kind = UnfinishedError if is_unfinished else RefusalError
+            raise kind(f"{self.dispatch.source}: the interpreter gave up: {error}") from error
 
     def written(self, buffer: int, by_last_group: bool = False) -> list[Written]:
         """Also brings the buffer's contents up to date."""

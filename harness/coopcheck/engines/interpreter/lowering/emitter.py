@@ -19,6 +19,7 @@ BYTES |= {F16: 2, F64: 8, TYPES["bf16"]: 2, TYPES["e4m3"]: 1, TYPES["e5m2"]: 1}
 SIGNED, RELAXED, RTE, RTZ, RTP, RTN, SATURATED, KEEPS_SUBNORMALS, KEEPS_SPECIALS, VOLATILE = (
     1 << bit for bit in range(10)
 )
+REFERENCE_SHIFT, PRIVATE = 16, 0x80  # as Access::reference, in native/interpreter/memory.hpp
 ROUNDINGS = {"RTE": RTE, "RTZ": RTZ, "RTP": RTP, "RTN": RTN}
 
 Registers = Sequence[int]
@@ -63,8 +64,9 @@ class Emitter:
     def is_constant(self, register: int) -> bool:
         return register in self._constants.values()
 
-    def unset(self, origin: int) -> int:
-        return self._constant(0, 0, origin)
+    def unset(self, origin: int, is_member: bool = False) -> int:
+        """An unset member of a structure may be stored, as padding is."""
+        return self._constant(0, is_member, origin)
 
     def _constant(self, *key: int) -> int:
         type, bits, origin = key

@@ -79,8 +79,8 @@ class Real:
         made = self.context.op("Select", self.type, condition, self._register(other), self.register)
         return Real(self.context, self.type, made)
 
-    def doubted(self, condition: int) -> "Real":
-        made = self.context.op("Doubt", self.type, self.register, condition)
+    def undefined_if(self, condition: int) -> "Real":
+        made = self.context.op("Undefine", self.type, self.register, condition)
         return Real(self.context, self.type, made)
 
     def clamped(self, low: "Real | float", high: "Real | float") -> "Real":
@@ -94,12 +94,12 @@ def reals(context: Context, id: str) -> list[Real]:
 
 def _smooth_step(low: Real, high: Real, x: Real) -> Real:
     t = ((x - low) / (high - low)).clamped(0, 1)
-    return (t * t * (t.like(3) - t * 2)).doubted(low.compare(GREATER | EQUAL, high))
+    return (t * t * (t.like(3) - t * 2)).undefined_if(low.compare(GREATER | EQUAL, high))
 
 
 def _clamp(x: Real, low: Real, high: Real) -> Real:
     made = x.clamped(low, high)
-    return made.doubted(low.compare(GREATER, high))
+    return made.undefined_if(low.compare(GREATER, high))
 
 
 _FORMULAS: dict[str, Callable[..., Real]] = {

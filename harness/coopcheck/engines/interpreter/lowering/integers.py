@@ -36,7 +36,19 @@ def _componentwise(context: Context, each: Instruction) -> Value | None:
     name = _OPERATIONS.get(each.op) or _MIRRORED[each.op]
     type, source = context.shapes.scalar(each.type), context.scalar_of(each.args[0])
     operands = map(context.operand, each.args[::-1] if each.op in _MIRRORED else each.args)
-    return [context.op(name, type, *row, source=source) for row in zip(*operands, strict=True)]
+    rows = zip(*operands, strict=True)
+    return [
+        _folded(context, name, row) or context.op(name, type, *row, source=source) for row in rows
+    ]
+
+
+def _folded(context: Context, name: str, operands: tuple[int, ...]) -> int | None:
+    """No unsigned number is below zero. A loop that waits for one then shows as endless."""
+    if name == "ULessThanEqual" and context.out.known.get(operands[0]) == 0:
+        return context.out.constant(BOOL, 1)
+    if name == "ULessThan" and context.out.known.get(operands[1]) == 0:
+        return context.out.constant(BOOL, 0)
+    return None
 
 
 @lowers("OpIMul")
@@ -68,7 +80,8 @@ def _clamp(context: Context, each: Instruction) -> Value | None:
     made = []
     for x, low, high in zip(*map(context.registers, each.args), strict=True):
         clamped = op(f"{sign}Min", type, op(f"{sign}Max", type, x, low), high)
-        made.append(op("Doubt", type, clamped, op(f"{sign}LessThan", BOOL, high, low, source=type)))
+        is_inverted = op(f"{sign}LessThan", BOOL, high, low, source=type)
+        made.append(op("Undefine", type, clamped, is_inverted))
     return made
 
 

@@ -17,11 +17,14 @@ from coopcheck.engines.interpreter.lowering.emitter import (
     BOOL,
     BYTES,
     CODES,
+    F32,
+    RELAXED,
     U32,
     U64,
     VOLATILE,
     Registers,
 )
+from coopcheck.engines.interpreter.lowering.traits import decorated, reference_flags
 from coopcheck.spirv import types
 from coopcheck.spirv.integers import signed
 from coopcheck.spirv.matrices import MATRIX
@@ -72,7 +75,7 @@ def _chain(context: Context, each: Instruction) -> Value | None:
     if pointer.is_descriptors and indices:
         pointer = _descriptor(context, pointer, indices.pop(0))
     for index in indices:
-        type, object, dynamic, offset, variable, name, array, spacing, _ = pointer
+        type, object, dynamic, offset, variable, name, array, spacing, _, traits = pointer
         kind = module[type].op
         member = context.number(each, index) if kind == "OpTypeStruct" else 1
         if object == REGISTERS:
@@ -81,13 +84,16 @@ def _chain(context: Context, each: Instruction) -> Value | None:
             part, step, spacing = shapes.step(type, member * (kind == "OpTypeStruct"), spacing)
         if kind == "OpTypeStruct":
             offset, name = offset + step, module.member_names.get((type, member), name)
+            traits = decorated(module, traits, type, member)
         else:
             if (count := shapes.count(type)) is None:
                 array = context.subject(name, offset, step)
             if kind == MATRIX:
                 context.facts.element_access = context.facts.element_access or each
             dynamic, offset = advanced(context, pointer, index, step, count)
-        pointer = LoweredPointer(part, object, dynamic, offset, variable, name, array, spacing)
+        pointer = LoweredPointer(
+            part, object, dynamic, offset, variable, name, array, spacing, traits=traits
+        )
     return pointer
 
 
@@ -123,6 +129,7 @@ def load(context: Context, pointer: LoweredPointer, options: Sequence[str] = ())
     made = out.fresh(len(context.shapes.leaves(pointer.type)))
     if pointer.object != REGISTERS:
         flags, done = VOLATILE * bool(options and "Volatile" in options[0]), 0
+        flags |= reference_flags(pointer.traits, options)
         for offset, type, count in context.shapes.places(pointer.type, pointer.spacing):
             place = _place(pointer, offset, BYTES[type], options)
             out.emit("Load", type, made[done : done + count], (pointer.dynamic,), place, 0, flags)
@@ -140,10 +147,13 @@ def store(
 ) -> None:
     out, variable = context.out, pointer.variable
     if pointer.object != REGISTERS:
-        done = 0
+        flags, done = reference_flags(pointer.traits, options), 0
         for offset, type, count in context.shapes.places(pointer.type, pointer.spacing):
-            inputs = pointer.dynamic, *values[done : done + count]
-            out.emit("Store", type, (), inputs, _place(pointer, offset, BYTES[type], options))
+            parts = values[done : done + count]
+            if pointer.traits.is_relaxed and type == F32:  # SPIR-V, "Relaxed Precision"
+                parts = [out.op("FRelax", F32, part, flags=RELAXED) for part in parts]
+            place = _place(pointer, offset, BYTES[type], options)
+            out.emit("Store", type, (), (pointer.dynamic, *parts), place, 0, flags)
             note_store(context, pointer, BYTES[type])
             done += count
     elif pointer.dynamic == out.zero:
@@ -199,7 +209,8 @@ def _pointer_difference(context: Context, each: Instruction) -> Value | None:
 
 def _order(context: Context, each: Instruction, scope: str, semantics: str, meets: int = 0) -> None:
     reach, bits = context.number(each, scope), context.number(each, semantics)
-    storage = bool(bits & BUFFERS) + 2 * bool(bits & SHARED)
+    classes = bits & context.ordered_storage
+    storage = bool(classes & BUFFERS) + 2 * bool(classes & SHARED)
     storage *= bool(bits & RELEASES) and reach != INVOCATION
     if meets and not bits and "GLSL450" in context.module.in_preamble("OpMemoryModel")[0].args:
         storage, reach = 2, meets  # as older compilers wrote barrier(), and as drivers take it

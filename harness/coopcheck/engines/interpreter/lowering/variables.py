@@ -22,6 +22,7 @@ from coopcheck.engines.interpreter.lowering.emitter import (
     U32,
     Registers,
 )
+from coopcheck.engines.interpreter.lowering.traits import traits_of_variable
 from coopcheck.spirv.module import Instruction
 from coopcheck.spirv.specialize import workgroup_size
 from coopcheck.spirv.types import ARRAYS
@@ -81,7 +82,8 @@ def private(context: Context, each: Instruction) -> Value | None:
         out.move(pointer.variable, context.registers(each.args[1]))
     elif pointer.variable:
         where = pointer.variable.start, len(pointer.variable)
-        out.emit("Fill", 0, (), (out.unset(each.number),), where)
+        is_structure = context.module[pointer.type].op == "OpTypeStruct"
+        out.emit("Fill", 0, (), (out.unset(each.number, is_structure),), where)
     return pointer
 
 
@@ -100,7 +102,8 @@ def _in_memory(context: Context, each: Instruction) -> LoweredPointer:
     own = range(len(objects), len(objects) + count)
     objects += [(each.result, element) for element in range(count)]
     name = module.names.get(each.result, "")
-    return LoweredPointer(type, own.start, context.out.zero, 0, own, name, is_descriptors=is_array)
+    pointer = LoweredPointer(type, own.start, context.out.zero, 0, own, name)
+    return pointer._replace(is_descriptors=is_array, traits=traits_of_variable(context, each))
 
 
 def _built_in(

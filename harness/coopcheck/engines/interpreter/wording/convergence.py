@@ -1,8 +1,8 @@
 """What only some invocations of a scope do, or do differently, and loops that do not end."""
 
-from coopcheck.engines.engine import RefusalError
+from coopcheck.engines.engine import UnfinishedError
 from coopcheck.engines.interpreter.wording.event import EventContext
-from coopcheck.model.finding import Finding
+from coopcheck.model.finding import Finding, Level
 
 
 def barrier(scene: EventContext) -> Finding:
@@ -39,10 +39,20 @@ def nonuniform(scene: EventContext) -> Finding:
 
 
 def endless(scene: EventContext) -> Finding:
-    turns, repeats = scene.event.values
+    _, repeats = scene.event.values
     if scene.event.kind == "Spin" and scene.run.total * scene.run.program.lanes > 1:
         waiting = "a loop that waits for another subgroup or workgroup"
-        raise RefusalError(f"{scene.instruction.place}: the interpreter cannot execute {waiting}")
+        raise UnfinishedError(
+            f"{scene.instruction.place}: the interpreter cannot execute {waiting}"
+        )
     if repeats:
         return scene.finding("endless-loop", "this loop never ends: its state repeats")
-    return scene.finding("endless-loop", f"this loop has not ended after {turns:,} turns")
+    return scene.finding("endless-loop", "this loop never ends: no value makes it stop")
+
+
+def gave_up(scene: EventContext) -> str:
+    return f"the interpreter gave up on this loop after {scene.event.values[0]:,} iterations"
+
+
+def long_loop(scene: EventContext) -> Finding:
+    return scene.finding("undecided", gave_up(scene), level=Level.WARNING)

@@ -2,23 +2,28 @@
 
 from collections.abc import Callable, Iterable
 
+from coopcheck.engines.engine import UnfinishedError
 from coopcheck.engines.interpreter.run import DispatchRun
 from coopcheck.engines.interpreter.wording import bounds, convergence, races, transfers, values
 from coopcheck.engines.interpreter.wording.event import Event, EventContext
 from coopcheck.lint.structure import structural_findings
 from coopcheck.model.finding import Finding, Level
+from coopcheck.model.rules import RULES
 
 MAX_FINDINGS = 100
 
 _TRANSFERS = "FirstTransfer OddStrides BrokenTransfer TensorRange StoredTwice MatrixOutside"
 _WORDINGS: dict[str, Callable[[EventContext], Finding | Iterable[Finding]]] = {
-    **dict.fromkeys(("Race", "PossibleRace"), races.race),
+    **dict.fromkeys(("Race", "PossibleRace", "EqualRace"), races.race),
     **dict.fromkeys(("UndefinedOutput", "UndefinedAddress", "UndefinedBranch"), values.undefined),
     **dict.fromkeys(("Overflow", "NotANumber"), values.non_finite),
     **dict.fromkeys(("BadIndex", "RobustIndex"), bounds.bad_index),
     **dict.fromkeys(("Outside", "RobustOutside"), bounds.outside),
     **dict.fromkeys(("EndlessLoop", "Spin"), convergence.endless),
     **dict.fromkeys(_TRANSFERS.split(), transfers.transfer),
+    "Aliased": races.aliased,
+    "UnsetMember": values.unset_member,
+    "LongLoop": convergence.long_loop,
     "DivisionByZero": values.division,
     "Misaligned": bounds.misaligned,
     "GuardBand": bounds.guard_band,
@@ -35,10 +40,15 @@ def findings_of(run: DispatchRun) -> list[Finding]:
     """The errors first, each kind in the order in which it happened."""
     program = run.program
     found = [each.reported() for each in structural_findings(program.module, program.entry)]
-    for event in run.scheduler.events():
-        scene = EventContext(run, Event(*event))
+    scenes = [EventContext(run, Event(*event)) for event in run.scheduler.events()]
+    for scene in scenes:
         made = _WORDINGS[scene.event.kind](scene)
         found += [made] if isinstance(made, Finding) else made
+    # An error that endangers a device may be why a loop goes on, and then it is the thing to show.
+    if not any(each.level == Level.ERROR and RULES[each.rule].endangers for each in found):
+        for scene in scenes:
+            if scene.event.kind == "LongLoop":
+                raise UnfinishedError(f"{scene.instruction.place}: {convergence.gave_up(scene)}")
     distinct: dict[object, Finding] = {}
     for each in sorted(found, key=lambda each: list(Level).index(each.level)):
         place = each.file, each.line or each.instruction

@@ -9,7 +9,7 @@ _READ_AFTER_WRITE, _WRITE_AFTER_READ, _WRITE_AFTER_WRITE, _SAME_VALUE = range(4)
 def race(scene: EventContext) -> Finding:
     event, size = scene.event, scene.run.subgroup_size
     object, memory, offset, clash, site, group, lane, *how = event.values
-    was_team, is_team, follows_barrier, by_atomics = how
+    was_team, is_team, follows_barrier, by_atomics, is_private = how
     is_shared = memory >= len(scene.run.regions)
     place = f"byte {offset:,} of {scene.memory(object, memory)}"
     other = "another workgroup" if group != event.group else "another invocation"
@@ -20,6 +20,10 @@ def race(scene: EventContext) -> Finding:
     gap, fix = "with no barrier between them", "barrier()"
     if group != event.group:
         gap, fix = "and nothing orders workgroups", ""
+    elif is_private and clash != _WRITE_AFTER_READ:
+        if follows_barrier:
+            gap = "and no barrier orders that, because the buffer is not coherent"
+        fix = "declare the buffer coherent, and put memoryBarrierBuffer(); barrier() between them"
     elif follows_barrier:
         storage = "shared memory" if is_shared else "buffers"
         gap = f"and the barrier between them does not order {storage}"
@@ -44,10 +48,21 @@ def race(scene: EventContext) -> Finding:
         who = who.replace(f"invocation {lane}", "by any invocation of its team")
     elif group == event.group and not is_team and lane // size == event.lane // size:
         who += ", in the same subgroup"
+    rule = "shared-race" if is_shared else "buffer-race"
     return scene.finding(
-        "shared-race" if is_shared else "buffer-race",
+        "equal-value-race" if event.kind == "EqualRace" else rule,
         message,
         scene.related(site, f"the {verb_of(scene.at(site))}, in {who}"),
-        level=Level.ERROR if event.kind == "Race" else Level.WARNING,
+        level=Level.WARNING if event.kind == "PossibleRace" else Level.ERROR,
         fix=(fix,) if fix and not by_atomics else (),
     )
+
+
+def aliased(scene: EventContext) -> Finding:
+    memory, offset, site = scene.event.values
+    message = (
+        f"this reads byte {offset:,} of {scene.buffer(memory)} after a store through another "
+        "binding, and a compiler may assume that two bindings share no bytes"
+    )
+    fix = "read the value back through the binding that stored it, or keep it in a variable"
+    return scene.finding("aliased-access", message, scene.related(site, "the store"), fix=(fix,))

@@ -5,7 +5,16 @@ from coopcheck.engines.interpreter.lowering.emitter import F32
 from coopcheck.engines.interpreter.wording.event import EventContext, shown
 from coopcheck.model.finding import Finding, Level
 
-_SHIFT, _CONVERSION, _UNWRITTEN = 3, 4, 8  # as Flaw, in native/interpreter/cell.hpp
+# As Flaw, in native/interpreter/cell.hpp.
+_SHIFT, _CONVERSION, _DOMAIN, _UNWRITTEN = 3, 4, 5, 8
+_OUTSIDE_DOMAIN = {
+    **dict.fromkeys(("OpSMod", "OpSRem"), "takes a remainder with a negative operand"),
+    **dict.fromkeys(("Log", "Log2"), "takes the logarithm of a negative number"),
+    **dict.fromkeys(("Sqrt", "InverseSqrt"), "takes the square root of a negative number"),
+    **{f"{kind}Clamp": "clamps with a minimum above its maximum" for kind in "FNSU"},
+    "Pow": "raises a negative number to a power",
+    "SmoothStep": "calls smoothstep with a first edge that is not below the second",
+}
 _USES = {"Output": "an output", "Address": "an address", "Branch": "a branch"}
 
 
@@ -20,6 +29,11 @@ def undefined(scene: EventContext) -> Finding:
             f"and the value reaches {use}"
         )
         return scene.finding("unwritten-read", message, reaches, at=origin)
+    if flaw == _DOMAIN:
+        name = origin.args[1] if origin.op == "OpExtInst" else origin.op
+        what = _OUTSIDE_DOMAIN.get(name, f"calls {name.lower()} outside its domain")
+        message = f"this {what}: the result is undefined"
+        return scene.finding("undefined-result", message, reaches, at=origin)
     if flaw == _SHIFT:
         what = "bit field ends past" if "Field" in origin.op else "shift is by at least"
         message = f"this {what} the width of its type: the result is undefined"
@@ -40,6 +54,14 @@ def undefined(scene: EventContext) -> Finding:
     rule = "unset-value" if use == "an output" else "unset-control"
     origins = scene.related(site, there)
     return scene.finding(rule, f"{what} reaches {use}", origins, fix=fix * bool(fix[0]))
+
+
+def unset_member(scene: EventContext) -> Finding:
+    site = scene.event.values[1]
+    name = scene.run.program.module.names.get(scene.at(site).result) or "a structure"
+    message = f"this stores a member of {name} that was never set, so nothing may use those bytes"
+    declared = scene.related(site, f"{name} is declared here")
+    return scene.finding("unset-value", message, declared, level=Level.WARNING)
 
 
 def division(scene: EventContext) -> Finding:
