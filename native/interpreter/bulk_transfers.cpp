@@ -19,7 +19,7 @@ void load_initial_bytes(const Op& op, const Memory& memory, const Places& places
                                         : fetch<u64>;
     for (u32 part = 0; part < places.parts; ++part) {
         own_fetch(memory.bytes, places.shift + part * bytes, places.offsets->column(Bits),
-                  places.range, made[part]->column(Bits));
+                  places.range, places.step(), made[part]->column(Bits));
         decode_all(*made[part], places.range, op.type, op.flags & KeepsSubnormals);
     }
 }
@@ -79,7 +79,7 @@ bool load_shared(const Order& order, const Op& op, Memory& memory, const Places&
         !follow_all_writes(order, memory, places, bytes))
         return false;
     for (u32 part = 0; part < places.parts; ++part)
-        made[part]->gather(memory.cells, places.offsets->column(Bits), places.range,
+        made[part]->gather(memory.cells, places.offsets->column(Bits), places.range, places.step(),
                            places.shift + part * op.format.bytes, memory.word_bits);
     memory.defer_reads(order, places, bytes);
     return true;

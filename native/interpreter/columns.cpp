@@ -96,17 +96,17 @@ void Columns::append(std::size_t to, const Columns& source, std::size_t from, st
 }
 
 void Columns::gather(const Columns& source, const u64* positions, Range range) {
-    gather(source, positions, range, 0, 0);
+    gather(source, positions, range, IRREGULAR, 0, 0);
 }
 
-void Columns::gather(const Columns& source, const u64* offsets, Range range, u64 shift,
+void Columns::gather(const Columns& source, const u64* offsets, Range range, u64 step, u64 shift,
                      int unit_bits) {
     static constexpr decltype(&fetch<u64>) BY_UNIT[] = {fetch<u64, 8>, fetch<u64, 4>, fetch<u64, 2>,
                                                         fetch<u64, 1>};
     present_ = source.present_;
     for (u32 field = 0, left = present_; left; ++field, left >>= 1)
         if (left & 1)
-            BY_UNIT[unit_bits](source.column(Field(field)), shift, offsets, range,
+            BY_UNIT[unit_bits](source.column(Field(field)), shift, offsets, range, step,
                                column(Field(field)));
 }
 
@@ -153,6 +153,24 @@ Extent extent_of(const u64* values, Range range) {
     return made;
 }
 
+u64 step_of(const u64* values, Range range) {
+    if (!range.size() || range.size() % VECTOR) return IRREGULAR;
+    const u64 step = values[range.first + 1] - values[range.first];
+    // A longer step is of no use to `fetch`.
+    if (step > sizeof(u64) ||
+        values[range.first + VECTOR - 1] - values[range.first] != (VECTOR - 1) * step)
+        return IRREGULAR;
+    const u64 differs = vectorized([=] {
+        u64 found = 0;
+        FOR_RANGE(i, (Range{range.first + 1, range.end})) {
+            const u64 is_within = 0 - u64((i - range.first) % VECTOR != 0);
+            found |= (values[i] - values[i - 1] - step) & is_within;
+        }
+        return found;
+    });
+    return differs ? IRREGULAR : step;
+}
+
 Columns& ColumnPool::scaled(Columns& columns, Range range, u64 factor) {
     const Extent extent = columns.extent(range);
     Columns::Memo& memo = columns.memo;
@@ -165,7 +183,7 @@ Columns& ColumnPool::scaled(Columns& columns, Range range, u64 factor) {
             FOR_VECTORS(i, range) to[i] = from[i] * factor, all |= to[i];
             return all;
         });
-    memo.scaled->memo.range = range;
+    memo.scaled->memo.range = range, memo.scaled->memo.step.reset();
     memo.scaled->memo.extent = {extent.low * i64(factor), extent.high * i64(factor), any_bits};
     return *memo.scaled;
 }

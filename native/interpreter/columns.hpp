@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdlib>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "vectors.hpp"
@@ -23,22 +24,39 @@ constexpr int GRAIN_SHIFT = 16, FORM_SHIFT = 24;
 constexpr std::size_t MAX_LANES = 4096;
 alignas(64) inline constexpr u64 ZERO_COLUMN[MAX_LANES] = {};
 
-// Reads a T at `base + scale * (offsets[i] + shift)` for each i. On many CPUs, plain loads do this
-// more quickly than the vector instruction for it.
+// Reads a T at `base + scale * (offsets[i] + shift)` for each i. `step` is as Columns::step says.
 template <class T, int scale = 1>
-void fetch(const void* base, u64 shift, const u64* offsets, Range range, u64* made) {
+void fetch(const void* base, u64 shift, const u64* offsets, Range range, u64 step, u64* made) {
     const std::uintptr_t start = reinterpret_cast<std::uintptr_t>(base) + scale * shift;
-    auto move = [=](std::size_t i) {
-        T value;
-        std::memcpy(&value, reinterpret_cast<const void*>(start + scale * offsets[i]),
-                    sizeof value);
-        made[i] = value;
+    auto address = [=](std::size_t i) {
+        return reinterpret_cast<const u8*>(start + scale * offsets[i]);
     };
+    auto read = [=](std::size_t i, std::size_t next = 0) {
+        T value;
+        std::memcpy(&value, address(i) + next * sizeof value, sizeof value);
+        return u64{value};
+    };
+    auto in_vectors = [=](auto stride) {
+        vectorized([=] {
+            for (std::size_t i = range.first; i < range.end; i += VECTOR) {
+                u64 values[VECTOR];
+                for (std::size_t lane = 0; lane < VECTOR; ++lane)
+                    values[lane] = read(i, lane * stride);
+                for (std::size_t lane = 0; lane < VECTOR; ++lane) made[i + lane] = values[lane];
+            }
+        });
+    };
+    if (step == 0) return in_vectors(std::integral_constant<std::size_t, 0>());
+    if (step == sizeof(T) / scale) return in_vectors(std::integral_constant<std::size_t, 1>());
+    // On many CPUs, plain loads are quicker than the vector instruction that gathers.
     std::size_t i = range.first;
     for (; i + VECTOR <= range.end; i += VECTOR)
-        for (std::size_t lane = 0; lane < VECTOR; ++lane) move(i + lane);
-    for (; i < range.end; ++i) move(i);
+        for (std::size_t lane = 0; lane < VECTOR; ++lane) made[i + lane] = read(i + lane);
+    for (; i < range.end; ++i) made[i] = read(i);
 }
+
+constexpr u64 IRREGULAR = u64{1} << 62;
+u64 step_of(const u64* values, Range range);
 
 // Of some integers, taken as signed.
 struct Extent {
@@ -59,12 +77,21 @@ public:
         Extent extent{};
         Columns* scaled = nullptr;  // the same, times the factor
         u64 factor = 0;
+        std::optional<u64> step;
     } memo;
 
     HOT const Extent& extent(Range range) {
         if (memo.range.first != range.first || memo.range.end != range.end)
-            memo.range = range, memo.extent = extent_of(column(Bits), range), memo.factor = 0;
+            memo.range = range, memo.extent = extent_of(column(Bits), range), memo.factor = 0,
+            memo.step.reset();
         return memo.extent;
+    }
+
+    // By how much the bits rise from each lane to the next within each vector, or IRREGULAR.
+    HOT u64 step(Range range) {
+        extent(range);
+        if (!memo.step) memo.step = step_of(column(Bits), range);
+        return *memo.step;
     }
 
     std::size_t size() const { return size_; }
@@ -131,7 +158,8 @@ public:
     // Cell i of the range becomes cell `positions[i]` of the source.
     void gather(const Columns& source, const u64* positions, Range range);
     // Likewise cell `(offsets[i] + shift) >> unit_bits`. The unit divides both, and is 8 at most.
-    void gather(const Columns& source, const u64* offsets, Range range, u64 shift, int unit_bits);
+    void gather(const Columns& source, const u64* offsets, Range range, u64 step, u64 shift,
+                int unit_bits);
     // These two are for registers, and take ranges of whole vectors.
     void blend(const Columns& source, const u64* is_active, Range range);
     void choose(const u64* conditions, const Columns& taken, const Columns& other, Range range);

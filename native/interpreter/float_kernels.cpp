@@ -125,11 +125,15 @@ struct Settle {
 
 template <bool is_long>
 struct Add {
+    static constexpr bool IS_FUSED = false;
+
     COMPUTE { return sum<is_long>(r, a, b, a.value); }
 };
 
 template <bool is_long>
 struct Subtract {
+    static constexpr bool IS_FUSED = false;
+
     COMPUTE {
         return sum<is_long>(r, a, {-b.value, b.error, b.spread, b.excess, b.terms}, a.value);
     }
@@ -149,14 +153,35 @@ struct MultiplyBare {
     }
 };
 
-// The same, rounded as well. It flags a result that is near either end of the normal numbers.
+// To the nearest, for a normal number.
+HOT double rounded_by_bits(const Rounding& r, double value) {
+    const u64 bits = bit_cast<u64>(value), is_even = mask((bits & (r.spare_bits + 1)) == 0);
+    return bit_cast<double>((bits + (r.spare_bits >> 1) + 1 + is_even) & ~r.spare_bits);
+}
+
+// A sum of f32, rounded in the same loop. With an error of this size, subnormals make no
+// difference, and a sum of two f32 that is subnormal needs no rounding. It flags all other cases.
+template <class Estimate>
+struct SumAtOnce {
+    COMPUTE {
+        Result sum = Estimate{}(r, a, b, c, own);
+        const double value = rounded_by_bits(r, sum.real.value), size = std::fabs(value);
+        const double error = sum.real.error + std::fabs(value - sum.real.value);
+        const double mass = larger(sum.real.excess, size);
+        Mask is_usual =
+            mask(error >= 0x1p-70) & mask(mass + error <= r.top) & mask(sum.real.spread < OPEN);
+        if (Estimate::IS_FUSED) is_usual &= mask(size > r.tiny) | mask(size == 0);
+        return {{value, error, sum.real.spread + r.least_spread, mass - size, sum.real.terms},
+                sum.flag | ~is_usual};
+    }
+};
+
+// A bare product, rounded as well. It flags a result near either end of the normal numbers.
 struct MultiplyBareAtOnce {
     COMPUTE {
         const double value = a.value * b.value, mass = std::fabs(value);
-        const u64 bits = bit_cast<u64>(value), half = r.spare_bits >> 1;
-        const u64 is_even = mask((bits & (r.spare_bits + 1)) == 0);
-        const double rounded = bit_cast<double>((bits + half + 1 + is_even) & ~r.spare_bits);
-        const Mask is_inexact = mask((bits & r.spare_bits) != 0);
+        const double rounded = rounded_by_bits(r, value);
+        const Mask is_inexact = mask((bit_cast<u64>(value) & r.spare_bits) != 0);
         const double size = std::fabs(rounded), error = r.eps * mass + std::fabs(size - mass);
         const Mask is_usual =
             (mask(mass >= 2 * r.tiny) | mask(mass == 0)) & mask(mass <= r.top / 2);
@@ -170,6 +195,8 @@ struct MultiplyBareAtOnce {
 // Adds the third operand to the product that the columns hold.
 template <bool is_long>
 struct AddToProduct {
+    static constexpr bool IS_FUSED = true;
+
     COMPUTE {
         return sum<is_long, true>(r, own, c,
                                   left_out_if(mask(own.value != own.value), a.value * b.value));
@@ -236,7 +263,7 @@ Progress progress_of(const Lanes& lanes, bool is_any_left) {
 bool settle(const Op& op, const Lanes& lanes) { return run(op, lanes, Settle{}); }
 
 // The bits of an operation's hint: which of its short forms did not do the last time.
-enum Hint : u8 { LongSum = 1, LongProduct = 2, UnusualProduct = 4 };
+enum Hint : u8 { LongSum = 1, LongProduct = 2, UnusualProduct = 4, UnusualSum = 8 };
 
 // `start` puts into the result's columns what the estimate expects to find there.
 template <template <bool> class Estimate, class Start>
@@ -250,10 +277,17 @@ void estimate(const Op& op, const Lanes& lanes, Hint hint, Start start) {
     lanes.hint = u8(was_needed ? lanes.hint | hint : lanes.hint & ~hint);
 }
 
-template <template <bool> class Estimate>
-Progress estimate_and_settle(const Op& op, const Lanes& lanes) {
+template <template <bool> class Estimate, class Start>
+Progress add(const Op& op, const Lanes& lanes, Start start) {
     if (!Rounding::covers(op)) return Progress::Nothing;
-    estimate<Estimate>(op, lanes, LongSum, [] {});
+    if (op.type == F32 && !op.is_unrounded && !(lanes.hint & LongSum)) {
+        if (!(lanes.hint & UnusualSum)) {
+            start();
+            if (!run(op, lanes, SumAtOnce<Estimate<false>>{})) return Progress::All;
+        }
+        lanes.hint ^= UnusualSum;  // so the quick form is tried every other time
+    }
+    estimate<Estimate>(op, lanes, LongSum, start);
     return progress_of(lanes, settle(op, lanes));
 }
 
@@ -297,11 +331,11 @@ bool has_unusual_values(const Lanes& lanes, double tiny) {
 }  // namespace
 
 Progress add_kernel(const Op& op, const Lanes& lanes) {
-    return estimate_and_settle<Add>(op, lanes);
+    return add<Add>(op, lanes, [] {});
 }
 
 Progress subtract_kernel(const Op& op, const Lanes& lanes) {
-    return estimate_and_settle<Subtract>(op, lanes);
+    return add<Subtract>(op, lanes, [] {});
 }
 
 Progress multiply_kernel(const Op& op, const Lanes& lanes) {
@@ -313,9 +347,7 @@ Progress term_kernel(const Op& op, const Lanes& lanes) {
 }
 
 Progress fuse_kernel(const Op& op, const Lanes& lanes) {
-    if (!Rounding::covers(op)) return Progress::Nothing;
-    estimate<AddToProduct>(op, lanes, LongSum, [&] { multiply(op, lanes); });
-    return progress_of(lanes, settle(op, lanes));
+    return add<AddToProduct>(op, lanes, [&] { multiply(op, lanes); });
 }
 
 Progress negate_kernel(const Op& op, const Lanes& lanes) {

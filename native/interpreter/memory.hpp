@@ -65,6 +65,7 @@ struct Places {
         return {access.time, access.site, u16(access.lane + (at & lane_bits)), access.manner,
                 access.reference};
     }
+    HOT u64 step() const { return offsets->step(range); }
     HOT u64 any_bits() const { return offsets->extent(range).any_bits | shift; }
     HOT ByteRange hull(int bytes) const {
         const Extent& extent = offsets->extent(range);

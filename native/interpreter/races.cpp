@@ -27,27 +27,30 @@ std::size_t Order::position_of(u32 time) const {
 
 void Order::fence(Span<const u16> lanes, u32 storage, bool reaches_workgroup) {
     tick();
-    for (u32 lane : lanes) {
-        for (u32 kind = 0; kind < 2; ++kind) {
-            if (!(storage >> kind & 1)) continue;
-            lanes_[lane].released_in_subgroup[kind] = now;
-            if (reaches_workgroup) lanes_[lane].released[kind] = now;
+    const u32 time = now;
+    for (u32 kind = 0; kind < 2; ++kind) {
+        if (!(storage >> kind & 1)) continue;
+        for (u32 lane : lanes) {
+            lanes_[lane].released_in_subgroup[kind] = time;
+            if (reaches_workgroup) lanes_[lane].released[kind] = time;
         }
     }
 }
 
 void Order::meet(Span<const u16> lanes, bool is_workgroup) {
-    tick();
-    if (is_workgroup) met_ = now;
+    const u32 time = tick();
+    u32 visible = time;
     for (u32 lane : lanes) {
         Lane& each = lanes_[lane];
-        each.met = now, each.seen_by_subgroup = each.released_in_subgroup;
-        if (is_workgroup) each.seen_by_workgroup = each.released;
+        each.met = time;
+        for (u32 kind = 0; kind < 2; ++kind) {
+            each.seen_by_subgroup[kind] = each.released_in_subgroup[kind];
+            if (is_workgroup) each.seen_by_workgroup[kind] = each.released[kind];
+        }
+        visible = std::min(visible, each.released[1]);
     }
-    if (!is_workgroup) return;
-    u32 visible = now;
-    for (const Lane& each : lanes_) visible = std::min(visible, each.seen_by_workgroup[1]);
-    visible_ = visible;
+    if (is_workgroup) met_ = time;
+    if (is_workgroup && lanes.count == lanes_.size()) visible_ = visible;
 }
 
 void Order::exchange(Span<const u16> lanes) {

@@ -42,7 +42,7 @@ def test_llama_cpp_with_and_without_flash_attention(tmp_path):
         ("flash_attn_f32_f16_aligned", "invalid")
     }
     errors = [each for case in bad for each in case["findings"] if each["level"] == "error"]
-    assert {each["rule"] for each in errors} == {"buffer-race"}
+    assert {each["rule"] for each in errors} == {"equal-value-race"}
 
 
 def test_ncnn(tmp_path):

@@ -98,7 +98,7 @@ def test_the_interpreter_alone_is_never_a_pass(results):
         assert result.elements and result.lacks_hardware
     assert results["UNCOMPARED"].elements == 0
     assert "nothing was compared" in results["UNCOMPARED"].diagnosis.summary
-    assert results["native"].findings[0].rule == "buffer-race"  # each subgroup stores the tile
+    assert results["native"].findings[0].rule == "equal-value-race"  # each subgroup stores it
     assert [each.reason for each in results["native"].missing] == [
         "the shader needs subgroups of 32, not 8"
     ]

@@ -10,7 +10,13 @@ from tests.rules.examples import EXAMPLES
 TESTED_ELSEWHERE = {"guard-band", "store-to-input", "miscompiled", "wrong-read", "unsupported"}
 TESTED_ELSEWHERE |= {"wrong-operation", "validation", "inexact-matrix-unit", "undecided"}
 TESTED_ELSEWHERE |= {"missing-barrier", "unwritten-read", "host-race", "missing-host-barrier"}
-TESTED_ELSEWHERE |= {"grid-limit", "unset-push-constant", "aliased-access"}
+TESTED_ELSEWHERE |= {
+    "grid-limit",
+    "unset-push-constant",
+    "aliased-access",
+    "block-type",
+    "stray-layout",
+}
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +42,7 @@ def complaints(example, faulty, fixed):
     doubts = [f for f in fixed.findings if f.level != "note" and "not decided" not in f.message]
     if fixed.verdict != "software-only" or doubts:
         yield f"the fix is {fixed.verdict}"
-    if faulty.verdict != RULES[example.rule].verdict:
+    if faulty.verdict != ("invalid" if RULES[example.rule].is_undefined else "shader-fault"):
         yield f"the fault is {faulty.verdict}"
     if example.rule == "precision":  # no one line is at fault
         yield from ["the cause is another"] * (not faulty.diagnosis.cause.startswith("precision"))
@@ -74,9 +80,11 @@ def test_every_rule_has_an_example():
 
 def test_an_ignored_rule_is_a_note_and_hides_no_other(interpreter):
     names = ("shared-equal-writes", "quotient-by-zero")
-    by_option = run(interpreter, [EXAMPLES[n].case("on") for n in names], ignore=("shared-race",))
-    by_key = run(interpreter, [EXAMPLES[n].case("on", ignore=["shared-race"]) for n in names])
+    by_option = run(
+        interpreter, [EXAMPLES[n].case("on") for n in names], ignore=("equal-value-race",)
+    )
+    by_key = run(interpreter, [EXAMPLES[n].case("on", ignore=["equal-value-race"]) for n in names])
     for results in (by_option, by_key):
         race, division = (results[f"{name}/on"] for name in names)
         assert (race.verdict, division.verdict) == ("software-only", "invalid")
-        assert [(each.rule, each.level) for each in race.findings] == [("shared-race", "note")]
+        assert [(each.rule, each.level) for each in race.findings] == [("equal-value-race", "note")]

@@ -52,7 +52,7 @@ def test_divergent_loops_calls_and_subgroups(size, optimised, dispatch_of):
         (f"s[l] = 1; {BARRIER}Release); y[l] = s[31 - l];", ["shared-race"]),
         (f"s[l] = 1; {BARRIER}AcquireRelease); y[l] = s[31 - l];", []),
         ("y[0] = 1;", ["equal-value-race"]),
-        ("y[0] = l / 31;", ["equal-value-race", "buffer-race"]),
+        ("y[0] = l / 31;", ["buffer-race"]),
         ("uint w; for (int k = 0; k < 32; k += 8) w = bitfieldInsert(w, l, k, 8); u[i] = w;", []),
         ("uint w; w = bitfieldInsert(w, l, 0, 31); u[i] = w;", ["unset-value"]),
         ("u[i] = (int(l) - 1) % 5;", ["undefined-result"]),

@@ -71,8 +71,9 @@ def mixed_values(seed, wild_share):
 @pytest.mark.parametrize("types", [("float", "vec2"), ("float16_t", "f16vec2")])
 def test_float_arithmetic(types, unrounded, dispatch_of):
     declarations = "\n#define T {}\n#define V {}\n".format(*types)
-    for seed in range(3):
-        x = mixed_values(seed, 0.05)
+    usual = np.random.default_rng(0).normal(size=3072)
+    rarely_other = np.where(np.arange(3072) % 1024 % 50, usual, mixed_values(3, 0.05))
+    for x in (*(mixed_values(seed, 0.05) for seed in range(3)), rarely_other):
         dispatch = dispatch_of(ARITHMETIC, declarations, x, 23 * 1024, groups=(32, 1, 1))
         assert_all_agree(dispatch, unrounded=unrounded)
 

@@ -33,6 +33,7 @@ _WORDINGS: dict[str, Callable[[EventContext], Finding | Iterable[Finding]]] = {
     "Nonuniform": convergence.nonuniform,
     "VectorDecode": transfers.vector_decode,
 }
+_RACES = ("buffer-race", "shared-race")
 _ONCE = ("overflow", "non-finite")  # what follows the first is its consequence
 
 
@@ -49,6 +50,11 @@ def findings_of(run: DispatchRun) -> list[Finding]:
         for scene in scenes:
             if scene.event.kind == "LongLoop":
                 raise UnfinishedError(f"{scene.instruction.place}: {convergence.gave_up(scene)}")
+    # Stores of different values race at this place, so it means nothing that some are equal.
+    racing = {
+        each.instruction for each in found if each.rule in _RACES and each.level == Level.ERROR
+    }
+    found = [f for f in found if f.rule != "equal-value-race" or f.instruction not in racing]
     distinct: dict[object, Finding] = {}
     for each in sorted(found, key=lambda each: list(Level).index(each.level)):
         place = each.file, each.line or each.instruction
