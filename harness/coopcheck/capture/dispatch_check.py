@@ -18,7 +18,6 @@ from coopcheck.checking.executions import Execution
 from coopcheck.dataflow import stages
 from coopcheck.dataflow.accesses import BufferUse, Footprint
 from coopcheck.dataflow.ranges import Ranges
-from coopcheck.engines.shader import module_of
 from coopcheck.model.case import Case
 from coopcheck.model.dispatch import Dispatch
 from coopcheck.model.finding import Finding, Level
@@ -41,9 +40,15 @@ class DispatchResult(Result, frozen=True, kw_only=True):
 
 def check_dispatch(case: Case, seed: int, device: Executor, options: CheckOptions) -> Result:
     """A `CaseCheck` for any case. A captured one, if interpreted, gives a DispatchResult."""
-    if not isinstance(captured := case.parameters, Captured):
+    if not isinstance(case.parameters, Captured):
         return pipeline.check(case, seed, device, options)
     checked = pipeline.examine(case, seed, device, replace(options, logs_accesses=True))
+    return dispatch_result(case.parameters, checked, options)
+
+
+def dispatch_result(
+    captured: Captured, checked: pipeline.CheckedPlan, options: CheckOptions
+) -> Result:
     interpreted = [each for each in checked.executions if each.is_interpreted]
     findings = list(_parameter_findings(captured, was_interpreted=bool(interpreted)))
     result = with_more_findings(checked.result, findings, options.ignore)
@@ -112,7 +117,7 @@ def _footprint(execution: Execution, result: Result) -> Footprint:
     instructions = set(np.unique(np.concatenate(tags)).tolist()) if tags else set()
     # After undefined or implementation-defined behaviour, the device may have stored elsewhere.
     is_sure = not (result.is_failure or result.evidence.has_ignored_undefined or outcome.unsettled)
-    facts = facts_of(module_of(dispatch)[0], instructions)
+    facts = facts_of(dispatch.spirv, dispatch.source, instructions)
     return Footprint(dispatch.source, uses, is_sure and not execution.is_sampled, facts)
 
 

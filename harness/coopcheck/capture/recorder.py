@@ -46,6 +46,7 @@ class _TakenDispatch:
     contents: Sequence[str] = ()  # the files that are held for it
     buffers: tuple[Span, ...] = ()
     may_write: tuple[Span, ...] | None = None
+    new_bytes: int = 0  # in the store
     is_settled: bool = False  # the layer will say no more of it
 
 
@@ -266,9 +267,10 @@ class Recorder:
     ) -> _TakenDispatch:
         pipeline = process.pipelines[event.pipeline]
         device = process.devices[pipeline.event.device]
+        size_before = self._store.size
         before, after = self._ledger.contents_of(blank.process, event, raw)
         try:
-            memory = store_memory(event, before, after, self._store)
+            memory = store_memory(event, before, after)
         except NotFollowedError as error:
             return _TakenDispatch(replace(blank, obstacle=as_text(str(error))))
         record = records.Record(
@@ -294,7 +296,8 @@ class Recorder:
         )
         contents = [digest, *record.contents]
         self._store.hold(contents)
-        return _TakenDispatch(entry, device.info, contents, memory.places, memory.may_write)
+        added = self._store.size - size_before
+        return _TakenDispatch(entry, device.info, contents, memory.places, memory.may_write, added)
 
     def _store_shader(self, pipeline: _KnownPipeline) -> str:
         if not pipeline.digest:
@@ -314,7 +317,7 @@ class Recorder:
         taken.is_settled = True
         if self._judge and taken.entry:
             any_device = next(iter(process.devices.values())).info
-            self._judge.submit(taken.entry, taken.device or any_device)
+            self._judge.submit(taken.entry, taken.device or any_device, taken.new_bytes)
 
     def _release_commands(self) -> None:
         for number, process in self._processes.items():

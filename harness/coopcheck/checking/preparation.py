@@ -1,7 +1,9 @@
 """From a job to its dispatch, and to the reason why a device must not be given it."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
@@ -84,6 +86,28 @@ def _first_equal(a: Array, b: Array) -> int:
 
 def obstacle_of(dispatch: Dispatch, info: DeviceInfo) -> str | None:
     """For a shader of which nothing is known beforehand."""
-    module, entry = module_of(dispatch)
-    lacking = (each.text for each in unsupported(module, entry, dispatch.spirv, info, dispatch))
-    return next(lacking, None) or dispatch.obstacle(info)
+    # Reading the whole shader is slow, and its answer depends only on the pipeline.
+    layout = tuple(replace(each, buffer=0, offset=0, size=None) for each in dispatch.descriptors)
+    pipeline = replace(
+        dispatch,
+        buffers=(),
+        push=(),
+        groups=(1, 1, 1),
+        bindings=layout,
+        pointers=(),
+        regions=(),
+        addresses=(),
+        outputs=(),
+        base_group=(0, 0, 0),
+        label="",
+    )
+    return _unsupported_in(pipeline, msgspec.json.encode(info)) or dispatch.obstacle(info)
+
+
+@lru_cache(maxsize=64)
+def _unsupported_in(pipeline: Dispatch, encoded_info: bytes) -> str | None:
+    """The device is encoded, since a DeviceInfo cannot be hashed."""
+    module, entry = module_of(pipeline)
+    info = msgspec.json.decode(encoded_info, type=DeviceInfo)
+    found = unsupported(module, entry, pipeline.spirv, info, pipeline)
+    return found[0].text if found else None

@@ -91,7 +91,7 @@ def _compared(output: Output, run: PlanRun) -> dict[Execution, Comparison]:
 
 
 def _adjusted(output: Output, execution: Execution, found: Comparison, run: PlanRun) -> Comparison:
-    if not found.wrong.any():
+    if found.is_untyped or not found.wrong.any():
         return found
     if execution.is_interpreted:
         return replace(found, wrong=found.wrong & _surely_wrong(output, execution, run))

@@ -16,15 +16,16 @@ class Comparison:
     buffer: bytes
     wrong: Array  # a mask over the matrix
     outside: Array  # positions in the buffer, off the matrix, that lost their sentinel
+    is_untyped: bool = False  # so nothing was compared, and the mask, however large, is empty
 
     @property
     def agrees(self) -> bool:
-        return not (self.wrong.any() or self.outside.size)
+        return self.is_untyped or not (self.wrong.any() or self.outside.size)
 
 
 def compare(output: Output, buffer: bytes) -> Comparison:
     if not output.is_typed:
-        return Comparison(buffer, np.broadcast_to(False, output.expected.shape), np.arange(0))
+        return Comparison(buffer, np.broadcast_to(False, output.expected.shape), np.arange(0), True)
     matrix = output.read(buffer)
     right = np.empty(matrix.shape, bool)
 
