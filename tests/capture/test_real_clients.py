@@ -36,8 +36,12 @@ def test_llama_cpp_with_and_without_flash_attention(tmp_path):
     shaders = {case["case"]["pipeline"] for case in cases}
     assert len(shaders) >= 20
     assert {"soft_max_f32", "mul_mat_vec_q4_k_f32_f32"} < shaders
+    # Its products load past their last row, and robust access does not define that row's end.
+    partial = [case for case in cases if case["verdict"] == "partial"]
+    assert all(case["case"]["pipeline"].startswith("matmul_") for case in partial)
+    assert all(10 * c["evidence"]["judged"] > 9 * c["evidence"]["stored"] for c in partial)
     # Its flash attention lets several invocations store one value to one place.
-    bad = [case for case in cases if case["verdict"] != "pass"]
+    bad = [case for case in cases if case["verdict"] not in ("pass", "partial")]
     assert {(c["case"]["pipeline"], c["verdict"]) for c in bad} == {
         ("flash_attn_f32_f16_aligned", "invalid")
     }
