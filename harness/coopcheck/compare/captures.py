@@ -1,6 +1,7 @@
 """Compares two captures, and concludes whether they agree, diverge, or cannot be compared."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from coopcheck.base.workers.phases import Phase
@@ -27,7 +28,9 @@ def compare_in_worker(announce: Callable[[Phase, str], None], folders: list[Path
 
 
 def compare(old_folder: Path, new_folder: Path) -> RunComparison:
-    matching = Matching(CapturedRun(old_folder), CapturedRun(new_folder))
+    with ThreadPoolExecutor(2) as readers:
+        runs = list(readers.map(CapturedRun, (old_folder, new_folder)))
+    matching = Matching(*runs)
     lasting = lasting_pairs(matching)
     old, new = _summary(matching, matching.old), _summary(matching, matching.new)
     divergence = None

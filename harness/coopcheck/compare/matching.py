@@ -11,6 +11,7 @@ add, and a multiple of the error that their inputs already had. So errors may dr
 
 from bisect import bisect_left
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -63,21 +64,37 @@ class Matching(Pairing):
         new_scalar = new.scalar if new.count else old.scalar
         if has_same_shader(old.step, new.step) and old.port.key == new.port.key:
             old_scalar = new_scalar = old_scalar if old.is_float else new_scalar
-        return self.old.values_of(old.port, old_scalar), self.new.values_of(new.port, new_scalar)
+        # Nothing further on is compared, even where one run's values have moved.
+        count = sum(
+            -(-output.end // COMPONENTS[scalar].dtype.itemsize)
+            for output, scalar in ((old, old_scalar), (new, new_scalar))
+        )
+        return (
+            self.old.values_of(old.port, old_scalar, count),
+            self.new.values_of(new.port, new_scalar, count),
+        )
 
     def compared(self, old: StepOutput, new: StepOutput) -> OutputPair:
         """Judges any two outputs, without making them counterparts."""
         return self._judged(self._measured(old, new, 0), self._drift.get(new, 0))
 
     def _measured(self, old: StepOutput, new: StepOutput, enough: float) -> OutputPair:
+        error = None
         if (old.first, old.count) == (new.first, new.count):
             if old.digest == new.digest:
                 return OutputPair(old, new, 0.0, "same", enough)
             if old.is_dense and new.is_dense and old.is_float and new.is_float:
-                error = ordinary_error(self.old.extent_of(old), self.new.extent_of(new))
+                error = ordinary_error(*self._extents_of(old, new))
                 if error is not None and error <= enough:
                     return OutputPair(old, new, error, "same", enough)
-        return OutputPair(old, new, *closest(*self.values_of(old, new), enough), enough)
+        return OutputPair(old, new, *closest(*self.values_of(old, new), enough, error), enough)
+
+    def _extents_of(self, old: StepOutput, new: StepOutput) -> tuple[Array, Array]:
+        """Unpacking and hashing take most of the time, so the two are read side by side."""
+        with ThreadPoolExecutor(1) as reader:
+            theirs = reader.submit(self.old.extent_of, old)
+            ours = self.new.extent_of(new)
+        return theirs.result(), ours
 
     # By value.
 

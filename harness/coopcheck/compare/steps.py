@@ -6,7 +6,8 @@ through any copies. Where the log cannot, as in a capture of format 1, equal con
 """
 
 import hashlib
-from collections import OrderedDict, defaultdict
+import threading
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,7 +20,8 @@ from coopcheck.capture.assemble import read_record
 from coopcheck.capture.command_log import read_commands
 from coopcheck.capture.index import read_index
 from coopcheck.capture.records import Contents, IndexEntry, Record
-from coopcheck.capture.store import Store, damaged
+from coopcheck.capture.store import Store
+from coopcheck.compare.contents import ContentsReader
 from coopcheck.compare.interface import STRUCTURE, BindingUse, ShaderInterface, interface_of
 from coopcheck.compare.values import Values, guessed_scalar, sketch
 from coopcheck.dataflow.accesses import BufferUse, Edge, Footprint, Node
@@ -29,12 +31,15 @@ from coopcheck.dataflow.ranges import NOTHING, Ranges
 from coopcheck.model.dispatch import NULL, Binding
 from coopcheck.spirv import reader
 
-CACHE_BYTES = 384 << 20
 # An element that happens to keep its value leaves a hole in what changed. Holes up to this many
 # bytes count as written.
 MAX_HOLE = 64
 DENSE = 0.9
 TYPE_SAMPLE_BYTES = 1 << 16
+WIDEST_SCALAR = 8  # bytes
+
+# Two runs are read side by side, and a worker can announce only one shader at a time.
+_READING_SHADER = threading.Lock()
 
 
 @dataclass(eq=False)
@@ -86,6 +91,11 @@ class StepOutput:
         return COMPONENTS[self.scalar].is_float
 
     @property
+    def end(self) -> int:
+        """The byte of the binding after the last one that changed."""
+        return (self.first + self.count) * COMPONENTS[self.scalar].dtype.itemsize
+
+    @property
     def capacity(self) -> int:
         return self.port.size // COMPONENTS[self.scalar].dtype.itemsize
 
@@ -119,8 +129,7 @@ class CapturedRun:
         self.folder, self.store, self.index = folder, Store(folder), read_index(folder)
         self.steps: list[RunStep] = []
         self.outputs: list[StepOutput] = []
-        self._cache: OrderedDict[Contents, Array] = OrderedDict()
-        self._cached_bytes = 0
+        self._contents = ContentsReader(self.store)
         self._interfaces: dict[str, ShaderInterface] = {}
         for entry in self.index.entries.values():
             self.steps.append(self._step(entry))
@@ -130,35 +139,28 @@ class CapturedRun:
             for output in step.producers:
                 output.consumers.append(step)
 
-    def bytes_of(self, port: Port, is_after: bool = False) -> Array:
+    def bytes_of(self, port: Port, is_after: bool = False, part: slice = slice(None)) -> Array:
         assert port.step.record
         buffer = port.step.record.buffers[port.buffer]
-        digest = buffer.after if is_after and buffer.after else buffer.before
-        if digest not in self._cache:
-            data = np.frombuffer(self.store.read_buffer(digest, buffer.size), np.uint8)
-            self._cache[digest] = data
-            self._cached_bytes += data.size
-            while self._cached_bytes > CACHE_BYTES and len(self._cache) > 2:
-                self._cached_bytes -= self._cache.popitem(last=False)[1].size
-        self._cache.move_to_end(digest)
-        if (data := self._cache[digest]).size != buffer.size:
-            raise damaged(
-                self.store.folder, f"a buffer has {data.size:,} bytes, not {buffer.size:,}"
-            )
-        return data[port.offset : port.offset + port.size]
+        contents = buffer.after if is_after and buffer.after else buffer.before
+        start, end, _ = part.indices(port.size)
+        return self._contents.read(contents, buffer.size, port.offset + start, port.offset + end)
 
-    def values_of(self, port: Port, scalar: str) -> Values:
+    def values_of(self, port: Port, scalar: str, count: int) -> Values:
+        """The binding's first `count` elements, or all if it has fewer."""
         component = COMPONENTS[scalar]
+        part = slice(count * component.dtype.itemsize)
         before, after = (
-            whole(self.bytes_of(port, state), component.bits) for state in (False, True)
+            whole(self.bytes_of(port, state, part), component.bits) for state in (False, True)
         )
         changed = np.flatnonzero(before != after)
         return Values(after.view(component.dtype), changed, component.is_float)
 
     def extent_of(self, output: StepOutput) -> Array:
         """The elements from the first that changed to the last."""
-        elements = whole(self.bytes_of(output.port, is_after=True), COMPONENTS[output.scalar].dtype)
-        return elements[output.first : output.first + output.count]
+        dtype = COMPONENTS[output.scalar].dtype
+        part = slice(output.first * dtype.itemsize, output.end)
+        return whole(self.bytes_of(output.port, True, part), dtype)
 
     def _step(self, entry: IndexEntry) -> RunStep:
         step = RunStep(entry, len(self.steps))
@@ -166,7 +168,8 @@ class CapturedRun:
             return step
         if record.spirv not in self._interfaces:
             try:
-                module = reader.load(self.store.read(record.spirv), entry.pipeline)
+                with _READING_SHADER:
+                    module = reader.load(self.store.read(record.spirv), entry.pipeline)
                 self._interfaces[record.spirv] = interface_of(module)
             except SourceError:  # Its values can be compared all the same.
                 self._interfaces[record.spirv] = ShaderInterface()
@@ -184,9 +187,19 @@ class CapturedRun:
                     self.outputs.append(output)
         return step
 
+    def _changed_part(self, port: Port) -> slice:
+        """A part of the binding that holds all its changes, and only whole elements."""
+        assert port.step.record
+        buffer = port.step.record.buffers[port.buffer]
+        assert buffer.after
+        limits = self._contents.changed_part(buffer.before, buffer.after, buffer.size)
+        start, end = (min(max(limit - port.offset, 0), port.size) for limit in limits)
+        return slice(start - start % WIDEST_SCALAR, end + -end % WIDEST_SCALAR)
+
     def _output(self, port: Port) -> StepOutput:
         assert port.step.record
-        before, after = self.bytes_of(port), self.bytes_of(port, is_after=True)
+        part = self._changed_part(port)
+        before, after = self.bytes_of(port, False, part), self.bytes_of(port, True, part)
         # One range may be bound once for each type that the shader could be set to store.
         place = port.buffer, port.offset, port.size
         aliases = (p for p in port.step.ports if (p.buffer, p.offset, p.size) == place)
@@ -210,8 +223,8 @@ class CapturedRun:
             index=len(self.outputs),
             scalar=scalar,
             is_structure=STRUCTURE in declared,
-            written=Ranges.of(starts * width, filled * width).shifted(port.offset),
-            first=extent.start,
+            written=Ranges.of(starts * width, filled * width).shifted(port.offset + part.start),
+            first=part.start // width + extent.start if elements.size else 0,
             count=elements.size,
             is_dense=int((ends - starts).sum()) >= DENSE * elements.size,
             digest=digest or hashlib.sha256(elements.view(np.uint8).data).hexdigest(),
@@ -303,7 +316,7 @@ class _Linker:
     """Feeds the log of one process to its graph, and notes each edge on the port that it enters."""
 
     def __init__(self) -> None:
-        self.graph = DataFlowGraph(self._on_edge)
+        self.graph = DataFlowGraph(self._on_edge, checks_barriers=False)
         self._steps: dict[int, RunStep] = {}
         self._copied: dict[Node, set[StepOutput]] = defaultdict(set)  # what each transfer carries
 

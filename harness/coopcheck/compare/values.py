@@ -175,32 +175,51 @@ def error_between(old: Values, new: Values, shift: int = 0) -> float:
     return element_errors(alignment.old, alignment.new, old.is_float and new.is_float)[1]
 
 
-def closest(old: Values, new: Values, enough: float) -> tuple[float, Rearrangement]:
-    """The error, and where the values lie. Other placements count only if they are close enough."""
-    error = error_between(old, new)
+def closest(
+    old: Values, new: Values, enough: float, error: float | None = None
+) -> tuple[float, Rearrangement]:
+    """The error, and where the values lie. Other placements count only if they are close enough.
+
+    `error` is that of the values as they lie, if the caller knows it already.
+    """
+    if error is None:
+        error = error_between(old, new)
     if error <= enough or not (old.changed.size and new.changed.size):
         return error, "same"
     shift = int(new.changed[0] - old.changed[0])
     if shift and (moved := error_between(old, new, shift)) <= enough:
         return moved, "moved"
     is_float = old.is_float and new.is_float
-    # A zero that is stored over a zero is no change, and padding is often zeros.
-    first, second = (as_float64(each.elements[each.changed]) for each in (old, new))
-    first, second = first[first != 0], second[second != 0]
+    first, second = _stored_values(old), _stored_values(new)
     if not first.size or abs(first.size - second.size) > first.size // 200:
         return error, "same"
-    if (
-        first.size == second.size
-        and (packed := element_errors(first, second, is_float)[1]) <= enough
-    ):
+    if first.size == second.size and (packed := _overall(first, second, is_float)) <= enough:
         return packed, "moved"
     count = min(first.size, second.size)
-    first, second = (
-        np.sort(v)[np.linspace(0, v.size - 1, count).round().astype(int)] for v in (first, second)
-    )
     # Any two samples of one distribution are about 2 / sqrt(count) apart once they are sorted.
-    if (permuted := element_errors(first, second, is_float)[1]) <= min(
-        enough, max(1e-3, 0.5 / count**0.5)
-    ):
-        return permuted, "permuted"
-    return error, "same"
+    near_enough = min(enough, max(1e-3, 0.5 / count**0.5))
+    permuted = _overall(_sorted(first, count), _sorted(second, count), is_float)
+    return (permuted, "permuted") if permuted <= near_enough else (error, "same")
+
+
+def _stored_values(values: Values) -> Array:
+    """Without zeros. One that is stored over a zero is no change, and padding is often zeros."""
+    stored = values.elements[values.changed]
+    with np.errstate(invalid="ignore"):
+        fits_f32 = values.is_float and stored.itemsize <= 4
+        stored = stored.astype(np.float32 if fits_f32 else np.float64, copy=False)
+    return np.asarray(stored[stored != 0])
+
+
+def _sorted(values: Array, count: int) -> Array:
+    """That many of the values, evenly spaced in ascending order."""
+    ordered = np.sort(values)
+    if count == values.size:
+        return ordered
+    return np.asarray(ordered[np.linspace(0, values.size - 1, count).round().astype(int)])
+
+
+def _overall(old: Array, new: Array, is_float: bool) -> float:
+    if is_float and old.size > BLOCK and (error := ordinary_error(old, new)) is not None:
+        return error
+    return element_errors(as_float64(old), as_float64(new), is_float)[1]

@@ -39,11 +39,14 @@ Touch = tuple[
 class DataFlowGraph:
     """Takes every command of one process through `add`, and then `finish` gives the findings.
 
-    `on_edge` is called for each earlier write whose bytes a command reads.
+    `on_edge` is called for each earlier write whose bytes a command reads. A caller who
+    wants only those saves most of the time by turning `checks_barriers` off.
     """
 
-    def __init__(self, on_edge: Callable[[Edge], None] | None = None) -> None:
-        self._on_edge = on_edge
+    def __init__(
+        self, on_edge: Callable[[Edge], None] | None = None, checks_barriers: bool = True
+    ) -> None:
+        self._on_edge, self._checks_barriers = on_edge, checks_barriers
         self._memory, self._ordering = LiveMemory(), Ordering()
         self._queues = Queues(self._ordering.has_reached)
         self._submitting: int | None = None  # the queue of the batch that is being logged
@@ -348,7 +351,11 @@ class DataFlowGraph:
     def _touch(self, touches: Iterable[Touch]) -> None:
         """Checks all the accesses of one command, and then records them."""
         known = [touch for touch in touches if self._allocation_of(touch[0].span)]
-        self._check(known)
+        if self._checks_barriers:
+            self._check(known)
+        else:
+            self._check([touch for touch in known if not touch[0].type.is_write])
+            known = [touch for touch in known if touch[0].type.is_write]
         for access, ranges in known:
             allocation = self._memory.allocations[access.span.allocation]
             self._in_use.add(access.span.allocation)
@@ -375,7 +382,7 @@ class DataFlowGraph:
                     theirs = shared.where(indices)
                     if not later.type.is_write and earlier.type is not stages.TRANSITION:
                         self._link(earlier, later, theirs)
-                    if earlier.node in reported:
+                    if earlier.node in reported or not self._checks_barriers:
                         continue
                     ours = theirs.tagged(later_tags[indices])
                     if conflict := self._conflict(earlier, theirs, later, ours):
