@@ -4,7 +4,8 @@ nanobind_add_module(_interpreter NOMINSIZE
   columns.cpp convergence.cpp conversions.cpp float_kernels.cpp floats.cpp functions.cpp gemm.cpp
   integers.cpp lanewise.cpp linear.cpp liveness.cpp machine.cpp matrices.cpp matrix_transfers.cpp
   memory.cpp module.cpp precision.cpp product.cpp program.cpp races.cpp registers.cpp scheduler.cpp
-  stored.cpp subgroups.cpp trace.cpp transfers.cpp uncertainty.cpp unset.cpp vectors.cpp)
+  stored.cpp strided_loads.cpp subgroups.cpp trace.cpp transfers.cpp uncertainty.cpp
+  unset.cpp vectors.cpp)
 target_compile_features(_interpreter PRIVATE cxx_std_17)
 find_package(Threads REQUIRED)
 target_link_libraries(_interpreter PRIVATE Threads::Threads)

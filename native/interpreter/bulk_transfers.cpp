@@ -10,9 +10,30 @@
 namespace interpreter {
 namespace {
 
+// Going along a row would touch more lines than the cache can keep, when they are far apart.
+template <class T>
+void fetch_columns(const u8* bytes, const std::vector<ByteRange>& columns, u64* made) {
+    const std::size_t width = columns.size(),
+                      height = std::size_t(columns[0].end - columns[0].start) / sizeof(T);
+    for (std::size_t first = 0; first < width; first += VECTOR) {
+        const u8* starts[VECTOR];
+        for (std::size_t i = 0; i < VECTOR; ++i) starts[i] = bytes + columns[first + i].start;
+        for (std::size_t row = 0; row < height; ++row)
+            for (std::size_t i = 0; i < VECTOR; ++i)
+                made[row * width + first + i] =
+                    MemoryLayout::unaligned<T>(starts[i] + row * sizeof(T));
+    }
+}
+
 void load_initial_bytes(const Op& op, const Memory& memory, const Places& places,
                         Columns* const* made) {
     const int bytes = op.format.bytes;
+    if (places.are_ranges_columns && places.byte_ranges->size() % VECTOR == 0 &&
+        (bytes == 2 || bytes == 4)) {
+        (bytes == 2 ? fetch_columns<u16> : fetch_columns<u32>)(memory.bytes, *places.byte_ranges,
+                                                               made[0]->column(Bits));
+        return decode_all(*made[0], places.range, op.type, op.flags & KeepsSubnormals);
+    }
     const auto own_fetch = bytes == 1   ? fetch<u8>
                            : bytes == 2 ? fetch<u16>
                            : bytes == 4 ? fetch<u32>

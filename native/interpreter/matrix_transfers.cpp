@@ -1,39 +1,12 @@
 // Loads and stores of matrices: by a stride, or through a tensor layout and its decode functions.
+#include "matrix_transfers.hpp"
+
 #include <functional>
 
-#include "matrices.hpp"
 #include "tensor.hpp"
 
 namespace interpreter {
 namespace {
-
-// Where the immediates are. The first two are the object and an offset. A transfer by a stride has
-// TENSOR at 0, and its unit is that of the stride.
-enum : u32 {
-    ALIGNMENT = 2,
-    UNIT,
-    MATRIX,
-    IS_COLUMN_MAJOR = 8,
-    OPERANDS,
-    LANES,
-    TENSOR,
-    SCALAR_DECODE = 20,
-    VECTOR_DECODE
-};
-
-// Of a transfer by a stride, in bytes.
-struct Strides {
-    u64 pitch, down, across;
-
-    Strides(const Op& op, u64 stride)
-        : pitch(stride * u64(op.immediate[UNIT])),
-          down(op.immediate[IS_COLUMN_MAJOR] ? u64(op.format.bytes) : pitch),
-          across(op.immediate[IS_COLUMN_MAJOR] ? pitch : u64(op.format.bytes)) {}
-
-    u64 distance(const Matrix& matrix, u32 element) const {
-        return element / matrix.columns * down + element % matrix.columns * across;
-    }
-};
 
 // The rows or the columns of a matrix that lie inside a tensor, along one of its axes.
 struct Lines {
@@ -182,20 +155,25 @@ private:
 
     Places places() const {
         const std::vector<ByteRange>* ranges = byte_ranges_.empty() ? nullptr : &byte_ranges_;
-        return {&*offsets_, &machine_.scratch, 0, {0, jobs_}, false, access_, 0, 1, ranges};
+        return {&*offsets_, &machine_.scratch,
+                0,          {0, jobs_},
+                false,      access_,
+                0,          1,
+                ranges,     ranges && are_ranges_columns_};
     }
 
     // If the elements along one axis lie side by side, each line on the other is one range of
     // bytes.
-    void list_byte_ranges(const Lines& along, const Lines& others) {
+    bool list_byte_ranges(const Lines& along, const Lines& others) {
         const i64 bytes = op_.format.bytes;
         for (std::size_t at = 1; at < along.count; ++at)
-            if (along.distances[at] != along.distances[at - 1] + bytes) return;
+            if (along.distances[at] != along.distances[at - 1] + bytes) return false;
         byte_ranges_.clear();
         for (std::size_t at = 0; along.count && at < others.count; ++at) {
             const i64 start = base_.offset + i64(along.distances[0] + others.distances[at]);
             byte_ranges_.push_back({start, start + bytes * i64(along.count)});
         }
+        return true;
     }
 
     void load_jobs() {
@@ -346,8 +324,11 @@ private:
         tabulate(*offsets_, rows.distances, 1, u64(base_.offset), columns.distances);
         if (jobs_ < matrix_.size())
             tabulate(*elements_, rows.positions, matrix_.columns, 0, columns.positions);
-        if (coordinates_.empty())
-            return list_byte_ranges(rows, columns), list_byte_ranges(columns, rows);
+        if (coordinates_.empty()) {
+            are_ranges_columns_ =
+                !list_byte_ranges(columns, rows) && list_byte_ranges(rows, columns);
+            return;
+        }
         tabulate(*coordinates_[row_axis], rows.blocks, 1, 0, nullptr);
         tabulate(*coordinates_[2 + row_axis], rows.within, 1, 0, nullptr);
         tabulate(*coordinates_[column_axis], rows.blocks, 0, 0, columns.blocks);
@@ -464,79 +445,10 @@ private:
     Borrowed elements_, offsets_;  // of the jobs
     std::size_t jobs_ = 0;
     std::vector<ByteRange> byte_ranges_;
+    bool are_ranges_columns_ = false;
     // For a decode function, of each job: its block on each axis, and then its place in the block.
     std::vector<Borrowed> coordinates_;
 };
-
-// The offset of each active lane's first element, if each team is whole and has one good pointer.
-bool find_first_offsets(Machine& machine, const Op& op, const Spot& base, u32 team, Strides strides,
-                        u64* offsets) {
-    const Matrix matrix(op, MATRIX);
-    const Columns& pointers = machine.columns_of(op.in[0]);
-    if (machine.has_any(pointers, Errors)) return false;
-    const u64 *bits = pointers.column(Bits), misfit = u64(op.immediate[ALIGNMENT]) - 1;
-    const Range range = machine.range;
-    for (u32 lane = 0; lane < team; ++lane)
-        offsets[range.first + lane] = strides.distance(matrix, lane);
-    u64 differs = 0;
-    for (std::size_t first = range.end; first > range.first;) {
-        first -= team;
-        const u64 start = u64(base.offset) + (bits[first] - bits[range.first]);
-        differs |= start & misfit;
-        for (u32 lane = 0; lane < team; ++lane) {
-            differs |= bits[first + lane] ^ bits[first];
-            offsets[first + lane] = start + offsets[range.first + lane];
-        }
-    }
-    return !differs;
-}
-
-// A load by a stride, for all teams at once and straight into their registers. From one register
-// to the next, the offsets of all lanes must move by the same distance.
-bool load_for_all_teams(Machine& machine, const Op& op) {
-    const Matrix matrix(op, MATRIX);
-    const u32 team = matrix.is_workgroup ? machine.shape.lanes : machine.shape.subgroup_size;
-    const Slot& stride = machine.slots[op.in[1]];
-    const Range range = machine.range;
-    if (op.immediate[TENSOR] || op.immediate[0] == VARIABLE || machine.shape.layout ||
-        machine.trace || !machine.is_solid() || range.first % team || range.end % team ||
-        matrix.size() % team || (team % matrix.columns && matrix.columns % team) ||
-        !stride.is_uniform || !stride.cell.is_exact() || stride.cell.bits >> 32)
-        return false;
-    const Strides strides(op, stride.cell.bits);
-    const Cell pointer = machine.slots[op.in[0]][machine.active[0]];
-    if (!pointer.is_exact() || strides.pitch % u64(op.immediate[ALIGNMENT])) return false;
-    const Spot base =
-        machine.resolve(op, machine.active[0], pointer, op.immediate[0], op.immediate[1]);
-    const Borrowed offsets(machine.registers, machine.shape.lanes);
-    if (!base.memory ||
-        !find_first_offsets(machine, op, base, team, strides, offsets->column(Bits)))
-        return false;
-    const Extent& extent = offsets->extent(range);
-    const i64 reach = i64(strides.distance(matrix, matrix.size() - team)) + op.format.bytes;
-    if (extent.low < std::max(base.start, base.memory->start) ||
-        extent.high > std::min(base.end, base.memory->end) - reach)
-        return false;
-    const Access access{machine.order.now, op.site, 0,
-                        matrix.is_workgroup ? ByWorkgroup : BySubgroup};
-    Places places{&*offsets,
-                  &machine.registers,
-                  0,
-                  range,
-                  false,
-                  access,
-                  matrix.is_workgroup ? 0 : ~(team - 1),
-                  1};
-    for (u32 at = 0; at < op.out.count; ++at) {
-        Columns* const made = &machine.output(op.out[at]);
-        places.shift = strides.distance(matrix, at * team);
-        if (machine.has_idle_readers(machine.slots[op.out[at]]) ||
-            !machine.load_many(op, *base.memory, places, &made))
-            return false;
-    }
-    machine.work += 29 * matrix.size() * (range.size() / team);
-    return true;
-}
 
 template <bool is_store>
 void transfer(Machine& machine, const Op& op) {

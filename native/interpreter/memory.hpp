@@ -58,6 +58,7 @@ struct Places {
     u32 parts;  // neighbouring scalars at each offset
     // If it is known, a shorter list of the same bytes.
     const std::vector<ByteRange>* byte_ranges = nullptr;
+    bool are_ranges_columns = false;  // of a matrix whose elements the places list row by row
 
     HOT i64 offset(std::size_t at) const { return i64(offsets->column(Bits)[at] + shift); }
     HOT bool is_idle(std::size_t at) const { return has_idle_lanes && !offsets->column(Tags)[at]; }

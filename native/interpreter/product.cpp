@@ -250,24 +250,28 @@ bool accumulate(const Op& op, const Policy& policy, const Workspace& space) {
     const double *sums = space.sums.data(), *errors = space.errors.data(),
                  *variances = space.variances.data();
     const Range lanes{space.c.first, space.c.first + space.c.teams * space.c.length};
+    const std::size_t length = space.c.length, size = space.c.size();
     return !vectorized([=, &space, r = Rounding(op)] {
-        const Range stretch{0, space.c.length};
-        space.c.each_stretch([&](std::size_t piece, std::size_t lane, std::size_t element) {
+        const Range stretch{0, length};
+        Mask failed = 0;
+        for (std::size_t piece = 0; piece < space.targets.size(); ++piece) {
             Source source = space.c.sources[piece];
             Target target = space.targets[piece];
-            FOR_RANGE(i, stretch) {
-                Real before = source[lane + i];
-                Addends terms{sums[element + i], errors[element + i], variances[element + i]};
-                const Mask fits = mask(policy.mass(terms, before.value, before.error) <= r.top);
-                target.bits[lane + i] = bit_cast<u64>(terms.sum + before.value);
-                target.errors[lane + i] = bit_cast<u64>(
-                    pick(fits, policy.error(terms, before.value, before.error), OPEN));
-                target.spreads[lane + i] =
-                    bit_cast<u64>(policy.variance(terms, before.value, before.spread));
+            std::size_t element = piece * length;
+            for (std::size_t lane = lanes.first; lane < lanes.end;
+                 lane += length, element += size) {
+                FOR_RANGE(i, stretch) {
+                    Real before = source[lane + i];
+                    Addends terms{sums[element + i], errors[element + i], variances[element + i]};
+                    const Mask fits = mask(policy.mass(terms, before.value, before.error) <= r.top);
+                    const double error =
+                        pick(fits, policy.error(terms, before.value, before.error), OPEN);
+                    target.bits[lane + i] = bit_cast<u64>(terms.sum + before.value);
+                    target.errors[lane + i] = bit_cast<u64>(error);
+                    target.spreads[lane + i] =
+                        bit_cast<u64>(policy.variance(terms, before.value, before.spread));
+                }
             }
-        });
-        Mask failed = 0;
-        for (Target target : space.targets) {
             FOR_RANGE(i, lanes) {
                 Real made =
                     r.settle({target[i].value, target[i].error, target[i].spread, 0, r.form});

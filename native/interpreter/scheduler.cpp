@@ -187,7 +187,10 @@ void Scheduler::commit(GroupResult& result) {
     overruns_.insert(result.overruns.begin(), result.overruns.end());
     ++finished_;
     failure_ = result.failure, is_abandoned_ = result.is_abandoned;
-    if (failure_ || is_abandoned_) is_stopping_ = true;
+    // After a first overrun, the caller starts afresh with that object frayed.
+    auto is_new = [&](std::size_t object) { return !resources.objects[object].is_frayed; };
+    if (failure_ || is_abandoned_ || std::any_of(overruns_.begin(), overruns_.end(), is_new))
+        is_stopping_ = true;
 }
 
 bool Scheduler::is_unsettled(std::size_t memory) const {

@@ -174,8 +174,17 @@ void load_each(Machine& machine, const Op& op, const Clearing& clearing, Columns
         Spot spot = clearing.spot;
         if (!clearing.holds(pointer, spot)) spot = machine.locate(op, lane, pointer, bytes, false);
         const Access access = machine.access_by(op, lane);
-        for (u32 part = 0; part < op.out.count; ++part, spot.offset += op.format.bytes)
-            made[part]->set(lane, machine.load(op, spot, access, part, pointer.node));
+        // A float near the frayed end of a buffer may count as outside, so it has no bound. But
+        // real devices load it as it is, so it keeps its expected error.
+        const bool is_frayed = spot.memory && spot.is_open && pointer.is_exact() &&
+                               is_float(op.type) && !machine.trace;
+        spot.is_open &= !is_frayed;
+        for (u32 part = 0; part < op.out.count; ++part, spot.offset += op.format.bytes) {
+            Cell cell = machine.load(op, spot, access, part, pointer.node);
+            if (is_frayed && cell.error < OPEN)
+                cell.spread = std::max(cell.variance(), FORMATS[F64].tiny), cell.error = OPEN;
+            made[part]->set(lane, cell);
+        }
     }
 }
 

@@ -128,7 +128,10 @@ class TensorUse:
                 if outer < least:
                     text = rules.overlap(shown(strides), axis, least)
                     found = self._finding(layout.strides_place, text, *fixes.strides(layout))
-                    yield replace(found, rule="overlapping-strides")
+                    # A stride of 0 is the usual way to load one row many times.
+                    repeats_a_row = outer == 0 and not self.transfer.is_store
+                    severity = Severity.WARNING if repeats_a_row else Severity.ERROR
+                    yield replace(found, rule="overlapping-strides", severity=severity)
             elif outer == 1 and count != 1:
                 text = (
                     f"strides {shown(strides)} overlap unless axis {axis + 1} has an extent of 1 "

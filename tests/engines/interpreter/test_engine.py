@@ -95,6 +95,16 @@ def test_robust_access_makes_an_overrun_a_note(dispatch_of):
     assert run("robustBufferAccess2") == [0] * 6
 
 
+def test_the_frayed_end_keeps_its_expected_error_in_any_workgroup(dispatch_of):
+    body = "if (i < 639) y[i] = x[638 - i] * 3; else y[i] = x[i];"
+    dispatch = dispatch_of(body, x=X[:639], outputs=1280, groups=(40, 1, 1), robust=True)
+    outcome = Interpreter(threads=3).run(dispatch)
+    [written] = outcome.written[1]
+    assert outcome.sampled is None and len(written) == 1280
+    assert np.isinf(written.bounds[:639]).tolist() == [True] * 4 + [False] * 635
+    assert (written.expected[:639] < 1e-5).all() and np.isinf(written.expected[639:]).all()
+
+
 def test_waiting_for_another_workgroup_is_refused(dispatch_of):
     body = "if (i == 32) atomicAdd(u[0], 1); if (i == 0) while (atomicOr(u[0], 0) == 0);"
     with pytest.raises(UnfinishedError, match="waits for another"):
@@ -205,3 +215,13 @@ def test_the_last_workgroup_may_reset_a_counter(semantics, level, dispatch_of):
     body = f"if (l == 0 && atomicAdd(u[0], 1, {how}) == 3) u[0] = 0;"
     findings = Interpreter().run(dispatch_of(body, groups=(4, 1, 1))).findings
     assert [each.level for each in findings] == [level]
+
+
+@pytest.mark.parametrize(("stride", "level"), [(0, "warning"), (4, "error")])
+def test_a_stride_of_zero_in_a_load_is_only_a_warning(stride, level, dispatch_of):
+    body = f"""coopmat<float, gl_ScopeSubgroup, 4, 8, gl_MatrixUseAccumulator> m;
+        tensorLayoutNV<2> t = setTensorLayoutDimensionNV(createTensorLayoutNV(2), 4, 8);
+        coopMatLoadTensorNV(m, x, 0, setTensorLayoutStrideNV(t, {stride}, 1));
+        coopMatStoreTensorNV(m, y, 0, t);"""
+    findings = Interpreter().run(dispatch_of(body)).findings
+    assert [(each.rule, each.level) for each in findings] == [("overlapping-strides", level)]

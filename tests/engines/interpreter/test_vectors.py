@@ -35,6 +35,25 @@ MATRICES = """
     coopMatStoreTensorNV(c, y, 0, sliceTensorLayoutNV(t, 0, 20, 40, 20));
 """
 
+WHOLE_MATRICES = """
+    #define M(T, use) coopmat<T, SCOPE, 8, 8, gl_MatrixUse##use>
+    uint team = SCOPE == gl_ScopeSubgroup ? gl_SubgroupID : 3;
+    for (uint k = 0; k < 16 && l < ROWS_SET; ++k) s[l * 16 + k] = float16_t(x[l * 16 + k]);
+    barrier();
+    M(float16_t, Accumulator) c = M(float16_t, Accumulator)(0);
+    for (uint k = 0; k < 16; k += 8) {
+        M(float16_t, A) a;
+        M(float, B) b = M(float, B)(0);
+        coopMatLoad(a, s, team * 128 + k, 16, gl_CooperativeMatrixLayoutRowMajor);
+        if (k == 0) coopMatLoad(b, x, 1024 + team * 64, 8, gl_CooperativeMatrixLayoutColumnMajor);
+        else coopMatLoadTensorNV(b, x, 1024, sliceTensorLayoutNV(setTensorLayoutDimensionNV(
+            createTensorLayoutNV(2), 32, 64), team * 8, 8, 8, 8),
+            createTensorViewNV(2, false, 1, 0));
+        c = coopMatMulAdd(a, M(float16_t, B)(b), c);
+    }
+    coopMatStore(M(float, Accumulator)(c), y, team * 64, 8, gl_CooperativeMatrixLayoutRowMajor);
+"""
+
 
 def assert_all_agree(dispatch, exact_sets=None, **settings):
     outcomes = []
@@ -83,6 +102,17 @@ def test_matrices_with_clamped_edges(is_wild, dispatch_of):
     x = mixed_values(0, 0.002) if is_wild else np.random.default_rng(0).normal(size=2048)
     # Only the widest set is sure to fuse its products as the scalar definition does.
     assert_all_agree(dispatch_of(MATRICES, x=x, outputs=1024), ("none", _interpreter.VECTORS[-1]))
+
+
+@pytest.mark.parametrize("scope", ["Subgroup", "Workgroup"])
+@pytest.mark.parametrize("rows_set", [32, 29])
+def test_matrices_that_fill_their_registers(scope, rows_set, dispatch_of):
+    declarations = f"\n#define SCOPE gl_Scope{scope}\n#define ROWS_SET {rows_set}\n"
+    declarations += "shared float16_t s[32 * 16];"
+    x = np.random.default_rng(0).normal(size=4096)
+    x[[5, 300, 1100, 1200]] = np.inf, 1e-6, 1e-6, np.nan
+    dispatch = dispatch_of(WHOLE_MATRICES, declarations, x, outputs=1024)
+    assert_all_agree(dispatch, ("none", _interpreter.VECTORS[-1]), subgroup_size=8)
 
 
 @pytest.mark.parametrize("seed", range(8))

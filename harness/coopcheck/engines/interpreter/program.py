@@ -13,7 +13,9 @@ from coopcheck.engines.interpreter.lowering.context import Context, Described, F
 from coopcheck.engines.interpreter.lowering.control import Walker
 from coopcheck.engines.interpreter.lowering.shapes import Shapes
 from coopcheck.engines.shader import constant_values, module_of
+from coopcheck.lint import structure
 from coopcheck.model.dispatch import Dispatch
+from coopcheck.model.finding import Finding
 from coopcheck.spirv import reader
 from coopcheck.spirv.matrices import MATRIX, matrix_of
 from coopcheck.spirv.module import Instruction, Module
@@ -34,6 +36,12 @@ class Lowered:
     lanes: int
     facts: Facts
     native: Callable[[bool], _interpreter.Program]  # by whether it is unrounded
+
+    @cached_property
+    def structural_findings(self) -> tuple[Finding, ...]:
+        return tuple(
+            each.reported() for each in structure.structural_findings(self.module, self.entry)
+        )
 
     @cached_property
     def instructions(self) -> dict[int, Instruction]:

@@ -6,7 +6,6 @@ from coopcheck.engines.engine import UnfinishedError
 from coopcheck.engines.interpreter.run import DispatchRun
 from coopcheck.engines.interpreter.wording import bounds, convergence, races, transfers, values
 from coopcheck.engines.interpreter.wording.event import Event, EventContext
-from coopcheck.lint.structure import structural_findings
 from coopcheck.model.finding import Finding, Level
 from coopcheck.model.rules import RULES
 
@@ -40,7 +39,7 @@ _ONCE = ("overflow", "non-finite")  # what follows the first is its consequence
 def findings_of(run: DispatchRun) -> list[Finding]:
     """The errors first, each kind in the order in which it happened."""
     program = run.program
-    found = [each.reported() for each in structural_findings(program.module, program.entry)]
+    found = list(program.structural_findings)
     scenes = [EventContext(run, Event(*event)) for event in run.scheduler.events()]
     for scene in scenes:
         made = _WORDINGS[scene.event.kind](scene)

@@ -26,12 +26,6 @@ def transfer(scene: EventContext) -> Iterator[Finding]:
     if kind == "BrokenTransfer":
         outcomes += alignment.outcomes(module, found, start, operands[0])
     broken = [each for each in outcomes if isinstance(each, Broken)]
-    if use and not found.is_store and 0 in (use.layout.strides or ()):
-        # A stride of 0 is the usual way to load one row many times.
-        broken = [
-            replace(each, severity=Level.WARNING) if each.rule == "overlapping-strides" else each
-            for each in broken
-        ]
     # With strides that overlap the meaning is plain, so they explain nothing else.
     is_explained = any(
         e.severity == Level.ERROR and e.rule != "overlapping-strides" for e in broken
