@@ -136,6 +136,13 @@ def devices(**options: Any) -> int:
     help="Run each case N times, to find results that vary.",
 )
 @click.option(
+    "--coverage",
+    "coverage_path",
+    metavar="FILE",
+    type=Path,
+    help="Write how often the cases reached each shader line and branch to this file, as LCOV.",
+)
+@click.option(
     "--resume",
     is_flag=True,
     help="Continue the interrupted run that was writing the file given by --json.",
@@ -237,6 +244,16 @@ def capture(**options: Any) -> int:
     metavar="[BUFFER:]INDEX",
     help="Choose the element, such as 17, 2,5 or y:17. The default is the first wrong one.",
 )
+@click.option(
+    "--invocation",
+    metavar="[N]",
+    type=click.IntRange(-1),
+    is_flag=False,
+    flag_value=-1,
+    help="Print every store, branch, call and debugPrintfEXT of the invocation with this local "
+    "index. Without a number, take the invocation that stored the element.",
+)
+@integers("--workgroup", "X,...", "Name the workgroup of --invocation N. The default is 0,0,0.")
 @allow_python_option
 @offline_option
 def why(**options: Any) -> int:

@@ -5,6 +5,9 @@ import re
 
 import pytest
 
+from coopcheck.capture.between import StoredRunChecks
+from coopcheck.commands.run import RunCommand
+from coopcheck.commands.testing import Options
 from tests.dataflow.building import built_client
 from tests.support import coopcheck
 
@@ -103,6 +106,25 @@ def test_a_stored_capture_gives_the_same_findings_and_they_can_be_ignored(faulty
     for _, each in expected:
         each["level"] = "note" if each["rule"] == "host-race" else each["level"]
     assert findings(path) == expected
+
+
+def test_a_resumed_run_still_checks_between_dispatches(faulty, tmp_path, monkeypatch):
+    first, _ = faulty[2]["no-barrier"]
+    patterns = [f"capture/{first:06}", f"capture/{first + 1:06}"]
+    command = RunCommand(paths=[faulty[0] / "capture"], patterns=patterns, resume=True)
+    options = Options(device="interpreter", json_path=tmp_path / "results.json", workers=1)
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    # By then both dispatches are in the journal, and each has passed on its own.
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr(StoredRunChecks, "finish", interrupt)
+        command.run(options)
+    assert (tmp_path / "results.json.journal").exists()
+    assert command.run(options) == 1
+    findings = read_cases(options.json_path)[1]["findings"]
+    assert [each["rule"] for each in findings] == ["missing-barrier"]
 
 
 def test_a_dispatch_that_is_left_out_leads_to_no_finding(faulty):

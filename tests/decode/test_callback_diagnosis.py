@@ -23,6 +23,15 @@ OTHERS = {
     ),
 }
 
+# Two of the mutants at once, and words of the diagnosis.
+PAIRS = {
+    ("q4_0 nibbles swapped", "q4_0 biased by 7"): "look for a second fault",
+    ("q4_0 biased by 7", "q4_0 negated"): "look for a second fault",
+    ("q4_k dmin for d", "q4_k five-bit q"): "of d, and separately it also reads bit 4 of qs",
+    ("q4_k nibbles swapped", "q4_k five-bit scale"): "separately it ignores bit 5 of scales[0]",
+    ("q4_k d and dmin swapped", "q4_k five-bit scale"): "ignores bit 5 of scales",
+}
+
 
 @pytest.fixture(scope="module")
 def results(lavapipe, tmp_path_factory):
@@ -30,6 +39,10 @@ def results(lavapipe, tmp_path_factory):
     for name, (format, old, new, *_) in (MUTANTS | STYLES | OTHERS).items():
         (folder / name).write_text(edited(f"formats/{format}.glsl", old, new))
         sources.append(DecodeSource(file=folder / name, format_name=format))
+    for first, second in PAIRS:
+        (format, old, new, _), file = MUTANTS[first], folder / f"{first} and {second}"
+        file.write_text(edited(f"formats/{format}.glsl", old, new).replace(*MUTANTS[second][1:3]))
+        sources.append(DecodeSource(file=file, format_name=format))
     return check_sources(sources, lavapipe)
 
 
@@ -38,9 +51,16 @@ def test_a_mutant_is_caught_and_its_field_is_named(name, results):
     result = results[name]
     assert result.verdict == "shader-fault"
     assert " ".join(result.diagnosis.fields) == MUTANTS[name][3], result.diagnosis.summary
+    for remark in ("second fault", "separately"):
+        assert remark not in result.diagnosis.summary
     example = result.diagnosis.example
     assert float(example.actual) != pytest.approx(example.expected, rel=1e-3)
     assert sum(map(bool, bytes.fromhex(example.hex))) <= 6
+
+
+@pytest.mark.parametrize("pair", PAIRS, ids=" and ".join)
+def test_two_bugs_are_not_given_one_cause(pair, results):
+    assert PAIRS[pair] in results[" and ".join(pair)].diagnosis.summary
 
 
 @pytest.mark.parametrize("name", STYLES)

@@ -10,7 +10,7 @@ from tests.rules.examples import EXAMPLES
 TESTED_ELSEWHERE = {"guard-band", "store-to-input", "miscompiled", "wrong-read", "unsupported"}
 TESTED_ELSEWHERE |= {"wrong-operation", "validation", "inexact-matrix-unit", "undecided"}
 TESTED_ELSEWHERE |= {"missing-barrier", "unwritten-read", "host-race", "missing-host-barrier"}
-TESTED_ELSEWHERE |= {"grid-limit", "unset-push-constant", "aliased-access"}
+TESTED_ELSEWHERE |= {"grid-limit", "unset-push-constant", "aliased-access", "unreached-code"}
 
 
 @pytest.fixture(scope="module")

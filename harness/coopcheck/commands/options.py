@@ -10,12 +10,12 @@ import click
 if TYPE_CHECKING:
     from coopcheck.commands.testing import Options
 
-Command = Callable[..., int]
+ClickFunction = Callable[..., int]
 
 
 def integers(
     name: str, metavar: str, text: str, low: int = 0, high: int = 2**32 - 1, **settings: Any
-) -> Callable[[Command], Command]:
+) -> Callable[[ClickFunction], ClickFunction]:
     """An option such as 64,512 or 32x32. A metavar without dots fixes how many values it takes."""
     count = None if "..." in metavar else len(re.split("[,x]", metavar))
 
@@ -48,10 +48,12 @@ allow_python_option = click.option(
 seconds_type = click.FloatRange(0, 10**7, min_open=True)
 
 
-def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def _together(
+    *options: Callable[[ClickFunction], ClickFunction],
+) -> Callable[[ClickFunction], ClickFunction]:
     """One decorator that adds all these options, in this order."""
 
-    def add_all(command: Command) -> Command:
+    def add_all(command: ClickFunction) -> ClickFunction:
         for option in reversed(options):
             command = option(command)
         return command

@@ -8,6 +8,7 @@ import dataclasses
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,8 @@ from coopcheck.capture.kind import Captured
 from coopcheck.commands import notify
 from coopcheck.commands.testing import Options, Testing
 from coopcheck.commands.watching import watch
+from coopcheck.line_coverage.check import check_and_count
+from coopcheck.line_coverage.counts import line_counts_of
 from coopcheck.loading.cases import case_files, in_shard, load_cases
 from coopcheck.loading.results import read_runs
 from coopcheck.model.capabilities import INTERPRETER
@@ -29,12 +32,13 @@ from coopcheck.model.options import CheckOptions
 from coopcheck.model.result import Result, Run
 from coopcheck.reports import device_view
 from coopcheck.reports.files import check_distinct
+from coopcheck.reports.places import is_captured
 from coopcheck.reports.terminal import progress, show
 from coopcheck.reports.wording import counted
 from coopcheck.resume.inputs import Inputs, paths_in
 from coopcheck.resume.journal import Journal, Opened
 from coopcheck.runner.execution import results_of
-from coopcheck.runner.runner import DEFAULT_WORKERS, CaseCheck, Runner, check_case
+from coopcheck.runner.runner import DEFAULT_WORKERS, CaseCheck, Runner
 
 if TYPE_CHECKING:
     from coopcheck.capture.between import StoredRunChecks
@@ -83,6 +87,8 @@ class RunCommand:
         is_interpreted = options.as_device or (options.device or "").lower() == INTERPRETER
         if self.cluster is not None and not is_interpreted:
             raise BadInputError("--cluster takes the interpreter's work: add --device interpreter")
+        if self.cluster is not None and options.coverage_path:
+            raise BadInputError("--coverage does not work with --cluster; run on this machine")
         if len(self.drivers) < 2:
             options.check_reports(self._inputs(cases))
             spare: list[Worker] = []
@@ -136,12 +142,25 @@ class RunCommand:
         with ExitStack() as outer, testing.reporting(list(sources), self.shard, sources):
             journal = self._journal(testing, options)
             outer.enter_context(journal)
-            check, between = _checks_for(cases)
-            accept = between.accept if between else Result.plain
-            for result in journal.finished(cases):
+            check, between = _checks_for(cases, is_exact=bool(options.coverage_path))
+
+            def accept(result: Result) -> Result:
+                testing.line_counts.add(result)
+                return between.accept(result) if between else result.plain()
+
+            # The journal does not keep the bytes that a dispatch read and wrote, and the checks
+            # between dispatches need them. So a dispatch that was interpreted runs again.
+            finished = journal.finished(cases)
+            reused = [each for each in finished if not (is_captured(each) and each.workgroups)]
+            for result in reused:
                 testing.add(accept(result))
             if self.resume:
                 message = f"Resuming with {counted(len(testing.results), 'case')} done."
+                if again := len(finished) - len(reused):
+                    message += (
+                        f" {counted(again, 'dispatch')} will run again, for the checks between "
+                        "dispatches."
+                    )
                 if journal.outdated:
                     message += f" {counted(journal.outdated, 'case')} changed and will run again."
                 notify(message)
@@ -169,6 +188,9 @@ class RunCommand:
                 for result in between.finish(testing.results, options.ignore):
                     testing.keep(result)
                 testing.notes += between.notes
+            for result in testing.line_counts.with_findings(testing.results):
+                testing.keep(result)
+            testing.notes += testing.line_counts.notes(len(cases))
 
     def _journal(self, testing: Testing, options: Options) -> Journal:
         setup = testing.target.setup
@@ -177,18 +199,25 @@ class RunCommand:
         stand_in = options.as_device and setup.info  # its file may have been edited
         settings = (options.check_options, self.run_invalid, stand_in)
         is_default = settings == (CheckOptions(), False, None)
+        if options.coverage_path:  # the counts of a run without it are not exact
+            return Journal(options.json_path, opened, self.resume, (settings, "lcov"), self.repeat)
         return Journal(
             options.json_path, opened, self.resume, None if is_default else settings, self.repeat
         )
 
 
-def _checks_for(cases: list[Case]) -> "tuple[CaseCheck, StoredRunChecks | None]":
+def _checks_for(cases: list[Case], is_exact: bool) -> "tuple[CaseCheck, StoredRunChecks | None]":
     """The checks of a capture are slow to import, so a run without one does without them."""
     if not any(isinstance(case.parameters, Captured) for case in cases):
-        return check_case, None
+        return partial(check_and_count, is_exact), None
     from coopcheck.capture.between import StoredRunChecks
     from coopcheck.capture.dispatch_check import check_dispatch
 
+    if is_exact:
+        raise BadInputError(
+            "--coverage takes case files, and not a capture. `coopcheck init` writes a captured "
+            "dispatch out as a case."
+        )
     return check_dispatch, StoredRunChecks(cases)
 
 
@@ -215,8 +244,9 @@ def _follow(
         return f"{len(failing):,} failing" if failing else ""
 
     with closing(results), progress(total, remark, len(testing.results)) as show_done:
-        for result in map(accept, results):
-            journal.finishing(result)
+        for arrived in results:
+            result = accept(arrived)
+            journal.finishing(result, line_counts_of(arrived))
             testing.add(result)
             if not result.as_expected:
                 failing.add(result.id)
@@ -254,5 +284,6 @@ def _numbered(options: Options, number: int) -> Options:
         json_path=own(options.json_path),
         junit_path=own(options.junit_path),
         sarif_path=own(options.sarif_path),
+        coverage_path=own(options.coverage_path),
         html_path=None,
     )

@@ -21,6 +21,8 @@ from coopcheck.cases.sweeps.groups import failure_groups
 from coopcheck.commands import notify
 from coopcheck.engines.vulkan.pipeline_store import PipelineStore
 from coopcheck.engines.vulkan.survey import IdleWorkers, Target, choose, find_targets
+from coopcheck.line_coverage.collection import RunLineCounts
+from coopcheck.line_coverage.lcov import as_lcov
 from coopcheck.model.options import CheckOptions
 from coopcheck.model.result import Result, Run
 from coopcheck.model.verdict import Verdict
@@ -61,6 +63,7 @@ class Options:
     workgroups: str = "all"
     ignore: tuple[str, ...] = ()
     replay: bool = True
+    coverage_path: Path | None = None
 
     @property
     def check_options(self) -> CheckOptions:
@@ -78,6 +81,7 @@ class Options:
             "--junit": self.junit_path,
             "--html": self.html_path,
             "--sarif": self.sarif_path,
+            "--coverage": self.coverage_path,
         }
         return {flag: path for flag, path in asked.items() if path}
 
@@ -135,6 +139,7 @@ class Testing:
         self.capture_folder: Path | None = None  # by default, that of the cases
         self.results: dict[str, Result] = {}
         self.notes: list[str] = []  # for every report, on what was not checked
+        self.line_counts = RunLineCounts(is_exact=bool(options.coverage_path))
         self._options = options
         self._commentary = Commentary()
         self._heat_maps = 0
@@ -229,6 +234,7 @@ class Testing:
             "--junit": lambda run: as_junit(run, notes),
             "--html": lambda run: as_html([run], notes),
             "--sarif": lambda run: run_as_sarif(run, sources),
+            "--coverage": lambda _: as_lcov(self.line_counts.total),
         }
         for flag, path in self._options.reports.items():
             write_file(path, writers[flag](self.run))

@@ -1,4 +1,4 @@
-"""coopcheck why"""
+"""`coopcheck why` finds the case, and has a worker interpret it again."""
 
 from pathlib import Path
 
@@ -13,22 +13,35 @@ from coopcheck.loading.results import read_run
 from coopcheck.model.capabilities import INTERPRETER
 from coopcheck.model.case import Case
 from coopcheck.reports.terminal import from_here, show
-from coopcheck.why import Why
+from coopcheck.why.task import STORING_INVOCATION, Why
 
 
 def why(
-    results: Path, case_id: str, at: str | None, offline: bool, allow_python: bool = False
+    results: Path,
+    case_id: str,
+    at: str | None,
+    offline: bool,
+    allow_python: bool = False,
+    invocation: int | None = None,
+    workgroup: tuple[int, ...] | None = None,
 ) -> int:
+    has_index = invocation not in (None, STORING_INVOCATION)
+    if workgroup and not has_index:
+        raise BadInputError("--workgroup needs --invocation with a number")
+    if at and has_index:
+        raise BadInputError(
+            "--at and a number after --invocation both choose the invocation; give only one"
+        )
     if is_capture(results):
         case = _dispatch_named(results, case_id)
         [target] = find_targets(notify, offline=offline, selector=INTERPRETER)
-        task = Why(target.setup, 0, None, at)
+        task = Why(target.setup, 0, None, at, invocation, workgroup or ())
     else:
         run = read_run(results)
         earlier = result_named(run, case_id, results)
         case = case_of(earlier, results, allow_python)
         [target] = find_targets(notify, offline=offline, as_device=str(results))
-        task = Why(target.setup, run.seed, earlier, at)
+        task = Why(target.setup, run.seed, earlier, at, invocation, workgroup or ())
     lines = run_task(task, case, target.launch, timeout=0)
     if isinstance(lines, Loss):
         raise NothingTestedError(f"{case_id}: a {lines.name} got in the way: {lines}")

@@ -1,4 +1,9 @@
-"""How one element was computed: the lines with their values, from its store back to the inputs."""
+"""How one element was computed: the lines with their values, from its store back to the inputs.
+
+The element's lineage has a node for each scalar that it was computed from. Here those nodes are
+grouped by source line. Each line is shown once, however often it ran, with the values of its last
+instruction and with the input elements that it read.
+"""
 
 import linecache
 from collections import defaultdict
@@ -33,13 +38,13 @@ def derivation(plan: Plan, execution: Execution, lineage: Lineage, name: str) ->
     ]
     steps = _steps(lineage)
     reading = [place for place in steps if (trace.buffer[steps[place]] >= 0).any()]
-    shown = {*reading[: MAX_STEPS // 2], *list(steps)[: MAX_STEPS // 2]}
-    shown = {*steps} if len(steps) <= MAX_STEPS else shown
+    shown = set(steps)
+    if len(steps) > MAX_STEPS:  # keep the lines that read inputs, and those nearest to the store
+        shown = {*reading[: MAX_STEPS // 2], *list(steps)[: MAX_STEPS // 2]}
     for place, nodes in steps.items():
         if place in shown:
             instruction = lineage.instructions[trace.instruction[nodes[-1]]]
-            # A capture may be a stranger's, whose file names are not to be followed.
-            lines.append(f"{place}: {_source(instruction, not plan.recording)}".rstrip(": "))
+            lines.append(f"{place}: {source_of(instruction, plan)}".rstrip(": "))
             lines += (f"    {text}" for text in _step(plan, execution, lineage, nodes))
     if left_out := len(steps) - len(shown):
         lines.append(f"and {left_out:,} more steps between these")
@@ -75,7 +80,7 @@ def _step(plan: Plan, execution: Execution, lineage: Lineage, nodes: Array) -> I
         values[-1] = f"... {_spelt(lineage, results[-1])}"
     lanes = np.unique(trace.invocation[results])
     lanes = lanes[lanes >= 0]
-    often = f"  ({len(results):,} values)" * (len(results) > VALUES_SHOWN)
+    often = f"  ({len(results):,} values)" if len(results) > VALUES_SHOWN else ""
     who = ""
     if lanes.size and lanes.tolist() != [trace.invocation[lineage.store]]:
         who = f"  in {members('invocation', np.isin(np.arange(lanes[-1] + 2), lanes))}"
@@ -95,7 +100,8 @@ def _read(plan: Plan, execution: Execution, lineage: Lineage, buffer: int, loads
         items, within = np.divmod(offsets, tensor.dtype.itemsize)
         read = dict.fromkeys(field_at(tensor, each) for each in np.unique(within).tolist())
         read.pop("", None)
-        return f"{', '.join(read)} of " * bool(read) + items_named(tensor, np.unique(items))
+        named = items_named(tensor, np.unique(items))
+        return f"{', '.join(read)} of {named}" if read else named
     size, start = int(SIZES[lineage.trace.type[loads[0]]]), regions[buffer].start if regions else 0
     elements = np.unique((offsets - start) // size)
     if elements[0] < 0:
@@ -104,9 +110,11 @@ def _read(plan: Plan, execution: Execution, lineage: Lineage, buffer: int, loads
     return f"{members('element', mask)} of buffer {regions[buffer].name if regions else buffer}"
 
 
-def _source(instruction: Instruction, may_read: bool) -> str:
+def source_of(instruction: Instruction, plan: Plan) -> str:
+    """The text of its line, or else its disassembly."""
     place = instruction.place
-    if not (place.line and may_read):
+    # A capture may be a stranger's, so the files that it names are not opened.
+    if plan.recording or not place.line:
         return str(instruction)
     linecache.checkcache(file := str(source_named(place.file)))
     return linecache.getline(file, place.line).strip()[:SOURCE_WIDTH]

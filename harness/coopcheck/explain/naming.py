@@ -35,5 +35,6 @@ def items_named(tensor: NamedTensor, items: Array) -> str:
     nouns = [*["batch"] * mask.ndim, "row", last][-mask.ndim :]
     along = [mask.any(axis=tuple(np.delete(range(mask.ndim), i))) for i in range(mask.ndim)]
     parts = [members(noun, each) for noun, each in zip(nouns, along, strict=True) if len(each) > 1]
-    parts += [f"{padding:,} of the padding"] * bool(padding)
-    return tensor.name + f" ({', '.join(parts)})" * bool(parts)
+    if padding:
+        parts.append(f"{padding:,} of the padding")
+    return f"{tensor.name} ({', '.join(parts)})" if parts else tensor.name

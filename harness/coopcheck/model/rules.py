@@ -72,5 +72,6 @@ RULES = {
     "miscompiled": _legal("The device leaves the specification here"),
     "inexact-matrix-unit": _legal("The matrix unit is slightly inexact on small integers"),
     "stray-layout": _legal("Memory that has no layout has layout decorations"),
+    "unreached-code": _legal("Shader lines that no case of the run reached"),
     "undecided": _legal("Something that could not be checked"),
 }

@@ -17,6 +17,7 @@ import msgspec
 from msgspec import Struct
 
 from coopcheck.base.errors import BadInputError
+from coopcheck.line_coverage.counts import LineCounts, with_line_counts
 from coopcheck.model.case import Case
 from coopcheck.model.result import Result
 from coopcheck.resume.inputs import Inputs
@@ -41,6 +42,7 @@ class Finished(Struct, frozen=True, tag=True):
     result: Result
     key: str = ""
     repeat: int = 1
+    line_counts: LineCounts = {}
 
 
 class Stopped(Struct, frozen=True, tag=True):
@@ -100,7 +102,7 @@ class Journal:
             if entry := self._finished.get(case.id):
                 same = _definition(entry.result) == _definition(Result.of(case))
                 if same and entry.repeat >= self._repeat and self._is_current(entry.key, case):
-                    results.append(entry.result)
+                    results.append(with_line_counts(entry.result, entry.line_counts))
                 else:
                     self.outdated += 1
         return results
@@ -108,8 +110,9 @@ class Journal:
     def starting(self, case: Case, alone: bool) -> None:
         self.write(Started(case.id, alone, self._keys.get(case.id, "")))
 
-    def finishing(self, result: Result) -> None:
-        self.write(Finished(result, self._keys.get(result.id, ""), self._repeat))
+    def finishing(self, result: Result, line_counts: LineCounts | None = None) -> None:
+        key = self._keys.get(result.id, "")
+        self.write(Finished(result, key, self._repeat, line_counts or {}))
 
     def write(self, entry: Entry) -> None:
         if not self._file:

@@ -12,7 +12,7 @@ from coopcheck.checking.executions import CheckContext, Execution, PlanRun, plac
 from coopcheck.engines.engine import RefusalError, ValidationError
 from coopcheck.engines.shader import module_of
 from coopcheck.engines.stand_ins import stand_in
-from coopcheck.explain import summary
+from coopcheck.explain import advice, summary
 from coopcheck.explain.causes import setters
 from coopcheck.explain.failure import explain_failure
 from coopcheck.explain.tally import with_tally
@@ -40,6 +40,7 @@ class CheckedPlan:
     result: Result
     plan: Plan | None = None  # a case may have several, and this is the one at which it stopped
     executions: tuple[Execution, ...] = ()
+    earlier: tuple[Execution, ...] = ()  # of the passes before that plan
 
     def outputs(self) -> dict[str, bytes]:
         """Whole buffers by name: the device's, or else the interpreter's."""
@@ -94,6 +95,7 @@ def examine_plan(blank: Result, plan: Plan, context: CheckContext) -> CheckedPla
         return checked
     if plan.next_pass:
         further = examine_plan(blank, plan.next_pass(checked.outputs()), context)
+        further = changed(further, earlier=(*checked.executions, *further.earlier))
         if further.result.verdict not in CLEAN or further.result.verdict == Verdict.SKIP:
             return further
         return changed(further, result=_followed_by(further.result, result))
@@ -128,6 +130,7 @@ def _check_one_plan(blank: Result, plan: Plan, context: CheckContext) -> tuple[R
         result = with_tally(result, collected)
     for execution in run.interpreted:
         setters.try_out(run, execution)
+        advice.add_to(run, execution, context.device.info)
     if plan.place_findings:
         run.findings[:] = {place_of(e): e for e in map(plan.place_findings, run.findings)}.values()
     for execution in run.interpreted if run.findings else ():

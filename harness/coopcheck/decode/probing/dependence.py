@@ -1,4 +1,10 @@
-"""Which bits of a block each value depends on, in the shader and in the reference."""
+"""Which bits of a block each value depends on, in the shader and in the reference.
+
+One bit of a block is flipped at a time, and both decoders run again. A bit that moves a value only
+in the reference is missing from the shader, and one that moves it only in the shader is extra.
+Missing and extra bits may come from two separate bugs. So the report says that some bits are read
+instead of others only where they are in one field, or are about equally many.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -41,7 +47,9 @@ def measure(oracle: Oracle, bases: Array, wrong: Array) -> Dependence:
     return Dependence(clearly_due > 0, seen > 0, missing, extra)
 
 
-def in_one_term(oracle: Oracle, bases: Array, wrong: Array, fields: list[str]) -> Dependence | None:
+def in_one_term(
+    oracle: Oracle, bases: Array, wrong: Array, fields: list[str], whole: Dependence
+) -> Dependence | None:
     """With the other scale at zero, bits that are borrowed from its term show as extra too."""
     scales = oracle.format.scale_fields
     if len(scales) != 2 or set(scales) & set(fields):
@@ -50,7 +58,9 @@ def in_one_term(oracle: Oracle, bases: Array, wrong: Array, fields: list[str]) -
         isolated = bases.copy()
         isolated[muted] = 0
         found = measure(oracle, isolated, wrong)
-        if faulty_fields(oracle.format, found, wrong) == fields:
+        # If the shader also confuses the two scales, a zero in one makes sound bits look missing.
+        is_same_fault = (found.missing & whole.seen).sum() <= found.missing.sum() / 4
+        if is_same_fault and faulty_fields(oracle.format, found, wrong) == fields:
             return found
     return None
 
@@ -69,6 +79,22 @@ def faulty_fields(format: Format, found: Dependence, wrong: Array) -> list[str]:
     return [max(others, key=lambda name: format.block[name].itemsize)]
 
 
+def involved_fields(format: Format, found: Dependence, fields: list[str]) -> list[str]:
+    """The faulty fields, and those from which the shader may take their bits instead.
+
+    A borrowed bit does not show as extra if the value depends on it anyway. So a scale may come
+    from any scale, and a field with no extra bits of its own from any field that is no scale.
+    """
+    borrowed = [name for name in format.fields if field_bits(format, name, found.extra).any()]
+    involved = {*fields, *borrowed}
+    for name in fields:
+        if name in format.scale_fields:
+            involved |= set(format.scale_fields)
+        elif name not in borrowed:
+            involved |= set(format.fields) - set(format.scale_fields)
+    return sorted(involved)
+
+
 def describe(format: Format, found: Dependence, fields: list[str]) -> str:
     missing = _within(format, fields, found.missing)
     affected = (missing if missing.any() else _within(format, fields, found.extra)).any(axis=0)
@@ -78,8 +104,10 @@ def describe(format: Format, found: Dependence, fields: list[str]) -> str:
     # Where all the values trade bits among themselves, only a single one shows how.
     all_missing, all_extra = missing.any(axis=1), extra.any(axis=1)
     if not (all_missing & all_extra).any():
-        return f"{values_named(format, affected)}: {_swap(format, all_missing, all_extra)}."
-    example = f"value {affected.argmax()} {_swap(format, missing[:, 0], extra[:, 0])}"
+        misread = _misread(format, all_missing, all_extra, missing, extra)
+        return f"{values_named(format, affected)}: {misread}."
+    misread = _misread(format, missing[:, 0], extra[:, 0], missing[:, :1], extra[:, :1])
+    example = f"value {affected.argmax()} {misread}"
     return f"{values_named(format, affected)} read the wrong bits: {example}."
 
 
@@ -95,6 +123,28 @@ def _within(format: Format, fields: Iterable[str], mask: Array) -> Array:
     for name in fields:
         field_bits(format, name, kept)[...] = field_bits(format, name, mask)
     return kept
+
+
+def _misread(
+    format: Format, missing: Array, extra: Array, missing_by_value: Array, extra_by_value: Array
+) -> str:
+    """One clause for each separate fault. `missing` and `extra` are masks over bits."""
+    clauses = []
+    for name in format.fields:
+        own_missing, own_extra = (_within(format, [name], each) for each in (missing, extra))
+        if own_missing.any() and own_extra.any():
+            clauses.append(_swap(format, own_missing, own_extra))
+            missing, extra = missing & ~own_missing, extra & ~own_extra
+    fewer, more = sorted([missing_by_value[missing].sum(), extra_by_value[extra].sum()])
+    if fewer and more <= 2 * fewer:
+        clauses.append(_swap(format, missing, extra))
+    else:
+        none = np.zeros_like(missing)
+        if missing.any():
+            clauses.append(_swap(format, missing, none))
+        if extra.any():
+            clauses.append(_swap(format, none, extra))
+    return ", and separately it ".join(clauses)
 
 
 def _swap(format: Format, missing: Array, extra: Array) -> str:

@@ -1,4 +1,10 @@
-"""Runs the experiments in order, and puts their answers together."""
+"""Finds what is wrong with a decode function, by experiments on blocks that are made for them.
+
+The experiments ask in turn whether the function depends on anything outside its block, whether it
+reads the right bits, and in which field its arithmetic goes wrong. Each looks for a single fault.
+So a cause is then tested: the fields that it blames are set to zero, and if values are still wrong,
+the report says that this cause is not the whole story.
+"""
 
 import numpy as np
 from numpy.random import RandomState
@@ -7,13 +13,16 @@ from coopcheck.base.components import Array
 from coopcheck.decode.probing import dependence, rarity, response, surroundings
 from coopcheck.decode.probing.oracle import Oracle, differs_noticeably
 from coopcheck.decode.probing.smallest import smallest_failing
-from coopcheck.decode.samples import Samples, ordinary_blocks
+from coopcheck.decode.samples import Samples, ordinary_blocks, tolerance
 from coopcheck.decode.wrapper import WrappedCallback
 from coopcheck.model.diagnosis import Diagnosis
+from coopcheck.numerics.formats.base import as_bytes
 from coopcheck.numerics.formats.wording import values_named
 
 FAILING_BASES, FRESH_BASES = 4, 10
 PAIRS = 24
+CONTROL_BLOCKS = 64
+MORE_IS_WRONG = " Values are still wrong when {} zero, so look for a second fault too."
 
 
 def explain(wrapped: WrappedCallback, samples: Samples, rng: RandomState) -> Diagnosis:
@@ -75,13 +84,32 @@ def _locate(
     if fails_when_fresh and (fields := response.swapped_fields(oracle, fresh)):
         return fields, f"{where}: {' and '.join(fields)} are taken for each other.", found
     if fields := dependence.faulty_fields(format, found, wrong_values):
-        clearest = dependence.in_one_term(oracle, fresh, wrong_values, fields) or found
-        return fields, dependence.describe(format, clearest, fields) + when, found
+        clearest = dependence.in_one_term(oracle, fresh, wrong_values, fields, found) or found
+        text = dependence.describe(format, clearest, fields) + when
+        if _fails_without(oracle, dependence.involved_fields(format, clearest, fields), rng):
+            text += MORE_IS_WRONG.format("all those bits are")
+        return fields, text, found
     if condition:
         return [condition[0]], f"{where}: {condition[0]} is decoded wrongly.{when}", found
     if verdict := response.faulty_field(oracle, blocks[pair_blocks], pair_indices, rng):
-        return [verdict[0]], f"{where}: the right bits are read, but {' '.join(verdict)}.", found
+        name, how = verdict
+        text = f"{where}: the right bits are read, but {name} {how}."
+        # A wrong factor has no effect on a zero. A wrong offset or table entry does.
+        if response.is_factor(how) and _fails_without(oracle, [name], rng):
+            text += MORE_IS_WRONG.format(f"{name} is")
+        return [name], text, found
     return [], f"{where}: wrong, for no reason that a single field explains.", found
+
+
+def _fails_without(oracle: Oracle, fields: list[str], rng: RandomState) -> bool:
+    """Whether ordinary blocks still decode wrongly when these fields of theirs are zero."""
+    blocks = ordinary_blocks(oracle.format, rng, CONTROL_BLOCKS).copy()
+    allowed = tolerance(oracle.reference(blocks)[0], exact=False)
+    for name in fields:
+        as_bytes(blocks)[:, oracle.format.byte_range(name)] = 0
+    expected, usable = oracle.reference(blocks)
+    wrong = Samples(blocks, expected, allowed).wrong(oracle.shader(blocks))
+    return bool(wrong[usable].any())
 
 
 def _pairs(wrong: Array, rng: RandomState) -> Array:

@@ -67,17 +67,19 @@ def faulty_field(
         for pair, index in enumerate(indices):
             due, got = (np.where(usable[pair], a[pair, :, :, index], 0) for a in (expected, actual))
             if differs_noticeably(due[0, 0], got[0, 0]) and np.isfinite(got).all():
-                votes[
-                    _judge(
-                        dict(zip(varied, zip(due, got, strict=True), strict=True)), scale, oracle
-                    )
-                ] += 1
+                responses = {name: (due[at], got[at]) for at, name in enumerate(varied)}
+                votes[_judge(responses, scale, oracle)] += 1
 
     if not votes:
         return None
     by_field = Counter(name for name, _ in votes.elements()).most_common(1)[0][0]
     how, count = next((how, n) for (name, how), n in votes.most_common() if name == by_field)
     return by_field, how if count > votes.total() / 2 else "is decoded wrongly"
+
+
+def is_factor(how: str) -> bool:
+    """Whether this answer of `faulty_field` says that the field has a wrong weight."""
+    return " times " in how
 
 
 def _judge(

@@ -43,7 +43,7 @@ def position_rule(
     in_row, in_column = fails.any(axis=1), fails.any(axis=0)
     row_axis, block_axis = (1, 0) if wrapped.subject.order == "k-major" else (0, 1)
     if not wrapped.is_given_coordinates:
-        where = f": it fails for block {runs(np.flatnonzero(fails))}" * bool(fails.any())
+        where = f": it fails for block {runs(np.flatnonzero(fails))}" if fails.any() else ""
         return f"The result depends on the block's position{where}."
     conditions = [
         f"blockCoords[{axis}] is {runs(np.flatnonzero(where))}"

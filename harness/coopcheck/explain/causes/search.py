@@ -9,7 +9,7 @@ from msgspec import structs
 from coopcheck.checking.bounds import positions_of, stored_in
 from coopcheck.checking.executions import PlanRun
 from coopcheck.checking.scoring import OutputComparison
-from coopcheck.explain.causes import bits, product, reads, repair
+from coopcheck.explain.causes import bits, packing, product, reads, repair
 from coopcheck.explain.causes.miss import Miss
 from coopcheck.explain.derivation import derivation, element_named
 from coopcheck.explain.lineage import Lineage
@@ -54,6 +54,8 @@ def _explain(miss: Miss, lineage: Lineage | None) -> Traced:
     cause = product.explain(miss)
     if not lineage:
         return Traced(cause)
+    if not cause and (reversal := packing.reversed_order(miss, lineage)):
+        return Traced(reversal[0], finding=_finding(*reversal))
     uses = reads.uses_of(miss, lineage) if miss.structure else []
     seen, fields, suspects = reads.explain(miss, uses), tuple[str, ...](), []
     if seen:

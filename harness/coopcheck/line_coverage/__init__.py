@@ -1,0 +1,1 @@
+"""Which lines and branches of the user's shaders the cases reached."""

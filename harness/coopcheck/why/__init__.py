@@ -1,0 +1,1 @@
+"""`coopcheck why`: how one element was computed, and what one invocation did."""
