@@ -67,7 +67,9 @@ def test_a_matrix_that_no_known_device_takes_gets_a_warning(checked, use, is_war
         f"coopmat<float, gl_ScopeWorkgroup, 32, 32, gl_MatrixUse{use}> m;"
         "coopMatLoad(m, x, 0, 32, 0); coopMatStore(m, y, 0, 32, 0);"
     )
-    keys = "groups = [1]\nbuffers.x = { shape = [32, 32] }\nbuffers.y = { shape = [32, 32], output = true }"
+    keys = """groups = [1]
+buffers.x = { shape = [32, 32] }
+buffers.y = { shape = [32, 32], output = true }"""
     result = checked(body, keys, "local_size_x = 128")
     said = "no device that coopcheck knows takes an f32 A matrix at workgroup scope"
     assert warnings_of(result) == ([(LINE, said)] if is_warned else [])

@@ -95,7 +95,7 @@ class Journal:
         if not self._path:
             return []
         self._keys = {case.id: self._inputs.key(case) for case in cases}
-        results = []
+        results: list[Result] = []
         for case in cases:
             if (begun := self._started.get(case.id)) and not self._is_current(begun.key, case):
                 del self._started[case.id]

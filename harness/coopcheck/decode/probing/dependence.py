@@ -17,7 +17,7 @@ from coopcheck.numerics.formats import Format
 from coopcheck.numerics.formats.base import as_bytes
 from coopcheck.numerics.formats.wording import bits_named, field_bits, values_named
 
-WITNESSES = 3  # blocks that must agree on a dependence, since any one may mask it with a zero
+BLOCKS_AGREEING = 3  # on a dependence, since any one block may hide it behind a zero
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Dependence:
 
 
 def measure(oracle: Oracle, bases: Array, wrong: Array) -> Dependence:
-    """Flips one bit at a time in each base. `wrong` masks the values worth an accusation."""
+    """Flips one bit at a time in each base. `wrong` masks the values that failed."""
     bits = 8 * bases.itemsize
     flips = np.packbits(np.eye(bits + 1, bits, -1, dtype=np.uint8), axis=1, bitorder="little")
     due, clearly_due, seen = np.zeros((3, bits, oracle.format.values), np.uint8)
@@ -42,8 +42,8 @@ def measure(oracle: Oracle, bases: Array, wrong: Array) -> Dependence:
         due += differs(expected[1:], expected[0]) | ~usable
         clearly_due += differs_noticeably(expected[1:], expected[0]) & usable
         seen += differs(actual[1:], actual[0]) & usable
-    missing = (clearly_due >= WITNESSES) & (seen == 0) & wrong
-    extra = (seen >= WITNESSES) & (due == 0) & wrong
+    missing = (clearly_due >= BLOCKS_AGREEING) & (seen == 0) & wrong
+    extra = (seen >= BLOCKS_AGREEING) & (due == 0) & wrong
     return Dependence(clearly_due > 0, seen > 0, missing, extra)
 
 
@@ -54,9 +54,9 @@ def in_one_term(
     scales = oracle.format.scale_fields
     if len(scales) != 2 or set(scales) & set(fields):
         return None
-    for muted in reversed(scales):
+    for zeroed in reversed(scales):
         isolated = bases.copy()
-        isolated[muted] = 0
+        isolated[zeroed] = 0
         found = measure(oracle, isolated, wrong)
         # If the shader also confuses the two scales, a zero in one makes sound bits look missing.
         is_same_fault = (found.missing & whole.seen).sum() <= found.missing.sum() / 4

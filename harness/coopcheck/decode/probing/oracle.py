@@ -1,4 +1,8 @@
-"""The callback as a pure function of one block: same neighbours, same claimed position."""
+"""Runs the user's decode function and the reference on any blocks that an experiment makes.
+
+Every block gets the same neighbours and is told the same position. So the function's result
+depends on that block alone, even if a bug makes it look at its surroundings.
+"""
 
 from dataclasses import dataclass
 

@@ -55,12 +55,12 @@ def faulty_field(
     donors = ordinary_blocks(format, rng, VARIATIONS)
     votes: Counter[tuple[str, str]] = Counter()
     for scale in format.scale_fields or ("",):
-        muted = [name for name in format.scale_fields if name != scale]
-        varied = [name for name in format.fields if name not in muted]
+        zeroed = [name for name in format.scale_fields if name != scale]
+        varied = [name for name in format.fields if name not in zeroed]
         probes = np.tile(blocks[:, None, None], (1, len(varied), VARIATIONS + 1))
         for place, name in enumerate(varied):
             probes[name][:, place, 1:] = donors[name]
-        for name in muted:
+        for name in zeroed:
             probes[name] = 0
         (expected, usable), actual = oracle.reference(probes), oracle.shader(probes)
 

@@ -2,8 +2,8 @@
 
 Every matrix type in a module must be one that the device advertises, even if the matrix is only
 converted and never multiplied (VUID-RuntimeSpirv-OpTypeCooperativeMatrixKHR-10163). A device
-without such matrices cannot tell the user that, so the types are held against those of real devices.
-Sizes are left out, since they differ from one device to the next.
+without such matrices cannot tell the user that, so the types are held against those of real
+devices. Sizes are left out, since they differ from one device to the next.
 """
 
 from collections.abc import Iterator

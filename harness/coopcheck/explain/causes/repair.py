@@ -1,4 +1,9 @@
-"""Looks for one small change to one instruction, after which every output is right."""
+"""Looks for one small change to one instruction, after which every output is right.
+
+The candidates are the usual slips: the opposite operation, a constant or a mask that is slightly
+off, or another push constant. The interpreter applies each as an edit, so no compiler is needed.
+A change is reported only if it was tried on the whole dispatch, and made every output right.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
