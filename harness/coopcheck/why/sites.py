@@ -125,8 +125,12 @@ def _name_of(module: Module, pointer: str) -> SourceName:
         known = integer(module, index)
         if type.op == "OpTypeStruct":
             assert known is not None
-            member = module.member_names.get((type.result, known), f"member{known}")
-            parts[-1] += member if parts == [""] else f".{member}"
+            member = module.member_names.get((type.result, known), "")
+            # Compilers of HLSL, Slang and WGSL wrap a buffer's array in a struct of their own.
+            is_wrapper = len(type.args) == 1 and (not member or member.startswith(("@", "__")))
+            if not is_wrapper:
+                separator = "" if parts == [""] else "."
+                parts[-1] += separator + (member or f"member{known}")
             type = module[type.args[known]]
             continue
         if known is not None and type.op == "OpTypeVector" and known < len(_VECTOR_COMPONENTS):

@@ -17,7 +17,7 @@ def smallest_failing(oracle: Oracle, block: Array, index: int, involved: Array) 
         clearable[format.byte_range(name)] = False
 
     def simpler(block: Array) -> Array:
-        """The largest step first: all unrelated bits, a whole field, a float to 1, a byte, a bit."""
+        """Large steps first: all unrelated bits, a whole field, a float to 1, a byte, a bit."""
         raw = as_bytes(block)[0]
         candidates = [np.where(clearable, raw & np.packbits(involved, bitorder="little"), raw)]
         for name, value in [(n, 0) for n in format.fields] + [(n, 1) for n in floats]:
