@@ -16,6 +16,7 @@ TESTED_ELSEWHERE |= {
     "aliased-access",
     "block-type",
     "stray-layout",
+    "unreached-code",
 }
 
 

@@ -44,7 +44,7 @@ def explain_failure(
 ) -> Result:
     """The first output that is wrong gets the picture and the cause."""
     run, plan, evidence = collected.run, collected.run.plan, collected.evidence
-    wrong = [_without_echoes(each) for each in collected.score.comparisons if each.failed]
+    wrong = [_without_duplicates(each) for each in collected.score.comparisons if each.failed]
     first, unpoisoned = wrong[0], _Unpoisoned(run, collected.unsteady)
     disagreements = [each for output in wrong for each in _disagreements(plan, output, unpoisoned)]
     diagnosis = summary.diagnosis_of_wrong_values(collected, reason, disagreements)
@@ -136,10 +136,10 @@ def _disagreements(
         yield describe(changed(plan, output=wrong.output), execution.job, masks, wrong.by_label)
 
 
-def _without_echoes(wrong: OutputComparison) -> OutputComparison:
+def _without_duplicates(wrong: OutputComparison) -> OutputComparison:
     """The interpreter's wrong values add nothing to the report where the device fails too."""
-    echoes = {each.reference for each in wrong.failed}.intersection(wrong.failed)
-    kept = {each: found for each, found in wrong.compared.items() if each not in echoes}
+    duplicates = {each.reference for each in wrong.failed}.intersection(wrong.failed)
+    kept = {each: found for each, found in wrong.compared.items() if each not in duplicates}
     return OutputComparison(wrong.output, kept)
 
 

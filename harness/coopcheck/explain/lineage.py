@@ -1,4 +1,9 @@
-"""What one stored element was computed from, in terms of the shader's instructions."""
+"""What one stored element was computed from, in terms of the shader's instructions.
+
+The workgroup that stored the element runs again with a trace, which has a node for each scalar
+that was computed, loaded or stored. The element's lineage is its store, and all the nodes whose
+data reached that store. The nodes that only chose an address are kept apart, in `addressing`.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -140,8 +140,8 @@ def amended(diagnosis: Diagnosis, sentence: str) -> Diagnosis:
 
 def _sentence(collected: Collected, reason: Reason) -> str:
     evidence, failed = collected.evidence, collected.score.failed
-    witnesses = [e.label for e in collected.run.executions if not (e.is_interpreted or e in failed)]
-    agreement = f"{' and '.join(['numpy', *witnesses])} agree"
+    agreeing = [e.label for e in collected.run.executions if not (e.is_interpreted or e in failed)]
+    agreement = f"{' and '.join(['numpy', *agreeing])} agree"
     unsteady = " and ".join(each.label for each in collected.unsteady)
     match reason:
         case Reason.SHADER_COMPUTES_IT if all(each.is_interpreted for each in failed):
@@ -159,7 +159,7 @@ def _sentence(collected: Collected, reason: Reason) -> str:
             name = Path(job.shader.file).name + (
                 ", as the case calls it," if job.misinformed else ""
             )
-            if not witnesses:
+            if not agreeing:
                 return f"The shader {name} differs from numpy."
             return f"Only {name} differs; {agreement}."
         case Reason.FREEDOM:

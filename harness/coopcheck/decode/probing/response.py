@@ -55,29 +55,31 @@ def faulty_field(
     donors = ordinary_blocks(format, rng, VARIATIONS)
     votes: Counter[tuple[str, str]] = Counter()
     for scale in format.scale_fields or ("",):
-        muted = [name for name in format.scale_fields if name != scale]
-        varied = [name for name in format.fields if name not in muted]
+        zeroed = [name for name in format.scale_fields if name != scale]
+        varied = [name for name in format.fields if name not in zeroed]
         probes = np.tile(blocks[:, None, None], (1, len(varied), VARIATIONS + 1))
         for place, name in enumerate(varied):
             probes[name][:, place, 1:] = donors[name]
-        for name in muted:
+        for name in zeroed:
             probes[name] = 0
         (expected, usable), actual = oracle.reference(probes), oracle.shader(probes)
 
         for pair, index in enumerate(indices):
             due, got = (np.where(usable[pair], a[pair, :, :, index], 0) for a in (expected, actual))
             if differs_noticeably(due[0, 0], got[0, 0]) and np.isfinite(got).all():
-                votes[
-                    _judge(
-                        dict(zip(varied, zip(due, got, strict=True), strict=True)), scale, oracle
-                    )
-                ] += 1
+                responses = {name: (due[at], got[at]) for at, name in enumerate(varied)}
+                votes[_judge(responses, scale, oracle)] += 1
 
     if not votes:
         return None
     by_field = Counter(name for name, _ in votes.elements()).most_common(1)[0][0]
     how, count = next((how, n) for (name, how), n in votes.most_common() if name == by_field)
     return by_field, how if count > votes.total() / 2 else "is decoded wrongly"
+
+
+def is_factor(how: str) -> bool:
+    """Whether this answer of `faulty_field` says that the field has a wrong weight."""
+    return " times " in how
 
 
 def _judge(

@@ -1,4 +1,9 @@
-"""Which bits of a quantized block the shader ignores, found by flipping each in turn."""
+"""Finds the bits of a quantized block that the shader ignores.
+
+A bit of an input is flipped, and the shader and the reference are computed again. If the reference
+moves and the shader's output does not, the shader ignores that bit. Many bits are tried in one
+run, each in a block of its own (a probe) that reaches outputs which no other probe reaches.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,7 +25,7 @@ from coopcheck.spirv.module import Instruction
 
 MAX_PROBES = 64  # blocks whose bits are flipped in one run
 MAX_RUNS = 600
-WITNESSES = 3  # blocks that must agree, since any one may hide a bit behind a zero
+BLOCKS_AGREEING = 3  # blocks that must agree, since any one may hide a bit behind a zero
 UNMOVED = 0.4  # the share of a bit's outputs that must stay as they were
 
 
@@ -49,16 +54,16 @@ def ignored_bits(miss: Miss, use: Use) -> Ignored | None:
     ).tolist()
     before = _values(miss, miss.rerun(miss.plan_run.buffers, workgroups=groups))
     votes, suspects = np.zeros(count, int), np.arange(count)
-    for turn in range(min(len(probes), 2 * WITNESSES)):
+    for attempt in range(min(len(probes), 2 * BLOCKS_AGREEING)):
         cleared = np.zeros(count, bool)
         for start in range(0, len(suspects), len(probes)):
-            flips = list(zip(suspects[start:], probes[turn:] + probes[:turn], strict=False))
+            flips = list(zip(suspects[start:], probes[attempt:] + probes[:attempt], strict=False))
             for bit, is_ignored in _flipped(miss, tensor, flips, groups, before):
                 votes[bit] += is_ignored
                 cleared[bit] = not is_ignored
-        suspects = suspects[~cleared[suspects] & (votes[suspects] < WITNESSES)]
+        suspects = suspects[~cleared[suspects] & (votes[suspects] < BLOCKS_AGREEING)]
         votes[cleared] = 0
-    bits = votes >= min(WITNESSES, len(probes))
+    bits = votes >= min(BLOCKS_AGREEING, len(probes))
     return Ignored(tensor, bits, probes[0]) if bits.any() else None
 
 

@@ -1,4 +1,8 @@
-"""Holds the input elements that an output was made from against those that its reference needs."""
+"""Compares the input elements that an output was made from with those that its reference needs.
+
+The lineage of the first wrong element says which elements the shader read for it, and the formula
+of the reference says which it should have read. The difference between the two sets is the cause.
+"""
 
 from dataclasses import dataclass
 

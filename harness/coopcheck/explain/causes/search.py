@@ -1,4 +1,9 @@
-"""Tries the explanations in turn, and finds the lines behind the one that holds."""
+"""Looks for the cause of a wrong output, and for the lines behind that cause.
+
+The explanations are tried from the most specific to the least: a known mistake in a product, packed
+values in the opposite order, wrong input elements, and ignored bits. Each names the instructions
+that it suspects. Last, `repair` looks for one change that makes the output right, starting there.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +14,7 @@ from msgspec import structs
 from coopcheck.checking.bounds import positions_of, stored_in
 from coopcheck.checking.executions import PlanRun
 from coopcheck.checking.scoring import OutputComparison
-from coopcheck.explain.causes import bits, product, reads, repair
+from coopcheck.explain.causes import bits, packing, product, reads, repair
 from coopcheck.explain.causes.miss import Miss
 from coopcheck.explain.derivation import derivation, element_named
 from coopcheck.explain.lineage import Lineage
@@ -54,6 +59,8 @@ def _explain(miss: Miss, lineage: Lineage | None) -> Traced:
     cause = product.explain(miss)
     if not lineage:
         return Traced(cause)
+    if not cause and (reversal := packing.reversed_order(miss, lineage)):
+        return Traced(reversal[0], finding=_finding(*reversal))
     uses = reads.uses_of(miss, lineage) if miss.structure else []
     seen, fields, suspects = reads.explain(miss, uses), tuple[str, ...](), []
     if seen:
@@ -62,20 +69,20 @@ def _explain(miss: Miss, lineage: Lineage | None) -> Traced:
         ignored := next(filter(None, (bits.ignored_bits(miss, u) for u in uses)), None)
     ):
         (seen, fields), suspects = bits.explain(ignored), bits.suspects(miss, ignored, lineage)
-    mend = repair.find(miss, lineage, [instruction for instruction, _ in suspects])
-    if not mend:
+    change = repair.find(miss, lineage, [instruction for instruction, _ in suspects])
+    if not change:
         return Traced(cause or seen, fields, _finding(seen, suspects) if seen else None)
-    place = mend.instruction.place
-    fix = f"at {place}, {mend.text}; every output is right then"
+    place = change.instruction.place
+    fix = f"at {place}, {change.text}; every output is right then"
     cause = (
         cause
         or seen
-        or Cause("one-instruction", f"one operation is wrong: {mend.text}", is_replayed=False)
+        or Cause("one-instruction", f"one operation is wrong: {change.text}", is_replayed=False)
     )
     finding = Finding(
         rule="wrong-read" if seen else "wrong-operation", message=(seen or cause).text, fix=(fix,)
     )
-    finding = finding.at(place.file, place.line, mend.instruction.number, mend.instruction.op)
+    finding = finding.at(place.file, place.line, change.instruction.number, change.instruction.op)
     return Traced(structs.replace(cause, fix=fix), fields, finding)
 
 

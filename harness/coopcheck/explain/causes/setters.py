@@ -1,4 +1,8 @@
-"""Tries out the calls that findings suggest for a tensor layout, before they are printed."""
+"""Tries out the calls that findings suggest for a tensor layout, before they are printed.
+
+The interpreter sees a bad layout where it is used, and can only guess which call set it up wrongly.
+So each suggested call is applied as an edit, and the shader is interpreted again.
+"""
 
 import re
 from collections.abc import Iterator
@@ -29,9 +33,9 @@ def try_out(run: PlanRun, execution: Execution) -> None:
     tries += [(suggesting[0], *each) for each in _swapped(module, setters)]
     for found, setter, values, call in tries[:MAX_TRIES]:
         edit = Edit(operands={1 + axis: ConstantEdit(n) for axis, n in enumerate(values)})
-        mended = interpretation.again(execution, edits={setter.number: edit})
-        if interpretation.is_mended(mended, execution, run, found):
-            left = {(each.rule, each.instruction) for each in mended.outcome.findings}
+        edited = interpretation.again(execution, edits={setter.number: edit})
+        if interpretation.is_mended(edited, execution, run, found):
+            left = {(each.rule, each.instruction) for each in edited.outcome.findings}
             gone = [e for e in run.errors if (e.rule, e.instruction) not in left]
             others = [_without_calls(each) for each in run.findings if each not in gone]
             run.findings[:] = [_moved(found, setter, call), *others]
