@@ -198,8 +198,8 @@ struct AddToProduct {
     static constexpr bool IS_FUSED = true;
 
     COMPUTE {
-        return sum<is_long, true>(r, own, c,
-                                  left_out_if(mask(own.value != own.value), a.value * b.value));
+        return sum<is_long, true>(
+            r, own, c, left_out_if(mask(bit_cast<u64>(own.value) == LEFT_OUT), a.value * b.value));
     }
 };
 

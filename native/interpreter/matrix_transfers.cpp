@@ -403,6 +403,7 @@ private:
                 call_of[job] = u32(firsts.size()), firsts.push_back(u32(job));
         }
         std::vector<Borrowed> own;
+        own.reserve(arguments.size());
         for (const Borrowed& each : arguments)
             own.push_back(
                 picked(machine_, *each, firsts.size(), [&](u32 at) { return firsts[at]; }));

@@ -17,6 +17,7 @@ Vectors widest_vectors() {
 #endif
 }
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): it only asks the CPU.
 Vectors vectors = widest_vectors();
 
 }  // namespace interpreter
