@@ -20,7 +20,7 @@ execute_process(
   WORKING_DIRECTORY "${root}"
   COMMAND_ERROR_IS_FATAL ANY)
 
-nanobind_add_module(_native
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS
   describe.cpp device.cpp direct.cpp hooks.cpp instance.cpp module.cpp pipeline.cpp resources.cpp
   round_trip.cpp
   "${kompute}/Algorithm.cpp" "${kompute}/Sequence.cpp" "${kompute}/Tensor.cpp")
@@ -41,6 +41,31 @@ target_link_libraries(_native PRIVATE ${CMAKE_DL_LIBS})
 
 add_subdirectory(interpreter)
 add_subdirectory(layer)
+
+if(NOT MSVC)
+  # Vulkan's structures are meant to be left as zeros after the members that matter.
+  set(warnings -Wall -Wextra -Wno-missing-field-initializers)
+  if(SKBUILD_STATE STREQUAL "editable")  # a newer compiler's warning must not stop an installation
+    list(APPEND warnings -Werror)
+  endif()
+  foreach(target _native _interpreter coopcheck_layer)
+    target_compile_options(${target} PRIVATE ${warnings})
+  endforeach()
+endif()
+
+option(COOPCHECK_SANITIZE "Build the interpreter and the layer with ASan and UBSan" OFF)
+if(COOPCHECK_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  foreach(target _interpreter coopcheck_layer)
+    target_compile_options(${target} PRIVATE ${sanitizers} -O1 -g1 -fno-omit-frame-pointer)
+    target_compile_definitions(${target} PRIVATE _GLIBCXX_ASSERTIONS)
+    target_link_options(${target} PRIVATE ${sanitizers})
+    if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+      # Beside ASan, GCC's UBSan writes to its log file only if its runtime is private.
+      target_link_options(${target} PRIVATE -static-libubsan LINKER:--exclude-libs,ALL)
+    endif()
+  endforeach()
+endif()
 
 install(TARGETS _native LIBRARY DESTINATION coopcheck)
 install(FILES "${root}/cli.py" "${generated}/_registry.py" DESTINATION coopcheck)

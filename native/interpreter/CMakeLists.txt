@@ -1,5 +1,5 @@
 # The interpreter's inner loop. It needs no Vulkan.
-nanobind_add_module(_interpreter NOMINSIZE
+nanobind_add_module(_interpreter NOMINSIZE NB_SUPPRESS_WARNINGS
   allocation.cpp atomics.cpp bits.cpp bounds.cpp bulk_transfers.cpp byte_set.cpp cell.cpp
   columns.cpp convergence.cpp conversions.cpp float_kernels.cpp floats.cpp functions.cpp gemm.cpp
   integers.cpp lanewise.cpp linear.cpp liveness.cpp machine.cpp matrices.cpp matrix_transfers.cpp

@@ -14,11 +14,7 @@ add_library(coopcheck_layer MODULE
 # These two bring in names that clash with the others': those of windows.h, and stand-ins for types.
 set_source_files_properties(watcher.cpp other_commands.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(NOT MSVC)
-  # Vulkan's structures are meant to be left as zeros after the members that matter.
-  target_compile_options(coopcheck_layer PRIVATE -O2 -Wall -Wextra -Wno-missing-field-initializers)
-  if(SKBUILD_STATE STREQUAL "editable")  # a newer compiler's warning must not stop an installation
-    target_compile_options(coopcheck_layer PRIVATE -Werror)
-  endif()
+  target_compile_options(coopcheck_layer PRIVATE -O2)
 endif()
 set_target_properties(coopcheck_layer PROPERTIES
   PREFIX "" OUTPUT_NAME "VkLayer_coopcheck"
@@ -32,7 +28,7 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   # The program has a C++ runtime of its own; and our thread outlives the program's instance.
   include(CheckLinkerFlag)
   check_linker_flag(CXX -static-libstdc++ has_static_runtime)  # a package of its own in Fedora
-  if(has_static_runtime)
+  if(has_static_runtime AND NOT COOPCHECK_SANITIZE)
     target_link_options(coopcheck_layer PRIVATE -static-libstdc++ -static-libgcc)
   endif()
   target_link_options(coopcheck_layer PRIVATE
