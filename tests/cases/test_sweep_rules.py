@@ -85,5 +85,5 @@ def test_a_rule_never_misstates_a_case(failed):
         if any(outcomes) and (rule := find_rule(columns, outcomes)):
             for i, fails in enumerate(outcomes):
                 meets = all(test.cases >> i & 1 for test in rule.required)
-                excused = rule.excusing and all(test.cases >> i & 1 for test in rule.excusing)
+                excused = rule.unless and all(test.cases >> i & 1 for test in rule.unless)
                 assert fails == (meets and not excused)

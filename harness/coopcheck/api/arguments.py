@@ -1,4 +1,4 @@
-"""From the arguments of `check` to a case of the kind `shader`."""
+"""Turns the arguments of `check` into a case of the kind `shader`."""
 
 import os
 import tempfile
@@ -38,7 +38,7 @@ def as_case(
     expect: Mapping[Any, object],
     outputs: Mapping[Any, object] | Iterable[Key],
 ) -> tuple[WholeShader, dict[str, Key]]:
-    """Also the key by which the caller knows each buffer."""
+    """Returns the case, and the key by which the caller knows each of its buffers."""
     if not isinstance(outputs, Mapping):
         outputs = dict.fromkeys([outputs] if isinstance(outputs, str | int) else outputs)
     if not (expect or outputs or any(getattr(b, "is_output", False) for b in buffers.values())):
@@ -113,7 +113,7 @@ def _values(name: str, given: object, key: str) -> Array | str | None:
 
 
 def _plain(value: Any) -> Any:
-    """Without numpy's types and paths, as if it came from a case file."""
+    """Replaces numpy's scalars and paths with the values that a case file would have."""
     if isinstance(value, Mapping):
         return {str(key): _plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple | range):

@@ -34,7 +34,7 @@ class Checked(Result, frozen=True, kw_only=True):
 
 
 def outputs_of(found: CheckedPlan) -> dict[str, Array]:
-    """In the shapes that the case gives them, without their padding."""
+    """Returns the outputs in the shapes that the case gives them, without their padding."""
     if not (found.plan and found.plan.meaning):
         return {}
     shapes = {tensor.name: tensor.shape for tensor in found.plan.meaning.tensors}

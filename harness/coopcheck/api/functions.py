@@ -1,4 +1,4 @@
-"""check, run and load."""
+"""The functions of the Python API: `check`, `run` and `load`."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -131,7 +131,7 @@ def run(
     timeout: float = TIMEOUT,
     workers: int = DEFAULT_WORKERS,
 ) -> Run:
-    """As `coopcheck run` does it. `Run.findings` has the results that are not as expected."""
+    """Checks cases as `coopcheck run` does. `Run.findings` has the unexpected results."""
     chosen = [
         c for each in _several(cases) for c in ([each] if isinstance(each, Case) else load(each))
     ]

@@ -33,7 +33,7 @@ class Component:
 
     @property
     def limits(self) -> "np.finfo[Any]":
-        """Of a float type."""
+        """The range and the precision of the type, which must be a float type."""
         return limits_of(self.dtype)
 
     def from_bits(self, bits: int) -> Array:

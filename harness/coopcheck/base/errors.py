@@ -29,7 +29,7 @@ class ParameterError(Exception):
 
 
 class NothingTestedError(CoopcheckError):
-    """No compiler or no device. `git bisect run` skips on this exit code."""
+    """Nothing could be tested, as without a device. `git bisect run` skips on this exit code."""
 
     exit_code = 125
 
@@ -41,7 +41,7 @@ def require(holds: object, key: str, cause: str) -> None:
 
 @contextmanager
 def as_bad_input(file: Path) -> Iterator[None]:
-    """For running the author's Python: whatever it raises is reported with its line."""
+    """Reports any exception from the user's Python file as bad input, with its line."""
     try:
         yield
     except (Exception, SystemExit) as error:

@@ -93,7 +93,7 @@ def _value(node: ast.expr, names: Mapping[str, Number]) -> Any:
 
 
 def evaluated(key: str, name: str, text: str | Number, names: Mapping[str, Number]) -> Number:
-    """For a key of a case file. `name` is the entry of that key's table, if it has one."""
+    """Evaluates the value of a key of a case file. `name` is its entry, if the key is a table."""
     try:
         return evaluate(text, names)
     except ExpressionError as error:

@@ -13,7 +13,7 @@ _UNPRINTABLE = re.compile(
 
 
 def printable(text: str) -> str:
-    """Of the same length, and with nothing that a terminal would obey."""
+    """Replaces each character that a terminal would obey, and keeps the text's length."""
     return _UNPRINTABLE.sub("\ufffd", text)
 
 

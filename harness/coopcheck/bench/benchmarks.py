@@ -53,7 +53,7 @@ class Benchmark:
 def benchmarks(
     device: DeviceInfo, patterns: Sequence[str] = (), size: Size | None = None
 ) -> list[Benchmark]:
-    """Those of one format are neighbours, since they share their data."""
+    """Lists the benchmarks of one format next to each other, since they share their data."""
     tilings: dict[str, dict[str, Tuned]] = {}
     for family in ("gemm", "decode"):
         cases = load_cases([CASES / family / "tuned.toml"], suite="full")

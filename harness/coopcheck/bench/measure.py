@@ -1,4 +1,4 @@
-"""The worker's part: one kernel, verified and timed. A wrong one gives a verdict and no time."""
+"""Checks and times one kernel, in a worker. A wrong kernel gets a verdict and no time."""
 
 from dataclasses import dataclass, field
 from math import ceil
@@ -120,7 +120,10 @@ class Meter:
     def _sample(
         self, dispatch: Dispatch, label: str, problem: _Problem, estimate: float
     ) -> tuple[float, ...]:
-        """Nothing, if the output is wrong. The warm-up and the samples are one submission."""
+        """Returns the times, or none if the output is wrong.
+
+        The warm-up and the samples go to the device in one submission.
+        """
         warm_up, window = self._schedule.warm_up, self._schedule.window
         for _ in range(ATTEMPTS):
             estimate = max(estimate, 1e-9)

@@ -48,10 +48,10 @@ class Tuner:
         # The fastest of many was partly lucky, so its time while tuning is not the one reported.
         winners = {b.id: winner for b in benchmarks if (winner := _fastest(b, seconds))}
         rounds: dict[str, list[Result]] = {winner.id: [] for winner in winners.values()}
-        # Taking turns spreads each kernel's rounds over time, so that a drift shows in its spread.
-        turns = list(winners.values()) * self.schedule.rounds
-        turns.sort(key=lambda candidate: candidate.parameters.format)
-        with closing(self._measure(turns, seconds)) as results:
+        # The kernels alternate, so that a drift of the machine shows in the spread of each.
+        timed = list(winners.values()) * self.schedule.rounds
+        timed.sort(key=lambda candidate: candidate.parameters.format)
+        with closing(self._measure(timed, seconds)) as results:
             for result in results:
                 step()
                 rounds[result.id].append(result)
@@ -103,5 +103,5 @@ def _measure_in_worker(
 
 @cache
 def _meter(device: Session, seed: int, schedule: Schedule) -> Meter:
-    """It keeps the data of the last problem, which is costly to draw."""
+    """The meter is reused, because it keeps the last problem's data, which is costly to draw."""
     return Meter(device, seed, schedule)

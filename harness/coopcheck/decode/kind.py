@@ -43,7 +43,7 @@ class CallbackCase(Kind, frozen=True, kw_only=True):
     weights: tuple[Weights, ...] = ()
 
     def stated(self) -> dict[str, Any]:
-        """Its paths hold in any working directory. The weights are too many to list."""
+        """The paths are absolute. The weights are left out, since they are too many to list."""
         source = msgspec.to_builtins(self.source, enc_hook=lambda path: str(path.absolute()))
         names = {"function": self.function, "asked_function": self.source.function}
         return {"kind": self.kind, **source, **names}
@@ -96,7 +96,7 @@ class CallbackCase(Kind, frozen=True, kw_only=True):
 
 
 def functions_in(asked: CallbackCase, device: Executor) -> tuple[list[CallbackCase], set[Path]]:
-    """Each function that the request covers, and the files that they come from."""
+    """Returns a case for each function that was asked for, and the files that they come from."""
     assert isinstance(device, Session)
     found, files = wrap(asked.source, device)
     return [replace(asked, name=each.callback.name) for each in found], files

@@ -1,4 +1,4 @@
-"""All that coopcheck knows about llama.cpp's dequantizing code and what that expects."""
+"""Adapts llama.cpp's dequantizing code, by supplying the macros and the setup that it expects."""
 
 import re
 
@@ -55,46 +55,44 @@ def format_names(source: str) -> list[str]:
     return list(dict.fromkeys(_CALLBACK.findall(source)))
 
 
-def adapt(subject: DecodeSource, source: str) -> list[DecodeSource]:
+def adapt(source: DecodeSource, text: str) -> list[DecodeSource]:
     """The builds of one format's callback. The author's own -D options win."""
-    name = subject.format_name.upper()
-    if not _has_callbacks(source):
+    name = source.format_name.upper()
+    if not _has_callbacks(text):
         usual = {"FLOAT_TYPE": "float", "D_TYPE": "float16_t", f"DATA_A_{name}": "1"}
-        frame = _FRAME if _has_plain_functions(source) else ""
-        return [
-            replace(subject, defines=tuple((usual | dict(subject.defines)).items()), frame=frame)
-        ]
-    function = subject.function or f"dequantFunc{name}"
+        frame = _FRAME if _has_plain_functions(text) else ""
+        return [replace(source, defines=tuple((usual | dict(source.defines)).items()), frame=frame)]
+    function = source.function or f"dequantFunc{name}"
 
     def build(extra: dict[str, str], variant: str = "") -> DecodeSource:
-        defines = {"FLOAT_TYPE": "float16_t", f"DATA_A_{name}": "1"} | extra | dict(subject.defines)
+        defines = {"FLOAT_TYPE": "float16_t", f"DATA_A_{name}": "1"} | extra | dict(source.defines)
         changes = {"variant": variant, "needs_true_positions": bool(variant)}
-        return replace(subject, function=function, defines=tuple(defines.items()), **changes)
+        return replace(source, function=function, defines=tuple(defines.items()), **changes)
 
-    has_hooks = name in _WITH_SCALE_HOOKS and "fetch_scales" in source
-    if not has_hooks or subject.order != "row-major":
+    has_hooks = name in _WITH_SCALE_HOOKS and "fetch_scales" in text
+    if not has_hooks or source.order != "row-major":
         return [build({})]
     production = build(_MUL_MM, "mul_mm")
-    return [production] if "IS_MUL_MM2" in dict(subject.defines) else [build({}), production]
+    return [production] if "IS_MUL_MM2" in dict(source.defines) else [build({}), production]
 
 
-def plain_functions(subject: DecodeSource, preprocessed: str) -> list[Callback]:
-    """Each gives two or four values before scaling. The frame picks one, and scales it."""
+def plain_functions(source: DecodeSource, preprocessed: str) -> list[Callback]:
+    """Finds functions that give two or four unscaled values. The frame picks one and scales it."""
     found = [
         Callback(name, "float", "f32", 1, "", None, f"cc_one_value(cc_number, cc_index, {lanes})")
         for lanes, name, _ in _PLAIN.findall(preprocessed)
-        if subject.function in (None, name)
+        if source.function in (None, name)
     ]
     if not found:
-        wanted = subject.function or "dequantize"
-        raise SourceError(f"{subject.file}: no function {wanted} for {subject.format_name}")
+        wanted = source.function or "dequantize"
+        raise SourceError(f"{source.file}: no function {wanted} for {source.format_name}")
     return found
 
 
-def with_table_setup(subject: DecodeSource, preprocessed: str) -> DecodeSource:
+def with_table_setup(source: DecodeSource, preprocessed: str) -> DecodeSource:
     """Some formats look values up in shared memory, which must be filled first."""
     if not re.search(r"\bvoid\s+init_iq_shmem\s*\(", preprocessed):
-        return subject
-    defines = dict(subject.defines)
+        return source
+    defines = dict(source.defines)
     defines["CC_START"] = defines.get("CC_START", "") + " init_iq_shmem(gl_WorkGroupSize);"
-    return replace(subject, defines=tuple(defines.items()))
+    return replace(source, defines=tuple(defines.items()))

@@ -22,7 +22,7 @@ def bound_buffers(module: Module) -> dict[tuple[int, int], list[str]]:
 
 
 def bindings_for(blocks: int, values: int) -> tuple[int, ...]:
-    """For a job whose plan has these two buffers."""
+    """Returns the bindings of a job whose plan has a buffer of blocks and a buffer of values."""
     return tuple({blocks: 0, values: 1}.get(at, -1) for at in range(max(blocks, values) + 1))
 
 

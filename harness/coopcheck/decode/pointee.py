@@ -1,19 +1,7 @@
-"""What only the compiled callback shows: the size of its block type, and subgroup operations."""
+"""Reads a compiled decode callback, for the size of its block type and for subgroup operations."""
 
-from coopcheck.spirv import reader
 from coopcheck.spirv.module import Module
 from coopcheck.spirv.types import ARRAYS, size_of
-
-_NAME = "the callback"
-
-
-def struct_size(spirv: bytes, name: str) -> int | None:
-    """Up to the end of its last member. None if a member has no fixed size."""
-    return block_size(reader.load(spirv, _NAME), name)
-
-
-def uses_subgroup_operations(spirv: bytes) -> bool:
-    return has_subgroup_operations(reader.load(spirv, _NAME))
 
 
 def block_size(module: Module, name: str) -> int | None:
@@ -27,9 +15,11 @@ def block_size(module: Module, name: str) -> int | None:
 
 
 def has_subgroup_operations(module: Module) -> bool:
-    """Beyond the built-in variables, which GroupNonUniform alone allows."""
+    """The capability GroupNonUniform alone does not count, since built-in variables need it."""
     capabilities = [each.args[0] for each in module.in_preamble("OpCapability")]
-    return any(name.startswith("GroupNonUniform") and name[15:] for name in capabilities)
+    return any(
+        name.startswith("GroupNonUniform") and name != "GroupNonUniform" for name in capabilities
+    )
 
 
 def _is_sized(module: Module, type: str) -> bool:

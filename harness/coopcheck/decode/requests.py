@@ -1,4 +1,4 @@
-"""From what the author asked for to the callbacks that will be checked."""
+"""Turns what the user asked for into the list of callbacks that will be checked."""
 
 from pathlib import Path
 
@@ -50,7 +50,7 @@ def plan_requests(
 
     requests = []
     for name in names:
-        subject = replace(asked, format_name=name)
-        builds = llama_cpp.adapt(subject, source) if is_llama_cpp else [subject]
+        one_format = replace(asked, format_name=name)
+        builds = llama_cpp.adapt(one_format, source) if is_llama_cpp else [one_format]
         requests += [CallbackCase(source=build, weights=tuple(weights[name])) for build in builds]
     return requests, unknown

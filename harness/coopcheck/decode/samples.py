@@ -25,7 +25,7 @@ class Samples:
 
     @classmethod
     def unjudged(cls, format: Format, blocks: Array) -> "Samples":
-        """For a run whose values are only read."""
+        """Makes samples for a run whose values are only read, and not compared."""
         nothing = np.zeros((len(blocks), format.values), np.float32)
         return cls(blocks, nothing, nothing)
 

@@ -147,7 +147,7 @@ def _as_plain(
 def _outermost(
     plain: list[tuple[GlslFunction, Callback]], file: Path, format_name: str
 ) -> list[Callback]:
-    """One function and its wider forms, such as dequantize and dequantize4, but no helper."""
+    """Keeps one function and its wider forms, such as dequantize4, and drops its helpers."""
     functions = [function for function, _ in plain]
     functions = [f for f in functions if _is_named_after(f, format_name)] or functions
     choices = [

@@ -24,7 +24,7 @@ class Reference(Struct, frozen=True):
     def parse(
         cls, text: str | None, block_bytes: int | None, values: int | None
     ) -> "Reference | None":
-        """From FILE.py or FILE.py:FUNCTION."""
+        """Parses FILE.py or FILE.py:FUNCTION."""
         if not (text or block_bytes or values):
             return None
         if not (text and block_bytes and values):
@@ -62,7 +62,7 @@ class DecodeSource(Struct, frozen=True, kw_only=True):
         return Shader("callback/check.comp", tuple(defines.items()), includes, folders, debug=True)
 
     def whole_shader(self, defines: Pairs = ()) -> Shader:
-        """For a file with a main of its own."""
+        """Returns the file as a shader of its own, which it is if it has a main function."""
         folders = tuple(str(folder.absolute()) for folder in self.folders)
         given = dict(defines) | dict(self.defines)
         return Shader(str(self.file.absolute()), tuple(given.items()), (), folders, debug=True)

@@ -37,13 +37,13 @@ _MEANINGS = {
     "blocks": r"nb|(n|num|total)?blocks|blockcount",
     "values": r"[nk]|nel?|count|size|total|len(gth)?|.*(stride|cols|columns|elem|values).*",
 }
-# A CPU driver takes minutes over a long loop that it is told to unroll.
+# A CPU driver takes minutes over a long loop that it is position to unroll.
 _ROLLED = (("unroll", "dont_unroll"),)
 
 
-def wrap_shader(subject: DecodeSource, format: Format, device: Executor) -> "WrappedShader":
-    shader = subject.whole_shader(() if device.info.is_gpu else _ROLLED)
-    module = reader.load(device.compile(shader), str(subject.file))
+def wrap_shader(source: DecodeSource, format: Format, device: Executor) -> "WrappedShader":
+    shader = source.whole_shader(() if device.info.is_gpu else _ROLLED)
+    module = reader.load(device.compile(shader), str(source.file))
     stores = (each for each in module.code(entry_of(module)) if "Store" in each.op)
     stored = {chain(module, each.args[0])[0] for each in stores}
     buffers = bound_buffers(module)
@@ -51,12 +51,12 @@ def wrap_shader(subject: DecodeSource, format: Format, device: Executor) -> "Wra
     read = [at for at in buffers if at not in written]
     if len(read) != 1 or len(written) != 1 or read[0][0] or written[0][0]:
         cause = "a dequantizing shader reads one buffer of set 0 and writes another"
-        raise beyond_decode(subject.file, f"{cause}; this reads {len(read)}, writes {len(written)}")
+        raise beyond_decode(source.file, f"{cause}; this reads {len(read)}, writes {len(written)}")
     component = _innermost(module, pointee(module, buffers[written[0]][0]))
     if component not in ("f16", "f32"):
-        raise beyond_decode(subject.file, f"it writes {component}, not f16 or f32")
+        raise beyond_decode(source.file, f"it writes {component}, not f16 or f32")
     main = Callback("main", "void", component, 1, "", None)
-    return WrappedShader(subject, format, main, device, shader, module, read[0][1], written[0][1])
+    return WrappedShader(source, format, main, device, shader, module, read[0][1], written[0][1])
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class WrappedShader(WrappedCallback):
         job = replace(self._job_over(count, self.per_group), includes_authors=True)
         return changed(self._plan(samples, count, job), is_screening=is_screening)
 
-    def decode_apart(self, triples: Array, told: tuple[int, int]) -> Array:
+    def decode_apart(self, triples: Array, position: tuple[int, int]) -> Array:
         return self.decode_in_place(triples.ravel())[1::3]
 
     def _plan(self, samples: Samples, count: int, *jobs: Job) -> Plan:
@@ -133,7 +133,7 @@ class WrappedShader(WrappedCallback):
             meanings = [key for key, spelt in _MEANINGS.items() if re.fullmatch(spelt, plain)]
             if not meanings:
                 cause = f"cannot tell from its name what the push constant {name} should be"
-                raise beyond_decode(self.subject.file, cause)
+                raise beyond_decode(self.source.file, cause)
             found.append(meanings[0])
         return found
 

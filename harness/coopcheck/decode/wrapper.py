@@ -1,4 +1,9 @@
-"""The user's callback inside our wrapper shader, on one device."""
+"""Puts the user's decode callback inside a shader of ours, so that it can be dispatched.
+
+A callback decodes one value of one block, and cannot run alone. Our wrapper shader includes the
+user's file and calls the callback for each value of a buffer of blocks. The callback is also given
+to a real tensor load, on the device if that has such loads, and otherwise in the interpreter.
+"""
 
 import math
 from dataclasses import dataclass
@@ -39,7 +44,7 @@ VECTOR_EXTENSION = "GL_NV_cooperative_matrix_decode_vector"
 
 @dataclass(frozen=True)
 class WrappedCallback:
-    subject: DecodeSource
+    source: DecodeSource
     format: Format
     callback: Callback
     device: Executor
@@ -55,7 +60,7 @@ class WrappedCallback:
 
     @property
     def is_given_coordinates(self) -> bool:
-        """As a tensor load's callback is, and no plain function or whole shader."""
+        """Whether it is a tensor load's callback, and not a plain function or a whole shader."""
         return not self.callback.call and self.callback.name != "main"
 
     @cached_property
@@ -75,7 +80,7 @@ class WrappedCallback:
     @cached_property
     def broken_rule(self) -> Finding | None:
         """An error that the declarations show, after which the callback must not be run."""
-        file = str(self.subject.file)
+        file = str(self.source.file)
         alignment, size = self.callback.alignment or 1, self.format.block.itemsize
         # An odd size means a block of single bytes, and those load from any address.
         if size % alignment and not (alignment == 2 and size % 2):
@@ -95,7 +100,7 @@ class WrappedCallback:
         width = min(self.width, round_up(-(-count // TILE), self._whole))
         blocks = self._as_matrix(samples.blocks, width)
         storage = Storage(
-            len(blocks), width * self.format.values, self.format.values, self.subject.order, 0
+            len(blocks), width * self.format.values, self.format.values, self.source.order, 0
         )
         a = Input(blocks, Placement.guarded(blocks.shape, storage.block_steps, 1))
         shape = (storage.m, storage.k)
@@ -124,7 +129,7 @@ class WrappedCallback:
         jobs = [self._software(push), *self._tensor_loads(push, is_screening)]
         findings = []
         if self.size_fault:
-            file = str(self.subject.file)
+            file = str(self.source.file)
             findings.append(Finding(rule="block-type", message=self.size_fault, file=file))
         return changed(plan, jobs=jobs, findings=findings, is_screening=is_screening)
 
@@ -135,13 +140,13 @@ class WrappedCallback:
         assert isinstance(job, Job)
         return self._run(job, plan)[: len(blocks)]
 
-    def decode_apart(self, triples: Array, told: tuple[int, int]) -> Array:
+    def decode_apart(self, triples: Array, position: tuple[int, int]) -> Array:
         """Decodes the middle of each (before, block, after) as if it lay at (row, block)."""
         rows = np.resize(triples, (round_up(len(triples), TILE), 3))
         a = Input(rows, Placement.guarded(rows.shape, (3, 1), 1))
         shape = (len(rows), self.format.values)
         result = Placement.matrix(*shape, "aligned")
-        pinned = (0, 0, 0) if self.subject.needs_true_positions else (1, *told)
+        pinned = (0, 0, 0) if self.source.needs_true_positions else (1, *position)
         push = (*shape, a.placement.offset + 1, 3, 1, result.offset, result.pitch, *pinned)
         output = Output(COMPONENTS[self.callback.component], result, np.empty(0))
         plan = Plan([a], output, [], lambda row, column: {})
@@ -160,27 +165,27 @@ class WrappedCallback:
 
     @cached_property
     def _module(self) -> Module:
-        return reader.load(self.device.compile(self._shader()), str(self.subject.file))
+        return reader.load(self.device.compile(self._shader()), str(self.source.file))
 
     @cached_property
     def _blocks_binding(self) -> int:
-        """Where a function that is given a block's number expects to find the blocks."""
-        if self.callback.pointer or self.subject.frame:
+        """The binding at which a function that takes a block's number expects the blocks."""
+        if self.callback.pointer or self.source.frame:
             return 0
         shader = self._shader(RESULT_BINDING=SPARE_BINDING)
-        module = reader.load(self.device.compile(shader), str(self.subject.file))
+        module = reader.load(self.device.compile(shader), str(self.source.file))
         own = {at: ids for at, ids in bound_buffers(module).items() if at != (0, SPARE_BINDING)}
         if len(own) != 1 or min(own)[0]:
             cause = f"{self.callback.name} must read one buffer of set 0, which gets the blocks"
-            raise beyond_decode(self.subject.file, cause)
+            raise beyond_decode(self.source.file, cause)
         return min(own)[1]
 
     def _shader(self, **extra: object) -> Shader:
-        if self.subject.order == "k-major":
+        if self.source.order == "k-major":
             extra["K_MAJOR"] = 1
         plain = {"CALL": self.callback.call, "BY_VALUE": self.callback.by_value}
         given = plain | {"POINTER": self.callback.pointer}
-        return self.subject.shader(
+        return self.source.shader(
             FUNCTION=self.callback.name,
             **{name: value for name, value in given.items() if value},
             RETURN=self.callback.returns,
@@ -198,7 +203,7 @@ class WrappedCallback:
         return replace(job, bindings=bindings_for(at, 0), addresses=(at,))
 
     def _tensor_loads(self, push: tuple[int, ...], is_screening: bool) -> list[Job | Missing]:
-        """Where the device has none, the interpreter makes one all the same."""
+        """If the device has no tensor loads, the interpreter runs one instead."""
         callback, info = self.callback, self.device.info
         is_vector = callback.lanes > 1
         path = PathName.VECTOR_DECODE if is_vector else PathName.HARDWARE
@@ -230,7 +235,7 @@ class WrappedCallback:
             return None
         if not self.callback.scalar:
             return "no scalar function of the same types goes with it"
-        if self.subject.order == "k-major":
+        if self.source.order == "k-major":
             return "a vector function is only called along the last axis"
         if not compiles(self.device, VECTOR_EXTENSION):
             return f"this glslang lacks {VECTOR_EXTENSION}"

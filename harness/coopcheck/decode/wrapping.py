@@ -29,21 +29,20 @@ def wrap(asked: DecodeSource, session: Session) -> tuple[list[WrappedCallback], 
         and "#version" in read_source(asked.file)
     ):
         return [wrap_shader(asked, asked.load_format(), session)], included_files(text)
-    subject = llama_cpp.with_table_setup(asked, text)
-    format = subject.load_format()
+    source = llama_cpp.with_table_setup(asked, text)
+    format = source.load_format()
     wrappers = [
-        WrappedCallback(subject, format, each, session)
-        for each in _callbacks(subject, text, session)
+        WrappedCallback(source, format, each, session) for each in _callbacks(source, text, session)
     ]
     return wrappers, included_files(text)
 
 
-def _callbacks(subject: DecodeSource, text: str, session: Session) -> list[Callback]:
+def _callbacks(source: DecodeSource, text: str, session: Session) -> list[Callback]:
     refuse_main(text)
-    if subject.frame:
-        return llama_cpp.plain_functions(subject, text)
+    if source.frame:
+        return llama_cpp.plain_functions(source, text)
     try:
-        return find_callbacks(text, subject.file, subject.function, subject.format_name)
+        return find_callbacks(text, source.file, source.function, source.format_name)
     except SourceError:
-        session.compile(subject.shader())  # a syntax error is the better explanation
+        session.compile(source.shader())  # a syntax error is the better explanation
         raise

@@ -1,4 +1,4 @@
-"""The seam between the check and whatever executes a shader."""
+"""The interface of an engine, which is whatever executes a dispatch, and its errors."""
 
 from typing import Protocol
 

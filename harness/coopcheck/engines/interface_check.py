@@ -1,4 +1,4 @@
-"""Holds the author's kernel against the way its case calls it, before a driver has to."""
+"""Checks that a case calls the user's kernel as the kernel declares, before a driver sees it."""
 
 from coopcheck.base.errors import SourceError
 from coopcheck.model.dispatch import Dispatch

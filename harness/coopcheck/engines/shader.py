@@ -1,4 +1,4 @@
-"""The shader of a dispatch as a module, for those who only read it."""
+"""Gives the shader of a dispatch as a module, which is shared and so must not be changed."""
 
 from functools import lru_cache
 from math import prod
@@ -19,13 +19,13 @@ Constants = tuple[tuple[int, bytes], ...]
 
 
 def module_of(dispatch: Dispatch) -> tuple[Module, str]:
-    """Specialized, and with the id of its entry point."""
+    """Returns the specialized module, and the id of its entry point."""
     module = _specialized(dispatch.spirv, dispatch.source, tuple(dispatch.specialization.items()))
     return module, entry_point(module, dispatch.entry)
 
 
 def can_require_size(info: DeviceInfo, size: int, workgroup: tuple[int, ...]) -> bool:
-    """With full subgroups."""
+    """Whether the device can run this workgroup in full subgroups of this size."""
     too_many = exceeds(info, "maxComputeWorkgroupSubgroups", prod(workgroup) // size, "")
     is_offered = info.can_require_subgroup_size and size in info.subgroup_sizes
     return is_offered and workgroup[0] % size == 0 and not any(too_many)

@@ -28,7 +28,7 @@ class Batch:
     traced: AddressTrace
 
     def case(self, which: int | None = None) -> Case:
-        """One of the accesses as a case of its own; or the first, standing for the whole batch."""
+        """Makes a case of one access. By default the first one stands for the whole batch."""
         access = self.accesses[which or 0]
         parameters = replace(self.template, **{key: getattr(access, key) for key in LAYOUT_KEYS})
         name = f"{self.seed}-{self.number}" + ("" if which is None else f"-{which}")

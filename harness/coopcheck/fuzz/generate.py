@@ -1,4 +1,8 @@
-"""Draws what a shader fixes, and then run-time values for it, both biased towards edges."""
+"""Draws random tensor layouts and views, with a bias towards edge cases.
+
+It first draws what is fixed when a shader is compiled, and then values for run time, so that one
+pipeline serves many layouts.
+"""
 
 from math import prod
 from random import Random

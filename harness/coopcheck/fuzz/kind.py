@@ -37,19 +37,19 @@ def check_batch(case: Case, seed: int, device: Executor, options: CheckOptions) 
     """
     assert isinstance(case.parameters, RandomLayouts)
     batch = draw_batch(seed, case.parameters.number, device.info, case.parameters.size)
-    suspects = range(len(batch.accesses))
-    result = _check_part(batch, suspects, device, options)
-    layouts = len(suspects) if result.paths else 0
+    remaining = range(len(batch.accesses))
+    result = _check_part(batch, remaining, device, options)
+    layouts = len(remaining) if result.paths else 0
     has_cause = bool(result.diagnosis and result.diagnosis.cause)
 
     def fails_alike(other: Result) -> bool:
         return bool(other.diagnosis and (has_cause or not other.diagnosis.cause))
 
     if result.disagreements:
-        while half := len(suspects) // 2:
-            in_first = fails_alike(_check_part(batch, suspects[:half], device, options))
-            suspects = suspects[:half] if in_first else suspects[half:]
-        if fails_alike(alone := check(batch.case(suspects[0]), seed, device, options)):
+        while half := len(remaining) // 2:
+            in_first = fails_alike(_check_part(batch, remaining[:half], device, options))
+            remaining = remaining[:half] if in_first else remaining[half:]
+        if fails_alike(alone := check(batch.case(remaining[0]), seed, device, options)):
             result = alone
     return BatchResult(**asdict(result), layouts=layouts)
 

@@ -19,7 +19,7 @@ def element_bytes(module: Module, transfer: Transfer) -> int:
 
 
 def byte_offset(module: Module, pointer: Value) -> Value:
-    """From the start of a variable. What a buffer reference holds is not known."""
+    """Returns the offset from the start of a variable. A buffer reference's value is unknown."""
     if not isinstance(pointer, KnownPointer) or module[pointer.root].op != "OpVariable":
         return None
     offset: Value = 0
@@ -77,7 +77,7 @@ def _modulus(value: Value, unit: int) -> int:
 
 
 def _remainder(value: Value, unit: int) -> int | None:
-    """Not 0 if it is surely no multiple, and None if it may be either."""
+    """Returns a non-zero number if the value is surely no multiple, and None if it may be one."""
     if isinstance(value, int):
         return value % unit
     if unit & (unit - 1):

@@ -29,7 +29,7 @@ class Analysis:
     defaults: list[str] = field(default_factory=list)  # specialization constants left as they were
 
     def add(self, finding: LintMessage) -> None:
-        """One for each mistake, however many loads it reaches."""
+        """Keeps one finding for each mistake, however many loads the mistake reaches."""
         key = (finding.place, finding.text)
         alike = [each for each in self.findings if (each.place, each.text) == key]
         if not alike:

@@ -10,7 +10,7 @@ from coopcheck.spirv.types import ACCESS_CHAINS, integer, pointee, size_of
 
 
 def intended_block(module: Module, transfer: Transfer, layout: KnownLayout) -> Known:
-    """All of a block's values on the axis that most of the evidence points to."""
+    """Puts all of a block's values on the axis that most of the evidence points to."""
     assert transfer.tensor
     rank, decode = transfer.tensor.rank, transfer.tensor.decode
     if not decode:
@@ -85,6 +85,6 @@ def _has_packed_strides(layout: KnownLayout, block: tuple[int, ...]) -> bool:
 
 
 def _values_per_block(module: Module, decode: str) -> int:
-    """Of the commonest format with blocks of this many bytes."""
+    """Assumes the commonest format whose blocks have the size of the callback's block type."""
     size = size_of(module, block_type(module, decode))
     return next((f.values for f in FORMATS.values() if f.block.itemsize == size), 0)

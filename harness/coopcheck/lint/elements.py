@@ -1,4 +1,4 @@
-"""Words for what an engine saw one element of a matrix load or store do."""
+"""Describes in words what an engine saw one element of a matrix load or store do."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""A broken rule as the linter weighs it, and the `Finding` of the model that it ends as."""
+"""The linter's record of a broken rule, and its conversion to a `Finding`."""
 
 from dataclasses import dataclass
 

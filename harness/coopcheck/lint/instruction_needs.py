@@ -1,4 +1,4 @@
-"""Features that depend on an instruction's types and storage, which its capability leaves open."""
+"""Finds the features that an instruction needs for its types and storage, beyond its capability."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ _SUBGROUP = 3
 
 
 def instruction_needs(module: Module, entry: str) -> Iterator[tuple[Place, str]]:
-    """Each is a feature or a property."""
+    """Yields the place of each such instruction, with the feature or property that it needs."""
     for each in module.in_preamble("OpExecutionMode"):
         if each.args[0] == entry and each.args[1] in _FLOAT_CONTROLS:
             yield Place(module.file), f"shader{each.args[1]}Float{each.args[2]}"

@@ -35,7 +35,7 @@ class TensorUse:
     view: KnownView | None
 
     def outcomes(self) -> list[Outcome]:
-        """Only the first error, since the later rules assume the earlier ones."""
+        """Reports only the first error, since the later rules assume that the earlier ones hold."""
         found: list[Outcome] = []
         for rule in (self._divisors, self._blocks, self._strides, self._range, self._block_axis):
             for outcome in rule():

@@ -1,4 +1,4 @@
-"""Where in its slice each element of a matrix lands, from the numpy model."""
+"""Computes where in its slice each element of a matrix lands, with the numpy model."""
 
 from functools import lru_cache
 

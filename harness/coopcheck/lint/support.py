@@ -1,4 +1,4 @@
-"""Holds a shader's matrix types and needs against what one device advertises."""
+"""Checks a shader's matrix types and needed features against what one device advertises."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -125,7 +125,7 @@ def join(first: Value, second: Value) -> Value:
 
 
 def _alternatives(objects: list[Any]) -> Value:
-    """Those that the same setters made become one, so that a loop's slices do not pile up."""
+    """Merges the layouts that the same setters made, so that a loop's slices do not pile up."""
     by_origin: dict[object, Any] = {}
     for each in objects:
         axes = {name: value for name, value in vars(each).items() if type(value) is tuple}

@@ -35,7 +35,7 @@ class Visit:
 
     @property
     def is_doubtful(self) -> bool:
-        """In an iteration that an unknown condition may skip."""
+        """Whether this is in an iteration that an unknown condition may skip."""
         return any(choice.in_loop for choice in self.choices)
 
 

@@ -77,7 +77,7 @@ def load_cases(
 
 
 def in_shard(cases: Sequence[Case], number: int, count: int) -> list[Case]:
-    """By the id alone, so that a case stays in its shard when others come and go."""
+    """Goes by the id alone, so that a case stays in its shard when others come and go."""
     return [
         case for case in cases if zlib.crc32(case.id.encode(errors="replace")) % count == number - 1
     ]

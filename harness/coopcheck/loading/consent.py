@@ -1,6 +1,6 @@
 """Keeps coopcheck from running Python that the user did not ask for.
 
-A case can name Python files: the numpy twin of an index function, and the decoder of a custom
+A case can name Python files: the numpy version of an index function, and the decoder of a custom
 format. Checking the case runs them with all the rights of the user. That is what someone wants
 who names their own case file. It is not what they want when they open a folder or a result file
 that a stranger sent. So every case that comes from a folder or from a result file passes through
@@ -15,14 +15,14 @@ from typing import Any
 from coopcheck.base.errors import BadInputError
 from coopcheck.base.resources import CASES
 from coopcheck.cases.bindings.buffer import decoder_parts
-from coopcheck.cases.dense.index_function import twin_of
+from coopcheck.cases.dense.index_function import numpy_file_of
 
 
 def python_files(stated: Mapping[str, Any]) -> Iterator[Path]:
     """The Python files that checking a case runs. `stated` has the keys of the case."""
     for key in ("a_index", "b_index", "c_index"):
         if glsl := stated.get(key):
-            yield twin_of(glsl)
+            yield numpy_file_of(glsl)
     for keys in (stated, *stated.get("buffers", {}).values()):
         if decoder := keys.get("decoder"):
             yield Path(decoder_parts(decoder)[0])

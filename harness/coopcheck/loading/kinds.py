@@ -12,4 +12,4 @@ def kinds_for(keys: Mapping[str, object]) -> Mapping[str, type[Kind]]:
         return KINDS
     from coopcheck.decode.keys import CallbackKeys  # most runs do without all that it loads
 
-    return KINDS | {CallbackKeys.kind: CallbackKeys}
+    return {**KINDS, CallbackKeys.kind: CallbackKeys}

@@ -1,4 +1,4 @@
-"""From an id in a result file back to its case."""
+"""Finds the case that belongs to an id in a result file."""
 
 import difflib
 from pathlib import Path

@@ -34,7 +34,7 @@ def read_run(path: Path) -> Run:
 
 
 def _contents(path: Path) -> bytearray:
-    """It may be a pipe, whose size is not known and which need not end."""
+    """Reads in chunks, since the file may be a pipe, which has no size and need not end."""
     too_large = BadInputError(f"{path}: a result file may have at most {MAX_FILE_BYTES:,} bytes")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise too_large
@@ -49,7 +49,7 @@ def _contents(path: Path) -> bytearray:
 
 
 def read_runs(paths: Sequence[Path]) -> list[Run]:
-    """In the order given. A shard joins the first run of its kind that still lacks it."""
+    """Keeps the order of the paths. A shard joins the first matching run that still lacks it."""
     runs: list[Run] = []
     for run in map(read_run, paths):
         for place, earlier in enumerate(runs):

@@ -1,4 +1,9 @@
-"""Arrays placed in buffers, with poisoned padding around inputs and guard bands around outputs."""
+"""Arrays placed in buffers, with poisoned padding around inputs and guard bands around outputs.
+
+The bytes around an input are filled with poison, which reads as NaN, so a stray read spoils the
+result. An output starts out filled with a sentinel value that no right result has. An element that
+still holds it was never written, and a guard band that does not was overwritten.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -140,7 +145,7 @@ class Output:
     name: str = ""
     buffer: int | None = None  # its place among the plan's inputs; by default it follows them
     source: str = "numpy"  # of the expected values; empty if there are none
-    takes_nan: bool = False  # where one is expected
+    accepts_nan: bool = False  # where one is expected
     is_guess: bool = False  # nobody stated the tolerance, so rounding may go beyond it
     reference_eps: float = 0  # of the type in which the user computed the expected values
     unjudged: int = 0  # how many of the ignored elements hold a result all the same

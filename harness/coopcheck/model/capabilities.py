@@ -41,7 +41,8 @@ class Shape(Struct, frozen=True):
     def columns(self) -> tuple[str, str, str]:
         return (
             f"{'multiples of ' if self.flexible else ''}{self.m}x{self.n}x{self.k}",
-            f"{self.a} * {self.b} + {self.c} -> {self.result}" + ", saturating" * self.saturating,
+            f"{self.a} * {self.b} + {self.c} -> {self.result}"
+            + (", saturating" if self.saturating else ""),
             f"{self.scope} of {self.invocations}" if self.invocations else self.scope,
         )
 
@@ -87,7 +88,7 @@ class DeviceInfo(Struct, frozen=True):
 
     @property
     def is_interpreted(self) -> bool:
-        """No driver stands behind it: the interpreter alone, or standing in for a device."""
+        """Whether this is the interpreter, alone or standing in for a device."""
         return self.driver == INTERPRETER
 
     @property
@@ -142,7 +143,7 @@ class DeviceInfo(Struct, frozen=True):
     def workgroup_sizes(
         self, component: str, size: tuple[int, int], use: Use, scope: Scope
     ) -> list[int]:
-        """Those at which this matrix type is legal."""
+        """Lists the workgroup sizes at which this matrix type is legal."""
         shapes = (
             s for s in self.shapes if s.scope == scope and self.allows(s, use, component, *size)
         )

@@ -1,4 +1,4 @@
-"""One point of a sweep."""
+"""A case: one thing to check, with its id, its keys and the verdict that it should have."""
 
 import zlib
 
@@ -14,7 +14,7 @@ FAMILIES = ("gemm", "spmm", "tensor", "decode", "ops", "reports", "capture")
 
 
 class _Keywords(Struct, frozen=True, kw_only=True):
-    """These leave the order of a subclass's own fields alone."""
+    """Keyword-only fields, which do not disturb the order of a subclass's positional ones."""
 
     is_built_in: bool = False  # so its shader is ours, even if it plays an author's
 

@@ -40,7 +40,10 @@ class Disagreement(Struct, frozen=True):
 
 
 class HeatMap(Struct, frozen=True):
-    """Grids are one string to a row. In the window, `|` parts the elements."""
+    """A picture of the wrong elements: an overview of the matrix, and a window on a part.
+
+    Each grid has one string for each row. In the window, `|` separates the elements.
+    """
 
     shape: tuple[int, int]
     tile: tuple[int, int]

@@ -106,7 +106,7 @@ class Dispatch(Struct, frozen=True, kw_only=True):
 
     @property
     def push_bytes(self) -> bytes:
-        """With room for the addresses that follow."""
+        """The push constants, with zeros at the end where an engine puts the buffers' addresses."""
         given = self.push if isinstance(self.push, bytes) else b"".join(map(_bytes, self.push))
         return given + bytes(8 * len(self.addresses))
 
@@ -136,7 +136,9 @@ class Dispatch(Struct, frozen=True, kw_only=True):
     @property
     def robustness(self) -> int:
         """0 without robust buffer access, 2 with robustBufferAccess2, otherwise 1."""
-        return self.robust * (1 + ("robustBufferAccess2" in (self.features or ())))
+        if not self.robust:
+            return 0
+        return 2 if "robustBufferAccess2" in (self.features or ()) else 1
 
     @property
     def wants_full_subgroups(self) -> bool:
@@ -144,7 +146,7 @@ class Dispatch(Struct, frozen=True, kw_only=True):
 
     @property
     def needs(self) -> list[Need]:
-        """Of a device, by the module's declarations and by the settings here."""
+        """The features and extensions that a device must have to run this."""
         has_null = any(b.buffer == NULL and b.kind != "sampler" for b in self.bindings or ())
         settings = {
             "robustBufferAccess": self.robust,
@@ -159,7 +161,7 @@ class Dispatch(Struct, frozen=True, kw_only=True):
 
 
 def required_features(spirv: bytes) -> list[str]:
-    """Where one of several is enough, the first."""
+    """Lists the features that a module needs. Where one of several is enough, it is the first."""
     return sorted({need[0] for need in needs_of(declared(spirv)) if need[0] in EXTENSIONS_OF})
 
 

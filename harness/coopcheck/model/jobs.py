@@ -1,4 +1,10 @@
-"""The shaders that a case runs, and the plan that holds them together with their data."""
+"""The shaders that a case runs, and the plan that holds them together with their data.
+
+A kind turns a case into a `Plan`. The plan has the input buffers, the outputs with their expected
+values, and a `Job` for each shader that should compute them. Where the device cannot run a shader,
+a `Missing` takes its place. The plan's functions let a kind explain a failure, or add further
+plans, so that the code that runs a plan need not know the kind.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -44,12 +50,12 @@ class Shader(Struct, frozen=True):
 
     @property
     def is_glsl(self) -> bool:
-        """GLSL files have many endings, so it is whatever is nothing else."""
+        """GLSL files have many endings, so any file that is not in another language counts."""
         return not self.file.lower().endswith((".spv", ".hlsl", ".slang", ".wgsl"))
 
     @classmethod
     def of(cls, file: str, defines: Mapping[str, object], **includes: str) -> "Shader":
-        """True defines a flag; False and None leave the name undefined."""
+        """In `defines`, True defines a flag, and False or None leaves the name undefined."""
         given = {n: v for n, v in defines.items() if v is not None and v is not False}
         pairs = ((name, "1" if value is True else str(value)) for name, value in given.items())
         return cls(file, tuple(sorted(pairs)), tuple(includes.items()))
@@ -69,7 +75,7 @@ class Job(Struct, frozen=True, kw_only=True):
     robust: bool = False
     constant_ids: tuple[int, ...] = ()  # in place of 0, 1, ...
     bindings: tuple[int, ...] = ()  # which of the plan's buffers each has, or -1; default 0, 1, ...
-    misinformed: bool = False  # one of our shaders, told something wrong on the case's say-so
+    misinformed: bool = False  # one of our shaders, given a wrong parameter that the case states
     includes_authors: bool = False  # one of our shaders, around code of the user's
     call: Dispatch | None = None  # a whole shader's, in place of the fields above
 
@@ -94,6 +100,8 @@ class Missing(Struct, frozen=True):
 
 
 class Observation(Struct, frozen=True):
+    """The buffers of one run of a job, from which a mistake can be replayed."""
+
     buffers: tuple[bytes, ...]  # as they went in
     output: bytes
 

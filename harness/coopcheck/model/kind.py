@@ -45,7 +45,12 @@ class Objection(Struct, frozen=True):
 
 
 class Kind(Struct, frozen=True, kw_only=True):
-    """The fields of a subclass are the keys of its case files."""
+    """The type of a case. The fields of a subclass are the keys of its case files.
+
+    A subclass implements `plan`, or `prepare` if it has to compile a shader first. It raises
+    ParameterError for keys that do not fit together. A new key needs a default, because a case's
+    data is seeded from the keys that differ from their defaults.
+    """
 
     kind: ClassVar[str]
     file_keys: ClassVar[tuple[str, ...]] = ("shader",)
@@ -61,23 +66,23 @@ class Kind(Struct, frozen=True, kw_only=True):
     ignore: tuple[RuleName, ...] = ()  # rules that become notes
 
     def stated(self) -> dict[str, Any]:
-        """As the keys of a case file. Defaults are left out, so that new keys change nothing."""
+        """Returns the keys without their defaults, so that a new key changes no existing case."""
         defaults = defaults_of(type(self))
         changed = (name for name, default in defaults.items() if getattr(self, name) != default)
         return {"kind": self.kind} | {name: getattr(self, name) for name in changed}
 
     def located(self, folder: Path) -> Self:
-        """With the paths inside its nested tables resolved against the case file's folder."""
+        """Resolves the paths inside the case's nested tables against the case file's folder."""
         return self
 
     @property
     def is_slow(self) -> bool:
-        """Takes seconds, for its size or for pipelines of its own, and so starts early."""
+        """Whether the case takes seconds, and so should be started early."""
         return False
 
     @property
     def is_heavy(self) -> bool:
-        """Takes so much memory that no second such case should run beside it."""
+        """Whether the case takes so much memory that no second such case should run beside it."""
         return False
 
     @property
@@ -95,13 +100,8 @@ class Kind(Struct, frozen=True, kw_only=True):
         return Shader(self.shader or "").is_binary
 
     @property
-    def has_own_interface(self) -> bool:
-        """Whether the case says how to call its shader, or brings it as SPIR-V."""
-        return bool(getattr(self, "groups", None)) or self.is_binary
-
-    @property
     def may_lose_device(self) -> bool:
-        """Legal, but known to be dangerous on some driver, so never run unless a file asks."""
+        """Whether the case is legal, but known to be dangerous on some driver."""
         return False
 
     def objection(self) -> Objection | None:
@@ -109,11 +109,11 @@ class Kind(Struct, frozen=True, kw_only=True):
         return None
 
     def plan(self, rng: RandomState, device: DeviceInfo) -> Plan:
-        """The inputs and the reference must not depend on the device."""
+        """Makes the data and the jobs. Only the jobs may depend on the device."""
         raise NotImplementedError
 
     def prepare(self, rng: RandomState, device: Executor) -> Plan:
-        """What the check calls. A kind that has to read its shader first overrides this one."""
+        """Is called to get the plan. A kind that has to read its shader first overrides it."""
         return self.plan(rng, device.info)
 
     def probe(self, device: DeviceInfo, legal: bool) -> Plan | None:
@@ -136,7 +136,7 @@ def limit_product(m: int, n: int, k: int, count: int = 1) -> None:
     limit_elements("n", "B", count * k * n)
     limit_elements("m", "C", count * m * n)
     if (total := count * m * n * k) > MAX_MULTIPLICATIONS:
-        what = "m * n * k" + ", over all batches and parts," * (count > 1)
+        what = "m * n * k, over all batches and parts," if count > 1 else "m * n * k"
         raise ParameterError("m", f"{what} is {total:,}; the limit is {MAX_MULTIPLICATIONS:,}")
 
 

@@ -1,4 +1,4 @@
-"""Holds a dispatch's counts, ranges and offsets against a device's limits."""
+"""Checks a dispatch's counts, ranges and offsets against a device's limits."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -31,14 +31,14 @@ def first_obstacle(dispatch: "Dispatch", device: DeviceInfo) -> str | None:
 
 
 def oversized(size: int, device: DeviceInfo) -> str | None:
-    """Of a storage buffer, which need not exist yet."""
+    """Says why a storage buffer of this size is too large. The buffer need not exist yet."""
     if size > device.max_buffer_bytes:
         return f"a buffer of {size:,} bytes exceeds the device's maxStorageBufferRange"
     return None
 
 
 def exceeds(device: DeviceInfo, limit: str, amount: int, what: str) -> Iterator[str]:
-    """Nothing where the limit is not known."""
+    """Yields a sentence if the amount is over the limit, and nothing if the limit is not known."""
     if amount > (most := device.limits.get(limit, amount)):
         yield f"{amount:,} {what} exceed the device's {limit} of {most:,}"
 
@@ -75,7 +75,7 @@ def _obstacles(dispatch: "Dispatch", device: DeviceInfo) -> Iterator[str]:
 
 
 def _of_descriptor(each: "Binding", dispatch: "Dispatch", device: DeviceInfo) -> Iterator[str]:
-    name = f"binding {each.binding}" + f" of set {each.set}" * bool(each.set)
+    name = f"binding {each.binding} of set {each.set}" if each.set else f"binding {each.binding}"
     size, alignment = dispatch.size_of(each), device.limits.get(_ALIGNED_BY.get(each.kind, ""), 1)
     if each.kind == "storage":
         yield from filter(None, [oversized(size, device)])

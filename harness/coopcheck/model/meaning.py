@@ -38,7 +38,7 @@ class NamedTensor:
         return 1 if isinstance(self.type, Component) else self.type.values
 
     def decoded(self, items: Array) -> Array:
-        """With one more axis, for the values of each."""
+        """Returns an array with one more axis, for the values of each element or block."""
         with np.errstate(all="ignore"):
             if isinstance(self.type, Component):
                 return items.astype(np.float64 if self.type.is_float else np.int64)[..., None]
@@ -46,13 +46,13 @@ class NamedTensor:
             return values.astype(np.float64).reshape(*items.shape, -1)
 
     def values(self, buffers: Sequence[bytes]) -> Array:
-        """As formulas see them."""
+        """Returns the values as a formula sees them."""
         return self.decoded(self.placement.view(buffers[self.buffer], self.dtype)).reshape(
             self.shape
         )
 
     def positions(self) -> Array:
-        """Of each value in the buffer, if that were decoded from its start."""
+        """Returns the index that each value would have if the whole buffer were decoded."""
         items = self.placement.view(np.arange(self.placement.size).tobytes(), np.dtype(int))
         return np.reshape(items[..., None] * self.per_item + np.arange(self.per_item), self.shape)
 

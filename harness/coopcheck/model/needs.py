@@ -32,6 +32,6 @@ def declared(spirv: bytes) -> Iterator[str]:
 
 
 def needs_of(names: Iterable[str]) -> list[Need]:
-    """A name that Vulkan does not list stands for itself, and so is never met."""
+    """A name that Vulkan does not list becomes a need of its own, which no device meets."""
     needs = {REQUIREMENTS.get(name, (name,)) for name in names} - {()}
     return sorted({_SOLE_FEATURE.get(need[0], need) if len(need) == 1 else need for need in needs})

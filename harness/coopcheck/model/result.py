@@ -65,7 +65,7 @@ class Result(Struct, frozen=True, kw_only=True):
         return cls(id=case.id, expect=case.expect, case=stated, **details)
 
     def plain(self) -> "Result":
-        """Without the fields that a subclass adds, which do not belong in a result file."""
+        """Drops the fields that a subclass adds, which do not belong in a result file."""
         return Result(**{name: getattr(self, name) for name in Result.__struct_fields__})
 
     @property
@@ -77,7 +77,7 @@ class Result(Struct, frozen=True, kw_only=True):
 
     @property
     def is_failure(self) -> bool:
-        """Also a driver's known fault, but not a mistake that the case makes on purpose."""
+        """A driver's known fault is a failure. A mistake that the case makes on purpose is not."""
         is_on_purpose = self.as_expected and self.verdict in (Verdict.INVALID, Verdict.SHADER_FAULT)
         return self.verdict not in CLEAN and not is_on_purpose
 

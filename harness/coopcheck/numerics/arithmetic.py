@@ -51,7 +51,7 @@ class Arithmetic:
 
     @property
     def slack(self) -> float | None:
-        """For exact data. Integer sums have none."""
+        """The error that a matrix unit may have on exact data. It is None for integer sums."""
         steps = [abs(factor) for factor in (self.alpha, self.beta) if factor]
         return slack(min(steps)) if self.accumulator.is_float and self.alpha else None
 
@@ -71,7 +71,7 @@ class Arithmetic:
         return abs(self.alpha) * bound + rounding + flushing
 
     def reach(self, a: Array, b: Array, c: Array) -> Array:
-        """No value on the way to an element is larger."""
+        """Returns, for each element, a limit on the size of every partial sum."""
         magnitude = max(1, abs(self.alpha)) * complex_product(np.abs(a), np.abs(b), 1)
         return magnitude + abs(self.beta) * np.abs(c.astype(np.float64)) if self.beta else magnitude
 

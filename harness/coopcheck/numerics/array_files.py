@@ -23,7 +23,7 @@ def open_array(path: str) -> Array:
 
 
 def as_elements(array: Array, component: Component, path: str, parts: int = 1) -> Array:
-    """With a last axis for the parts. Floats are rounded to the type; integers must fit it."""
+    """Rounds floats to the type, and requires integers to fit. Adds a last axis for the parts."""
     if parts == 1 and array.dtype.kind == "c":
         raise BadInputError(f"{path}: holds complex numbers, and the case is real")
     wide = np.stack([array.real, array.imag][:parts], axis=-1).astype(np.float64)

@@ -39,7 +39,7 @@ def compare(output: Output, buffer: bytes) -> Comparison:
                 right[rows] = (matrix[rows] if is_wide else actual) == output.expected[rows]
             else:
                 right[rows] = np.abs(actual - output.expected[rows]) <= output.tolerance[rows]
-            if output.takes_nan:
+            if output.accepts_nan:
                 due = output.expected[rows]
                 right[rows] |= (actual == due) | (np.isnan(actual) & np.isnan(due))
 
@@ -53,7 +53,7 @@ def compare(output: Output, buffer: bytes) -> Comparison:
 
 
 def _anywhere(mask: Array) -> Array:
-    """From a mask of values to a mask of elements, where an element is a record."""
+    """Marks each element that has a marked value, for outputs whose elements are records."""
     return np.asarray(mask.any(axis=2)) if mask.ndim == 3 else mask
 
 

@@ -82,6 +82,6 @@ def index_input(indices: Array, bits: int) -> Input:
 
 
 def read_indices(buffer: bytes, count: int, bits: int) -> Array:
-    """As a kernel sees them that keeps the low 32 bits of each."""
+    """Reads the indices as a kernel would that keeps only the low 32 bits of each."""
     dtype = np.dtype(f"<u{min(bits // 8, 4)}")
     return np.ndarray((count,), dtype, buffer, strides=(bits // 8,)).astype(np.int64)

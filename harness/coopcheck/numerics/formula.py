@@ -1,4 +1,8 @@
-"""numpy expressions in case files, such as "a @ b.T". Nothing in the text is executed."""
+"""Evaluates the formulas of case files, such as "a @ b.T".
+
+A formula is written in numpy's syntax, but it is not run as Python. It is parsed, and this file
+walks the tree and applies only the operators and functions that it lists.
+"""
 
 import ast
 import difflib

@@ -28,7 +28,7 @@ class GgufTensor(NamedTuple):
 
     @property
     def buffer_type(self) -> str:
-        """As a case file calls it."""
+        """The tensor's type, as a case file names it."""
         return _SCALARS.get(self.type, self.type)
 
 

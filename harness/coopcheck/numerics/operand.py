@@ -65,7 +65,7 @@ class Operand:
 
     @property
     def extent(self) -> int:
-        """From the first element to the end of the last."""
+        """The distance from the start of the first element to the end of the last."""
         width = self.component.dtype.itemsize // self.unit
         if self.index:
             return int(self.positions(self.everything).max()) - self.offset + width
@@ -123,7 +123,7 @@ class Operand:
         return replace(self, batches=1)
 
     def as_matrix(self) -> Arrangement:
-        """With the batches one below the other."""
+        """Views the batches as one matrix, in which they lie one below the other."""
         if self.batches * self.parts == 1 and not (self.by_columns or self.index) and self.pitch:
             return Placement((self.rows, self.columns), (self.pitch, 1), self.offset, self.size)
         return _Stacked(self)

@@ -50,7 +50,7 @@ def draw_right(
 
 
 def product(left: Array, right: Array) -> Array:
-    """In float64: exact for integers and exact data, and far inside the bound for the rest."""
+    """Multiplies in float64. That is exact for exact data, and far inside the bound otherwise."""
     if left.size * right.shape[-1] < LARGE_PRODUCT or left.ndim > 2:
         result: Array = left.astype(np.float64) @ right.astype(np.float64)
         return result
@@ -94,14 +94,14 @@ def product_bound(left: Array, right: Array, accumulator: Component) -> Array:
 
 
 def decoded_product_bound(decoded: Array, right: Array, accumulator: Component) -> Array:
-    """Where the left operand's values are first rounded to f16."""
+    """Bounds the error of a product whose left operand is first rounded to f16."""
     bound = product_bound(decoded, right, accumulator)
     bound += product(f16_rounding_bound(decoded), np.abs(right))
     return bound
 
 
 def f16_rounding_bound(values: Array) -> Array:
-    """One f32 rounding, then a conversion that may truncate and may flush subnormals."""
+    """Bounds one f32 rounding, and then a conversion that may truncate and flush subnormals."""
     magnitude = np.abs(values.astype(np.float64))
     flushed = magnitude < float(np.finfo(np.float16).tiny)
     return np.where(flushed, np.maximum(magnitude, 2.0**-24), magnitude * (2.0**-10 + 2.0**-22))
@@ -122,7 +122,7 @@ def _realistic(rng: RandomState, shape: tuple[int, int], element: Component) -> 
 def _nonzero_integers(
     rng: RandomState, shape: tuple[int, int], largest: int, element: Component
 ) -> Array:
-    """No zeros, so that every term that is dropped or doubled shows."""
+    """Avoids zeros, so that every term that is dropped or doubled shows."""
     largest = min(largest, LARGEST_EXACT_VALUE, 2 ** (element.limits.nmant + 1))
     choices = np.r_[1 : largest + 1, -largest:0].astype(element.dtype)  # faster than converting
     return converted(

@@ -1,4 +1,10 @@
-"""Reads a reference formula backwards: which input values an element is made of, and how."""
+"""Reads a reference formula backwards, to find which input values an element depends on.
+
+The formula is parsed as a Python expression. A mask of output elements is passed down the tree, and
+each operation turns it into a mask of its operands' elements. For an operation that only moves
+values, such as a transpose or a slice, no rule is written by hand: it is evaluated on an array of
+indices, which shows where each element came from.
+"""
 
 import ast
 import copy
@@ -56,7 +62,7 @@ class Structure:
         return found
 
     def product(self) -> Product | None:
-        """If the formula is one, apart from rearrangements before and after."""
+        """Returns the formula as one matrix product, if it is one apart from rearrangements."""
         node, outer = self._chain(self._root)
         if not (operands := _factors(node)):
             return None
@@ -80,7 +86,7 @@ class Structure:
         return Product(ArrayView(left.id, a), ArrayView(right.id, b), places.reshape(shape), texts)
 
     def _chain(self, node: ast.expr) -> tuple[ast.expr, Array]:
-        """What lies under the rearrangements and roundings, and where each element is in it."""
+        """Returns the node under any moves and roundings, and each element's index in it."""
         parts = self._parts(node)
         if len(parts) == 1 and _function(node) in COMPONENTS:
             return self._chain(parts[0])
@@ -92,8 +98,8 @@ class Structure:
         return node, np.arange(value.size).reshape(value.shape)
 
     def _needs(self, node: ast.expr, mask: Array) -> Iterator[tuple[str, Array]]:
-        if isinstance(node, ast.Name):
-            yield from [(node.id, mask)] * (node.id in self._arrays)
+        if isinstance(node, ast.Name) and node.id in self._arrays:
+            yield node.id, mask
         for at, part in enumerate(self._parts(node)):
             yield from self._needs(part, self._needed_of(node, at, self._value(part).shape, mask))
 
@@ -122,16 +128,18 @@ class Structure:
         return np.broadcast_to(_unbroadcast(mask, shape), shape)
 
     def _moved(self, node: ast.expr, at: int) -> Array:
-        """For each element, its flat index in that operand, or -1."""
+        """Returns the flat index of each element in the operand number `at`, or -1 if it is not
+        there.
+        """
         node = copy.deepcopy(node)
         holes = {}
         for number, part in enumerate(
             self._parts(node)[: 1 if isinstance(node, ast.Subscript) else None]
         ):
             value = self._value(part)
-            holes[f"{_HOLE}{number}"] = np.arange(1, value.size + 1).reshape(value.shape) * (
-                number == at
-            )
+            # The chosen operand holds each element's own index plus one, and the others hold 0.
+            indices = np.arange(1, value.size + 1).reshape(value.shape)
+            holes[f"{_HOLE}{number}"] = indices if number == at else np.zeros_like(indices)
             _Replace(part, ast.Name(f"{_HOLE}{number}")).visit(node)
         moved = compute(ast.unparse(node), {**self._arrays, **holes}, self._sizes)
         return np.asarray(moved - 1, int)
@@ -171,8 +179,10 @@ class _Replace(ast.NodeTransformer):
 
 
 def guess_formula(expected: Array, arrays: Mapping[str, Array]) -> str | None:
-    """For a reference that is given as numbers: a copy, a decode or a product that gives them."""
-    forms = {name: [name, *[f"{name}.mT"] * (array.ndim > 1)] for name, array in arrays.items()}
+    """Finds a copy, a transpose or a product that gives a reference which came as numbers."""
+    forms = {
+        name: [name, f"{name}.mT"] if array.ndim > 1 else [name] for name, array in arrays.items()
+    }
     pairs = (product(forms[a], forms[b]) for a, b in permutations(forms, 2))
     for text in (
         *(t for each in forms.values() for t in each),

@@ -61,7 +61,10 @@ _FEATURES = {
 def amber_script(
     dispatch: Dispatch, assembly: str, checks: Sequence[Check], wrong: dict[int, Array]
 ) -> str:
-    """`wrong` has, by buffer, the byte offsets that the device got wrong. Raises RefusalError."""
+    """Returns the script, or raises RefusalError if Amber cannot express the test.
+
+    `wrong` has, by buffer, the byte offsets that the device got wrong.
+    """
     _require_expressible(dispatch, checks)
     types = {check.buffer: check.component for check in checks}
     lines = [
@@ -94,7 +97,7 @@ def amber_script(
     ]
     lines += [f"RUN pipeline {' '.join(map(str, dispatch.groups))}", ""]
     shown = [_expectations(check, wrong.get(check.buffer, np.arange(0))) for check in checks]
-    if any(map(len, wrong.values())) and not any(is_telling for _, is_telling in shown):
+    if any(map(len, wrong.values())) and not any(shows_fault for _, shows_fault in shown):
         raise RefusalError("only values that are not finite go wrong, which Amber cannot expect")
     return "\n".join([*lines, *(line for part, _ in shown for line in part)]) + "\n"
 
@@ -114,13 +117,17 @@ def _require_expressible(dispatch: Dispatch, checks: Sequence[Check]) -> None:
 
 def _requirements(dispatch: Dispatch) -> Iterator[str]:
     needs: list[Need] = [*dispatch.needs]
-    needs += [("subgroupSizeControl",)] * bool(dispatch.subgroup_size)
-    needs += [("computeFullSubgroups",)] * dispatch.wants_full_subgroups
+    if dispatch.subgroup_size:
+        needs.append(("subgroupSizeControl",))
+    if dispatch.wants_full_subgroups:
+        needs.append(("computeFullSubgroups",))
     lines = ["INSTANCE_EXTENSION VK_KHR_get_physical_device_properties2"]
     for need in needs:
         if known := next((_FEATURES[name] for name in need if name in _FEATURES), None):
-            lines += [f"DEVICE_EXTENSION {known[1]}"] * bool(known[1])
-            lines.append(f"DEVICE_FEATURE {known[0]}")
+            feature, extension = known
+            if extension:
+                lines.append(f"DEVICE_EXTENSION {extension}")
+            lines.append(f"DEVICE_FEATURE {feature}")
         elif need[0] in EXTENSIONS_OF:
             raise RefusalError(f"Amber cannot switch on {need[0]}")
         elif need[0].startswith("VK_") and not need[0].isupper():  # or else it is a property
@@ -133,35 +140,45 @@ def _pipeline(dispatch: Dispatch) -> Iterator[str]:
         f" SPECIALIZE {id} AS uint32 {int.from_bytes(value, 'little')}"
         for id, value in dispatch.specialization.items()
     )
-    yield f"ATTACH shader{f' ENTRY_POINT {dispatch.entry}' * (dispatch.entry != 'main')}{constants}"
+    entry = "" if dispatch.entry == "main" else f" ENTRY_POINT {dispatch.entry}"
+    yield f"ATTACH shader{entry}{constants}"
     if dispatch.subgroup_size or dispatch.wants_full_subgroups:
         yield "SUBGROUP shader"
-        yield from ["  FULLY_POPULATED on"] * dispatch.wants_full_subgroups
-        yield from [f"  REQUIRED_SIZE {dispatch.subgroup_size}"] * bool(dispatch.subgroup_size)
+        if dispatch.wants_full_subgroups:
+            yield "  FULLY_POPULATED on"
+        if dispatch.subgroup_size:
+            yield f"  REQUIRED_SIZE {dispatch.subgroup_size}"
         yield "END"
     descriptors = (each for _, each in every_element(dispatch))
     for (set, binding, kind), group in groupby(descriptors, lambda b: (b.set, b.binding, b.kind)):
         array = list(group)
         names = " ".join(f"buffer{each.buffer}" for each in array)
-        line = f"BIND BUFFER{'_ARRAY' * (len(array) > 1)} {names} AS {kind}"
+        what = "BUFFER_ARRAY" if len(array) > 1 else "BUFFER"
+        line = f"BIND {what} {names} AS {kind}"
         line += f" DESCRIPTOR_SET {set} BINDING {binding}"
         if any(each.offset or each.size for each in array):
             line += f" DESCRIPTOR_OFFSET {' '.join(str(each.offset) for each in array)}"
             line += f" DESCRIPTOR_RANGE {' '.join(str(dispatch.size_of(each)) for each in array)}"
         yield line
-    yield from ["BIND BUFFER push AS push_constant"] * bool(dispatch.push_words)
+    if dispatch.push_words:
+        yield "BIND BUFFER push AS push_constant"
 
 
 def _expectations(check: Check, wrong: Array) -> tuple[list[str], bool]:
-    """And whether they cover an element that is wrong. Of a large buffer they have only those."""
+    """Returns the EXPECT lines, and whether they cover an element that the device got wrong.
+
+    For a large buffer, only the wrong elements are listed.
+    """
     component = COMPONENTS[check.component]
     unit = component.dtype.itemsize
     values = np.frombuffer(check.expected, component.dtype)
     tolerance = np.frombuffer(check.tolerance, np.float32)
     known = np.flatnonzero(np.isfinite(values) & np.isfinite(tolerance))
-    telling = np.intersect1d(known, wrong // unit)
+    wrong_and_finite = np.intersect1d(known, wrong // unit)
     chosen = (
-        known if len(known) <= MAX_ELEMENTS else (telling if len(telling) else known)[:MAX_ELEMENTS]
+        known
+        if len(known) <= MAX_ELEMENTS
+        else (wrong_and_finite if len(wrong_and_finite) else known)[:MAX_ELEMENTS]
     )
     runs: list[list[int]] = []
     for at in chosen.tolist():
@@ -175,11 +192,11 @@ def _expectations(check: Check, wrong: Array) -> tuple[list[str], bool]:
         numbers = " ".join(
             _decimal(v) if component.is_float else str(v) for v in values[run].tolist()
         )
-        within = f" TOLERANCE {_decimal(float(tolerance[run[0]]))}" * component.is_float
+        within = f" TOLERANCE {_decimal(float(tolerance[run[0]]))}" if component.is_float else ""
         lines.append(f"EXPECT buffer{check.buffer} IDX {run[0] * unit}{within} EQ {numbers}")
-    return lines, bool(len(telling))
+    return lines, bool(len(wrong_and_finite))
 
 
 def _decimal(value: float) -> str:
-    """Amber takes a number for a float by its point."""
+    """Always writes a decimal point, since Amber reads a number without one as an integer."""
     return np.format_float_positional(value, trim="0")

@@ -32,7 +32,7 @@ def as_stated(case: WholeShader) -> CaseFile:
 
 
 def as_dispatched(dispatch: Dispatch, subgroup_size: int, checks: Sequence[Check]) -> CaseFile:
-    """It has no reference, so the interpreter is that."""
+    """The case has no reference, so the interpreter supplies the expected values."""
     stated, files = case_of(dispatch, types={each.buffer: each.component for each in checks[::-1]})
     stated["subgroup_size"] = subgroup_size
     for buffer in stated["buffers"].values():

@@ -11,7 +11,7 @@ from coopcheck.repro.host import Check
 
 
 def checks_of(reference: Outcome) -> list[Check]:
-    """One for each type that is stored into a buffer. The first also covers the bytes between."""
+    """Makes a check for each type stored into a buffer. The first also covers the other bytes."""
     return [
         check
         for index in reference.buffers

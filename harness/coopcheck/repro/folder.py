@@ -11,7 +11,7 @@ from typing import Any
 from coopcheck.base.errors import BadInputError
 from coopcheck.base.text import printable
 from coopcheck.base.toolchain import locations
-from coopcheck.cases.dense.index_function import twin_of
+from coopcheck.cases.dense.index_function import numpy_file_of
 from coopcheck.cases.files.writer import as_toml
 from coopcheck.model.case import Case
 from coopcheck.model.dispatch import required_features
@@ -35,7 +35,9 @@ _LEGALITY = {
     ),
     Verdict.INVALID: "**It is not.** The case breaks the rule quoted above.",
 }
-_NO_ACCUSATION = "coopcheck's rules find nothing illegal, but nothing here singles out the driver."
+_DRIVER_NOT_BLAMED = (
+    "coopcheck's rules find nothing illegal, but nothing shows that the driver is at fault."
+)
 
 
 def check_is_empty(folder: Path) -> None:
@@ -52,7 +54,7 @@ def write_folder(folder: Path, bundle: Bundle, case: Case | None, run: Run) -> N
     }
     if case:
         stated = case.parameters.stated()
-        files |= _take_along(stated, case.parameters.file_keys, bundle)
+        files |= _files_named_by(stated, case.parameters.file_keys, bundle)
         files["case.toml"] = as_toml(case.id, stated, f"Run with --seed {run.seed}")
     files["README.md"] = _report(bundle, run, files.get("case.toml", ""))
     write_files(folder, files)
@@ -71,13 +73,15 @@ def write_files(folder: Path, files: Mapping[str, str | bytes]) -> None:
         raise BadInputError(f"{folder}: cannot write: {error.strerror}") from error
 
 
-def _take_along(stated: dict[str, Any], keys: Sequence[str], bundle: Bundle) -> dict[str, bytes]:
-    """The files that the case names, which it then names by their place in the folder."""
+def _files_named_by(
+    stated: dict[str, Any], keys: Sequence[str], bundle: Bundle
+) -> dict[str, bytes]:
+    """Reads the files that the case names, and changes `stated` to name their copies."""
     files = {}
     for key in stated.keys() & set(keys) - {"shader"}:
         path = Path(stated[key])
         stated[key] = key + path.suffix
-        for each in [path, twin_of(str(path))] if key.endswith("_index") else [path]:
+        for each in [path, numpy_file_of(str(path))] if key.endswith("_index") else [path]:
             files[key + each.suffix] = each.read_bytes()
     if "shader" in stated:
         stated["shader"] = "shader.comp" if bundle.glsl else "shader.spv"
@@ -95,7 +99,7 @@ def _report(bundle: Bundle, run: Run, case_file: str | bytes) -> str:
         case=fenced(str(case_file).strip() or f"The decode callback of {result.id}"),
         job=bundle.job,
         actual=fenced(without_folders("\n".join(actual), result)),
-        legality=_LEGALITY.get(result.verdict, _NO_ACCUSATION) + warning(result),
+        legality=_LEGALITY.get(result.verdict, _DRIVER_NOT_BLAMED) + warning(result),
         validity=validity(bundle.dispatch.spirv),
         building=building(),
     )
@@ -104,15 +108,16 @@ def _report(bundle: Bundle, run: Run, case_file: str | bytes) -> str:
 def environment(run: Run, spirv: bytes, is_optimised: bool | None) -> str:
     """`is_optimised` is None for SPIR-V that came ready made."""
     device = run.device
-    compiler = (
-        f"Compiler: {run.compiler}, Vulkan 1.3 target, {'not ' * (not is_optimised)}optimised"
-    )
     lines = [
         f"Device:   {device.name}",
         f"Driver:   {device.driver} {device.driver_version}",
         f"Vulkan:   {'.'.join(map(str, device.api_version))}",
         f"System:   {platform.system()} {platform.machine()}",
-        *[compiler] * (is_optimised is not None),
+    ]
+    if is_optimised is not None:
+        optimised = "optimised" if is_optimised else "not optimised"
+        lines.append(f"Compiler: {run.compiler}, Vulkan 1.3 target, {optimised}")
+    lines += [
         f"Features: {', '.join(required_features(spirv)) or 'none'}",
         f"Found by: coopcheck {run.coopcheck}, seed {run.seed}",
     ]
@@ -128,7 +133,7 @@ def building(is_glsl: bool = True) -> str:
 
 def validity(spirv: bytes) -> str:
     if not (program := locations.spirv_validator()):
-        return "spirv-val was not at hand to check `shader.spv`."
+        return "spirv-val was not found, so `shader.spv` was not validated."
     command = [program, "--target-env", "vulkan1.3", "--scalar-block-layout", "-"]
     done = subprocess.run(command, input=spirv, capture_output=True)
     if done.returncode:
@@ -139,8 +144,9 @@ def validity(spirv: bytes) -> str:
 
 def warning(result: Result) -> str:
     errors = (each for each in result.findings if each.level == Level.ERROR)
-    is_dangerous = any(RULES[each.rule].endangers for each in errors)
-    return " **It could fault or hang a GPU**, so coopcheck did not dispatch it." * is_dangerous
+    if any(RULES[each.rule].endangers for each in errors):
+        return " **It could fault or hang a GPU**, so coopcheck did not dispatch it."
+    return ""
 
 
 def without_folders(text: str, result: Result) -> str:
@@ -152,6 +158,6 @@ def without_folders(text: str, result: Result) -> str:
 
 
 def fenced(text: str) -> str:
-    """Also takes out the home folder, which a driver's last words may name."""
+    """Makes a Markdown code block, and hides the home folder, which a driver may print."""
     fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
     return f"{fence}\n{text.replace(str(Path.home()), '~')}\n{fence}"

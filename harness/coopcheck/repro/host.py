@@ -53,7 +53,7 @@ def program_files(
 
 
 def every_element(dispatch: Dispatch) -> Iterator[tuple[int, Binding]]:
-    """In order, and with a stand-in for each element of an array that was left out."""
+    """Yields the descriptors in order, with a filler for each missing element of an array."""
     for (set, binding, _), count in sorted(dispatch.layout.items()):
         given = {b.element: b for b in dispatch.descriptors if (b.set, b.binding) == (set, binding)}
         yield from ((element, given.get(element, given[count - 1])) for element in range(count))

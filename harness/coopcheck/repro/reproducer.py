@@ -1,4 +1,4 @@
-"""The worker's part for a dispatch that is given whole: finding it again, and describing it."""
+"""The tasks that a worker runs for `whole`: finding the failing dispatch, and describing it."""
 
 from dataclasses import dataclass, field
 from dataclasses import replace as changed
@@ -38,10 +38,12 @@ AUTHORS_FAULTS = (Verdict.SHADER_FAULT, Verdict.INVALID)
 
 @dataclass(frozen=True)
 class Reproducer:
+    """One dispatch that shows a fault, with the values that it should give."""
+
     dispatch: Dispatch
     subgroup_size: int
     checks: list[Check]
-    yardstick: str  # what the expected values come from
+    expected_from: str  # names the source of the expected values
     wrong: dict[int, Array] = field(default_factory=dict)  # byte offsets, by buffer
     group: int = 0  # one that goes wrong
     glsl: str = ""
@@ -60,7 +62,7 @@ class DispatchTasks:
     seed: int
 
     def check(self, announce: Announce, case: Case) -> Result:
-        """For a case with other sizes, which its files and formulas may not fit."""
+        """Checks a case with changed sizes. It is skipped if its files or formulas do not fit."""
         try:
             session = open_session(self.setup, announce)
             return examine(case, self.seed, session, UNLOCATED).result
@@ -68,7 +70,7 @@ class DispatchTasks:
             return Result.of(case)
 
     def find(self, announce: Announce, given: tuple[Case, Result]) -> tuple[Reproducer, Result]:
-        """Runs nothing that crashed or hung."""
+        """Finds the dispatch by running the case again, unless it crashed or hung."""
         (case, recorded), session = given, open_session(self.setup, announce)
         if recorded.phase:
             plan = case.parameters.prepare(case.rng(self.seed), session)
@@ -76,12 +78,12 @@ class DispatchTasks:
         found = examine(case, self.seed, session, UNLOCATED)
         if not found.plan:
             raise NothingTestedError(
-                f"{case.id} is {found.result.verdict} here, with nothing to run"
+                f"{case.id} has the verdict {found.result.verdict} here, and nothing to run"
             )
-        witness = min(
+        execution = min(
             found.executions, key=lambda execution: execution.is_interpreted, default=None
         )
-        reproducer = self._reproducer(case, found.plan, witness, session)
+        reproducer = self._reproducer(case, found.plan, execution, session)
         is_authors = found.result.verdict in AUTHORS_FAULTS
         referenced = [output for output in found.plan.outputs if output.source]
         if referenced and (is_authors or not reproducer.wrong):
@@ -96,12 +98,12 @@ class DispatchTasks:
                 for output in referenced
             ]
             reproducer = changed(
-                reproducer, checks=checks, yardstick="the case's reference", wrong={}
+                reproducer, checks=checks, expected_from="the case's reference", wrong={}
             )
         return reproducer, found.result
 
     def reduced(self, announce: Announce, given: tuple[Reproducer, Goal]) -> Reproducer:
-        """With the expected values, and the place, of its dispatch as that now is."""
+        """Computes the expected values and the faulty instruction again, for a reduced dispatch."""
         reproducer, goal = given
         dispatch, reference = reproducer.dispatch, goal.interpret(reproducer.dispatch)
         reproducer = Reproducer(
@@ -114,7 +116,7 @@ class DispatchTasks:
         departure = first_departure(dispatch, session, reference, outcome, reproducer.subgroup_size)
         return changed(reproducer, wrong=disputed(reference, outcome), departure=departure)
 
-    def papers(self, announce: Announce, reproducer: Reproducer) -> ReproducerFiles:
+    def files(self, announce: Announce, reproducer: Reproducer) -> ReproducerFiles:
         case = as_dispatched(reproducer.dispatch, reproducer.subgroup_size, reproducer.checks)
         return ReproducerFiles(installed().disassemble(reproducer.dispatch.spirv), case)
 

@@ -1,4 +1,4 @@
-"""The worker's part: making a failure happen again, smaller, and bundling it."""
+"""The tasks that a worker runs to make a failure happen again, shrink it and bundle it."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -29,7 +29,7 @@ class CaseTasks:
     seed: int
 
     def shrink_case(self, announce: Announce, given: tuple[Case, Result]) -> tuple[Case, Result]:
-        """For failures that the worker survives. A faulty layout is probed only at the end."""
+        """Shrinks a failure that the worker survives. A faulty layout is probed only at the end."""
         session = open_session(self.setup, announce)
         attempt = partial(check, seed=self.seed, device=session, options=UNLOCATED)
         if given[0].parameters.objection():

@@ -1,4 +1,10 @@
-"""A reproducer for a dispatch that is given whole: by a case of the kind `shader`, or a capture."""
+"""Makes the reproducer of a `shader` case or of a captured dispatch.
+
+It works in three steps. First, if the fault is the user's and has a name, the case's sizes are
+shrunk. Then the case is run again to find the dispatch that goes wrong. Last, `reduction` makes
+that dispatch and its shader smaller, for as long as the fault stays. Everything that touches the
+driver runs in a worker, since the fault may be a crash.
+"""
 
 import time
 from collections.abc import Callable
@@ -25,11 +31,11 @@ from coopcheck.repro.reproducer import AUTHORS_FAULTS, DispatchTasks, Reproducer
 from coopcheck.repro.shrink import shrink
 from coopcheck.repro.tasks import expect_again
 from coopcheck.repro.warm_worker import WarmWorker
-from coopcheck.repro.whole_folder import Story, write_whole_folder
+from coopcheck.repro.whole_folder import ReductionSummary, write_whole_folder
 
 WHOLE_KINDS = ("shader", "capture")
 _NOT_SHRUNK = (
-    "It was not shrunk: the interpreter does not vouch for every workgroup, "
+    "It was not shrunk: the interpreter could not confirm every workgroup, "
     "or the fault does not show in every run."
 )
 
@@ -54,7 +60,7 @@ def reproduce(
 
         def call(task: Task[Item, Value], item: Item) -> Value:
             if isinstance(value := worker.call(task, item), Loss):
-                raise NothingTestedError(f"{case.id}: a {value.name} got in the way: {value}")
+                raise NothingTestedError(f"{case.id}: a {value.name} stopped the work: {value}")
             return value
 
         deadline, stated = time.monotonic() + seconds, case.parameters.stated()
@@ -64,7 +70,7 @@ def reproduce(
         result = result if recorded.verdict == Verdict.FLAKY else expect_again(result, recorded)
         require_plain_buffers(reproducer.dispatch)
         sizes = {k: v for k, v in case.parameters.stated().items() if v != stated.get(k)}
-        story = Story(case, result, Size.of(reproducer.dispatch), sizes)
+        summary = ReductionSummary(case, result, Size.of(reproducer.dispatch), sizes)
 
         bare = (
             call(partial(attempt, freezing.without_folders), reproducer.dispatch)
@@ -75,19 +81,23 @@ def reproduce(
             reduction = Reduction(bare, goal, worker, report)
             smallest = reduction.run(deadline - time.monotonic(), reproducer.group)
             reproducer = call(tasks.reduced, (changed(reproducer, dispatch=smallest), goal))
-            story = changed(story, tried=reduction.tried, remarks=_remarks(reduction))
+            summary = changed(summary, tried=reduction.tried, remarks=_remarks(reduction))
         elif goal and goal.is_met(worker.call(goal, reproducer.dispatch)):
             reproducer = call(tasks.reduced, (reproducer, goal))
-            remark = "The fault goes with the debug information, so that is kept, with its paths."
-            story = changed(story, remarks=[remark])
+            remark = (
+                "The fault disappears without the debug information, so that is kept. "
+                "It holds the paths of your files."
+            )
+            summary = changed(summary, remarks=[remark])
         elif goal and goal.ending:
             raise NothingTestedError(
-                f"{case.id} is no {result.verdict} of a well-defined shader here"
+                f"{case.id}: the {result.verdict} did not happen again here, "
+                "or the shader has undefined behaviour"
             )
         else:
             reproducer = changed(reproducer, dispatch=bare)
-            story = changed(story, remarks=[_NOT_SHRUNK] * bool(goal))
-        return write_whole_folder(folder, story, reproducer, call(tasks.papers, reproducer), run)
+            summary = changed(summary, remarks=[_NOT_SHRUNK] if goal else [])
+        return write_whole_folder(folder, summary, reproducer, call(tasks.files, reproducer), run)
 
 
 def _errors(result: Result) -> list[Finding]:
@@ -106,7 +116,7 @@ def _checked(worker: WarmWorker, tasks: DispatchTasks, case: Case) -> Result:
 
 
 def _goal(case: Case, result: Result, reproducer: Reproducer, target: Target) -> Goal | None:
-    """None if the dispatch is to stay as it is."""
+    """Says what the reduction must preserve. Returns None if the dispatch must not be reduced."""
     goal = Goal(target.setup, reproducer.subgroup_size)
     if result.phase:
         # A GPU is not to be lost again and again.
@@ -124,7 +134,6 @@ def _remarks(reduction: Reduction) -> list[str]:
     remarks = [
         f"{name} was not found, so the shader is larger than it need be." for name in missing
     ]
-    return (
-        remarks
-        + ["The search was cut short; --seconds gives it more time."] * reduction.is_cut_short
-    )
+    if reduction.is_cut_short:
+        remarks.append("The search was cut short; --seconds gives it more time.")
+    return remarks

@@ -40,64 +40,74 @@ _WELL_DEFINED = (
 _ILLEGAL = (
     "**It is not.** The behaviour is undefined, as found above, so the program may even pass."
 )
-_NO_ACCUSATION = "Nothing here singles out the driver."
+_DRIVER_NOT_BLAMED = "Nothing here shows that the driver is at fault."
 
 
 @dataclass(frozen=True)
-class Story:
+class ReductionSummary:
+    """What was found, and how it was made smaller, for the report."""
+
     case: Case
     result: Result
-    before: Size
-    sizes: dict[str, Any]  # of the case, where they were made smaller
-    tried: int = 0  # candidates, if the dispatch was reduced
+    before: Size  # of the dispatch, before it was reduced
+    sizes: dict[str, Any]  # the keys of the case that were made smaller
+    tried: int = 0  # how many candidates were tested; 0 if the dispatch was not reduced
     remarks: Sequence[str] = ()
 
 
 def write_whole_folder(
-    folder: Path, story: Story, reproducer: Reproducer, papers: ReproducerFiles, run: Run
+    folder: Path,
+    summary: ReductionSummary,
+    reproducer: Reproducer,
+    derived: ReproducerFiles,
+    run: Run,
 ) -> list[str]:
     """Returns what to tell the user."""
-    dispatch, given = reproducer.dispatch, story.case.parameters
+    dispatch, given = reproducer.dispatch, summary.case.parameters
     files = program_files(dispatch, reproducer.checks, run.device) | {
-        "shader.spvasm": papers.assembly
+        "shader.spvasm": derived.assembly
     }
-    files |= {"shader.comp": reproducer.glsl} if reproducer.glsl else {}
-    notes = [*_shrinking(story, reproducer), *story.remarks, _users_part(story, reproducer)]
+    if reproducer.glsl:
+        files["shader.comp"] = reproducer.glsl
+    notes = [*_shrinking(summary, reproducer), *summary.remarks, _users_part(summary, reproducer)]
 
-    case = papers.case
+    case = derived.case
     # The user's own keys name the shader's variables, so they need its source, and no other shader.
-    keeps_keys = reproducer.glsl and story.result.verdict in AUTHORS_FAULTS
+    keeps_keys = reproducer.glsl and summary.result.verdict in AUTHORS_FAULTS
     if keeps_keys and isinstance(given, WholeShader) and not given.other_shaders:
         case = as_stated(given)
     files |= case.files
     files["case.toml"] = as_toml("ops/repro", case.stated, f"Run with --seed {run.seed}")
     try:
         files["repro.amber"] = amber_script(
-            dispatch, papers.assembly, reproducer.checks, reproducer.wrong
+            dispatch, derived.assembly, reproducer.checks, reproducer.wrong
         )
         notes.append("repro.amber is the same test for Amber; coopcheck has not run it.")
     except RefusalError as error:
         notes.append(f"There is no repro.amber: {error}.")
 
-    found = [f"{story.result.verdict}  {story.result.id}", *case_view.explanation(story.result)]
+    found = [
+        f"{summary.result.verdict}  {summary.result.id}",
+        *case_view.explanation(summary.result),
+    ]
     if reproducer.departure:  # which was not looked for before shrinking
         lines = "\n".join(found).split("\n")
         found = [line for line in lines if not line.startswith("  cause: unexplained")]
     departure = str(reproducer.departure) if reproducer.departure else ""
-    files["README.md"] = _report(story, reproducer, papers, run, notes, found)
+    files["README.md"] = _report(summary, reproducer, derived, run, notes, found)
     write_files(folder, files)
     return [*found, "", *([f"In the reproducer: {departure}", ""] if departure else []), *notes]
 
 
-def _shrinking(story: Story, reproducer: Reproducer) -> Iterator[str]:
-    if story.sizes:
-        yield f"Shrunk to {', '.join(f'{key} = {value}' for key, value in story.sizes.items())}."
-    if story.tried:
+def _shrinking(summary: ReductionSummary, reproducer: Reproducer) -> Iterator[str]:
+    if summary.sizes:
+        yield f"Shrunk to {', '.join(f'{key} = {value}' for key, value in summary.sizes.items())}."
+    if summary.tried:
         after = Size.of(reproducer.dispatch)
-        yield f"Shrunk from {story.before} to {after}, in {story.tried:,} tries."
+        yield f"Shrunk from {summary.before} to {after}, in {summary.tried:,} tries."
 
 
-def _users_part(story: Story, reproducer: Reproducer) -> str:
+def _users_part(summary: ReductionSummary, reproducer: Reproducer) -> str:
     dispatch = reproducer.dispatch
     counts = {f"buffer{i}.bin": users_bytes(each) for i, each in enumerate(dispatch.buffers)}
     left = [f"up to {count:,} bytes of {name}" for name, count in counts.items() if count]
@@ -106,21 +116,21 @@ def _users_part(story: Story, reproducer: Reproducer) -> str:
     if dispatch.constants:
         left.append("the specialization constants")
     data = f"Your data remains: {', '.join(left)}." if left else "None of your data remains."
-    if Size.of(dispatch).instructions < story.before.instructions:
+    if Size.of(dispatch).instructions < summary.before.instructions:
         return f"{data} The shader is what is left of yours, and may hold its sizes and constants."
     return f"{data} The shader is yours, whole."
 
 
 def _report(
-    story: Story,
+    summary: ReductionSummary,
     reproducer: Reproducer,
-    papers: ReproducerFiles,
+    derived: ReproducerFiles,
     run: Run,
     notes: list[str],
     found: list[str],
 ) -> str:
-    result, spirv = story.result, reproducer.dispatch.spirv
-    if not story.tried:
+    result, spirv = summary.result, reproducer.dispatch.spirv
+    if not summary.tried:
         found = [*found, *evidence_view.evidence(result, brief=False)]
     actual = fenced(without_folders("\n".join(found), result))
     if reproducer.departure:
@@ -134,18 +144,18 @@ def _report(
         verdict=result.verdict,
         environment=environment(run, spirv, is_optimised),
         notes="\n".join(f"- {note}" for note in notes),
-        listing=f"\n{fenced(papers.assembly.rstrip())}\n" * is_short,
-        yardstick=reproducer.yardstick,
+        listing=f"\n{fenced(derived.assembly.rstrip())}\n" if is_short else "",
+        expected_from=reproducer.expected_from,
         actual=actual,
-        legality=_legality(story, reproducer),
+        legality=_legality(summary, reproducer),
         validity=validity(spirv),
         building=building(bool(reproducer.glsl)),
     )
 
 
-def _legality(story: Story, reproducer: Reproducer) -> str:
-    if story.result.verdict == Verdict.INVALID:
-        return _ILLEGAL + warning(story.result)
-    if story.tried and story.result.verdict != Verdict.SHADER_FAULT:
+def _legality(summary: ReductionSummary, reproducer: Reproducer) -> str:
+    if summary.result.verdict == Verdict.INVALID:
+        return _ILLEGAL + warning(summary.result)
+    if summary.tried and summary.result.verdict != Verdict.SHADER_FAULT:
         return _WELL_DEFINED.format(reproducer.subgroup_size)
-    return _NO_ACCUSATION
+    return _DRIVER_NOT_BLAMED

@@ -22,7 +22,7 @@ from enum import Enum, auto
 from functools import cache
 from typing import NamedTuple
 
-from coopcheck.spirv.tools import Operand, ParsedInstruction, SpirvTools
+from coopcheck.spirv.tools import ParsedInstruction, ParsedOperand, SpirvTools
 
 HEADER_WORDS = 5
 MAX_REMEMBERED = 100_000  # shapes or spellings; a worker may read modules for hours
@@ -111,7 +111,9 @@ class _Decoder:
 
         def visit(parsed: ParsedInstruction) -> None:
             self._operand_bytes = self._second(parsed)
-            self._string_type = Operand.from_address(parsed.operands + self._operand_bytes).type
+            self._string_type = ParsedOperand.from_address(
+                parsed.operands + self._operand_bytes
+            ).type
 
         probe = self._tools.assemble('OpName %1 "a"')
         self._header = probe[:12] + struct.pack("<II", 2**22, 0)
@@ -120,8 +122,8 @@ class _Decoder:
     @staticmethod
     def _second(parsed: ParsedInstruction) -> int:
         """The distance to the second operand of an OpName, which is its word 2 and 1 word long."""
-        for size in range(ctypes.sizeof(Operand), 64, 4):
-            operand = Operand.from_address(parsed.operands + size)
+        for size in range(ctypes.sizeof(ParsedOperand), 64, 4):
+            operand = ParsedOperand.from_address(parsed.operands + size)
             if (operand.offset, operand.words) == (2, 1):
                 return size
         raise RuntimeError("this release of SPIRV-Tools lays out its operands in an unknown way")
@@ -173,7 +175,7 @@ class _Decoder:
         first_word, described = key
         slots = []
         for at in range(0, len(described), self._operand_bytes):
-            operand = Operand.from_buffer_copy(described, at)
+            operand = ParsedOperand.from_buffer_copy(described, at)
             if operand.type not in _RESULT_TYPES:
                 end = operand.offset + operand.words
                 slots.append(_Slot(self._form(operand), operand.offset, end, operand.type))
@@ -184,7 +186,7 @@ class _Decoder:
         self._shapes[key] = _Shape(sys.intern(_NV_NAMES.get(op, op)), slots, first_id)
         return self._shapes[key]
 
-    def _form(self, operand: Operand) -> _Form:
+    def _form(self, operand: ParsedOperand) -> _Form:
         if operand.type in _ID_TYPES:
             return _Form.ID
         if operand.type == self._string_type:

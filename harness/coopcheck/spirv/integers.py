@@ -62,7 +62,7 @@ OPERATIONS = frozenset(_UNSIGNED | _SIGNED)  # without "Op"; some are of GLSL.st
 
 
 def compute(name: str, operands: Sequence[int], operand_bits: int, bits: int) -> int | None:
-    """None where the result is undefined."""
+    """Returns None if the result is undefined."""
     if name.startswith("Shift") and operands[1] >= bits:
         return None
     try:

@@ -99,7 +99,7 @@ def matrix_of(module: Module, type: str) -> Matrix:
 
 
 def rank_of(module: Module, type: str) -> int:
-    """Of a layout or a view."""
+    """Returns the number of dimensions of a tensor layout or a view."""
     return _constant(module, module[type].args[0], "a tensor's rank", range(1, 6))
 
 

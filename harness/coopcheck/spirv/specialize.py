@@ -25,7 +25,7 @@ def constants_by_id(module: Module) -> dict[int, Instruction]:
 
 
 def resolve(module: Module, given: Iterable[tuple[str, Value]]) -> dict[int, Value]:
-    """From ids or names to ids, with each value checked against its constant's type."""
+    """Keys the values by id instead of by name, and checks each against its constant's type."""
     values = {}
     declared = [
         (number, each)
@@ -109,7 +109,7 @@ def _become(module: Module, each: Instruction, value: Value) -> None:
 
 
 def workgroup_size(module: Module, function: str) -> tuple[int, ...]:
-    """After specialization."""
+    """The module must already be specialized."""
     for each in module.declarations:
         if module.decoration(each.result, "BuiltIn") == ["WorkgroupSize"] and each.args[1:]:
             return tuple(integer(module, part) or 1 for part in each.args)

@@ -17,7 +17,7 @@ class SpirvError(Exception):
     """SPIRV-Tools refused its input. The message is the library's own."""
 
 
-class Operand(ctypes.Structure):
+class ParsedOperand(ctypes.Structure):
     """The start of spv_parsed_operand_t. Newer releases append fields to it."""
 
     _fields_ = (
@@ -119,7 +119,7 @@ class SpirvTools:
             raise raised[0]
 
     def validate(self, spirv: bytes, block_layout: bool = True) -> None:
-        """As `spirv-val --target-env vulkan1.3 --scalar-block-layout`."""
+        """Validates as `spirv-val --target-env vulkan1.3 --scalar-block-layout` does."""
         self._library.spvValidatorOptionsSetSkipBlockLayout(self._options, not block_layout)
         binary = _Span(ctypes.cast(c_char_p(spirv), c_void_p), len(spirv) // 4)
         self._call("ValidateWithOptions", self._options, byref(binary))
@@ -138,7 +138,7 @@ class SpirvTools:
         return encoded.decode(errors="replace")
 
     def assemble(self, text: str) -> bytes:
-        """To SPIR-V 1.6."""
+        """Assembles text into a module of SPIR-V 1.6."""
         binary, encoded = POINTER(_Span)(), text.encode()
         self._call("TextToBinary", encoded, len(encoded), byref(binary))
         spirv = ctypes.string_at(binary.contents.start, 4 * binary.contents.count)

@@ -13,7 +13,7 @@ _ENCODINGS = {"BFloat16KHR": "bf16", "Float8E4M3EXT": "e4m3", "Float8E5M2EXT": "
 
 
 def bits_of(module: Module, type: str) -> int:
-    """Of a scalar, or of a vector's components."""
+    """Returns the width of a scalar, or of a vector's components."""
     found = module[type]
     if found.op == "OpTypeVector":
         return bits_of(module, found.args[0])
@@ -21,7 +21,7 @@ def bits_of(module: Module, type: str) -> int:
 
 
 def scalar_name(module: Module, type: str) -> str:
-    """As devices and case files spell it: f16, bf16, s8, u32."""
+    """Names a scalar type as devices and case files do, such as f16, bf16, s8 or u32."""
     found = module[type]
     if found.op == "OpTypeInt":
         return ("u" if found.args[1] == "0" else "s") + found.args[0]
@@ -52,9 +52,9 @@ def storage_class(module: Module, pointer: str) -> str:
 
 
 def size_of(module: Module, type: str, padded: bool = False) -> int:
-    """Up to the end of the last member, or to the next multiple of the widest scalar.
+    """Returns the bytes up to the end of the last member. An array of unknown length is empty.
 
-    An array of unknown length counts as empty.
+    With `padded`, the size is rounded up to a multiple of the widest scalar.
     """
     found = module[type]
     if found.op in ("OpTypeVector", "OpTypeMatrix"):
@@ -101,7 +101,7 @@ class Step(NamedTuple):
 
 
 def steps(module: Module, type: str, indices: Sequence[int | None]) -> Iterator[Step]:
-    """Only the indices into structs have to be known."""
+    """Follows an access chain. Only the indices into structs have to be known."""
     for index in indices:
         composite = module[type]
         if composite.op == "OpTypeStruct":

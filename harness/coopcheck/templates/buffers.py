@@ -19,8 +19,8 @@ from coopcheck.cases.bindings.declarations import (
     element_of,
     is_closed,
 )
+from coopcheck.cases.bindings.keys import UNKNOWN
 from coopcheck.cases.bindings.layout import Part
-from coopcheck.cases.kinds.shader import UNKNOWN
 from coopcheck.numerics.formats import FORMATS, Format
 from coopcheck.spirv.module import Module
 from coopcheck.spirv.types import ARRAYS, size_of
@@ -81,7 +81,7 @@ class Buffers:
         return lines
 
     def _add_slot(self, views: list[Declaration]) -> None:
-        """Of several views of one binding, the most telling gives the type."""
+        """If a binding has several views, the most specific one gives the buffer its type."""
         is_read, is_written = any(v.is_read for v in views), any(v.is_written for v in views)
         main = min(views, key=lambda v: (not v.is_written, not self._format(v.type), not v.is_used))
         set, binding = main.slot
@@ -148,7 +148,7 @@ class Buffers:
         ]
 
     def _format(self, type: str) -> Format | None:
-        """One with blocks of this size, that the struct is named after."""
+        """Finds a quantized format with blocks of this size, after which the struct is named."""
         element, stride = element_of(self._module, type)
         name = self._module.names.get(element, "").lower()
         fitting = (f for f in FORMATS.values() if f.block.itemsize == stride)

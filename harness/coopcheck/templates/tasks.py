@@ -1,4 +1,4 @@
-"""The worker's part: the compiler and SPIRV-Tools may crash on a malformed file."""
+"""The tasks of `init`. A worker runs them, since a malformed file may crash the compiler."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

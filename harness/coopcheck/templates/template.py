@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from coopcheck.cases.bindings.keys import UNKNOWN
 from coopcheck.cases.bindings.push import push_block
-from coopcheck.cases.kinds.shader import UNKNOWN
 from coopcheck.spirv.module import Instruction, Module
 from coopcheck.spirv.specialize import Value, specialize, workgroup_size
 from coopcheck.spirv.types import scalar_name
@@ -17,12 +17,16 @@ HEAD = f"""# Fill in each "{UNKNOWN}", then give this file to `coopcheck run`.
 
 
 def template(module: Module, entry: str, first_keys: Mapping[str, Any]) -> str:
-    """This specializes the module."""
+    """Returns the text of the case file. It changes the module, by specializing it."""
     constants = _constants(module)
     specialize(module, {})
     size = " x ".join(map(str, workgroup_size(module, entry)))
-    is_open = any("workgroup" in remark for *_, remark in constants)
-    each = "see the constants for their size" if is_open else f"each has {size} invocations"
+    is_size_specialized = any("workgroup" in remark for *_, remark in constants)
+    each = (
+        "see the constants for their size"
+        if is_size_specialized
+        else f"each has {size} invocations"
+    )
     keys = [(key, value, "") for key, value in first_keys.items() if value]
     lines = [HEAD, *table((), [*keys, ("groups", [UNKNOWN], f"along x, y and z; {each}")])]
     lines += table(("sizes",), [], "names of your own, such as: rows = 64")

@@ -16,7 +16,7 @@ def table(path: tuple[str, ...], entries: list[Entry], remark: str = "") -> list
 
 
 def case_text(stated: dict[str, Any], comment: str) -> str:
-    """For a person to edit: each list on one line, and a table for each buffer."""
+    """Writes a case for a person to edit: each list on one line, and a table for each buffer."""
 
     def entries(keys: dict[str, Any]) -> list[Entry]:
         return [(key, value, "") for key, value in keys.items()]

@@ -1,4 +1,4 @@
-"""From a --driver option to the manifest that the loader needs."""
+"""Finds the manifest that Vulkan's loader needs for a --driver option."""
 
 import re
 from collections.abc import Callable

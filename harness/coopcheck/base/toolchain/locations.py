@@ -18,7 +18,7 @@ _LIBRARY_FOLDERS = ("lib", "lib/VulkanLoader/lib", "Bin", "Library/bin")
 
 
 def prefixes() -> list[Path]:
-    """In order of preference. The system's own search comes after all of them."""
+    """Lists the folders to search, the best first. The system's own search comes after them."""
     own = cache.prefix() if cache.is_installed() else None
     named = (os.getenv("VULKAN_SDK"), sys.prefix, os.getenv("CONDA_PREFIX"), own)
     return list(dict.fromkeys(Path(prefix).resolve() for prefix in named if prefix))
@@ -37,7 +37,7 @@ def spirv_libraries() -> tuple[str, ...]:
 
 
 def slang_libraries(package_folders: list[Path]) -> list[str]:
-    """Those in the folders of the Python package first, and then those of an SDK."""
+    """Lists the libraries of the Python package first, and then those of an SDK."""
     names = ("slang-compiler.dll", "libslang-compiler.so*")
     in_package = _find((".",), names, package_folders) if package_folders else []
     return [*in_package, *_find(_LIBRARY_FOLDERS, names)]

@@ -32,7 +32,7 @@ def type_for(array: Array, declared: str | None, is_reference: bool) -> str:
         back = converted.astype(np.float64) if wanted.is_float else converted
         is_changed = (back != array) & (array == array)
     if is_changed.any():
-        remedy = f"; round it first, with astype({wanted.dtype})" * wanted.is_float
+        remedy = f"; round it first, with astype({wanted.dtype})" if wanted.is_float else ""
         value = array[is_changed].flat[0]
         raise ExpressionError(f"the shader has {declared}, which cannot hold {value}{remedy}")
     return declared

@@ -1,11 +1,11 @@
-"""Which buffer of the dispatch each of a case's buffers is, and the descriptors that show them."""
+"""Assigns each buffer of a case to a buffer of the dispatch, and makes the descriptors."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 
 from coopcheck.base.errors import ParameterError
 from coopcheck.cases.bindings.declarations import Declaration, known_names
-from coopcheck.cases.kinds.shader import WholeShader
+from coopcheck.cases.bindings.keys import ShaderKeys
 from coopcheck.engines.engine import RefusalError
 from coopcheck.model.dispatch import NULL, Binding, Descriptor
 
@@ -21,10 +21,8 @@ class BoundBuffers:
     bindings: tuple[Binding, ...] | None  # None if buffer i is binding i of set 0
 
 
-def bind(
-    case: WholeShader, declared: list[Declaration], addressed: Collection[str]
-) -> BoundBuffers:
-    """What the shader uses and the case lacks gets an empty buffer, so that any access shows."""
+def bind(case: ShaderKeys, declared: list[Declaration], addressed: Collection[str]) -> BoundBuffers:
+    """A buffer that the shader uses and the case lacks is bound empty, so that any access shows."""
     names = _names_by_place(case, declared, addressed)
     kinds: dict[tuple[int, int], Descriptor] = {}
     least: dict[Place, int] = {}
@@ -79,7 +77,7 @@ def bind(
 
 
 def _names_by_place(
-    case: WholeShader, declared: list[Declaration], addressed: Collection[str]
+    case: ShaderKeys, declared: list[Declaration], addressed: Collection[str]
 ) -> dict[Place, str]:
     names, hosts = {}, {buffer.inside for buffer in case.buffers.values()}
     for name, buffer in case.buffers.items():
@@ -91,7 +89,7 @@ def _names_by_place(
     return names
 
 
-def _require_bindable(case: WholeShader, each: Declaration, names: dict[Place, str]) -> None:
+def _require_bindable(case: ShaderKeys, each: Declaration, names: dict[Place, str]) -> None:
     if not each.kind:
         raise RefusalError(f"{case.shader}: cannot bind {each.name}: it is no buffer and no image")
     given = [case.buffers[name] for place, name in names.items() if place[:2] == each.slot]

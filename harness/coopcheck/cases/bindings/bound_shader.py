@@ -1,4 +1,9 @@
-"""Joins a case to its shader: the program, the buffers by binding, and the dispatches."""
+"""Joins a `shader` case to its compiled shader, and makes the dispatch and the plan.
+
+The shader is compiled first, because its declarations fill in what the case leaves unsaid, such as
+a buffer's binding and type (`completion`). The push constants are then laid out (`push`), each
+buffer gets its descriptors (`binding`), and its data and reference are made (`data`).
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,13 +16,13 @@ from coopcheck.cases.bindings.binding import bind
 from coopcheck.cases.bindings.completion import completed
 from coopcheck.cases.bindings.data import Contents, contents_of
 from coopcheck.cases.bindings.declarations import declarations_of
+from coopcheck.cases.bindings.keys import ShaderKeys, errors_in_buffer
 from coopcheck.cases.bindings.layout import Address
 from coopcheck.cases.bindings.memory import BufferMemory
 from coopcheck.cases.bindings.push import Push, push_of
 from coopcheck.cases.bindings.specialized import SpecializedShader, load_shader
 from coopcheck.cases.bindings.tolerance import default_tolerance
 from coopcheck.cases.jobs.whole_plan import plan_around
-from coopcheck.cases.kinds.shader import WholeShader, blaming
 from coopcheck.model.buffers import POISON, Placement
 from coopcheck.model.dispatch import PUSH, Binding, Dispatch, Pointer, Region
 from coopcheck.model.jobs import Executor, Plan
@@ -34,7 +39,7 @@ class BoundShader:
     least_bytes: list[int]  # for each buffer: room for the first element of its arrays
     bindings: tuple[Binding, ...] | None = None
     robust: bool = False
-    case: WholeShader | None = None  # with all that it left to the shader filled in
+    case: ShaderKeys | None = None  # with all that it left to the shader filled in
 
     @property
     def outputs(self) -> list[Contents]:
@@ -44,7 +49,7 @@ class BoundShader:
         return next((each.name for each in self.contents if each.binding == binding), None)
 
     def sizes(self) -> tuple[int, ...]:
-        """As the case states them. What is bound may be larger."""
+        """Returns the buffers' sizes as the case states them. What is bound may be larger."""
         return tuple(each.owner.size if each.owner else 0 for each in self._memories())
 
     def plan(self, subgroup_size: int = 0) -> Plan:
@@ -92,7 +97,7 @@ class BoundShader:
             memories.append(BufferMemory(held[0] if held else None, held[1:], least))
         return memories
 
-    def _meaning(self, case: WholeShader) -> Meaning:
+    def _meaning(self, case: ShaderKeys) -> Meaning:
         def tensor(each: Contents) -> NamedTensor:
             buffer, own = case.buffers[each.name], each.placement
             type = buffer.format() if buffer.has_blocks else COMPONENTS[buffer.type.lower()]
@@ -127,7 +132,7 @@ class BoundShader:
             yield pointer(by_name[name].binding, at + (by_name[name].start or 0), to)
 
 
-def bind_shader(case: WholeShader, rng: RandomState, device: Executor) -> BoundShader:
+def bind_shader(case: ShaderKeys, rng: RandomState, device: Executor) -> BoundShader:
     program = load_shader(case, device)
     module = program.module
     declared = declarations_of(module, program.entry)
@@ -143,11 +148,11 @@ def bind_shader(case: WholeShader, rng: RandomState, device: Executor) -> BoundS
     )
 
 
-def _stored_addresses(case: WholeShader) -> Iterator[tuple[str, int, Address]]:
-    """The buffer that holds each, and its place there."""
+def _stored_addresses(case: ShaderKeys) -> Iterator[tuple[str, int, Address]]:
+    """Yields each address that is stored in a buffer, with that buffer's name and the offset."""
     for name, buffer in case.buffers.items():
         for place, text in (buffer.addresses or {}).items():
-            with blaming(name):
+            with errors_in_buffer(name):
                 at, size = evaluate(place, case.names()), case.placement(name).size
                 if not isinstance(at, int) or not 0 <= at <= size * buffer.unit()[1] - 8:
                     raise ExpressionError(f"there is no room for an address at byte {place}")

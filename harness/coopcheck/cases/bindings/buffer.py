@@ -66,7 +66,7 @@ class Buffer(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
 
     @property
     def has_formula(self) -> bool:
-        """As its reference."""
+        """Whether the buffer's reference is a formula."""
         return isinstance(self.reference, str) and not is_file(self.reference)
 
     def unit(self) -> tuple[int, int]:
@@ -83,7 +83,7 @@ class Buffer(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
         raise ExpressionError(f"no type {self.type!r}; choose from {known}, or give a `decoder`")
 
     def format(self) -> Format:
-        """This runs the decoder's file."""
+        """Returns the block format. For a custom one, this runs the user's Python file."""
         if not self.decoder:
             return FORMATS[self.type.lower()]
         values, size = self.unit()

@@ -1,4 +1,9 @@
-"""Fills in what a case leaves to its shader and its data: bindings, types and shapes."""
+"""Fills in what a case leaves to its shader and its data: bindings, types and shapes.
+
+A case may leave out whatever can be found elsewhere. A buffer's name finds its binding among the
+shader's declarations. Its type comes from the declaration or from its data, and its shape from its
+data. What the case states is never overridden.
+"""
 
 import re
 
@@ -19,8 +24,8 @@ from coopcheck.cases.bindings.declarations import (
     is_closed,
     known_names,
 )
+from coopcheck.cases.bindings.keys import ShaderKeys, errors_in_buffer
 from coopcheck.cases.bindings.layout import Part, lay_out
-from coopcheck.cases.kinds.shader import WholeShader, blaming
 from coopcheck.model.buffers import POISON
 from coopcheck.numerics.array_files import open_array
 from coopcheck.spirv.module import Module
@@ -29,8 +34,8 @@ from coopcheck.spirv.types import size_of
 Parts = dict[str, tuple[Declaration, Member]]  # buffers that are only one member of a block
 
 
-def completed(case: WholeShader, module: Module, declared: list[Declaration]) -> WholeShader:
-    """Only the shape of an output whose reference is a formula may still be open."""
+def completed(case: ShaderKeys, module: Module, declared: list[Declaration]) -> ShaderKeys:
+    """Afterwards, only an output whose reference is a formula may still lack its shape."""
     buffers, parts = {}, Parts()
     for name, buffer in case.buffers.items():
         at = (buffer.set, buffer.binding)
@@ -55,7 +60,7 @@ def completed(case: WholeShader, module: Module, declared: list[Declaration]) ->
     return replace(case, buffers=_with_blocks(replace(case, buffers=buffers), parts))
 
 
-def with_types_from(case: WholeShader, module: Module, declared: list[Declaration]) -> WholeShader:
+def with_types_from(case: ShaderKeys, module: Module, declared: list[Declaration]) -> ShaderKeys:
     """Describes the buffers that this shader declares, and leaves them unbound.
 
     With several shaders, a buffer takes its type from one and is then given to them all.
@@ -67,7 +72,7 @@ def with_types_from(case: WholeShader, module: Module, declared: list[Declaratio
         if buffer.binding is None and (found := find(declared, _indexed(name)[0])):
             whole, member = found
         if type := member.type if member else whole and whole.type:
-            with blaming(name):
+            with errors_in_buffer(name):
                 buffers[name] = _described(case, buffer, Part(module, type))
     return replace(case, buffers=buffers)
 
@@ -78,7 +83,7 @@ def _indexed(name: str) -> tuple[str, int]:
     return (found[1], int(found[2])) if found else (name, 0)
 
 
-def _described(case: WholeShader, buffer: Buffer, declared: Part | None) -> Buffer:
+def _described(case: ShaderKeys, buffer: Buffer, declared: Part | None) -> Buffer:
     if isinstance(buffer.data, dict):
         if not declared:
             raise ExpressionError("a table of data needs a block to lay it out")
@@ -146,7 +151,7 @@ def _pitch(buffer: Buffer, declared: Part | None) -> int | None:
     return stride // unit if size_of(declared.module, element) == 3 * unit < stride else None
 
 
-def _with_blocks(case: WholeShader, parts: Parts) -> dict[str, Buffer]:
+def _with_blocks(case: ShaderKeys, parts: Parts) -> dict[str, Buffer]:
     """Members that were given one by one lie inside a buffer for their block."""
     buffers, blocks = dict(case.buffers), {}
     for whole in dict.fromkeys(whole for whole, _ in parts.values()):

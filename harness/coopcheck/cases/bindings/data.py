@@ -10,9 +10,9 @@ from numpy.random import RandomState
 
 from coopcheck.base.components import COMPONENTS, Array, Component
 from coopcheck.base.expression import ExpressionError
+from coopcheck.cases.bindings.keys import ShaderKeys, errors_in_buffer
 from coopcheck.cases.bindings.tolerance import bound_of
 from coopcheck.cases.bindings.values import as_stored, given, seen
-from coopcheck.cases.kinds.shader import WholeShader, blaming
 from coopcheck.model.buffers import POISON, Input, Output, Placement
 from coopcheck.numerics.formula import compute
 
@@ -52,7 +52,7 @@ class Contents:
         if self.expected is None:
             return Output.unreferenced(self.component, self.placement, **rest)
         bound = bound_of(self.expected, tolerance) if tolerance else None
-        rest |= {"takes_nan": self.component.is_float, "is_guess": self.tolerance is None}
+        rest |= {"accepts_nan": self.component.is_float, "is_guess": self.tolerance is None}
         rest["reference_eps"] = max(self.reference_eps, self.inherited_tolerance / 2)
         rest |= {"source": self.source, "ignored": self.unjudged}
         rest["unjudged"] = 0 if self.unjudged is None else int(self.unjudged.sum())
@@ -70,7 +70,7 @@ class Contents:
         return bytes(buffer)
 
 
-def contents_of(case: WholeShader, rng: RandomState, bindings: dict[str, int]) -> list[Contents]:
+def contents_of(case: ShaderKeys, rng: RandomState, bindings: dict[str, int]) -> list[Contents]:
     """A formula for data may use the buffers before it, and a reference may use them all."""
     seed, arrays, found = rng.randint(2**31), dict[str, Array](), dict[str, Contents]()
 
@@ -90,7 +90,7 @@ def contents_of(case: WholeShader, rng: RandomState, bindings: dict[str, int]) -
         )
 
     for name, buffer in case.buffers.items():
-        with blaming(name):
+        with errors_in_buffer(name):
             stored = _part_of(found.get(buffer.inside), case, name) if buffer.inside else None
             if buffer.data is not None or not (buffer.is_output or buffer.inside):
                 stored = as_stored(
@@ -104,7 +104,7 @@ def contents_of(case: WholeShader, rng: RandomState, bindings: dict[str, int]) -
     for name, buffer in case.buffers.items():
         if (reference := buffer.reference) is None:
             continue
-        with blaming(name):
+        with errors_in_buffer(name):
             if not buffer.shape:
                 reference = np.atleast_1d(compute(str(reference), arrays, case.names()))
                 shaped = msgspec.structs.replace(buffer, shape=reference.shape)
@@ -126,7 +126,7 @@ def _eps_of(reference: object, values: Array) -> float:
     return 0 if dtype.kind in "iub" else float(np.spacing(np.ones(1, dtype))[0])
 
 
-def _part_of(host: Contents | None, case: WholeShader, name: str) -> Array:
+def _part_of(host: Contents | None, case: ShaderKeys, name: str) -> Array:
     buffer, placement, start = case.buffers[name], case.placement(name), case.start(name)
     if not host:
         raise ExpressionError(f"give {buffer.inside} its `shape`")

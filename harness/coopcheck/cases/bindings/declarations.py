@@ -34,7 +34,7 @@ class Member:
 
 @dataclass(frozen=True)
 class Declaration:
-    """One variable. Several may share a slot, to see its bytes as different types."""
+    """One variable of the shader. Several may share a binding, to view it as different types."""
 
     slot: Slot
     kind: Descriptor | None  # None for what no case can bind
@@ -50,7 +50,9 @@ class Declaration:
     @property
     def name(self) -> str:
         set, binding = self.slot
-        return self.names[0] if self.names else f"binding_{f'{set}_' * bool(set)}{binding}"
+        if self.names:
+            return self.names[0]
+        return f"binding_{set}_{binding}" if set else f"binding_{binding}"
 
 
 def declarations_of(module: Module, entry: str) -> list[Declaration]:
@@ -61,7 +63,10 @@ def declarations_of(module: Module, entry: str) -> list[Declaration]:
 
 
 def find(declared: Sequence[Declaration], name: str) -> tuple[Declaration, Member | None] | None:
-    """With the member, if that is only a part. Letter case counts only where it tells two apart."""
+    """Returns the declaration of this name, with the member if the name is only a part of it.
+
+    Letter case matters only where it tells two names apart.
+    """
     for spelt in (str, str.lower):
         for each in declared:
             if spelt(name) in map(spelt, each.names):
@@ -74,7 +79,7 @@ def find(declared: Sequence[Declaration], name: str) -> tuple[Declaration, Membe
 
 
 def known_names(declared: Sequence[Declaration], name: str) -> str:
-    """For a name that `find` does not know."""
+    """Says which names the shader has, for the error about a name that `find` does not know."""
     names = [n for each in declared for n in (*each.names, *(m.name for m in each.members))]
     if close := difflib.get_close_matches(name, names, 1):
         return f"did you mean {close[0]}?"
@@ -83,7 +88,7 @@ def known_names(declared: Sequence[Declaration], name: str) -> str:
 
 
 def component_of(module: Module, type: str) -> str | None:
-    """If all of a type's scalars are of one kind."""
+    """Returns the scalar type that a type is made of, or None if it mixes several."""
     names = set(_scalars(module, type))
     return names.pop() if len(names) == 1 else None
 
@@ -115,7 +120,7 @@ def _scalars(module: Module, type: str) -> Iterator[str]:
 
 
 def _uses(module: Module, entry: str) -> dict[str, set[str]]:
-    """For each variable in use, the instructions that are given a pointer into it."""
+    """Returns, for each variable in use, the instructions that are given a pointer into it."""
     uses = {id: set[str]() for id in used_variables(module, entry, *_CLASSES)}
     for each in module.code(entry):
         if each.op not in (*ACCESS_CHAINS, "OpCopyObject", "OpArrayLength"):
@@ -139,8 +144,8 @@ def _declaration(module: Module, id: str, uses: set[str] | None) -> Declaration:
         for index, part in enumerate(parts)
     )
     only = members[0].name if len(members) == 1 and not members[0].offset else ""
-    names = (module.names.get(id, ""), only, module.names.get(type.result, "") * bool(parts))
-    is_open = bool(parts) and module[parts[-1]].op == "OpTypeRuntimeArray"
+    names = (module.names.get(id, ""), only, module.names.get(type.result, "") if parts else "")
+    ends_in_runtime_array = bool(parts) and module[parts[-1]].op == "OpTypeRuntimeArray"
     kind = _kind(module, id, type.result)
 
     def lacks(decoration: str) -> bool:
@@ -161,7 +166,8 @@ def _declaration(module: Module, id: str, uses: set[str] | None) -> Declaration:
         type.result,
         tuple(filter(None, names)),
         members,
-        size_of(module, type.result) + (stride_of(module, parts[-1]) if is_open else 0),
+        size_of(module, type.result)
+        + (stride_of(module, parts[-1]) if ends_in_runtime_array else 0),
         is_used=uses is not None,
         is_read=reads and lacks("NonReadable"),
         is_written=(writes or is_unclear) and kind != "uniform" and lacks("NonWritable"),

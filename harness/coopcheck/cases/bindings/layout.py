@@ -1,4 +1,4 @@
-"""Between a table of values and the bytes of a block, as the shader lays that out."""
+"""Converts between a table of values and the bytes of a block, in the shader's own layout."""
 
 import difflib
 import re
@@ -22,7 +22,7 @@ class Address(NamedTuple):
 
     @classmethod
     def parse(cls, text: str, sizes: Mapping[str, Number], buffers: Collection[str]) -> "Address":
-        """From "&NAME" or "&NAME + BYTES"."""
+        """Parses "&NAME" or "&NAME + BYTES"."""
         found = _ADDRESS.fullmatch(text)
         if not found or found[1] not in buffers:
             raise ExpressionError(f'{text!r} must be "&" and one of {", ".join(buffers)}')
@@ -31,7 +31,7 @@ class Address(NamedTuple):
         return cls(found[1], offset)
 
     def __str__(self) -> str:
-        return f"&{self.buffer}" + f" + {self.offset}" * bool(self.offset)
+        return f"&{self.buffer} + {self.offset}" if self.offset else f"&{self.buffer}"
 
 
 @dataclass(frozen=True)
@@ -161,7 +161,7 @@ def _paired(whole: Part, given: Any) -> list[tuple[Part, Any]]:
             raise ExpressionError(f"no value for {', '.join(missing)}")
         given = [given[key] for key in parts]
     if not isinstance(given, list | tuple) or len(given) != len(parts):
-        names = f": {', '.join(parts)}" * (whole.op == "OpTypeStruct")
+        names = f": {', '.join(parts)}" if whole.op == "OpTypeStruct" else ""
         raise ExpressionError(f"{where} needs {len(parts) or 'a list of'} values{names}")
     return list(zip(parts.values(), given, strict=True))
 

@@ -24,9 +24,9 @@ from coopcheck.cases.bindings.bound_shader import BoundShader, bind_shader
 from coopcheck.cases.bindings.completion import with_types_from
 from coopcheck.cases.bindings.data import Contents
 from coopcheck.cases.bindings.declarations import declarations_of
+from coopcheck.cases.bindings.keys import ShaderKeys
 from coopcheck.cases.bindings.specialized import load_shader
 from coopcheck.cases.bindings.tolerance import default_tolerance
-from coopcheck.cases.kinds.shader import WholeShader
 from coopcheck.checking.bounds import stored_in
 from coopcheck.checking.tolerances import eps_of_constants
 from coopcheck.engines.interpreter.engine import Interpreter
@@ -36,13 +36,13 @@ from coopcheck.model.jobs import Executor, Plan
 REFERENCE_SHADER = "reference shader"  # how reports name the source of the expected values
 
 
-def plan_with_other_shaders(case: WholeShader, rng: RandomState, device: Executor) -> Plan:
+def plan_with_other_shaders(case: ShaderKeys, rng: RandomState, device: Executor) -> Plan:
     for each in (None, *case.other_shaders):
         with _naming(each.shader if each else None):
             shader = load_shader(case.calling(each) if each else case, device)
         case = with_types_from(case, shader.module, declarations_of(shader.module, shader.entry))
 
-    def bound(called: WholeShader) -> BoundShader:
+    def bound(called: ShaderKeys) -> BoundShader:
         # Each shader gets the same draws, and so the same data.
         with _naming(None if called is case else called.shader):
             return bind_shader(called, deepcopy(rng), device)

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from coopcheck.base.components import COMPONENTS
-from coopcheck.cases.kinds.shader import WholeShader
+from coopcheck.cases.bindings.keys import ShaderKeys
 from coopcheck.model.jobs import Executor, Shader
 from coopcheck.spirv import reader
 from coopcheck.spirv.interface import entry_point, entry_points
@@ -26,7 +26,7 @@ class SpecializedShader:
     constants: dict[int, int | bytes]  # by constant id
 
 
-def load_shader(case: WholeShader, device: Executor) -> SpecializedShader:
+def load_shader(case: ShaderKeys, device: Executor) -> SpecializedShader:
     assert case.shader
     shader = Shader.of(case.shader, case.macros())
     spirv = device.compile(
@@ -56,7 +56,7 @@ def _specialized(
 
 
 def _encoded(module: Module, values: Mapping[int, Value]) -> dict[int, int | bytes]:
-    """As words, where they have 32 bits."""
+    """Encodes each 32-bit constant as a word, and each other constant as bytes."""
     encoded: dict[int, int | bytes] = {}
     for number, each in constants_by_id(module).items():
         if number in values:

@@ -1,4 +1,4 @@
-"""How near a whole shader has to come to its reference before rounding is looked into."""
+"""The default tolerance of a whole shader. A larger error is examined for rounding."""
 
 import numpy as np
 

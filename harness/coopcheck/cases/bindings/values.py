@@ -10,7 +10,7 @@ from numpy.random import RandomState
 from coopcheck.base.components import COMPONENTS, Array, Component
 from coopcheck.base.expression import ExpressionError, evaluate
 from coopcheck.cases.bindings.buffer import Buffer, is_file, tensor_in
-from coopcheck.cases.kinds.shader import WholeShader
+from coopcheck.cases.bindings.keys import ShaderKeys
 from coopcheck.numerics.array_files import open_array
 from coopcheck.numerics.formats import Format
 from coopcheck.numerics.formula import compute
@@ -20,7 +20,7 @@ DRAWN = ("exact", "random")
 LARGEST = 2.0**14  # in a drawn block of the author's own format
 
 
-def as_stored(case: WholeShader, name: str, rng: RandomState, arrays: dict[str, Array]) -> Array:
+def as_stored(case: ShaderKeys, name: str, rng: RandomState, arrays: dict[str, Array]) -> Array:
     """The elements or blocks with which a buffer starts."""
     buffer, shape = case.buffers[name], case.shape(name)
     data = "exact" if buffer.data is None else buffer.data
@@ -49,7 +49,7 @@ def as_stored(case: WholeShader, name: str, rng: RandomState, arrays: dict[str, 
 
 
 def seen(buffer: Buffer, stored: Array) -> Array:
-    """As formulas see it."""
+    """Returns the buffer's values as a formula sees them."""
     with np.errstate(all="ignore"):
         if buffer.has_blocks:
             return buffer.format().decode(stored.ravel()).astype(np.float64)
@@ -58,7 +58,7 @@ def seen(buffer: Buffer, stored: Array) -> Array:
         return stored.astype(np.float64)
 
 
-def given(case: WholeShader, name: str, source: object, arrays: dict[str, Array]) -> Array:
+def given(case: ShaderKeys, name: str, source: object, arrays: dict[str, Array]) -> Array:
     """Data or a reference, in the buffer's shape and type."""
     buffer, shape, sizes = case.buffers[name], case.shape(name), case.names()
     dtype = COMPONENTS[buffer.type.lower()].dtype

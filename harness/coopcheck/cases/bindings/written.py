@@ -1,4 +1,4 @@
-"""Any dispatch as a case of the kind `shader`, with its data in files."""
+"""Writes any dispatch as a case of the kind `shader`, with its data in files."""
 
 import re
 from collections.abc import Mapping
@@ -109,7 +109,8 @@ class _Writer:
             place = {"set": binding.set, "element": binding.element}
             keys = {"binding": binding.binding} | {k: n for k, n in place.items() if n}
             keys |= {"image": msgspec.to_builtins(binding.image)} if binding.image else {}
-            name += f"_{binding.element}" * bool(declared and declared.count is not None)
+            if declared and declared.count is not None:
+                name += f"_{binding.element}"
         # It names a file too, and some file systems ignore letter case.
         name = re.sub(r"\W", "_", name, flags=re.ASCII)[:60]
         while name.lower() in map(str.lower, self.buffers):

@@ -1,4 +1,10 @@
-"""From what a case says of an operand to its place in a guarded buffer."""
+"""Works out where an operand of a `gemm` case lies in its buffer.
+
+The case's keys give the order, the pitch and the offset of one matrix. What they leave unsaid is
+padded, so that a kernel which assumes packed rows goes wrong. The matrix is then repeated for each
+batch and for imaginary parts. Guard bands go around it all, so that an overrun stays inside the
+buffer, where it can be seen.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -10,7 +16,7 @@ from msgspec.structs import asdict
 from coopcheck.base.components import Component
 from coopcheck.base.errors import ParameterError
 from coopcheck.base.expression import evaluated
-from coopcheck.cases.dense.index_function import load_twin
+from coopcheck.cases.dense.index_function import load_index_function
 from coopcheck.model.buffers import GUARD_ROWS, GUARD_UNIT, Padding, padded_pitch, round_up
 from coopcheck.numerics.operand import Operand
 
@@ -53,8 +59,8 @@ class Arranger:
     padding: Padding
     pads_batches: bool
     guards_front: bool
-    roomy: bool
-    runs_twin: bool  # or else an index function is left out
+    has_wide_guard: bool  # a user's kernel may stray further than ours
+    loads_index_function: bool  # or else an index function is left out
 
     def operand(self) -> Operand:
         self._check_keys()
@@ -93,7 +99,9 @@ class Arranger:
             offset=start * step,
             pitch=pitch_bytes // unit,
             step=step,
-            index=load_twin(stated.index, self.shape) if stated.index and self.runs_twin else None,
+            index=load_index_function(stated.index, self.shape)
+            if stated.index and self.loads_index_function
+            else None,
         )
         return self._in_buffer(self._repeated(one, whole * step), whole * step)
 
@@ -119,8 +127,8 @@ class Arranger:
             front, size = 0, max(end, planes + (self.batches - 1) * operand.batch_stride + whole)
         else:
             guard = round_up(min(max(1, GUARD_ROWS * operand.pitch), MAX_GUARD), GUARD_UNIT)
-            front = guard * self.guards_front
-            if self.roomy:  # a pitch in bytes, or the other order, reaches this far
+            front = guard if self.guards_front else 0
+            if self.has_wide_guard:  # a pitch in bytes, or the other order, reaches this far
                 reach = max(end, (max(self.shape) + LARGEST_TILE) * operand.pitch)
                 guard = max(guard, round_up(min(4 * reach, 2 * MAX_GUARD), GUARD_UNIT))
             size = front + round_up(end, GUARD_UNIT) + guard

@@ -1,4 +1,4 @@
-"""Checks that need a product's real output: the next one of a chain, and the packed twin."""
+"""Further checks of a `gemm` case that need the real output of its first product."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -19,7 +19,10 @@ PACKED_DIFFERS = (
 
 
 def chained(problem: Problem, later: Sequence[tuple[Laid, Laid]], jobs: JobsFor) -> Plan:
-    """`later` has B and C of each further product, whose A is the last one's buffer as it is."""
+    """Plans a chain of products, in which each takes the output of the one before as its A.
+
+    `later` has B and C of each further product.
+    """
     plan = problem.plan(jobs(problem.operands))
 
     def following(outputs: Mapping[str, bytes]) -> Iterator[Plan]:
@@ -31,14 +34,14 @@ def chained(problem: Problem, later: Sequence[tuple[Laid, Laid]], jobs: JobsFor)
     return replace(plan, then=following) if later else plan
 
 
-def with_packed_twin(plan: Plan, packed: Problem, jobs: JobsFor) -> Plan:
-    """Each job must give the same bits again on the same values, packed."""
+def with_packed_comparison(plan: Plan, packed: Problem, jobs: JobsFor) -> Plan:
+    """Adds a check that each job gives the same bits when the same values are packed."""
 
-    def twins(outputs: Mapping[str, bytes]) -> Iterator[Plan]:
+    def packed_plans(outputs: Mapping[str, bytes]) -> Iterator[Plan]:
         for job in jobs(packed.operands):
             if isinstance(job, Job) and job.label in outputs:
                 pitched = plan.output.read(outputs[job.label]).astype(np.float64)
                 output, inputs = packed.output(pitched, None), [packed.a, packed.b]
                 yield Plan(inputs, output, [job], plan.origin, excuse=PACKED_DIFFERS)
 
-    return replace(plan, then=twins)
+    return replace(plan, then=packed_plans)

@@ -1,4 +1,4 @@
-"""An author's index function: NAME.glsl for the shaders, and its twin NAME.py for numpy."""
+"""A user's index function, which is given twice: NAME.glsl for shaders, and NAME.py for numpy."""
 
 import runpy
 from functools import lru_cache
@@ -16,20 +16,22 @@ from coopcheck.numerics.operand import IndexFunction, Operand
 TILE = (8, 8)  # the workgroup of index_probe.comp
 
 
-def twin_of(glsl: str) -> Path:
+def numpy_file_of(glsl: str) -> Path:
     return Path(glsl).with_suffix(".py")
 
 
-def load_twin(glsl: str, shape: tuple[int, int]) -> IndexFunction:
-    table = _table(twin_of(glsl), shape)
-    # A mistaken kernel is modelled past the edges too, where the twin may have no answer.
+def load_index_function(glsl: str, shape: tuple[int, int]) -> IndexFunction:
+    table = _table(numpy_file_of(glsl), shape)
+    # A mistaken kernel is modelled past the edges too, where the function may have no answer.
     return lambda row, column: table[row % shape[0], column % shape[1]]
 
 
 @lru_cache(maxsize=4)
 def _table(file: Path, shape: tuple[int, int]) -> Array:
     if not file.is_file():
-        raise BadInputError(f"{file}: no such file; an index function needs this numpy twin")
+        raise BadInputError(
+            f"{file}: no such file; an index function needs this numpy version of itself"
+        )
     with as_bad_input(file):
         function = runpy.run_path(str(file)).get("index")
         table = function and np.broadcast_to(function(*np.indices(shape), *shape), shape)
@@ -44,7 +46,7 @@ def _table(file: Path, shape: tuple[int, int]) -> Array:
 
 
 def probe_plan(glsl: str, operand: Operand) -> Plan:
-    """Holds the GLSL against its twin, so that no shader follows a wrong index into memory."""
+    """Checks that the two versions agree, before any shader uses a wrong index to reach memory."""
     shape = (operand.rows, operand.columns)
     seen = Placement.matrix(*shape, "none")
     job = Job(
@@ -56,6 +58,6 @@ def probe_plan(glsl: str, operand: Operand) -> Plan:
         tile=TILE,
         includes_authors=True,
     )
-    output = Output(COMPONENTS["u32"], seen, _table(twin_of(glsl), shape))
-    excuse = f"{Path(glsl).name} and {twin_of(glsl).name} return different indices."
+    output = Output(COMPONENTS["u32"], seen, _table(numpy_file_of(glsl), shape))
+    excuse = f"{Path(glsl).name} and {numpy_file_of(glsl).name} return different indices."
     return Plan([], output, [job], lambda row, column: {}, excuse=excuse)

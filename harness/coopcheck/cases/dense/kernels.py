@@ -1,4 +1,9 @@
-"""Which shaders compute a product in some storage, and why others cannot."""
+"""Chooses the shaders that compute a `gemm` case, and says why others cannot run it.
+
+Each case gets a control, which is a plain shader of ours, and the kernels under test. These are the
+user's own, or ours for the KHR or the NV2 extension. The way in which the operands are stored
+decides the shaders' macros, and may rule out a kernel.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -62,7 +67,9 @@ class Kernels:
         names |= dict(zip(("alpha", "beta"), self._factors, strict=True))
         names |= {"batch": self.c.batches, "subgroup_size": subgroup}
         for operand in (self.a, self.b, self.c):
-            names |= {f"{operand.name.lower()}_{key}": n for key, n in _told(operand).items()}
+            names |= {
+                f"{operand.name.lower()}_{key}": n for key, n in _layout_values(operand).items()
+            }
         types = {"element": self.a.component.glsl, "accumulator": self.c.component.glsl}
         return interface.job(names, types, tile=tile[:2], **rest)
 
@@ -78,7 +85,7 @@ class Kernels:
             tiles = [(m, n, k) for m, n, k in dict.fromkeys(offered)]
             tiles = tiles if interface.mentions("tile_m", "tile_n", "tile_k") else tiles[:1]
         for tile in tiles:
-            variant = "authored" + f" {'x'.join(map(str, tile))}" * (len(tiles) > 1)
+            variant = f"authored {'x'.join(map(str, tile))}" if len(tiles) > 1 else "authored"
             is_pinned = path == PathName.HARDWARE and device.can_require_subgroup_size
             required = size if is_pinned or self.subgroup_size else 0
             yield self.own_job(
@@ -134,7 +141,7 @@ class Kernels:
 
     @property
     def needs_any_storage(self) -> bool:
-        """Otherwise the shaders are the simple row-major ones."""
+        """Whether the general shaders are needed, because the simple row-major ones will not do."""
         if self._factors != (1, 0) or self.load == "shared":
             return True
         return not all(
@@ -186,7 +193,10 @@ class Kernels:
         )
 
     def _tensor_forms(self) -> dict[str, object]:
-        """Chosen here: a shader that branches between them takes a driver a minute to compile."""
+        """Chooses how each operand is loaded.
+
+        A shader that chose at run time would take a driver a minute to compile.
+        """
         forms = {f"{x.name}_FORM": _tensor_form(x) for x in (self.a, self.b, self.c)}
         return {**forms, "NO_BETA": not self.arithmetic.beta}
 
@@ -201,21 +211,21 @@ class Kernels:
 
 def _starts(x: Operand) -> tuple[int, int, int]:
     """Each matrix of a batch, and each of its parts, starts at a sum of multiples of these."""
-    return x.offset, x.plane, x.batch_stride * (x.batches > 1)
+    return x.offset, x.plane, x.batch_stride if x.batches > 1 else 0
 
 
 def _tensor_form(x: Operand) -> str:
-    """A layout's strides may not overlap, and its base must be aligned. A view's are free."""
+    """Uses a view where a layout will not do: its strides overlap, or its base is misaligned."""
     if x.step > 1 or x.pitch < x.line_length or any(n * x.unit % 16 for n in _starts(x)):
         return "by_view"
     return "by_transposed_layout" if x.by_columns else "by_layout"
 
 
-def _told(operand: Operand) -> dict[str, int]:
-    """What the author's kernel can be told: in whole real or complex numbers, or in bytes."""
+def _layout_values(operand: Operand) -> dict[str, int]:
+    """The values that a user's kernel can be passed, in whole numbers and in bytes."""
     distances = {
         name: getattr(operand, name) for name in ("offset", "pitch", "batch_stride", "plane")
     }
-    told = {f"{name}_bytes": n * operand.unit for name, n in distances.items()}
-    told |= {name: n // operand.step for name, n in distances.items() if not operand.is_bytewise}
-    return told | {"by_columns": int(operand.by_columns)}
+    values = {f"{name}_bytes": n * operand.unit for name, n in distances.items()}
+    values |= {name: n // operand.step for name, n in distances.items() if not operand.is_bytewise}
+    return values | {"by_columns": int(operand.by_columns)}

@@ -1,15 +1,11 @@
-"""Which keys of a gemm case go together, and the one storage that has no defined result."""
-
-from typing import TYPE_CHECKING
+"""Checks which keys of a `gemm` case go together, and that its output does not overlap itself."""
 
 import numpy as np
 
 from coopcheck.base.components import COMPONENTS
 from coopcheck.base.errors import require
+from coopcheck.cases.dense.keys import GemmKeys
 from coopcheck.numerics.operand import Operand
-
-if TYPE_CHECKING:
-    from coopcheck.cases.kinds.gemm import Gemm
 
 MAX_COMPLEX_K = 2**13  # two real products have to fit lavapipe 22's limit on iterations
 SMALLEST_FACTOR = 2.0**-14  # below it, alpha and beta would be subnormal in f16
@@ -22,7 +18,7 @@ ACCUMULATORS = {
 PARTNERS = {"e4m3": "e5m2", "e5m2": "e4m3", "s8": "u8", "u8": "s8"}
 
 
-def check_types(case: "Gemm") -> None:
+def check_types(case: GemmKeys) -> None:
     element = COMPONENTS[case.type]
     partners = [case.type, *filter(None, [PARTNERS.get(case.type)])]
     require(
@@ -63,7 +59,7 @@ def check_types(case: "Gemm") -> None:
         )
 
 
-def check_kernel(case: "Gemm") -> None:
+def check_kernel(case: GemmKeys) -> None:
     is_plain, is_own = case.kernel == "plain", bool(case.groups)
     require(not (case.tile and is_plain) or is_own, "tile", "the plain kernels have a fixed tile")
     require(not case.loop or (is_plain and not is_own), "loop", "is a form of the plain kernel")
@@ -78,14 +74,17 @@ def check_kernel(case: "Gemm") -> None:
 
 
 def overlapping_output(c: Operand) -> tuple[str, tuple[str, ...]] | None:
-    """The reason, and the fix."""
+    """Returns the reason and the fix if two elements of C have the same address."""
     if not c.overlaps:
         return None
     positions = c.positions(c.everything)
     order = np.argsort(positions, axis=None, kind="stable")
     first = np.flatnonzero(np.diff(positions.ravel()[order]) == 0)[0]
     pair = [np.unravel_index(flat, c.shape) for flat in order[first : first + 2]]
-    names = [f"({at[1]}, {at[2]})" + f" of batch {at[0]}" * (c.batches > 1) for at in pair]
+    names = [
+        f"({row}, {column}) of batch {batch}" if c.batches > 1 else f"({row}, {column})"
+        for batch, row, column, *_ in pair
+    ]
     reason = (
         f"C overlaps itself: elements {names[0]} and {names[1]} are stored to one address, and "
         "the specification defines no winner. Only inputs may overlap."

@@ -103,7 +103,7 @@ def check_file(path: str, operand: Operand, transposed: bool) -> None:
             cause = f"{path} has {shape[0]:,} elements, and this storage reads {needed:,}"
             raise ParameterError(key, cause)
     elif shape not in (stored, (operand.batches, *stored)):
-        batched = f" or {(operand.batches, *stored)}" * (operand.batches > 1)
+        batched = f" or {(operand.batches, *stored)}" if operand.batches > 1 else ""
         raise ParameterError(key, f"{path} has the shape {shape}, not {stored}{batched}")
 
 

@@ -91,7 +91,7 @@ def _table(path: Path, line: int, values: dict[str, Any], lines: dict[str, int])
 
 
 def _key_lines(text: str) -> list[tuple[int, dict[str, int]]]:
-    """Each section's first line, and the line of each key in it: tomllib keeps no positions."""
+    """Finds each section's first line and the line of each key, which tomllib does not keep."""
     sections: list[tuple[int, dict[str, int]]] = [(1, {})]
     for number, line in enumerate(text.split("\n"), 1):
         if _CASE_HEADER.match(line):

@@ -18,7 +18,7 @@ _TYPE_OF = re.compile(r"\{\s*(\w+)\.type\s*\}")
 
 
 def sweepable(key: str, given: Any) -> Iterator[tuple[Entry, Any]]:
-    """By name, so that ids survive a reordering of the file."""
+    """Yields the entries in the order of their names, so that ids survive a reordering."""
     for name, value in sorted(given.items()) if isinstance(given, dict) else ():
         if key in NAMED_VALUES:
             yield (name,), value
@@ -27,12 +27,12 @@ def sweepable(key: str, given: Any) -> Iterator[tuple[Entry, Any]]:
 
 
 def is_list_of_tables(key: str, given: list[Any]) -> bool:
-    """This sweeps several names together."""
+    """A list of tables sweeps several names together."""
     return key in NAMED_VALUES and isinstance(given[0], dict)
 
 
 def variants(key: str, given: dict[str, Any], axes: Axes) -> tuple[list[str], list[Any]]:
-    """For each point, its part of the id, and the table."""
+    """Returns, for each point of the sweep, its part of the id and its table."""
     spellings, tables = [], []
     for point in itertools.product(*axes.values()):
         table, parts = given, []
@@ -45,7 +45,7 @@ def variants(key: str, given: dict[str, Any], axes: Axes) -> tuple[list[str], li
 
 
 def with_types(values: dict[str, Any]) -> dict[str, Any]:
-    """In a macro's name or value, {w.type} is the type of the buffer w, so the two go together."""
+    """Replaces {w.type} in a macro's name or value with the type of the buffer w."""
     defines, buffers = values.get("defines"), values.get("buffers")
     if not (defines and buffers):
         return values

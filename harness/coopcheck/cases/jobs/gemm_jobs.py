@@ -60,7 +60,7 @@ class GemmJobs:
         return self._job(PathName.SOFTWARE, "", shader, PLAIN_TILE)
 
     def plain(self) -> list[Job]:
-        """The two ordinary kernels, each the other's witness."""
+        """The two ordinary kernels, each of which is the control for the other."""
         simple = self._shader("gemm/simple.comp", self.constant, **self.software_defines)
         tiled = self._under_test("gemm/tiled.comp", **self.software_defines)
         return [
@@ -71,7 +71,7 @@ class GemmJobs:
         ]
 
     def loop(self, form: str) -> list[Job]:
-        """The witness is the tiled kernel: the simple one has the very loop that is in question."""
+        """The control is the tiled kernel, since the simple one has the loop that is under test."""
         tiled = self._shader("gemm/tiled.comp", **self.software_defines)
         macro = {f"LOOP_{form.upper()}": f"{self.k}u" if form == "literal" else True}
         shader = self._under_test("gemm/loop.comp", **macro, **self.software_defines)
@@ -84,7 +84,7 @@ class GemmJobs:
         ]
 
     def khr(self, tile: Tile | None) -> Sequence[Job | Missing]:
-        """One job for each advertised shape, or for the one asked for, at each subgroup size."""
+        """Makes a job for each advertised shape, or the one asked for, at each subgroup size."""
         if reason := self.device.lacks(*capabilities.KHR):
             return [Missing(PathName.HARDWARE, reason)]
         sizes = [size for size in self._fixed_shapes() if tile in (None, size)]
@@ -103,7 +103,7 @@ class GemmJobs:
         return [self._matrix_job(PathName.PER_ELEMENT, "", shader, size, max(shapes))]
 
     def nv2(self, tile: Tile, features: Sequence[str]) -> Sequence[Job | Missing]:
-        """One job for each workgroup size that the device offers for this tile."""
+        """Makes a job for each workgroup size that the device offers for this tile."""
         if reason := self.device.lacks(*features, *capabilities.WORKGROUP_SCOPE):
             return [Missing(PathName.HARDWARE, reason)]
         overhang = any(
@@ -132,7 +132,9 @@ class GemmJobs:
             if reason := self._khr_obstacle(tile):
                 yield Missing(PathName.HARDWARE, reason)
                 continue
-            variant = "x".join(map(str, tile)) + f" subgroup {size}" * (size != usual)
+            variant = "x".join(map(str, tile))
+            if size != usual:
+                variant += f" subgroup {size}"
             job = self._matrix_job(PathName.HARDWARE, variant, shader, size, tile)
             yield job if size == usual else replace(job, subgroup_size=size)
 
@@ -161,8 +163,11 @@ class GemmJobs:
         size = "x".join(map(str, tile)) + " " if tile else ""
         other = f" * {self.b_element.name}" if self.b_element else ""
         types = f"{self.element.name}{other} to {self.accumulator.name}"
-        types = "saturating " * self.saturating + types
-        where = f"{scope} scope" + f" with {self.invocations} invocations" * bool(self.invocations)
+        if self.saturating:
+            types = f"saturating {types}"
+        where = f"{scope} scope"
+        if self.invocations:
+            where += f" with {self.invocations} invocations"
         return Missing(PathName.HARDWARE, f"no {size}{types} shape is advertised at {where}")
 
     def _under_test(self, file: str, **defines: object) -> Shader:

@@ -31,7 +31,7 @@ class Interface:
 
     @classmethod
     def of(cls, case: Any, buffers: tuple[str, ...]) -> "Interface | None":
-        """None for a shader that is called like the built-in one that it replaces."""
+        """Returns None for a shader that is called like the built-in one that it replaces."""
         given = {key: getattr(case, key) for key in cls.KEYS if getattr(case, key)}
         if given and not case.shader:
             raise ParameterError(next(iter(given)), "needs `shader`, the kernel that it describes")
@@ -71,7 +71,9 @@ class Interface:
 
     def _buffer(self, key: str, name: str) -> int:
         if name.lower() not in self.buffers:
-            known = ", ".join([*self.buffers, *[f"{UNUSED} for none"] * (key == "bindings")])
+            known = ", ".join(self.buffers)
+            if key == "bindings":
+                known += f", {UNUSED} for none"
             raise ParameterError(key, f"no buffer is called {name!r}; there are {known}")
         return self.buffers.index(name.lower())
 

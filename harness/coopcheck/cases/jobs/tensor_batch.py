@@ -59,7 +59,7 @@ class TensorBatch:
         return one, self.component.to_bits(2) - one - 1
 
     def tiled(self, per_access: Array) -> Array:
-        """From (access, row, column, ...) to the rows and columns of the output."""
+        """Rearranges an array of (access, row, column, ...) into the output's rows and columns."""
         grid = per_access.reshape(-1, self.across, *per_access.shape[1:]).swapaxes(1, 2)
         return grid.reshape(*self.output_shape, *per_access.shape[3:])
 

@@ -28,7 +28,9 @@ def tensor_plan(
         return _store_plan(batch, traced, rng, device)
     if batch.operation == "probe":
         plan = probe_plan(batch, device, _coordinates(batch, traced))
-        return replace(plan, suspects=partial(_probe_suspects, batch, traced, plan.output))
+        return replace(
+            plan, suspects=partial(_probe_outputs_under_mistakes, batch, traced, plan.output)
+        )
     return _load_plan(batch, traced, rng, device)
 
 
@@ -99,7 +101,7 @@ def _coordinates(batch: TensorBatch, traced: AddressTrace) -> Array:
     return batch.tiled(_with_unread(batch, traced, seen))
 
 
-def _probe_suspects(
+def _probe_outputs_under_mistakes(
     batch: TensorBatch, traced: AddressTrace, output: Output
 ) -> Iterator[tuple[str, Output]]:
     for deviation in deviations(batch.accesses, traced):

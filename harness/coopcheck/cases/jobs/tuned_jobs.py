@@ -130,7 +130,7 @@ class TunedJobs:
         return self._workgroup(invocations, a + self._staged(n, k // 8, invocations))
 
     def _staged(self, lines: int, pieces: int, invocations: int) -> int:
-        """The shared bytes of one operand. In each turn, the workgroup copies whole lines."""
+        """The shared bytes of one operand. Each iteration of the copy takes whole lines."""
         _share_evenly(invocations % pieces, lines * pieces % invocations)
         return lines * (self.tile[2] // 8 + 1) * CHUNK_BYTES
 

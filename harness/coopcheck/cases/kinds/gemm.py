@@ -1,44 +1,34 @@
 """C = alpha * A * B + beta * C, dense: in plain shaders, with KHR, or with NV2 tensor loads."""
 
 import dataclasses
-from typing import Annotated, ClassVar, Literal
+from typing import ClassVar
 
 import numpy as np
-from msgspec import Meta
 from msgspec.structs import replace
 from numpy.random import RandomState
 
 from coopcheck.base.components import COMPONENTS, Array
 from coopcheck.base.errors import ParameterError
 from coopcheck.cases.dense import rules
-from coopcheck.cases.dense.arrange import STORAGE_KEYS, Arranger, Complex, Count, OperandKeys, Order
+from coopcheck.cases.dense.arrange import STORAGE_KEYS, Arranger, OperandKeys
+from coopcheck.cases.dense.follow_ups import Operands, chained, with_packed_comparison
 from coopcheck.cases.dense.index_function import probe_plan
 from coopcheck.cases.dense.kernels import NV2_TILE, Kernels
+from coopcheck.cases.dense.keys import GemmKeys
 from coopcheck.cases.dense.problem import Problem
-from coopcheck.cases.dense.sequels import Operands, chained, with_packed_twin
 from coopcheck.cases.dense.values import Draw, check_file, read_file
 from coopcheck.cases.jobs.interface import Interface
 from coopcheck.cases.jobs.room import require_room
-from coopcheck.model.buffers import Padding
 from coopcheck.model.capabilities import DeviceInfo
 from coopcheck.model.jobs import Executor, Job, Missing, Plan
 from coopcheck.model.kind import (
-    U32,
-    Depth,
-    Expressions,
     Kind,
     Objection,
-    Side,
-    Texts,
-    TileSide,
     limit_product,
 )
 from coopcheck.numerics.arithmetic import Arithmetic
 from coopcheck.numerics.operand import Laid, Operand
 
-Type = Literal["f16", "bf16", "f32", "e4m3", "e5m2", "s8", "u8"]
-Factor = Annotated[float, Meta(ge=-(2**14), le=2**14)]
-Pair = tuple[U32, U32]
 SLOW_ELEMENTS = 2**22
 HEAVY_ELEMENTS = 2**25
 NAMES = ("a", "b", "c")
@@ -48,7 +38,7 @@ FILES = tuple(f"{x}_{key}" for x in NAMES for key in ("index", "file"))
 CHECKED_IN_PLACE = (*PLACES, *FILES, *Interface.KEYS)  # laying out is too slow for every sweep
 
 
-class Gemm(Kind, frozen=True, kw_only=True):
+class Gemm(GemmKeys, frozen=True, kw_only=True):
     kind: ClassVar[str] = "gemm"
     file_keys: ClassVar[tuple[str, ...]] = ("shader", *FILES)
     folder_keys: ClassVar[tuple[str, ...]] = ("include",)
@@ -64,70 +54,6 @@ class Gemm(Kind, frozen=True, kw_only=True):
         ("loop", "literal"): "a literal bound",
         ("loop", "unrolled"): "unrolling by two",
     }
-
-    m: Side
-    n: Side
-    k: Depth
-    kernel: Literal["plain", "khr", "nv2"] = "plain"
-    type: Type = "f16"
-    accumulator: Literal["f16", "bf16", "f32", "s32", "u32"] | None = None
-    tile: tuple[TileSide, TileSide, TileSide] | None = None
-    data: Literal["exact", "random", "large"] = "exact"
-    padding: Padding = "aligned"
-
-    b_type: Type | None = None
-    complex: Complex | None = None
-    batch: Annotated[int, Meta(ge=1, le=2**14)] = 1
-    alpha: Factor = 1.0
-    beta: Factor = 0.0
-    saturate: bool = False
-    chain: Annotated[int, Meta(ge=1, le=8)] = 1
-
-    order: Order = "row-major"
-    transpose_a: bool = False
-    transpose_b: bool = False
-    a_order: Order | None = None
-    b_order: Order | None = None
-    c_order: Order | None = None
-    a_pitch: Count | None = None
-    b_pitch: Count | None = None
-    c_pitch: Count | None = None
-    a_pitch_bytes: Count | None = None
-    b_pitch_bytes: Count | None = None
-    c_pitch_bytes: Count | None = None
-    a_offset: Count | None = None
-    b_offset: Count | None = None
-    c_offset: Count | None = None
-    a_batch_stride: Count | None = None
-    b_batch_stride: Count | None = None
-    c_batch_stride: Count | None = None
-    a_within: Pair | None = None
-    b_within: Pair | None = None
-    c_within: Pair | None = None
-    a_at: Pair | None = None
-    b_at: Pair | None = None
-    c_at: Pair | None = None
-    a_index: str | None = None
-    b_index: str | None = None
-    c_index: str | None = None
-    a_file: str | None = None
-    b_file: str | None = None
-    c_file: str | None = None
-
-    loop: Literal["runtime", "specialized", "literal", "unrolled"] | None = None
-    load: Literal["storage", "shared"] | None = None
-    subgroup_size: Literal[1, 2, 4, 8, 16, 32, 64, 128] | None = None
-    invocations: Annotated[int, Meta(ge=1, le=1024)] | None = None
-    robust: bool = False
-    optimised: bool = False
-
-    bindings: Texts | None = None
-    push: Expressions | None = None
-    addresses: Texts | None = None
-    groups: Expressions | None = None
-    constants: Texts | None = None
-    defines: Texts | None = None
-    include: Texts | None = None
 
     def __post_init__(self) -> None:
         limit_product(self.m, self.n, self.k, self.batch * (2 if self.complex else 1))
@@ -196,7 +122,9 @@ class Gemm(Kind, frozen=True, kw_only=True):
         is_pitched = any(getattr(self, key) is not None for key in PLACES)
         # An index function makes for another shader, in which a compiler may fuse other operations.
         if is_pitched and not (problem.is_exact or later or plan.excuse or any(self._index_files)):
-            plan = with_packed_twin(plan, problem.stored_as(*self._packed()._operands()), jobs)
+            plan = with_packed_comparison(
+                plan, problem.stored_as(*self._packed()._operands()), jobs
+            )
         indexed = zip(self._index_files, operands, strict=True)
         return dataclasses.replace(plan, before=[probe_plan(f, x) for f, x in indexed if f])
 
@@ -241,7 +169,7 @@ class Gemm(Kind, frozen=True, kw_only=True):
         }[name]
         interface = Interface.of(self, NAMES)
 
-        def is_told(key: str) -> bool:
+        def is_passed_to_kernel(key: str) -> bool:
             return not interface or interface.mentions(f"{name}_{key}", f"{name}_{key}_bytes")
 
         return Arranger(
@@ -253,11 +181,13 @@ class Gemm(Kind, frozen=True, kw_only=True):
             batches=self.batch,
             complex=self.complex,
             sizes={"m": self.m, "n": self.n, "k": self.k, "batch": self.batch},
-            padding=self.padding if is_told("pitch") or self.padding == "odd" else "none",
-            pads_batches=is_told("batch_stride") and self.padding != "none",
-            guards_front=is_told("offset"),
-            roomy=bool(self.shader),
-            runs_twin=indexed,
+            padding=self.padding
+            if is_passed_to_kernel("pitch") or self.padding == "odd"
+            else "none",
+            pads_batches=is_passed_to_kernel("batch_stride") and self.padding != "none",
+            guards_front=is_passed_to_kernel("offset"),
+            has_wide_guard=bool(self.shader),
+            loads_index_function=indexed,
         )
 
     def _kernels(self, operands: Operands) -> Kernels:

@@ -117,7 +117,8 @@ class Spmm(Kind, frozen=True, kw_only=True):
             return None
         entry, axis = outside[0]
         reason = (
-            f"Entry {entry} has the {('row', 'column')[axis]} index {places[entry, axis]}, which "
+            f"Entry {entry} has the {'column' if axis else 'row'} index "
+                f"{places[entry, axis]}, which "
             f"is out of range for a {self.m}x{self.k} matrix. Indices count from 0."
         )
         return Objection(reason)
@@ -204,7 +205,7 @@ class Spmm(Kind, frozen=True, kw_only=True):
         pitch = padded_pitch(shape[::order][1], "aligned" if is_padded else "none")
         place = Placement.guarded(shape, (pitch, 1)[::order], pitch)
         is_shifted = not interface or interface.mentions(f"{name}_offset")
-        return Placement(shape, place.strides, place.offset * is_shifted, place.size)
+        return Placement(shape, place.strides, place.offset if is_shifted else 0, place.size)
 
     def _tested(self, count: int) -> Job:
         if not (interface := Interface.of(self, BUFFERS)):

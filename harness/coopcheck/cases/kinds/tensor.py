@@ -78,7 +78,7 @@ class Tensor(Kind, frozen=True, kw_only=True):
 
     @property
     def deliberate(self) -> tuple[str, ...]:
-        return ("late-block-size",) * self.block_after_dims
+        return ("late-block-size",) if self.block_after_dims else ()
 
     @property
     def may_lose_device(self) -> bool:
@@ -100,7 +100,7 @@ class Tensor(Kind, frozen=True, kw_only=True):
         return Objection(reason) if reason else None
 
     def batch(self, accesses: Sequence[Access], operation: Operation) -> TensorBatch:
-        """These accesses in place of the case's own."""
+        """Makes a batch with these accesses in place of the case's own."""
         batch = TensorBatch(
             accesses=accesses,
             operation=operation,

@@ -135,9 +135,9 @@ def _text(rule: FailureCondition, phrases: dict[tuple[str, object], str]) -> str
         return f"{test.key} = {listed([spelt(value) for value in test.values], 'or')}"
 
     conditions = [test.text for test in rule.required if not test.key]
-    if rule.excusing:
-        either = " or ".join(test.opposite for test in rule.excusing)
-        conditions.append(f"({either})" if conditions and len(rule.excusing) > 1 else either)
+    if rule.unless:
+        either = " or ".join(test.opposite for test in rule.unless)
+        conditions.append(f"({either})" if conditions and len(rule.unless) > 1 else either)
     parts = [f"when {' and '.join(conditions)}"] if conditions else []
     if variants := [variant(test) for test in rule.required if test.key]:
         parts.append(f"only with {' and '.join(variants)}")

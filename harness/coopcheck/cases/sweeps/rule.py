@@ -1,4 +1,10 @@
-"""The simplest condition on a sweep's keys that holds for its failures and for nothing else."""
+"""Finds the simplest condition on a sweep's keys that holds for its failures and nothing else.
+
+A test is a statement about a case, such as "K > 64" or "M mod 16 is not 0". It is stored with the
+set of the cases that meet it, as the bits of an integer, and with a cost that is higher the less
+likely it is as an explanation. The search keeps the tests that every failure meets. It then looks
+for the cheapest few of them that together exclude every case that passed.
+"""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -32,16 +38,15 @@ class Test:
 
 @dataclass(frozen=True)
 class FailureCondition:
-    """A case fails if it meets all of `required`, unless it also meets all of `excusing`."""
+    """A case fails if it meets all of `required`, unless it also meets all of `unless`."""
 
     required: tuple[Test, ...]
-    excusing: tuple[Test, ...] = ()
+    unless: tuple[Test, ...] = ()
 
     @property
     def cost(self) -> float:
-        return sum(test.cost for test in (*self.required, *self.excusing)) + 0.1 * bool(
-            self.excusing
-        )
+        cost = sum(test.cost for test in (*self.required, *self.unless))
+        return cost + 0.1 if self.unless else cost
 
 
 def find_rule(columns: Columns, failed: Sequence[bool]) -> FailureCondition | None:
@@ -67,7 +72,7 @@ def find_rule(columns: Columns, failed: Sequence[bool]) -> FailureCondition | No
 def _sufficient(
     tests: Sequence[Test], unwanted: Cases, most: int = MAX_TESTS
 ) -> Iterator[tuple[Test, ...]]:
-    """Sets of tests that together leave out all of these cases; none much larger than needed."""
+    """Yields the small sets of tests that together exclude all the unwanted cases."""
     if reduce(and_, (test.cases for test in tests), unwanted):
         return
     smallest = most
@@ -79,7 +84,7 @@ def _sufficient(
 
 
 def _candidates(columns: Columns, wanted: Cases, everything: Cases) -> list[Test]:
-    """Of each form, the tightest test that all the wanted cases meet."""
+    """Returns the cheapest tests that all the wanted cases meet, and that exclude some case."""
     cheapest: dict[Cases, Test] = {}
     tests = [test for key, column in columns.items() for test in _tests(key, column, wanted)]
     tests += _comparisons(columns)
@@ -129,7 +134,9 @@ def _tests(key: str, column: Sequence[Any], wanted: Cases) -> Iterator[Test]:
         cases = _cases([value % modulus in residues for value in column])
         # Whether a size is a whole number of tiles is the likeliest question of all.
         is_about_tiles = modulus != 3 and (residues == {0} or absent == [0])
-        cost = 0.95 if is_about_tiles else 1 + 0.1 * count + 0.2 * (modulus == 3)
+        cost = 0.95 if is_about_tiles else 1 + 0.1 * count
+        if modulus == 3:
+            cost += 0.2
         yield Test(cases, cost + 0.0001 * modulus, *shown)
 
 
@@ -144,7 +151,7 @@ def _comparisons(columns: Columns) -> Iterator[Test]:
 
 
 def _among(name: str, met: Sequence[object], others: Sequence[object]) -> tuple[str, str]:
-    """The test and its opposite, by whichever list is shorter."""
+    """Words a test and its opposite, by listing whichever set of values is shorter."""
     if met and (len(met) <= len(others) or not others):
         values = listed([spelt(value) for value in met], "or")
         return f"{name} is {values}", f"{name} is not {values}"
@@ -152,4 +159,4 @@ def _among(name: str, met: Sequence[object], others: Sequence[object]) -> tuple[
 
 
 def _cases(flags: Sequence[bool]) -> Cases:
-    return int("".join("01"[flag] for flag in reversed(flags)), 2)
+    return int("".join("1" if flag else "0" for flag in reversed(flags)), 2)

@@ -41,7 +41,7 @@ def position_rule(
     with np.errstate(invalid="ignore"):
         fails = ~(np.abs(actual - expected) <= tolerance).all(axis=1).reshape(rows, wrapped.width)
     in_row, in_column = fails.any(axis=1), fails.any(axis=0)
-    row_axis, block_axis = (1, 0) if wrapped.subject.order == "k-major" else (0, 1)
+    row_axis, block_axis = (1, 0) if wrapped.source.order == "k-major" else (0, 1)
     if not wrapped.is_given_coordinates:
         where = f": it fails for block {runs(np.flatnonzero(fails))}" * bool(fails.any())
         return f"The result depends on the block's position{where}."

@@ -46,7 +46,7 @@ class Enabled(NamedTuple):
 
 
 def describe(physical: _native.PhysicalDevice) -> dict[str, Any]:
-    """In the shape of DeviceInfo."""
+    """Describes a device as a dictionary with the fields of DeviceInfo."""
     if not physical.is_usable:
         return physical.describe({})
     wanted = {*EXTENSIONS, *(each for others in EXTENSIONS.values() for each in others)}
@@ -100,7 +100,7 @@ def is_about_the_layers_age(message: str) -> bool:
 
 
 def _all_of(extensions: Iterable[str]) -> set[str]:
-    """With the core features, and without robustness."""
+    """Returns the core features and those of these extensions, except for robustness."""
     given = set(extensions)
     named = {name for name, own in EXTENSIONS_OF.items() if not own or given.intersection(own)}
     return named - _ROBUSTNESS

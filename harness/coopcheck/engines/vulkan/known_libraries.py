@@ -32,7 +32,7 @@ def remembered(library: str, probe: Callable[[], str | None]) -> str | None:
 
 
 def _entry_for(library: str) -> Path | None:
-    """None for a bare name, since only the system knows which file that stands for."""
+    """Returns None for a bare name, since only the system knows which file that stands for."""
     if not (path := Path(library)).is_absolute():
         return None
     # The folder changes when a library beside this one, such as glslang, is replaced.

@@ -13,7 +13,7 @@ from coopcheck.spirv.shaderc import VULKAN_1_3, Shaderc
 
 
 def compiler_version(announce: Callable[[Phase, str], None], library: str) -> str | None:
-    """None if it cannot compile the extension that we need."""
+    """Returns None if the compiler lacks the extension that we need."""
     source = (SHADERS / "common" / "probe.comp").read_text(encoding="utf-8")
     try:
         shaderc = Shaderc(library)
@@ -24,7 +24,7 @@ def compiler_version(announce: Callable[[Phase, str], None], library: str) -> st
 
 
 def spirv_tools_version(announce: Callable[[Phase, str], None], library: str) -> str | None:
-    """None if its grammar is too old."""
+    """Returns None if the library's grammar is too old."""
     from coopcheck.spirv.tools import first_usable  # the other probes start sooner without it
 
     tools = first_usable((library,))
@@ -32,7 +32,7 @@ def spirv_tools_version(announce: Callable[[Phase, str], None], library: str) ->
 
 
 def loader_version(announce: Callable[[Phase, str], None], library: str) -> str | None:
-    """None below Vulkan 1.3."""
+    """Returns None if the loader is older than Vulkan 1.3."""
     announce(Phase.DEVICE_QUERY, library)
     version = ctypes.c_uint32()
     try:
@@ -45,7 +45,7 @@ def loader_version(announce: Callable[[Phase, str], None], library: str) -> str 
 def list_devices(
     announce: Callable[[Phase, str], None], request: tuple[str, bool]
 ) -> list[dict[str, Any]] | None:
-    """None if validation was asked for and the layer is missing or too old."""
+    """Returns None if validation was asked for, and its layer is missing or too old."""
     announce(Phase.DEVICE_QUERY, "")
     try:
         return [describe(device) for device in _native.Instance(*request).physical_devices()]

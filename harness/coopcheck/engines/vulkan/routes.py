@@ -1,4 +1,4 @@
-"""From a dispatch to the bridge's arguments: through Kompute where it can, otherwise directly."""
+"""Turns a dispatch into the bridge's arguments, for Kompute if it can bind them, or for Vulkan."""
 
 from typing import NamedTuple
 

@@ -122,7 +122,7 @@ class Session:
 
 
 class InterpretedSession(Session):
-    """For callers that want only the bytes. The check calls the interpreter for its findings."""
+    """A session with no device. It returns only bytes; checks ask the interpreter for findings."""
 
     def _open(self, setup: Setup) -> None:
         pass

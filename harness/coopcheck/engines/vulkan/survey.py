@@ -1,4 +1,9 @@
-"""Finds what this machine has, installs what it lacks, and chooses a device."""
+"""Finds what this machine has, installs what it lacks, and chooses a device.
+
+A compiler, a loader or a driver may be too old, or may crash when it is loaded. So each candidate
+is tried in a worker process. The outcome is one `Target` for each device, which says how to start a
+worker that can use it.
+"""
 
 import os
 from collections.abc import Callable, Sequence
@@ -94,7 +99,7 @@ def find_targets(
 
 
 def choose(targets: list[Target], selector: str | None) -> Target:
-    """By index or by part of the name. The best device if there is no selector."""
+    """Chooses a device by its index or a part of its name, or else the best one."""
     if selector and selector.isdecimal() and int(selector) < len(targets):
         matches = [targets[int(selector)]]
     elif selector and selector.isdecimal() and len(selector) < 3:  # "4080" is a name

@@ -19,7 +19,7 @@ def packed_strides(extents: Axes) -> Axes:
 
 
 class Access(Struct, frozen=True, kw_only=True):
-    """None means that the setter is not called."""
+    """A field is None if its setter is not called."""
 
     matrix: tuple[int, int]
     dims: Axes

@@ -27,7 +27,7 @@ class Deviation:
 
 
 def deviations(accesses: Sequence[Access], traced: AddressTrace) -> Iterator[Deviation]:
-    """Those that change something for these accesses."""
+    """Yields the known deviations that would change the result of these accesses."""
     tame = np.zeros(len(accesses), bool)
     candidates = [("", traced)]
     floored = [_with_floored_strides(access) for access in accesses]

@@ -1,4 +1,10 @@
-"""The numpy model of tensor addressing, vectorised over elements and over accesses."""
+"""The numpy model of tensor addressing, vectorised over elements and over accesses.
+
+It follows the address calculation of SPV_NV_tensor_addressing. An element's row and column give a
+position in the slice, through the view if there is one. The position is split into coordinates,
+which are offset, clamped, divided into blocks and multiplied by the strides. Every step is kept, so
+that a report can show it.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

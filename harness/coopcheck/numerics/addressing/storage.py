@@ -1,4 +1,4 @@
-"""Does a layout read a blocked matrix the way it is stored, and if not, which lines would?"""
+"""Checks that a layout reads a blocked matrix as it is stored, and finds setters that would."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -126,7 +126,7 @@ def suggest_fix(layout: Access, storage: Storage) -> list[str]:
 
 
 def tile_rows(layout: Access, storage: Storage) -> Iterator[tuple[int, list[Access]]]:
-    """Each row of tiles: its first matrix row, and the layout sliced to each of its tiles."""
+    """Yields each row of tiles: its first matrix row, and the layout sliced to each tile."""
     height, width = layout.matrix
     for top in range(0, storage.m, height):
         lefts = range(0, storage.k, width)

@@ -54,7 +54,7 @@ class Format:
 
     @staticmethod
     def scaled(blocks: Array, steps: Array) -> Array:
-        """For formats in which each value is `d` times a whole number."""
+        """Decodes a format in which each value is the field `d` times a whole number."""
         return np.asarray(blocks["d"].astype(np.float32)[:, None] * steps)
 
     def set_scales(self, blocks: Array, first: Array, second: Array) -> None:
@@ -86,5 +86,5 @@ def as_bytes(blocks: Array) -> Array:
 
 
 def layout(spec: str) -> np.dtype[Any]:
-    """From "d:f2 qs:16u1": each field's name, then its count and numpy type."""
+    """Parses a text such as "d:f2 qs:16u1", with each field's name, count and numpy type."""
     return np.dtype([(name, kind) for name, kind in (field.split(":") for field in spec.split())])

@@ -133,7 +133,7 @@ class NVFP4(Format):
 
 
 class F32(Format):
-    """No quantization, but callbacks load it four values at a time."""
+    """This format is not quantized, but callbacks load it four values at a time."""
 
     name, values, block = "F32", 4, layout("values:4f4")
 

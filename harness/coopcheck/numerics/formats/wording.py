@@ -36,7 +36,7 @@ def values_named(format: Format, mask: Array) -> str:
 
 
 def bits_named(format: Format, mask: Array) -> str:
-    """From a mask over a block's bits to "bits 6-7 of scales[0..3]"."""
+    """Describes a mask over a block's bits in words, such as "bits 6-7 of scales[0..3]"."""
     parts = []
     for name in format.fields:
         kind = format.block[name]

@@ -1,4 +1,4 @@
-"""Tries the families of mistakes in turn, the ones that assume least first."""
+"""Explains a wrong matrix product by trying each family of mistakes, the simplest first."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ def explain_product(
     right: Reading, exact: bool, job: Job, observations: Sequence[Observation]
 ) -> Cause | None:
     with np.errstate(all="ignore"):  # wrong outputs are full of NaNs and infinities
-        scene = WrongOutput(right, exact, job, observations)
-        if not (scene.wrong.any() or scene.outside.size):
+        observed = WrongOutput(right, exact, job, observations)
+        if not (observed.wrong.any() or observed.outside.size):
             return None
-        return next((cause for explain in FAMILIES for cause in explain(scene)), None)
+        return next((cause for explain in FAMILIES for cause in explain(observed)), None)

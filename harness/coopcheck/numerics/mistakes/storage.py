@@ -1,4 +1,4 @@
-"""A kernel that takes an operand to lie elsewhere than it does."""
+"""Mistakes in which a kernel assumes the wrong pitch, offset or order for an operand."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -21,18 +21,18 @@ Misplace = Callable[[Operand], Operand]
 Word = Callable[[list[Operand]], Cause]
 
 
-def explain(scene: WrongOutput) -> Iterator[Cause]:
+def explain(observed: WrongOutput) -> Iterator[Cause]:
     """The same mistake in one, two or all three operands."""
-    right = scene.right
+    right = observed.right
     operands = [x for x in (right.a, right.b, right.c) if not x.index]
     tried: set[tuple[Operand, ...]] = set()
-    for misplace, word in _mistakes(scene):
+    for misplace, word in _mistakes(observed):
         moved = {x.name: wrong for x in operands if _moves(x, wrong := misplace(x))}
         for names in (s for n in range(1, 4) for s in combinations(moved, n)):
             if (key := tuple(moved[name] for name in names)) in tried:
                 continue
             tried.add(key)
-            if scene.fits(right.having(*key)):
+            if observed.fits(right.having(*key)):
                 yield word([x for x in operands if x.name in names])
 
 
@@ -42,7 +42,7 @@ def _moves(right: Operand, wrong: Operand) -> bool:
     return bool(wrong.index) or not is_same
 
 
-def _mistakes(scene: WrongOutput) -> Iterator[tuple[Misplace, Word]]:
+def _mistakes(observed: WrongOutput) -> Iterator[tuple[Misplace, Word]]:
     yield lambda x: replace(x, by_columns=not x.by_columns), _wrong_order
     yield lambda x: _packed(replace(x, by_columns=not x.by_columns)), _wrong_order
     yield _packed, _says("pitch-ignored", "the pitch of {} is ignored: lines are taken as packed")
@@ -56,7 +56,7 @@ def _mistakes(scene: WrongOutput) -> Iterator[tuple[Misplace, Word]]:
         lambda x: replace(x, pitch=x.pitch // (x.step * x.unit) // x.step * x.step),
         _says("pitch-in-bytes", "the pitch of {} counts elements, and is taken in bytes"),
     )
-    for other in (scene.right.a, scene.right.b, scene.right.c):
+    for other in (observed.right.a, observed.right.b, observed.right.c):
         text = f"the pitch of {other.name} is used for {{}}"
         yield partial(replace, pitch=other.pitch), _says("pitch-mixed-up", text)
     packed = "the batch stride of {} is assumed packed: "
@@ -81,7 +81,7 @@ def _mistakes(scene: WrongOutput) -> Iterator[tuple[Misplace, Word]]:
     )
     yield partial(replace, offset=0), _says("offset-ignored", "the offset of {} is ignored")
     yield _other_complex, _says("complex-layout", "planar and interleaved are mixed up in {}")
-    for tile in scene.tiles:
+    for tile in observed.tiles:
         text = f"each {tile}x{tile} tile of {{}} is transposed, as by the wrong major order"
         yield partial(_tiles_transposed, tile), _says("transposed", text)
 
@@ -122,7 +122,7 @@ def _tiles_transposed(tile: int, x: Operand) -> Operand:
         return x
 
     def index(row: Array, column: Array) -> Array:
-        turn = column % tile - row % tile
-        return np.asarray((row + turn) * down + (column - turn) * across)
+        shift = column % tile - row % tile
+        return np.asarray((row + shift) * down + (column - shift) * across)
 
     return replace(x, index=index)

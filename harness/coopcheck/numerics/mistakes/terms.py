@@ -1,4 +1,4 @@
-"""Terms of K that are dropped or doubled. Which ones is solved for, from the errors."""
+"""Mistakes in which terms along K are dropped or doubled. The errors reveal which ones."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,25 +17,25 @@ MAX_SOLVED_K = 1024
 TRIED = 4  # of the guesses of each form
 
 
-def explain(scene: WrongOutput) -> Iterator[Cause]:
+def explain(observed: WrongOutput) -> Iterator[Cause]:
     if (
-        scene.unwritten.any()
-        or scene.wrong.sum() < FEWEST_ELEMENTS
-        or not scene.right.arithmetic.alpha
+        observed.unwritten.any()
+        or observed.wrong.sum() < FEWEST_ELEMENTS
+        or not observed.right.arithmetic.alpha
     ):
         return
-    terms, errors, slack = _equations(scene)
+    terms, errors, slack = _equations(observed)
     if not np.isfinite(errors).all():
         return
     for weights in (*_runs(terms, errors, slack), *_solved(terms, errors)):
-        if scene.fits(replace(scene.right, weights=weights)):
+        if observed.fits(replace(observed.right, weights=weights)):
             yield _cause(weights)
 
 
-def _equations(scene: WrongOutput) -> tuple[Array, Array, Array]:
+def _equations(observed: WrongOutput) -> tuple[Array, Array, Array]:
     """The real part's terms of some elements, as (element, k); their errors; their bounds."""
-    right, seen = scene.right, scene.observations[-1]
-    batch = scene.wrong.any(axis=(1, 2, 3)).argmax()
+    right, seen = observed.right, observed.observations[-1]
+    batch = observed.wrong.any(axis=(1, 2, 3)).argmax()
     wanted = 2 * min(right.a.columns, MAX_SOLVED_K) + SEARCHED_ELEMENTS
     height = min(right.c.rows, max(isqrt(wanted) + 1, wanted // right.c.columns + 1))
     block = (
@@ -43,10 +43,10 @@ def _equations(scene: WrongOutput) -> tuple[Array, Array, Array]:
         np.arange(height),
         np.arange(min(right.c.columns, wanted // height + 1)),
     )
-    a, b, _ = scene.inputs(right, seen, block)
+    a, b, _ = observed.inputs(right, seen, block)
     terms = np.einsum("ikp,kjp,p->ijk", a[0], b[0], np.array([1, -1])[: right.a.parts])
-    due, slack = (each[0, ..., 0].ravel() for each in scene.predict(right, seen, block))
-    errors = scene.actual[np.ix_(*block)][0, ..., 0].ravel() - due
+    due, slack = (each[0, ..., 0].ravel() for each in observed.predict(right, seen, block))
+    errors = observed.actual[np.ix_(*block)][0, ..., 0].ravel() - due
     if right.c.component.name == "u32":  # a sum that fell below zero has wrapped
         errors = (errors + 2**31) % 2**32 - 2**31
     return right.arithmetic.alpha * terms.reshape(len(errors), -1), errors, 2 * slack

@@ -16,7 +16,7 @@ def listed(items: Sequence[object], word: str = "and") -> str:
 
 
 def members(noun: str, mask: Array) -> str:
-    """Such as "columns 40 to 44", or "rows whose index mod 32 is 8 to 31"."""
+    """Describes a mask in words, such as "columns 40 to 44"."""
     plural = noun + ("es" if noun.endswith("ch") else "s")
     count = int(mask.sum())
     if count == len(mask) > 1:
@@ -32,7 +32,7 @@ def members(noun: str, mask: Array) -> str:
 
 
 def whereabouts(wrong: Array) -> str:
-    """Of the wrong elements of a matrix."""
+    """Says in which rows and columns the wrong elements of a matrix lie."""
     rows, columns = wrong.any(axis=1), wrong.any(axis=0)
     count, crossing = int(wrong.sum()), int(rows.sum()) * int(columns.sum())
     share = "" if count == crossing else f" ({count:,} of those {crossing:,} elements)"

@@ -1,4 +1,10 @@
-"""Replays a mistaken kernel in numpy, on the very bytes that the device had."""
+"""Tests a guess about a kernel's mistake, by replaying it in numpy on the device's own buffers.
+
+A guess is a `Reading`: a description of where the kernel believes its operands lie, and of how it
+sums them. The right kernel is one reading, and each mistake changes a part of it. A guess fits only
+if it reproduces the whole output of every run, including which elements were written. A few
+elements are tried first, so that most wrong guesses cost little.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +23,7 @@ SAMPLED = 6  # rows, columns and batches that a reading must fit before all are 
 
 @dataclass(frozen=True)
 class Reading:
-    """What a kernel takes its buffers for. Where A and B differ along K, zeros fill up."""
+    """How a kernel reads its buffers. If A and B differ in length along K, zeros are added."""
 
     a: Operand
     b: Operand
@@ -32,7 +38,10 @@ class Reading:
 
 
 class WrongOutput:
-    """Masks are arrays of (batch, row, column, part), and refer to the run with poison."""
+    """What a job really wrote, against which readings are tested.
+
+    Masks are arrays of (batch, row, column, part), and refer to the run with poisoned padding.
+    """
 
     def __init__(
         self, right: Reading, exact: bool, job: Job, observations: Sequence[Observation]
@@ -98,9 +107,9 @@ class WrongOutput:
         if reading.stored_as is not None:
             source = values if self.right.c.component.is_float else values.astype(np.int64)
             rounded = source.astype(reading.stored_as).astype(np.float64)
-            return rounded, slack + (slack > 0) * np.nan_to_num(
-                2 * np.abs(rounded - values), posinf=0
-            )
+            # A value that is a little off may be rounded to the next number of the narrow type.
+            step = np.nan_to_num(2 * np.abs(rounded - values), posinf=0)
+            return rounded, np.where(slack > 0, slack + step, slack)
         return values, slack
 
     def _matches(self, reading: Reading, seen: Observation, block: Block) -> tuple[Array, Array]:
@@ -126,10 +135,10 @@ class WrongOutput:
 
 
 def gather(operand: Operand, buffer: bytes, positions: Array) -> Array:
-    """Past the buffer's end, devices that survive it read zeros."""
+    """Reads zeros past the end of the buffer, as devices do if they survive such a read."""
     memory = operand.memory(buffer)
     inside = positions < len(memory)
-    return np.where(inside, memory[positions * inside].astype(np.float64), 0)
+    return np.where(inside, memory[np.where(inside, positions, 0)].astype(np.float64), 0)
 
 
 def _changed(c: Operand, seen: Observation) -> Array:

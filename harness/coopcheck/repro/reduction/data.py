@@ -21,7 +21,7 @@ def pattern(size: int) -> Array:
 
 
 def users_bytes(buffer: bytes) -> int:
-    """At most this many are still the user's: those in words that we did not fill."""
+    """Returns an upper limit on how many bytes still hold the user's data."""
     given = np.frombuffer(buffer, np.uint8)
     words = [
         np.pad(each, (0, -len(given) % 4)).view("<u4") for each in (given, pattern(len(given)))
@@ -31,8 +31,11 @@ def users_bytes(buffer: bytes) -> int:
 
 def blanked(dispatch: Dispatch, index: int, start: int, stop: int) -> Iterator[Dispatch]:
     old = dispatch.buffers[index]
-    fills = [bytes(len(old))] * bool(old[start:stop].strip(b"\0"))
-    fills += [pattern(len(old)).tobytes()] * bool(users_bytes(bytes(start) + old[start:stop]))
+    fills = []
+    if old[start:stop].strip(b"\0"):
+        fills.append(bytes(len(old)))
+    if users_bytes(bytes(start) + old[start:stop]):
+        fills.append(pattern(len(old)).tobytes())
     for fill in fills:
         yield _with_buffer(dispatch, index, old[:start] + fill[start:stop] + old[stop:])
 
@@ -77,7 +80,7 @@ def separated(dispatch: Dispatch) -> Dispatch | None:
 
 
 def without_unused(dispatch: Dispatch) -> Dispatch | None:
-    """Descriptors, buffers and push constants that the shader no longer touches."""
+    """Removes the descriptors, buffers and push constants that the shader does not use."""
     module, entry = module_of(dispatch)
     variables = used_variables(module, entry, *_DESCRIPTORS)
     slots = {(module.number(id, "DescriptorSet"), module.number(id, "Binding")) for id in variables}

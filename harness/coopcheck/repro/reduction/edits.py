@@ -150,7 +150,7 @@ def _substitute(function: Function, each: Instruction, by: Callable[[], str]) ->
 
 
 def _run_once(function: Function, header: str) -> None:
-    """For a loop whose only exit is its test."""
+    """Makes a loop run only once. Its test must be its only exit."""
     blocks = blocks_of(function)
     labels, merge = list(blocks), blocks[header][-2]
     end = merge.args[0]

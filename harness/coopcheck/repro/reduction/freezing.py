@@ -17,7 +17,7 @@ from coopcheck.spirv.types import bits_of, chain, integer, pointee, steps
 
 
 def without_folders(dispatch: Dispatch) -> Dispatch:
-    """Also without the source text and the names that debug information holds."""
+    """Removes the paths, the source text and the names that debug information holds."""
     variant = Variant(dispatch)
     for each in variant.module.code(variant.entry):
         each.place = each.place._replace(file=PureWindowsPath(each.place.file).name)
@@ -31,7 +31,7 @@ def with_constants(dispatch: Dispatch) -> Dispatch:
 
 
 def with_push_constants(dispatch: Dispatch) -> Dispatch:
-    """Those of 32 bits that it reads at a fixed place. Addresses stay."""
+    """Freezes the 32-bit push constants that are read at a fixed place, except for addresses."""
     variant = Variant(dispatch)
     module, block = variant.module, push_variable(variant.module, variant.entry)
     addresses = {p.at + half for p in dispatch.all_pointers if p.holder == PUSH for half in (0, 4)}
@@ -50,7 +50,7 @@ def with_push_constants(dispatch: Dispatch) -> Dispatch:
 
 
 def as_only_workgroup(dispatch: Dispatch, group: int) -> Dispatch:
-    """One workgroup, which takes itself for that one."""
+    """Dispatches a single workgroup, which sees the id of the workgroup `group`."""
     variant, place = Variant(dispatch), group_id(dispatch, group)
     module, size = variant.module, workgroup_size(*module_of(dispatch))
     first = [at * extent for at, extent in zip(place, size, strict=True)]
@@ -82,7 +82,7 @@ def as_only_workgroup(dispatch: Dispatch, group: int) -> Dispatch:
 
 
 def with_half_the_invocations(dispatch: Dispatch, axis: int, subgroup_size: int) -> Dispatch | None:
-    """After `with_constants`. Subgroups stay whole."""
+    """Keeps subgroups whole. `with_constants` must have been applied before."""
     variant = Variant(dispatch)
     module, size = variant.module, list(workgroup_size(variant.module, variant.entry))
     scopes = {integer(module, each.args[1]) for each in module.declarations if each.op == MATRIX}

@@ -21,7 +21,11 @@ REPEATS = 2  # so that the search does not drift towards a fault that seldom sho
 
 @dataclass(frozen=True)
 class Goal:
-    """By default: well defined, and yet the device's outputs differ from the interpreter's."""
+    """The fault that each candidate must still show. Calling it in a worker tests a candidate.
+
+    By default, the shader must be well defined, and the device's outputs must differ from the
+    interpreter's.
+    """
 
     setup: Setup
     subgroup_size: int

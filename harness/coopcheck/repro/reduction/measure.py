@@ -8,7 +8,7 @@ _LINES = (OPCODES["OpLine"], OPCODES["OpNoLine"])
 
 
 def instructions_in_functions(spirv: bytes) -> int:
-    """From the first OpFunction on, with labels and without line information."""
+    """Counts from the first OpFunction on. Labels count, and line information does not."""
     at, count = 20, 0
     while at < len(spirv):
         opcode, words = struct.unpack_from("<HH", spirv, at)

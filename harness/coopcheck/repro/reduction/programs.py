@@ -1,4 +1,4 @@
-"""spirv-opt and spirv-reduce, which lie beside spirv-val."""
+"""Runs spirv-opt and spirv-reduce, if they are installed."""
 
 import os
 import shlex
@@ -30,7 +30,7 @@ _ASK = "import sys; print('?', sys.argv[1], flush=True); sys.exit(input() != 'ye
 
 
 def optimised(spirv: bytes, passes: Sequence[str]) -> bytes | None:
-    """None if spirv-opt is missing, or finds the module invalid."""
+    """Returns None if spirv-opt is missing, or finds the module invalid."""
     if not passes:
         return spirv
     if not (program := locations.spirv_program("spirv-opt")):

@@ -1,4 +1,10 @@
-"""The parent's part: which candidate to try next. All that may crash is left to the worker."""
+"""Shrinks a dispatch while it keeps its fault, by trying one smaller candidate after another.
+
+The search is greedy. It keeps the best dispatch so far, changes it in one way, and takes the result
+if that still meets the goal. It shrinks the number of workgroups first, then the shader, and then
+the data. This file runs in the parent process and only chooses candidates. A worker builds and
+tests each, since either step may crash or hang.
+"""
 
 import contextlib
 import hashlib
@@ -25,9 +31,10 @@ from coopcheck.repro.reduction.measure import instructions_in_functions
 from coopcheck.repro.warm_worker import WarmWorker
 from coopcheck.spirv.tools import SpirvError
 
-BYTES_THAT_SLOW = 2**18  # each candidate down, so that the data goes before the shader
+# More data than this slows each candidate down, so it is then shrunk before the shader.
+MUCH_DATA_BYTES = 2**18
 PARTS_OF_A_BUFFER = 8  # in which the user's bytes are blanked, if not all of them can be
-LEAST_PATIENCE = 5  # seconds, which also allow for starting a worker
+MIN_INTERPRETER_TIMEOUT = 5  # seconds, which also allow for starting a worker
 SECONDS_BETWEEN_REPORTS = 5
 SECONDS_TO_FINISH = 30  # after the limit, to take out what is no longer used
 
@@ -49,12 +56,12 @@ class Size:
         return cls(math.prod(dispatch.groups), memory, instructions_in_functions(dispatch.spirv))
 
     def __str__(self) -> str:
-        groups = f"{self.workgroups:,} workgroup{'s' * (self.workgroups != 1)}"
+        groups = "1 workgroup" if self.workgroups == 1 else f"{self.workgroups:,} workgroups"
         return f"{groups}, {self.bytes:,} bytes, {self.instructions:,} instructions"
 
 
 class Reduction:
-    """`best` always meets the goal."""
+    """One search. At every moment, `best` is the smallest known dispatch that meets the goal."""
 
     def __init__(
         self, dispatch: Dispatch, goal: Goal, worker: WarmWorker, report: Callable[[str], None]
@@ -65,14 +72,14 @@ class Reduction:
         self._answers: dict[bytes, bool] = {}
         self._started = self._reported = self._deadline = time.monotonic()
         self._step = ""
-        self._patience = math.inf  # with the interpreter, in a candidate that may never end
+        self._interpreter_timeout = math.inf  # since a candidate may loop for ever
 
     def run(self, seconds: float, group: int) -> Dispatch:
         """`group` is a workgroup that goes wrong."""
         self._deadline = self._started + seconds
         try:
             self._shrink_workgroups(group)
-            if Size.of(self.best).bytes > BYTES_THAT_SLOW:
+            if Size.of(self.best).bytes > MUCH_DATA_BYTES:
                 self._shrink_data(is_thorough=False)
             if not self._goal.error:
                 self._shrink_shader()
@@ -119,13 +126,12 @@ class Reduction:
     def _shrink_shader(self) -> None:
         self._begin("constants and spirv-opt")
         freezings: list[Change] = [freezing.with_constants, freezing.with_push_constants]
-        freezings += [partial(freezing.as_only_workgroup, group=0)] * (
-            math.prod(self.best.groups) == 1
-        )
+        if math.prod(self.best.groups) == 1:
+            freezings.append(partial(freezing.as_only_workgroup, group=0))
         # A large shader is slow to compile, so all of these are first tried at once.
         self._tidying = programs.TIDYINGS[0]
         if not self._change(
-            partial(_in_turn, [*freezings, partial(_tidied, passes=self._tidying)])
+            partial(_one_after_another, [*freezings, partial(_tidied, passes=self._tidying)])
         ):
             for change in freezings:
                 self._change(change)
@@ -149,7 +155,7 @@ class Reduction:
         while before != (before := instructions_in_functions(self.best.spirv)):
             for name, (_, is_wholesale) in EDITS.items():
                 if not is_wholesale and instructions_in_functions(self.best.spirv) < before * 0.7:
-                    break  # the cheap ones deserve another turn first
+                    break  # much has gone, so the cheap edits are tried again first
                 self._begin(name)
                 self._edit(name, is_wholesale)
             size = self._goal.subgroup_size
@@ -159,7 +165,10 @@ class Reduction:
                     pass
 
     def _edit(self, name: str, is_wholesale: bool) -> None:
-        """Delta debugging. It goes backwards, so that a success leaves the earlier chances put."""
+        """Applies one kind of edit by delta debugging: at many places at once, then at fewer.
+
+        It works from the end of the shader, so that a success does not renumber the places to come.
+        """
         edit = _Edit(name, self._goal.subgroup_size, self._tidying)
         length = self._count(edit) if is_wholesale else 1
         while length:
@@ -198,10 +207,14 @@ class Reduction:
         if key not in self._answers:
             self.tried += 1
             started = time.monotonic()
-            answer = self._worker.call(self._goal, candidate, self._deadline, self._patience)
+            answer = self._worker.call(
+                self._goal, candidate, self._deadline, self._interpreter_timeout
+            )
             self._answers[key] = self._goal.is_met(answer)
             if self._answers[key]:
-                self._patience = LEAST_PATIENCE + 3 * (time.monotonic() - started)
+                self._interpreter_timeout = MIN_INTERPRETER_TIMEOUT + 3 * (
+                    time.monotonic() - started
+                )
             self._begin(self._step)
         return self._answers[key]
 
@@ -232,7 +245,7 @@ class _Edit:
         return _tidied(variant.finished(), self.tidying)
 
 
-def _in_turn(changes: Sequence[Change], dispatch: Dispatch) -> Dispatch:
+def _one_after_another(changes: Sequence[Change], dispatch: Dispatch) -> Dispatch:
     for change in changes:
         dispatch = change(dispatch) or dispatch
     return dispatch

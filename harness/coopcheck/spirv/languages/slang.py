@@ -32,7 +32,7 @@ _USUAL_ARGUMENTS = (
 
 
 def compile_slang(path: Path, shader: Shader) -> bytes:
-    """One module with the entry point that was asked for, or else with all of them."""
+    """Returns one module with the entry point that was asked for, or else with all of them."""
     arguments = [*_USUAL_ARGUMENTS, "-O2" if shader.optimised else "-O0"]
     if shader.debug:
         arguments.append("-g2")
