@@ -2,6 +2,7 @@
 channels:
   - conda-forge
   - nodefaults
+# The release of lavapipe is fixed, because some tests diagnose its real faults.
 dependencies:
   - python=3.12
   - pip
@@ -9,7 +10,7 @@ dependencies:
   - ninja
   - libvulkan-headers>=1.4.321
   - libvulkan-loader>=1.4
-  - mesa-lavapipe>=26.1
+  - mesa-lavapipe=26.2
   - shaderc>=2025.1
   - spirv-tools
   - vulkan-validation-layers>=1.4.321

@@ -15,5 +15,15 @@ def lavapipe():
 
 
 @pytest.fixture(scope="session")
+def lavapipe_with_known_faults(lavapipe):
+    """The release whose real faults some tests diagnose. environment.yml asks for it."""
+    driver = lavapipe.setup.info.driver_version
+    assert driver.startswith("26.2."), (
+        f"find out which faults lavapipe {driver} has, and update these tests"
+    )
+    return lavapipe
+
+
+@pytest.fixture(scope="session")
 def compiler(lavapipe):
     return Compiler(lavapipe.setup.compiler)

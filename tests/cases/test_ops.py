@@ -33,10 +33,12 @@ def test_a_seeded_fault_is_named(operation, old, new, cause, lavapipe, tmp_path)
     assert (result.verdict, result.diagnosis.cause) == ("driver-fault", cause)
 
 
-def test_lavapipes_own_fault_is_explained_while_it_has_it(tmp_path):
+@pytest.mark.usefixtures("lavapipe_with_known_faults")
+def test_lavapipes_own_fault_is_explained(tmp_path):
     _, cases = run_to_json(
         tmp_path, "--suite", "full", "-k", "several-fragments/matrix=16x16,type=f32"
     )
     assert len(cases) == 2
     for case in cases.values():
-        assert case["verdict"] == "pass" or "8x8 fragments" in case["diagnosis"]["cause"]
+        assert case["verdict"] == "driver-fault"
+        assert "8x8 fragments" in case["diagnosis"]["cause"]

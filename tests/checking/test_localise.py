@@ -170,11 +170,10 @@ def test_a_fault_that_also_hits_the_probes_is_not_pinned_on_an_instruction(compi
     assert "cannot be observed, since the device also miscompiles the code" in found.message
 
 
+@pytest.mark.usefixtures("lavapipe_with_known_faults")
 def test_stores_that_lavapipe_loses_are_traced_to_the_subgroup_barrier(tmp_path):
     file = FAULTS / "subgroup-barrier.toml"
     [case] = run_to_json(tmp_path, file, "-k", "n=2")[1].values()
-    if case["verdict"] == "pass":
-        pytest.skip("this lavapipe no longer has the fault of 26.2.3")
     [found] = case["findings"]
     assert (case["verdict"], found["rule"]) == ("driver-fault", "miscompiled")
     assert (found["opcode"], found["line"]) in [("OpControlBarrier", 14), ("OpControlBarrier", 16)]
