@@ -1,9 +1,9 @@
 """The scalar types of matrix elements, under the names that case files use."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,16 +12,29 @@ ComponentName = Literal["f16", "bf16", "f32", "s8", "u8", "s32", "u32"]
 
 
 def limits_of(dtype: np.dtype[Any]) -> "np.finfo[Any]":
+    if dtype in (np.float16, np.float32, np.float64):
+        return np.finfo(dtype)
+    import ml_dtypes
+
     return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
 
 
 @dataclass(frozen=True)
 class Component:
     name: str
-    dtype: np.dtype[Any]
+    numpy_name: str  # in numpy, or else in ml_dtypes
     glsl: str
     widened: ComponentName  # the 32-bit type in which it is summed
     sentinel: int  # fills outputs: a NaN, or an integer that no result of ours reaches
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        if hasattr(np, self.numpy_name):
+            return np.dtype(self.numpy_name)
+        import ml_dtypes  # slow to import, and most runs use none of its types
+
+        dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, self.numpy_name))
+        return dtype
 
     @property
     def is_float(self) -> bool:
@@ -53,19 +66,19 @@ class Component:
 COMPONENTS = {
     component.name: component
     for component in (
-        Component("f16", np.dtype(np.float16), "float16_t", "f32", 0x7EA5),
-        Component("bf16", np.dtype(ml_dtypes.bfloat16), "bfloat16_t", "f32", 0x7FE5),
-        Component("f32", np.dtype(np.float32), "float", "f32", 0x7FC5A5A5),
-        Component("e4m3", np.dtype(ml_dtypes.float8_e4m3fn), "floate4m3_t", "f32", 0x7F),
-        Component("e5m2", np.dtype(ml_dtypes.float8_e5m2), "floate5m2_t", "f32", 0x7F),
-        Component("s8", np.dtype(np.int8), "int8_t", "s32", 0xA5),
-        Component("u8", np.dtype(np.uint8), "uint8_t", "u32", 0xA5),
-        Component("s32", np.dtype(np.int32), "int", "s32", 0xA5A5A5A5),
-        Component("u32", np.dtype(np.uint32), "uint", "u32", 0xA5A5A5A5),
-        Component("f64", np.dtype(np.float64), "double", "f32", 0x7FF8A5A5A5A5A5A5),
-        Component("s16", np.dtype(np.int16), "int16_t", "s32", 0xA5A5),
-        Component("u16", np.dtype(np.uint16), "uint16_t", "u32", 0xA5A5),
-        Component("s64", np.dtype(np.int64), "int64_t", "s32", 0xA5A5A5A5A5A5A5A5),
-        Component("u64", np.dtype(np.uint64), "uint64_t", "u32", 0xA5A5A5A5A5A5A5A5),
+        Component("f16", "float16", "float16_t", "f32", 0x7EA5),
+        Component("bf16", "bfloat16", "bfloat16_t", "f32", 0x7FE5),
+        Component("f32", "float32", "float", "f32", 0x7FC5A5A5),
+        Component("e4m3", "float8_e4m3fn", "floate4m3_t", "f32", 0x7F),
+        Component("e5m2", "float8_e5m2", "floate5m2_t", "f32", 0x7F),
+        Component("s8", "int8", "int8_t", "s32", 0xA5),
+        Component("u8", "uint8", "uint8_t", "u32", 0xA5),
+        Component("s32", "int32", "int", "s32", 0xA5A5A5A5),
+        Component("u32", "uint32", "uint", "u32", 0xA5A5A5A5),
+        Component("f64", "float64", "double", "f32", 0x7FF8A5A5A5A5A5A5),
+        Component("s16", "int16", "int16_t", "s32", 0xA5A5),
+        Component("u16", "uint16", "uint16_t", "u32", 0xA5A5),
+        Component("s64", "int64", "int64_t", "s32", 0xA5A5A5A5A5A5A5A5),
+        Component("u64", "uint64", "uint64_t", "u32", 0xA5A5A5A5A5A5A5A5),
     )
 }

@@ -1,7 +1,6 @@
 """How long a kernel took, and when two such times differ. docs/performance.md has the method."""
 
 from collections.abc import Sequence
-from statistics import median, quantiles
 
 from msgspec import Struct
 
@@ -26,6 +25,8 @@ class Timing(Struct, frozen=True, kw_only=True):
         samples: Sequence[float],
         tried: dict[str, float],
     ) -> "Timing":
+        from statistics import median, quantiles  # slow to import, and only `bench` needs it
+
         middle, deciles = median(samples), quantiles(samples, n=10, method="inclusive")
         return cls(
             size=size,

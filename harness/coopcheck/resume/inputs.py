@@ -15,6 +15,7 @@ from pathlib import Path
 import msgspec
 
 from coopcheck.base.resources import SHADERS
+from coopcheck.base.version import VERSION
 from coopcheck.capture.kind import Captured
 from coopcheck.capture.records import INDEX
 from coopcheck.loading.consent import python_files
@@ -59,9 +60,7 @@ class Inputs:
 
     @cached_property
     def _ours(self) -> str:
-        from importlib.metadata import version  # slow to import, and needed only with --json
-
-        parts = [version("coopcheck"), *map(_digest, sorted(SHADERS.rglob("*")))]
+        parts = [VERSION, *map(_digest, sorted(SHADERS.rglob("*")))]
         return hashlib.sha256(" ".join(parts).encode()).hexdigest()
 
 

@@ -7,7 +7,7 @@ from coopcheck.base.expression import ExpressionError
 
 # numpy makes these of any numbers, so they say nothing of the type that was meant.
 _UNCHOSEN = ("f64", "s64", None)
-_NAMES = {component.dtype: name for name, component in COMPONENTS.items()}
+_NAMES = {component.numpy_name: name for name, component in COMPONENTS.items()}
 
 
 def type_for(array: Array, declared: str | None, is_reference: bool) -> str:
@@ -16,7 +16,7 @@ def type_for(array: Array, declared: str | None, is_reference: bool) -> str:
     `declared` is None for a block of mixed types. An input is not rounded to less than 32 bits
     without being asked, since the reference was made from the numbers as they are.
     """
-    own = _NAMES.get(array.dtype.newbyteorder("="))
+    own = _NAMES.get(array.dtype.name)
     if own and own not in _UNCHOSEN and (declared is None or _is_bits(own, declared)):
         return own
     if declared is None:

@@ -10,8 +10,9 @@ class WholeShader(ShaderKeys, frozen=True, kw_only=True):
     def prepare(self, rng: RandomState, device: Executor) -> Plan:
         # Only a worker needs these, and they are slow to import.
         from coopcheck.cases.bindings.bound_shader import bind_shader
-        from coopcheck.cases.bindings.several_shaders import plan_with_other_shaders
 
         if self.other_shaders:
+            from coopcheck.cases.bindings.several_shaders import plan_with_other_shaders
+
             return plan_with_other_shaders(self, rng, device)
         return bind_shader(self, rng, device).plan(self.subgroup_size or 0)

@@ -118,7 +118,7 @@ class Spmm(Kind, frozen=True, kw_only=True):
         entry, axis = outside[0]
         reason = (
             f"Entry {entry} has the {'column' if axis else 'row'} index "
-                f"{places[entry, axis]}, which "
+            f"{places[entry, axis]}, which "
             f"is out of range for a {self.m}x{self.k} matrix. Indices count from 0."
         )
         return Objection(reason)
