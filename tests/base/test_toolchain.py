@@ -75,4 +75,6 @@ def test_an_unusable_compiler_does_not_get_in_the_way(bare_machine, monkeypatch,
 
 def test_dev_and_pip_installs_ask_for_the_same_packages():
     listed = re.findall(r"^  - (.+)$", (ROOT / "environment.yml").read_text(), re.MULTILINE)
-    assert set(cache.PACKAGES) <= set(listed)
+    # A checkout fixes the release of lavapipe, because some tests diagnose its faults.
+    assert set(cache.PACKAGES) - set(listed) == {"mesa-lavapipe>=26.1"}
+    assert "mesa-lavapipe=26.2" in listed

@@ -14,6 +14,7 @@ from coopcheck.engines.vulkan.survey import find_targets
 from coopcheck.lint.support import unsupported
 from coopcheck.loading.cases import load_cases
 from coopcheck.model.jobs import Job
+from coopcheck.model.limits import first_obstacle
 from coopcheck.runner.runner import Runner
 from tests.support import coopcheck, make_case, run_one
 
@@ -41,7 +42,7 @@ def hardware_of(case, name, compiler):
 
 def is_legal(dispatch, name):
     found = unsupported(*module_of(dispatch), dispatch.spirv, stand_in(name), dispatch)
-    return not (found or dispatch.obstacle(stand_in(name)))
+    return not (found or first_obstacle(dispatch, stand_in(name)))
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -13,6 +13,7 @@ from coopcheck.engines.vulkan.session import Session, open_session
 from coopcheck.engines.vulkan.survey import choose, find_targets
 from coopcheck.model.dispatch import NULL, PUSH, Binding, Dispatch, Image, Pointer
 from coopcheck.model.jobs import Shader
+from coopcheck.model.limits import first_obstacle
 from coopcheck.spirv.tools import installed
 from tests.support import with_tests_importable
 
@@ -185,7 +186,7 @@ def run_samples(announce, request):
             spirv = installed().assemble(text.replace('"main"', f'"{entry}"'))
         dispatch = Dispatch(**{"spirv": spirv, "push": (), "groups": (1, 1, 1), **fields})
         try:
-            answers[name] = dispatch.obstacle(setup.info) or session.run(dispatch, name)
+            answers[name] = first_obstacle(dispatch, setup.info) or session.run(dispatch, name)
         except (RefusalError, ValidationError) as error:
             answers[name] = str(error)
     return answers

@@ -13,6 +13,7 @@ from coopcheck.lint.support import unsupported
 from coopcheck.model.capabilities import DeviceInfo
 from coopcheck.model.dispatch import NULL, Binding, Dispatch, Pointer, required_features
 from coopcheck.model.jobs import Shader
+from coopcheck.model.limits import first_obstacle
 from tests.whole_recording import recorded_device
 
 FLOATS = (
@@ -38,7 +39,7 @@ def dispatch_of(compiler, tmp_path):
 
 def objections(dispatch, device):
     found = unsupported(*module_of(dispatch), dispatch.spirv, device, dispatch)
-    return " | ".join({*(each.text for each in found), dispatch.obstacle(device) or ""})
+    return " | ".join({*(each.text for each in found), first_obstacle(dispatch, device) or ""})
 
 
 def sized(*size):

@@ -13,6 +13,7 @@ from coopcheck.engines.vulkan.engine import Vulkan
 from coopcheck.engines.vulkan.session import open_session
 from coopcheck.model.dispatch import Dispatch
 from coopcheck.model.jobs import Shader
+from coopcheck.model.limits import first_obstacle
 from tests.random_shaders.expressions import INPUTS
 from tests.random_shaders.operations import LIMIT
 from tests.random_shaders.program import GROUPS, SIZE, SLOT, STATEMENTS, Program
@@ -47,7 +48,7 @@ def compare(announce, request):
         spirv = session.compile(Shader(str(path), optimised=seed % 3 == 0))
     size = max(each for each in session.info.offered_subgroups if each <= SIZE)
     dispatch = dispatch_for(spirv, seed, size, is_wild)
-    if obstacle := dispatch.obstacle(session.info):
+    if obstacle := first_obstacle(dispatch, session.info):
         return Counter({f"not run: {obstacle}": 1}), ""
     reference = Interpreter(subgroup_size=size).run(dispatch)
     if errors := [each for each in reference.findings if each.level == "error"]:

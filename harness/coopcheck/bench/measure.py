@@ -18,6 +18,7 @@ from coopcheck.model.diagnosis import Diagnosis
 from coopcheck.model.dispatch import Dispatch
 from coopcheck.model.evidence import Evidence
 from coopcheck.model.jobs import Executor, Job, Missing
+from coopcheck.model.limits import first_obstacle
 from coopcheck.model.result import Result, short_hash
 from coopcheck.model.verdict import PathName
 from coopcheck.numerics.compare import compare
@@ -82,7 +83,7 @@ class Meter:
         assert isinstance(job, Job)
         problem = self._problem(random)
         dispatch = dispatch_of(job, problem.buffers, self._device)
-        if obstacle := dispatch.obstacle(self._device.info):
+        if obstacle := first_obstacle(dispatch, self._device.info):
             return Result.of(case, missing=(Missing(job.path, obstacle),))
 
         if estimate is None:

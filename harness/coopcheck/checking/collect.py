@@ -9,8 +9,6 @@ from coopcheck.checking.decide import Decision, Request, decide
 from coopcheck.checking.execute import execute, interpret_in_full
 from coopcheck.checking.executions import CheckContext, Execution, PlanRun
 from coopcheck.checking.expected_error import judged_in, narrowed
-from coopcheck.checking.freedoms import freedom_behind
-from coopcheck.checking.localise import first_departure
 from coopcheck.checking.scoring import Score, score
 from coopcheck.checking.tolerances import with_tolerance
 from coopcheck.engines.recorded import RecordedEngine
@@ -144,6 +142,8 @@ def _interpret(collected: Collected, context: CheckContext) -> Collected:
 
 def _probe_instructions(collected: Collected, context: CheckContext) -> Collected:
     """An early instruction has a tight bound, even where the result has none to speak of."""
+    from coopcheck.checking.localise import first_departure  # slow to import, and rarely needed
+
     execution, bounds = next(iter(collected.score.outliers.items()))
     if not (execution.reference and isinstance(execution.engine, Vulkan)):
         collected.evidence = replace(collected.evidence, instruction="unknown")
@@ -163,6 +163,8 @@ def _probe_instructions(collected: Collected, context: CheckContext) -> Collecte
 
 def _try_freedoms(collected: Collected, context: CheckContext) -> Collected:
     """One execution for which every freedom is ruled out is enough to blame the driver."""
+    from coopcheck.checking.freedoms import freedom_behind  # slow to import, and rarely needed
+
     freedom = None
     for execution, bounds in (collected.score.departures or collected.score.outliers).items():
         if (freedom := freedom_behind(execution, bounds, collected.run, context)) == Freedom.NONE:

@@ -25,6 +25,7 @@ from coopcheck.model.capabilities import DeviceInfo
 from coopcheck.model.dispatch import Dispatch
 from coopcheck.model.finding import Finding, Level
 from coopcheck.model.jobs import Job, Missing, Plan
+from coopcheck.model.limits import first_obstacle
 from coopcheck.model.outcome import Outcome
 from coopcheck.model.rules import RULES
 from coopcheck.model.verdict import PathName
@@ -108,7 +109,9 @@ class _PreparedJob:
             dispatch = replace(dispatch, regions=regions_of(run.plan, job, run.buffers))
             if job.shader.authored:
                 require_fit(module_of(dispatch)[0], dispatch)
-        obstacle = obstacle_of(dispatch, info) if job.has_users_code else dispatch.obstacle(info)
+        obstacle = (
+            obstacle_of(dispatch, info) if job.has_users_code else first_obstacle(dispatch, info)
+        )
         return cls(job, dispatch, obstacle, run, context)
 
     def on_device(self) -> list[Execution]:

@@ -13,6 +13,7 @@ from coopcheck.lint.support import unsupported
 from coopcheck.model.capabilities import DeviceInfo
 from coopcheck.model.dispatch import Dispatch, Region
 from coopcheck.model.jobs import Executor, Job, Plan
+from coopcheck.model.limits import first_obstacle
 from coopcheck.spirv.specialize import workgroup_size
 
 UNUSED_BINDING = bytes(256)
@@ -101,7 +102,7 @@ def obstacle_of(dispatch: Dispatch, info: DeviceInfo) -> str | None:
         base_group=(0, 0, 0),
         label="",
     )
-    return _unsupported_in(pipeline, msgspec.json.encode(info)) or dispatch.obstacle(info)
+    return _unsupported_in(pipeline, msgspec.json.encode(info)) or first_obstacle(dispatch, info)
 
 
 @lru_cache(maxsize=64)

@@ -9,7 +9,6 @@ from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from typing import Any
 from distributed import Client, wait
 
 from coopcheck.base.errors import BadInputError, CoopcheckError, NothingTestedError
+from coopcheck.base.version import VERSION
 from coopcheck.base.workers.feed import Feed
 from coopcheck.capture.kind import Captured
 from coopcheck.capture.store import open_plain
@@ -47,7 +47,7 @@ class ClusterRunner(Runner):
             return
         setup = self.target.setup
         how = setup.compiler_version, setup.info, self.seed, self.check_options
-        order = worker.Order(uuid.uuid4().hex, version("coopcheck"), *how)
+        order = worker.Order(uuid.uuid4().hex, VERSION, *how)
         post = _Post(self.client, order, cases)
         try:
             with _as_our_errors():

@@ -3,7 +3,6 @@
 import queue
 import threading
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,6 +10,7 @@ from distributed import get_worker
 from msgspec.structs import replace
 
 from coopcheck.base.errors import CoopcheckError, NothingTestedError
+from coopcheck.base.version import VERSION
 from coopcheck.base.workers.process import Launch, Worker
 from coopcheck.capture.dispatch_check import check_dispatch
 from coopcheck.cluster.mirror import Mirror
@@ -48,7 +48,7 @@ class Parcel:
 
 class _ThreadState:
     def __init__(self, order: Order) -> None:
-        if (own := version("coopcheck")) != order.release:
+        if (own := VERSION) != order.release:
             raise NothingTestedError(f"a worker has coopcheck {own}, and this is {order.release}")
         [found] = find_targets(lambda message: None, offline=True, selector=INTERPRETER)
         self.order = order

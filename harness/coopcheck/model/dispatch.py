@@ -4,8 +4,6 @@ from typing import Literal
 
 from msgspec import Struct
 
-from coopcheck.model.capabilities import DeviceInfo
-from coopcheck.model.limits import first_obstacle
 from coopcheck.model.needs import EXTENSIONS_OF, Need, declared, needs_of
 
 PUSH = -1  # in place of a buffer's index: the push constants
@@ -154,10 +152,6 @@ class Dispatch(Struct, frozen=True, kw_only=True):
             "nullDescriptor": has_null,
         }
         return needs_of(declared(self.spirv)) + [(name,) for name, on in settings.items() if on]
-
-    def obstacle(self, device: DeviceInfo) -> str | None:
-        """Why giving this to the device would be invalid use."""
-        return first_obstacle(self, device) or device.unmet(self.needs)
 
 
 def required_features(spirv: bytes) -> list[str]:

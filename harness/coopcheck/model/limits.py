@@ -3,13 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 from math import prod
-from typing import TYPE_CHECKING
 
 from coopcheck._registry import FORMATS
 from coopcheck.model.capabilities import DeviceInfo
-
-if TYPE_CHECKING:
-    from coopcheck.model.dispatch import Binding, Dispatch
+from coopcheck.model.dispatch import Binding, Dispatch
 
 _COUNTED_BY = {
     "maxPerStageDescriptorStorageBuffers": ("storage",),
@@ -26,8 +23,9 @@ _ALIGNED_BY = {
 }
 
 
-def first_obstacle(dispatch: "Dispatch", device: DeviceInfo) -> str | None:
-    return next(_obstacles(dispatch, device), None)
+def first_obstacle(dispatch: Dispatch, device: DeviceInfo) -> str | None:
+    """Says why giving this dispatch to the device would be invalid use, if it would."""
+    return next(_obstacles(dispatch, device), None) or device.unmet(dispatch.needs)
 
 
 def oversized(size: int, device: DeviceInfo) -> str | None:
@@ -43,7 +41,7 @@ def exceeds(device: DeviceInfo, limit: str, amount: int, what: str) -> Iterator[
         yield f"{amount:,} {what} exceed the device's {limit} of {most:,}"
 
 
-def _obstacles(dispatch: "Dispatch", device: DeviceInfo) -> Iterator[str]:
+def _obstacles(dispatch: Dispatch, device: DeviceInfo) -> Iterator[str]:
     descriptors = dispatch.descriptors
     for each in descriptors:
         if each.buffer >= 0 and each.kind != "sampler":
@@ -74,7 +72,7 @@ def _obstacles(dispatch: "Dispatch", device: DeviceInfo) -> Iterator[str]:
     yield from exceeds(device, "maxPerStageResources", resources, "descriptors")
 
 
-def _of_descriptor(each: "Binding", dispatch: "Dispatch", device: DeviceInfo) -> Iterator[str]:
+def _of_descriptor(each: Binding, dispatch: Dispatch, device: DeviceInfo) -> Iterator[str]:
     name = f"binding {each.binding} of set {each.set}" if each.set else f"binding {each.binding}"
     size, alignment = dispatch.size_of(each), device.limits.get(_ALIGNED_BY.get(each.kind, ""), 1)
     if each.kind == "storage":

@@ -3,12 +3,12 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import quote
 
 from msgspec.structs import replace
 
+from coopcheck.base.version import VERSION
 from coopcheck.cases.sweeps.groups import sweep_of
 from coopcheck.model.finding import Finding, Level, Related
 from coopcheck.model.result import Result, Run
@@ -51,7 +51,7 @@ def as_sarif(findings: Sequence[Finding], extent: str = "", is_whole: bool = Tru
         notices.append({"level": level, "message": {"text": _escaped(extent)}})
     run = {
         "invocations": [{"executionSuccessful": is_whole, "toolExecutionNotifications": notices}],
-        "tool": {"driver": {"name": "coopcheck", "version": version("coopcheck"), "rules": rules}},
+        "tool": {"driver": {"name": "coopcheck", "version": VERSION, "rules": rules}},
         "results": [_result(finding, used.index(finding.rule)) for finding in findings],
     }
     return as_json({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]})

@@ -3,8 +3,8 @@
 import time
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
-from importlib.metadata import version
 
+from coopcheck.base.version import VERSION
 from coopcheck.base.workers.phases import Phase
 from coopcheck.base.workers.pool import Loss
 from coopcheck.cases.sweeps.groups import failure_groups, with_rules
@@ -64,7 +64,7 @@ def as_run(
     shard: tuple[int, int] = (1, 1),
 ) -> Run:
     return Run(
-        coopcheck=version("coopcheck"),
+        coopcheck=VERSION,
         compiler=target.setup.compiler_version,
         device=target.setup.info,
         seed=seed,

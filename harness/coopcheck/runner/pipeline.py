@@ -14,7 +14,6 @@ from coopcheck.engines.shader import module_of
 from coopcheck.engines.stand_ins import stand_in
 from coopcheck.explain import summary
 from coopcheck.explain.causes import setters
-from coopcheck.explain.failure import explain_failure
 from coopcheck.explain.tally import with_tally
 from coopcheck.lint.presentation import presented
 from coopcheck.model.case import Case
@@ -133,6 +132,8 @@ def _check_one_plan(blank: Result, plan: Plan, context: CheckContext) -> tuple[R
     for execution in run.interpreted if run.findings else ():
         run.findings[:] = presented(run.findings, module_of(execution.dispatch)[0])
     if evidence.is_wrong:
+        from coopcheck.explain.failure import explain_failure  # slow to import, and rarely needed
+
         assert decision.reason
         result = explain_failure(result, collected, decision.reason, context)
     elif run.errors:

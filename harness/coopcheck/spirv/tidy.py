@@ -5,16 +5,13 @@ most types twice. `tidy` merges the duplicates, keeps only one entry point and w
 puts the sections back in the order that the specification demands (section 2.4).
 """
 
-from collections.abc import Mapping
-
 from coopcheck.spirv.module import Instruction, Module
 
 _SECTIONS = ("OpCapability", "OpExtension", "OpExtInstImport", "OpMemoryModel", "OpEntryPoint")
 _SCALARS = ("OpTypeVoid", "OpTypeBool", "OpTypeInt", "OpTypeFloat")
 
 
-def tidy(module: Module, entry: str, aliases: Mapping[str, str]) -> None:
-    """`aliases` has declarations that earlier ones replace."""
+def tidy(module: Module, entry: str) -> None:
     staged = ("OpEntryPoint", "OpExecutionMode")
     module.preamble = [
         e for e in module.preamble if not e.op.startswith(staged) or entry in e.args[:2]
@@ -22,7 +19,7 @@ def tidy(module: Module, entry: str, aliases: Mapping[str, str]) -> None:
     module.functions = {each.head.result: each for each in module.reachable(entry)}
     # These depend on nothing else, so any declaration can be changed to use them.
     module.declarations.sort(key=lambda e: 0 if e.op in _SCALARS else 1 + (e.op != "OpConstant"))
-    _merge(module, dict(aliases))
+    _merge(module)
     _drop_unused(module)
 
     [point] = module.in_preamble("OpEntryPoint")
@@ -32,7 +29,9 @@ def tidy(module: Module, entry: str, aliases: Mapping[str, str]) -> None:
     )
 
 
-def _merge(module: Module, same: dict[str, str]) -> None:
+def _merge(module: Module) -> None:
+    same: dict[str, str] = {}  # the id that replaces each duplicate
+
     def rewrite(each: Instruction) -> None:
         each.type, each.args = same.get(each.type, each.type), [same.get(w, w) for w in each.args]
 
@@ -41,9 +40,6 @@ def _merge(module: Module, same: dict[str, str]) -> None:
     first: dict[object, str] = {}
     kept = []
     for each in module.declarations:
-        if each.result in same:
-            same[each.result] = same.get(same[each.result], same[each.result])
-            continue
         rewrite(each)
         if each.op.startswith(("OpType", "OpConstant")) and each.result not in ("", *forward):
             notes = sorted(note.args[1:] for note in module.annotations.get(each.result, ()))

@@ -21,6 +21,7 @@ from coopcheck.engines.vulkan.engine import Vulkan
 from coopcheck.model.dispatch import Dispatch
 from coopcheck.model.finding import Finding
 from coopcheck.model.jobs import Executor
+from coopcheck.model.limits import first_obstacle
 from coopcheck.model.outcome import Outcome
 from coopcheck.model.rules import RULES
 from coopcheck.spirv.module import Instruction
@@ -202,7 +203,7 @@ class _Search:
             due = interpreter.run(build(with_tickets=True))
             if dangers := _endangers(due) - _endangers(self._reference):
                 raise RefusalError(f"it would break the rule {min(dangers)}")
-            if obstacle := variant.obstacle(self._device.info):
+            if obstacle := first_obstacle(variant, self._device.info):
                 raise RefusalError(obstacle)
             self._variants += 1
             got = Vulkan(self._device).run(variant)

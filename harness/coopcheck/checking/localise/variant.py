@@ -60,7 +60,7 @@ class Variant(Builder):
         return self.emit("OpAtomicIAdd", self.u32, word, scope, self.constant(0), self.constant(1))
 
     def finished(self) -> Dispatch:
-        tidy(self.module, self.entry, {})
+        tidy(self.module, self.entry)
         if self.dispatch.spirv[5] < 4:  # before SPIR-V 1.4, an entry point lists only these
             [point] = self.module.in_preamble("OpEntryPoint")
             point.args[3:] = [id for id in point.args[3:] if self.module[id].args[0] == "Input"]
