@@ -36,9 +36,9 @@ def outcomes(*items):
 def test_a_loss_has_its_phase_and_the_rest_goes_on():
     died, hung = ("die", Phase.PIPELINE_CREATION), ("hang", Phase.DEVICE_QUERY)
     found = outcomes(died, hung, ("fine", Phase.DISPATCH), ("slow", Phase.HOST))
-    assert (found[died].verdict, found[died].phase) == ("crash", "pipeline creation")
+    assert (found[died].name, found[died].phase) == ("crash", "pipeline creation")
     assert found[died].cause == "exit code 3: drivers print too"
-    assert (found[hung].verdict, found[hung].phase) == ("timeout", "device query")
+    assert (found[hung].name, found[hung].phase) == ("timeout", "device query")
     assert found["fine", Phase.DISPATCH] == "fine"
     assert found["slow", Phase.HOST] == "slow"  # numpy taking long is no hang
 
