@@ -111,7 +111,7 @@ def test_subnormal_and_unrounded_inputs_give_no_false_alarm(scale, lavapipe, tmp
     [
         (np.ones((6, 4)), "", "has the shape (6, 4), not (4, 6)"),
         (np.ones(8), "a_pitch = 1", "has 8 elements, and this storage reads 9"),
-        (np.full((4, 6), 1e5), "", "element (0, 0) is 100000.0, which is no finite f16"),
+        (np.full((4, 6), 1e5), "", "element (0, 0) is 100000.0, which is not a finite f16"),
         (np.full((4, 6), 0.5), 'type = "s8"', "is 0.5"),
         (np.ones((4, 6), complex), "", "holds complex numbers"),
         (np.arange(24).reshape(4, 6), "a_pitch = 1", "share a place in memory differ"),
@@ -142,7 +142,7 @@ def test_a_bad_npy_file_is_named(values, keys, said, tmp_path):
         ("a_pitch = -1", "not a whole number from 0"),
         ("a_pitch = 400000000", "A's buffer has 1,204,"),
         ("a_pitch = 8\na_pitch_bytes = 16", "give either this or a_pitch"),
-        ("c_within = [8, 8]\nc_at = [5, 0]", "a 4x5 matrix at (5, 0) sticks out"),
+        ("c_within = [8, 8]\nc_at = [5, 0]", "a 4x5 matrix at (5, 0) does not fit"),
         ("c_at = [5, 0]", "needs c_within"),
         ('type = "s8"\nalpha = 0.5', "must be whole"),
         ("alpha = nan", "alpha"),
@@ -166,7 +166,7 @@ def test_keys_that_do_not_fit_are_named(keys, said, tmp_path):
 @pytest.mark.parametrize(
     ("keys", "verdict", "said"),
     [
-        ({"a_pitch_bytes": 65}, "software-only", "no whole number of elements"),
+        ({"a_pitch_bytes": 65}, "software-only", "not a whole number of elements"),
         ({"c_pitch_bytes": 129}, "skip", "no shader stores to"),
         ({"load": "storage", "b_pitch": 33}, "software-only", "in multiples of 16 bytes"),
         ({"load": "storage", "m": 31}, "software-only", "cannot clamp"),

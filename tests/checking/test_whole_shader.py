@@ -207,7 +207,7 @@ def test_push_constants_must_fit_the_shader(push, said, lavapipe):
         ("a.tofile('x')", "unknown function tofile"),
         ("a.__class__", "is not allowed"),
         ("[x for x in a]", "is not allowed"),
-        ("'text'", "no array of numbers"),
+        ("'text'", "not an array of numbers"),
         ("arange(99999)[:, None] * arange(99999)", "the limit is"),
         ("a @ a", "mismatch"),
         ("a +", "not an expression"),

@@ -91,7 +91,7 @@ def test_a_kernel_that_sums_differently_when_pitched_is_caught_within_the_bound(
     case = own_case(tmp_path, "backwards", backwards, data="random", a_pitch=40)
     result = run_one(case, lavapipe)
     assert result.verdict == "shader-fault"
-    assert "packed operands give other bits" in result.diagnosis.summary
+    assert "their bits change when the same operands are packed" in result.diagnosis.summary
 
 
 def test_a_sweep_is_one_line_with_its_rule(tmp_path):

@@ -76,7 +76,7 @@ def _placed(key: object, given: object) -> tuple[str, Buffer]:
         case [int(set), int(binding)]:
             name, place = f"binding_{set}_{binding}", {"set": set, "binding": binding}
         case _:
-            raise ParameterError("buffers", f"{key!r} is no name, binding or (set, binding)")
+            raise ParameterError("buffers", f"{key!r} is not a name, a binding or (set, binding)")
     buffer = given if isinstance(given, Buffer) else Buffer(data=given)  # type: ignore[arg-type]
     if isinstance(buffer.data, Mapping):
         return name, replace(buffer, data=_plain(buffer.data), **place)
@@ -108,7 +108,7 @@ def _values(name: str, given: object, key: str) -> Array | str | None:
     if array.dtype.kind == "c":
         return np.stack([array.real, array.imag], axis=-1)
     if array.dtype.kind not in "biuf" and all(array.dtype != c.dtype for c in COMPONENTS.values()):
-        raise ParameterError(key, f"{name}: {given!r:.60} is no array of numbers")
+        raise ParameterError(key, f"{name}: {given!r:.60} is not an array of numbers")
     return array
 
 

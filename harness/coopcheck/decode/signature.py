@@ -174,7 +174,7 @@ def _as_callback(function: GlslFunction, alignments: dict[str, int | None], text
     pointer, *arrays = function.unqualified
     if not pointer or pointer[0] not in alignments:
         raise wrong(
-            f"takes '{' '.join(function.parameters[0])}' first, which is no buffer reference"
+            f"takes '{' '.join(function.parameters[0])}' first, which is not a buffer reference"
         )
     for words in arrays:
         if not _COORDINATES.fullmatch(" ".join(words)):

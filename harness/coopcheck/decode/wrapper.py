@@ -234,7 +234,7 @@ class WrappedCallback:
         if self.callback.lanes == 1:
             return None
         if not self.callback.scalar:
-            return "no scalar function of the same types goes with it"
+            return "the file has no scalar function of the same types"
         if self.source.order == "k-major":
             return "a vector function is only called along the last axis"
         if not compiles(self.device, VECTOR_EXTENSION):

@@ -80,7 +80,7 @@ def _against_subgroups(
     place, required = Place(module.file), dispatch.subgroup_size if dispatch else 0
     subgroup = required or device.subgroup_size
     if (has_matrices or (dispatch and dispatch.wants_full_subgroups)) and size[0] % subgroup:
-        text = f"local size x is {size[0]}, no multiple of the subgroup size {subgroup}"
+        text = f"local size x is {size[0]}, not a multiple of the subgroup size {subgroup}"
         yield _unsupported(place, text, (f"layout(local_size_x = {subgroup}) in",))
     if required:
         count, what = -(-prod(size) // required), f"subgroups of {required}"

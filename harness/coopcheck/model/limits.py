@@ -91,4 +91,4 @@ def _of_descriptor(each: Binding, dispatch: Dispatch, device: DeviceInfo) -> Ite
         yield f"{name} is empty, or reaches past the end of its buffer"
     if each.offset % alignment:
         limit = f"the device's {_ALIGNED_BY[each.kind]}" if each.kind in _ALIGNED_BY else "a texel"
-        yield f"the offset {each.offset} of {name} is no multiple of {limit}, {alignment} bytes"
+        yield f"the offset {each.offset} of {name} is not a multiple of {limit}, {alignment} bytes"

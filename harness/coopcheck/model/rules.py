@@ -54,11 +54,11 @@ RULES = {
     "subgroup-size": _legal("The result depends on the subgroup size"),
     "matrix-layout": _legal("The result depends on which invocation holds a matrix element"),
     "unwritten-output": _legal("An output that nothing wrote"),
-    "precision": _legal("Rounding that the specification allows explains a miss"),
+    "precision": _legal("Rounding that the specification allows explains a wrong value"),
     "overflow": _legal("A float overflows its type"),
     "non-finite": _legal("A NaN or an infinity is made from finite inputs"),
     "wrong-read": _legal("An output is made from other input bytes than it should be"),
-    "wrong-operation": _legal("One operation or constant stands between it and its reference"),
+    "wrong-operation": _legal("Changing one operation or constant would give the reference"),
     "missing-barrier": _between("Two commands touch the same bytes, and nothing orders them"),
     "unwritten-read": _between(
         "Memory that nothing wrote reaches an output, an address or a branch"
@@ -69,7 +69,7 @@ RULES = {
     "unset-push-constant": Rule("A shader uses a push constant that the program never set"),
     "unsupported": _dangerous("The device lacks a feature, a matrix type or room for this"),
     "validation": _dangerous("The validation layer objects"),
-    "miscompiled": _legal("The device leaves the specification here"),
+    "miscompiled": _legal("The device violates the specification here"),
     "inexact-matrix-unit": _legal("The matrix unit is slightly inexact on small integers"),
     "stray-layout": _legal("Memory that has no layout has layout decorations"),
     "undecided": _legal("Something that could not be checked"),

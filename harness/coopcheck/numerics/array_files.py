@@ -34,6 +34,6 @@ def as_elements(array: Array, component: Component, path: str, parts: int = 1) -
     if unfit.any():
         at = tuple(np.argwhere(unfit)[0][:-1].tolist())
         raise BadInputError(
-            f"{path}: element {at} is {array[at]}, which is no finite {component.name}"
+            f"{path}: element {at} is {array[at]}, which is not a finite {component.name}"
         )
     return values

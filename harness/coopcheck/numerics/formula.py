@@ -136,7 +136,7 @@ def compute(text: str, arrays: Mapping[str, Array], sizes: Mapping[str, float]) 
                 _Formula(arrays, {"inf": np.inf, "nan": np.nan, **sizes}).value(tree)
             )
         if result.dtype.kind not in "biuf":
-            raise ExpressionError("this is no array of numbers")
+            raise ExpressionError("this is not an array of numbers")
     except SyntaxError as error:
         raise ExpressionError(f"{text!r:.80} is not an expression: {error.msg}") from error
     except Exception as error:  # whatever numpy objects to

@@ -64,7 +64,7 @@ class CaseTasks:
         for plan in map(wrapped.plan, candidates):
             if (result := examine_plan(Result.of(case), plan, context).result).disagreements:
                 return bundle(replace(result, diagnosis=recorded.diagnosis), plan, session)
-        raise NothingTestedError(f"{recorded.id} decodes nothing wrongly on this device")
+        raise NothingTestedError(f"{recorded.id} decodes every value correctly on this device")
 
 
 def objection_as_result(case: Case, device: DeviceInfo) -> Result:

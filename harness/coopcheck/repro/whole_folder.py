@@ -118,7 +118,7 @@ def _users_part(summary: ReductionSummary, reproducer: Reproducer) -> str:
     data = f"Your data remains: {', '.join(left)}." if left else "None of your data remains."
     if Size.of(dispatch).instructions < summary.before.instructions:
         return f"{data} The shader is what is left of yours, and may hold its sizes and constants."
-    return f"{data} The shader is yours, whole."
+    return f"{data} The reproducer holds your whole shader."
 
 
 def _report(

@@ -33,7 +33,9 @@ def read_spirv(path: Path) -> bytes:
     if not spirv.startswith(SPIRV_MAGIC):
         raise SourceError(f"{path}: not SPIR-V: it does not start with the word 0x07230203")
     if len(spirv) % 4:
-        raise SourceError(f"{path}: truncated: {len(spirv):,} bytes are no whole number of words")
+        raise SourceError(
+            f"{path}: truncated: {len(spirv):,} bytes are not a whole number of words"
+        )
     return spirv
 
 

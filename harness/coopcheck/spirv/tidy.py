@@ -18,7 +18,7 @@ def tidy(module: Module, entry: str) -> None:
     ]
     module.functions = {each.head.result: each for each in module.reachable(entry)}
     # These depend on nothing else, so any declaration can be changed to use them.
-    module.declarations.sort(key=lambda e: 0 if e.op in _SCALARS else 1 + (e.op != "OpConstant"))
+    module.declarations.sort(key=lambda e: (e.op not in _SCALARS, e.op != "OpConstant"))
     _merge(module)
     _drop_unused(module)
 

@@ -27,7 +27,8 @@ def bind(case: ShaderKeys, declared: list[Declaration], addressed: Collection[st
     kinds: dict[tuple[int, int], Descriptor] = {}
     least: dict[Place, int] = {}
     for each in reversed(declared):
-        kinds |= {each.slot: each.kind} if each.kind else {}
+        if each.kind:
+            kinds[each.slot] = each.kind
         if each.is_used:
             _require_bindable(case, each, names)
             for place in ((*each.slot, element) for element in range(each.count or 1)):
@@ -44,7 +45,8 @@ def bind(case: ShaderKeys, declared: list[Declaration], addressed: Collection[st
     def index_of(name: str | None) -> int:
         owner = name and (case.buffers[name].inside or name)
         if owner not in indices:
-            indices.update({owner: len(sizes)} if owner else {})
+            if owner:
+                indices[owner] = len(sizes)
             sizes.append(0)
         return indices[owner] if owner else len(sizes) - 1
 
@@ -91,14 +93,16 @@ def _names_by_place(
 
 def _require_bindable(case: ShaderKeys, each: Declaration, names: dict[Place, str]) -> None:
     if not each.kind:
-        raise RefusalError(f"{case.shader}: cannot bind {each.name}: it is no buffer and no image")
+        raise RefusalError(
+            f"{case.shader}: cannot bind {each.name}: it is neither a buffer nor an image"
+        )
     given = [case.buffers[name] for place, name in names.items() if place[:2] == each.slot]
     is_image = each.kind not in ("storage", "uniform", "sampler")
     if is_image and not (given and all(buffer.image for buffer in given)):
         cause = f"{each.name} is an image: give a buffer at binding {each.slot[1]} an `image`"
         raise ParameterError("buffers", cause)
     if not is_image and any(buffer.image for buffer in given):
-        raise ParameterError("buffers", f"{each.name} is no image")
+        raise ParameterError("buffers", f"{each.name} is not an image")
     count = 1 if each.count is None else each.count
     if count and (beyond := [buffer.element for buffer in given if buffer.element >= count]):
         raise ParameterError("buffers", f"{each.name} has no element {beyond[0]}")

@@ -131,7 +131,7 @@ def _shape(buffer: Buffer, array: Array | None, declared: Part | None) -> tuple[
         if values == 1:
             return *outer, last
         if last * array.itemsize % size:
-            raise ExpressionError(f"its rows are no whole number of blocks of {size} bytes")
+            raise ExpressionError(f"its rows are not a whole number of blocks of {size} bytes")
         return *outer, last * array.itemsize // size * values
     if isinstance(buffer.data, tuple):
         return (len(buffer.data),)

@@ -108,7 +108,8 @@ class _Writer:
         if binding:
             place = {"set": binding.set, "element": binding.element}
             keys = {"binding": binding.binding} | {k: n for k, n in place.items() if n}
-            keys |= {"image": msgspec.to_builtins(binding.image)} if binding.image else {}
+            if binding.image:
+                keys["image"] = msgspec.to_builtins(binding.image)
             if declared and declared.count is not None:
                 name += f"_{binding.element}"
         # It names a file too, and some file systems ignore letter case.

@@ -77,7 +77,9 @@ class Arranger:
             (room, pitch), (line, along) = stated.within[::order], (stated.at or (0, 0))[::order]
             if line + lines > room or along + length > pitch:
                 size = "x".join(map(str, (lines, length)[::order]))
-                raise self._error("within", f"a {size} matrix at {stated.at or (0, 0)} sticks out")
+                raise self._error(
+                    "within", f"a {size} matrix at {stated.at or (0, 0)} does not fit"
+                )
             pitch_bytes, start, whole = pitch * step * itemsize, line * pitch + along, room * pitch
         elif (given := self._count("pitch")) is not None:
             pitch_bytes = given * step * itemsize

@@ -13,8 +13,8 @@ Operands = tuple[Operand, Operand, Operand]
 JobsFor = Callable[[Operands], Sequence[Job | Missing]]
 
 PACKED_DIFFERS = (
-    "The values are within the bound, but packed operands give other bits than these pitched ones, "
-    "which stand in the numpy column."
+    "The values are within the bound, but their bits change when the same operands are packed. "
+    "The numpy column shows the result with the case's own pitches."
 )
 
 

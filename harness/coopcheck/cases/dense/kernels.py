@@ -132,7 +132,7 @@ class Kernels:
         return None
 
     def _odd_pitch(self, operand: Operand, who: str) -> str:
-        return f"{who} a pitch of {operand.name} that is no whole number of elements"
+        return f"{who} a pitch of {operand.name} that is not a whole number of elements"
 
     @property
     def _factors(self) -> tuple[Number, Number]:

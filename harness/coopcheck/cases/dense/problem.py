@@ -39,7 +39,7 @@ class Problem:
         bound = None if self.is_exact else c.stack(arithmetic.bound(*self._values))
         excuse = None
         if not self.is_exact and arithmetic.may_overflow(*self._values):
-            excuse = f"Sums of this data can pass the largest {arithmetic.accumulator.name}."
+            excuse = f"Sums of this data can exceed the largest {arithmetic.accumulator.name}."
         output = self.output(c.stack(arithmetic.result(*self._values)), bound)
         output = replace(output, slack=arithmetic.slack if self.is_exact else None)
         return Plan(

@@ -62,14 +62,22 @@ def check_types(case: GemmKeys) -> None:
 def check_kernel(case: GemmKeys) -> None:
     is_plain, is_own = case.kernel == "plain", bool(case.groups)
     require(not (case.tile and is_plain) or is_own, "tile", "the plain kernels have a fixed tile")
-    require(not case.loop or (is_plain and not is_own), "loop", "is a form of the plain kernel")
+    require(
+        not case.loop or (is_plain and not is_own),
+        "loop",
+        "applies only to the built-in plain kernel",
+    )
     require(not case.load or not (is_plain or is_own), "load", "is for the khr and nv2 kernels")
     require(not case.invocations or case.kernel == "nv2", "invocations", "is for the nv2 kernel")
     is_sized = case.kernel == "khr" or is_own
     require(
         not case.subgroup_size or is_sized, "subgroup_size", "is for the khr kernel, or your own"
     )
-    require(not (case.is_binary and case.optimised), "optimised", "SPIR-V runs as it is")
+    require(
+        not (case.is_binary and case.optimised),
+        "optimised",
+        "applies only to source files, not to SPIR-V",
+    )
     require(not (case.is_binary and case.defines), "defines", "SPIR-V has no macros")
 
 
@@ -87,7 +95,7 @@ def overlapping_output(c: Operand) -> tuple[str, tuple[str, ...]] | None:
     ]
     reason = (
         f"C overlaps itself: elements {names[0]} and {names[1]} are stored to one address, and "
-        "the specification defines no winner. Only inputs may overlap."
+        "the specification does not say which stays. Only inputs may overlap."
     )
     if c.one().overlaps:
         return reason, () if c.index else (f"c_pitch = {c.line_length}, or more",)

@@ -144,7 +144,7 @@ class GemmJobs:
         if 0 < self.device.max_shared_bytes < (m + n) * k * element + m * n * accumulator:
             return f"staging a {m}x{n}x{k} tile exceeds the device's maxComputeSharedMemorySize"
         if any(line > 16 and line % 16 for line in (k * element, n * element)):
-            return f"the lines of a {m}x{n}x{k} tile are no multiple of 16 bytes"
+            return f"the lines of a {m}x{n}x{k} tile are not a multiple of 16 bytes"
         return None
 
     def _multiplies(self, scope: Scope) -> list[Shape]:

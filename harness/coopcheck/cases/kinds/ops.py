@@ -64,7 +64,9 @@ class Ops(Kind, frozen=True, kw_only=True):
         require(
             not self.result_type or self.operation == "convert", "result_type", "is for convert"
         )
-        require(self.parameters == "runtime", "parameters", "these sizes are always literals")
+        require(
+            self.parameters == "runtime", "parameters", "an ops case always compiles its sizes in"
+        )
 
     def prepare(self, rng: RandomState, device: Executor) -> Plan:
         return through_maintenance1(partial(self.plan, rng), device, PathName.HARDWARE)

@@ -103,11 +103,9 @@ class Spmm(Kind, frozen=True, kw_only=True):
         if self.show and self.m * self.n > MAX_SHOWN:
             raise ParameterError("show", f"C may have at most {MAX_SHOWN} elements")
         if self.parameters == "constant":
-            raise ParameterError("parameters", "the sparse kernels take theirs at run time")
+            raise ParameterError("parameters", "the sparse kernels take only run-time parameters")
         if self.read_bits and self.groups:
-            raise ParameterError(
-                "read_bits", "is for the built-in kernel; yours reads what it reads"
-            )
+            raise ParameterError("read_bits", "applies only to the built-in kernel, not to yours")
         self._tested(count)
 
     def objection(self) -> Objection | None:
@@ -163,7 +161,7 @@ class Spmm(Kind, frozen=True, kw_only=True):
         ]
         if len(ways) != 1 or (self.rows is None) != (self.columns is None):
             cause = "give one of: entries, to draw that many; rows and columns; entries_file"
-            raise ParameterError((*ways, "entries")[0], cause)
+            raise ParameterError(ways[0] if ways else "entries", cause)
         if not self.entries_file:
             return self.entries or len(self.rows or ())
         array = open_array(self.entries_file)

@@ -119,7 +119,9 @@ class Tuned(Kind, frozen=True, kw_only=True):
         a = Placement.matrix(self.m, self.k, self.padding)
         if self._is_quantized:
             blocks = self.k // Q4_K.values
-            a = Placement.guarded((self.m, blocks), (blocks + (self.padding != "none"), 1), blocks)
+            a = Placement.guarded(
+                (self.m, blocks), (blocks if self.padding == "none" else blocks + 1, 1), blocks
+            )
         b = Placement.matrix(self.n, self.k, self.padding)
         return a, b, Placement.matrix(self.m, self.n, self.padding)
 
