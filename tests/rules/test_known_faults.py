@@ -26,7 +26,7 @@ FAULTS = {
 
 
 @pytest.fixture(scope="module")
-def cases(tmp_path_factory):
+def cases(tmp_path_factory, lavapipe_with_known_faults):
     _, found = run_to_json(tmp_path_factory.mktemp("faults"), FOLDER, "--workers", 1)
     return {id.partition("/")[2]: case for id, case in found.items()}
 
@@ -45,20 +45,18 @@ def test_each_known_fault_has_its_verdict_and_place_and_the_rest_is_not_blamed(c
             is_right = case["verdict"] == verdict and any(
                 r == rule and at >= lines for r, at in found
             )
-        elif name.startswith("f16-sums"):  # f16 sums cannot promise its tolerance
-            is_right = case["verdict"] in ("pass", "shader-fault")
-            is_right &= {rule for rule, _ in found} <= {"precision"}
-        elif name.startswith("subgroup-barrier") and case["case"]["n"] == 2:
-            # lavapipe 26.2 loses stores here. A later one may not.
+        elif name == "f16-sums/tight":  # sums in f16 do not meet its tolerance
+            rules = {each["rule"] for each in case["findings"]}
+            is_right = (case["verdict"], rules) == ("shader-fault", {"precision"})
+        elif name == "subgroup-barrier/n=2":  # lavapipe 26.2 loses stores here
             is_placed = any(r == "miscompiled" and at & {*range(12, 19)} for r, at in found)
-            is_right = case["verdict"] == "pass" or (
-                case["verdict"] == "driver-fault" and is_placed
-            )
+            is_right = case["verdict"] == "driver-fault" and is_placed
         else:
             is_right = case["verdict"] == "pass"
-        wrong |= {} if is_right else {name: (case["verdict"], found)}
+        if not is_right:
+            wrong[name] = case["verdict"], found
     assert not wrong
-    assert FAULTS.keys() <= cases.keys()
+    assert {*FAULTS, "f16-sums/tight", "subgroup-barrier/n=2"} <= cases.keys()
 
 
 @pytest.mark.parametrize("name", ["OpFMul", "OpIMul"])
