@@ -4,7 +4,10 @@ project(coopcheck_windows LANGUAGES CXX)
 
 cmake_path(SET root NORMALIZE "${CMAKE_CURRENT_SOURCE_DIR}/../..")
 set(generated "${CMAKE_CURRENT_BINARY_DIR}/generated")
-file(MAKE_DIRECTORY "${generated}")
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -B -m native.registry "${generated}"
+  WORKING_DIRECTORY "${root}"
+  COMMAND_ERROR_IS_FATAL ANY)
 
 # module.cpp is left out, since it needs Python's headers for Windows.
 function(nanobind_add_module name)
