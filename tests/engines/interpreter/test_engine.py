@@ -52,7 +52,7 @@ def test_divergent_loops_calls_and_subgroups(size, optimised, dispatch_of):
         (f"s[l] = 1; {BARRIER}Release); y[l] = s[31 - l];", ["shared-race"]),
         (f"s[l] = 1; {BARRIER}AcquireRelease); y[l] = s[31 - l];", []),
         ("y[0] = 1;", ["equal-value-race"]),
-        ("y[0] = l / 31;", ["equal-value-race", "buffer-race"]),
+        ("y[0] = l / 31;", ["buffer-race"]),
         ("uint w; for (int k = 0; k < 32; k += 8) w = bitfieldInsert(w, l, k, 8); u[i] = w;", []),
         ("uint w; w = bitfieldInsert(w, l, 0, 31); u[i] = w;", ["unset-value"]),
         ("u[i] = (int(l) - 1) % 5;", ["undefined-result"]),
@@ -93,6 +93,16 @@ def test_robust_access_makes_an_overrun_a_note(dispatch_of):
 
     assert run() == [0] + [np.inf] * 5  # the last 16 bytes inside may count as outside
     assert run("robustBufferAccess2") == [0] * 6
+
+
+def test_the_frayed_end_keeps_its_expected_error_in_any_workgroup(dispatch_of):
+    body = "if (i < 639) y[i] = x[638 - i] * 3; else y[i] = x[i];"
+    dispatch = dispatch_of(body, x=X[:639], outputs=1280, groups=(40, 1, 1), robust=True)
+    outcome = Interpreter(threads=3).run(dispatch)
+    [written] = outcome.written[1]
+    assert outcome.sampled is None and len(written) == 1280
+    assert np.isinf(written.bounds[:639]).tolist() == [True] * 4 + [False] * 635
+    assert (written.expected[:639] < 1e-5).all() and np.isinf(written.expected[639:]).all()
 
 
 def test_waiting_for_another_workgroup_is_refused(dispatch_of):
@@ -205,3 +215,13 @@ def test_the_last_workgroup_may_reset_a_counter(semantics, level, dispatch_of):
     body = f"if (l == 0 && atomicAdd(u[0], 1, {how}) == 3) u[0] = 0;"
     findings = Interpreter().run(dispatch_of(body, groups=(4, 1, 1))).findings
     assert [each.level for each in findings] == [level]
+
+
+@pytest.mark.parametrize(("stride", "level"), [(0, "warning"), (4, "error")])
+def test_a_stride_of_zero_in_a_load_is_only_a_warning(stride, level, dispatch_of):
+    body = f"""coopmat<float, gl_ScopeSubgroup, 4, 8, gl_MatrixUseAccumulator> m;
+        tensorLayoutNV<2> t = setTensorLayoutDimensionNV(createTensorLayoutNV(2), 4, 8);
+        coopMatLoadTensorNV(m, x, 0, setTensorLayoutStrideNV(t, {stride}, 1));
+        coopMatStoreTensorNV(m, y, 0, t);"""
+    findings = Interpreter().run(dispatch_of(body)).findings
+    assert [(each.rule, each.level) for each in findings] == [("overlapping-strides", level)]

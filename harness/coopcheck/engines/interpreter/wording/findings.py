@@ -6,7 +6,6 @@ from coopcheck.engines.engine import UnfinishedError
 from coopcheck.engines.interpreter.run import DispatchRun
 from coopcheck.engines.interpreter.wording import bounds, convergence, races, transfers, values
 from coopcheck.engines.interpreter.wording.event import Event, EventContext
-from coopcheck.lint.structure import structural_findings
 from coopcheck.model.finding import Finding, Level
 from coopcheck.model.rules import RULES
 
@@ -33,13 +32,14 @@ _WORDINGS: dict[str, Callable[[EventContext], Finding | Iterable[Finding]]] = {
     "Nonuniform": convergence.nonuniform,
     "VectorDecode": transfers.vector_decode,
 }
+_RACES = ("buffer-race", "shared-race")
 _ONCE = ("overflow", "non-finite")  # what follows the first is its consequence
 
 
 def findings_of(run: DispatchRun) -> list[Finding]:
     """The errors first, each kind in the order in which it happened."""
     program = run.program
-    found = [each.reported() for each in structural_findings(program.module, program.entry)]
+    found = list(program.structural_findings)
     scenes = [EventContext(run, Event(*event)) for event in run.scheduler.events()]
     for scene in scenes:
         made = _WORDINGS[scene.event.kind](scene)
@@ -49,6 +49,11 @@ def findings_of(run: DispatchRun) -> list[Finding]:
         for scene in scenes:
             if scene.event.kind == "LongLoop":
                 raise UnfinishedError(f"{scene.instruction.place}: {convergence.gave_up(scene)}")
+    # Stores of different values race at this place, so it means nothing that some are equal.
+    racing = {
+        each.instruction for each in found if each.rule in _RACES and each.level == Level.ERROR
+    }
+    found = [f for f in found if f.rule != "equal-value-race" or f.instruction not in racing]
     distinct: dict[object, Finding] = {}
     for each in sorted(found, key=lambda each: list(Level).index(each.level)):
         place = each.file, each.line or each.instruction
