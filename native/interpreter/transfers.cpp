@@ -72,12 +72,12 @@ struct Clearing {
         : spot(found) {
         const i64 object = op.immediate[0];
         if (!spot.memory || object == VARIABLE || (is_store && spot.memory->is_input)) return;
-        const i64 base = object == PHYSICAL ? -i64(spot.memory->address) : spot.start;
+        const u64 base = object == PHYSICAL ? 0 - u64(spot.memory->address) : u64(spot.start);
         const i64 start = std::max(spot.start, spot.memory->start),
                   fray = object >= 0 && machine.objects[std::size_t(object)].is_frayed ? FRAY : 0;
         const i64 end = std::min(spot.end - fray, spot.memory->end);
         spot.offset = start, spot.is_open = false;
-        shift = u64(base + op.immediate[1] - start),
+        shift = base + u64(op.immediate[1]) - u64(start),
         room = u64(std::max<i64>(0, end - start - bytes + 1));
         offset = u64(op.immediate[1]), misfit = op.immediate[2] ? u64(op.immediate[2] - 1) : 0;
     }
