@@ -1,4 +1,4 @@
-"""The worker's part: one kernel, verified and timed. A wrong one gives a verdict and no time."""
+"""Checks and times one kernel, in a worker. A wrong kernel gets a verdict and no time."""
 
 from dataclasses import dataclass, field
 from math import ceil
@@ -18,6 +18,7 @@ from coopcheck.model.diagnosis import Diagnosis
 from coopcheck.model.dispatch import Dispatch
 from coopcheck.model.evidence import Evidence
 from coopcheck.model.jobs import Executor, Job, Missing
+from coopcheck.model.limits import first_obstacle
 from coopcheck.model.result import Result, short_hash
 from coopcheck.model.verdict import PathName
 from coopcheck.numerics.compare import compare
@@ -82,7 +83,7 @@ class Meter:
         assert isinstance(job, Job)
         problem = self._problem(random)
         dispatch = dispatch_of(job, problem.buffers, self._device)
-        if obstacle := dispatch.obstacle(self._device.info):
+        if obstacle := first_obstacle(dispatch, self._device.info):
             return Result.of(case, missing=(Missing(job.path, obstacle),))
 
         if estimate is None:
@@ -120,7 +121,10 @@ class Meter:
     def _sample(
         self, dispatch: Dispatch, label: str, problem: _Problem, estimate: float
     ) -> tuple[float, ...]:
-        """Nothing, if the output is wrong. The warm-up and the samples are one submission."""
+        """Returns the times, or none if the output is wrong.
+
+        The warm-up and the samples go to the device in one submission.
+        """
         warm_up, window = self._schedule.warm_up, self._schedule.window
         for _ in range(ATTEMPTS):
             estimate = max(estimate, 1e-9)

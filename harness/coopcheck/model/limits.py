@@ -1,15 +1,12 @@
-"""Holds a dispatch's counts, ranges and offsets against a device's limits."""
+"""Checks a dispatch's counts, ranges and offsets against a device's limits."""
 
 from collections import Counter
 from collections.abc import Iterator
 from math import prod
-from typing import TYPE_CHECKING
 
 from coopcheck._registry import FORMATS
 from coopcheck.model.capabilities import DeviceInfo
-
-if TYPE_CHECKING:
-    from coopcheck.model.dispatch import Binding, Dispatch
+from coopcheck.model.dispatch import Binding, Dispatch
 
 _COUNTED_BY = {
     "maxPerStageDescriptorStorageBuffers": ("storage",),
@@ -26,24 +23,25 @@ _ALIGNED_BY = {
 }
 
 
-def first_obstacle(dispatch: "Dispatch", device: DeviceInfo) -> str | None:
-    return next(_obstacles(dispatch, device), None)
+def first_obstacle(dispatch: Dispatch, device: DeviceInfo) -> str | None:
+    """Says why giving this dispatch to the device would be invalid use, if it would."""
+    return next(_obstacles(dispatch, device), None) or device.unmet(dispatch.needs)
 
 
 def oversized(size: int, device: DeviceInfo) -> str | None:
-    """Of a storage buffer, which need not exist yet."""
+    """Says why a storage buffer of this size is too large. The buffer need not exist yet."""
     if size > device.max_buffer_bytes:
         return f"a buffer of {size:,} bytes exceeds the device's maxStorageBufferRange"
     return None
 
 
 def exceeds(device: DeviceInfo, limit: str, amount: int, what: str) -> Iterator[str]:
-    """Nothing where the limit is not known."""
+    """Yields a sentence if the amount is over the limit, and nothing if the limit is not known."""
     if amount > (most := device.limits.get(limit, amount)):
         yield f"{amount:,} {what} exceed the device's {limit} of {most:,}"
 
 
-def _obstacles(dispatch: "Dispatch", device: DeviceInfo) -> Iterator[str]:
+def _obstacles(dispatch: Dispatch, device: DeviceInfo) -> Iterator[str]:
     descriptors = dispatch.descriptors
     for each in descriptors:
         if each.buffer >= 0 and each.kind != "sampler":
@@ -74,8 +72,8 @@ def _obstacles(dispatch: "Dispatch", device: DeviceInfo) -> Iterator[str]:
     yield from exceeds(device, "maxPerStageResources", resources, "descriptors")
 
 
-def _of_descriptor(each: "Binding", dispatch: "Dispatch", device: DeviceInfo) -> Iterator[str]:
-    name = f"binding {each.binding}" + f" of set {each.set}" * bool(each.set)
+def _of_descriptor(each: Binding, dispatch: Dispatch, device: DeviceInfo) -> Iterator[str]:
+    name = f"binding {each.binding} of set {each.set}" if each.set else f"binding {each.binding}"
     size, alignment = dispatch.size_of(each), device.limits.get(_ALIGNED_BY.get(each.kind, ""), 1)
     if each.kind == "storage":
         yield from filter(None, [oversized(size, device)])
@@ -93,4 +91,4 @@ def _of_descriptor(each: "Binding", dispatch: "Dispatch", device: DeviceInfo) ->
         yield f"{name} is empty, or reaches past the end of its buffer"
     if each.offset % alignment:
         limit = f"the device's {_ALIGNED_BY[each.kind]}" if each.kind in _ALIGNED_BY else "a texel"
-        yield f"the offset {each.offset} of {name} is no multiple of {limit}, {alignment} bytes"
+        yield f"the offset {each.offset} of {name} is not a multiple of {limit}, {alignment} bytes"

@@ -1,11 +1,11 @@
-"""Which buffer of the dispatch each of a case's buffers is, and the descriptors that show them."""
+"""Assigns each buffer of a case to a buffer of the dispatch, and makes the descriptors."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 
 from coopcheck.base.errors import ParameterError
 from coopcheck.cases.bindings.declarations import Declaration, known_names
-from coopcheck.cases.kinds.shader import WholeShader
+from coopcheck.cases.bindings.keys import ShaderKeys
 from coopcheck.engines.engine import RefusalError
 from coopcheck.model.dispatch import NULL, Binding, Descriptor
 
@@ -21,15 +21,14 @@ class BoundBuffers:
     bindings: tuple[Binding, ...] | None  # None if buffer i is binding i of set 0
 
 
-def bind(
-    case: WholeShader, declared: list[Declaration], addressed: Collection[str]
-) -> BoundBuffers:
-    """What the shader uses and the case lacks gets an empty buffer, so that any access shows."""
+def bind(case: ShaderKeys, declared: list[Declaration], addressed: Collection[str]) -> BoundBuffers:
+    """A buffer that the shader uses and the case lacks is bound empty, so that any access shows."""
     names = _names_by_place(case, declared, addressed)
     kinds: dict[tuple[int, int], Descriptor] = {}
     least: dict[Place, int] = {}
     for each in reversed(declared):
-        kinds |= {each.slot: each.kind} if each.kind else {}
+        if each.kind:
+            kinds[each.slot] = each.kind
         if each.is_used:
             _require_bindable(case, each, names)
             for place in ((*each.slot, element) for element in range(each.count or 1)):
@@ -46,7 +45,8 @@ def bind(
     def index_of(name: str | None) -> int:
         owner = name and (case.buffers[name].inside or name)
         if owner not in indices:
-            indices.update({owner: len(sizes)} if owner else {})
+            if owner:
+                indices[owner] = len(sizes)
             sizes.append(0)
         return indices[owner] if owner else len(sizes) - 1
 
@@ -79,7 +79,7 @@ def bind(
 
 
 def _names_by_place(
-    case: WholeShader, declared: list[Declaration], addressed: Collection[str]
+    case: ShaderKeys, declared: list[Declaration], addressed: Collection[str]
 ) -> dict[Place, str]:
     names, hosts = {}, {buffer.inside for buffer in case.buffers.values()}
     for name, buffer in case.buffers.items():
@@ -91,16 +91,18 @@ def _names_by_place(
     return names
 
 
-def _require_bindable(case: WholeShader, each: Declaration, names: dict[Place, str]) -> None:
+def _require_bindable(case: ShaderKeys, each: Declaration, names: dict[Place, str]) -> None:
     if not each.kind:
-        raise RefusalError(f"{case.shader}: cannot bind {each.name}: it is no buffer and no image")
+        raise RefusalError(
+            f"{case.shader}: cannot bind {each.name}: it is neither a buffer nor an image"
+        )
     given = [case.buffers[name] for place, name in names.items() if place[:2] == each.slot]
     is_image = each.kind not in ("storage", "uniform", "sampler")
     if is_image and not (given and all(buffer.image for buffer in given)):
         cause = f"{each.name} is an image: give a buffer at binding {each.slot[1]} an `image`"
         raise ParameterError("buffers", cause)
     if not is_image and any(buffer.image for buffer in given):
-        raise ParameterError("buffers", f"{each.name} is no image")
+        raise ParameterError("buffers", f"{each.name} is not an image")
     count = 1 if each.count is None else each.count
     if count and (beyond := [buffer.element for buffer in given if buffer.element >= count]):
         raise ParameterError("buffers", f"{each.name} has no element {beyond[0]}")
