@@ -1,4 +1,12 @@
-"""python -m tests.random_shaders COUNT: holds the interpreter against a device."""
+"""python -m tests.random_shaders COUNT: holds the interpreter against a device.
+
+Do not run seeds 3857 and 9249 on NVIDIA 580.178.04. They lose the device, for an unknown reason.
+
+These disagreements have been located, but not reduced or held against the specification. On that
+driver: `subgroupShuffle` of an f16 just converted from f32, negating the least 8- or 16-bit
+integer, and one 64-bit division. On lavapipe 26.2.3: `findMSB(int(x))` of a negative float, and on
+some hosts `roundEven` of a double.
+"""
 
 import sys
 from collections import Counter
