@@ -58,7 +58,7 @@ class RunLineCounts:
         if uncounted := cases - len(self._by_case):
             notes.append(
                 f"That leaves out {uncounted:,} of {cases:,} cases, in which no shader of yours "
-                "with line information was interpreted."
+                "with line information was interpreted to its end."
             )
         if is_doubtful:
             notes.append("Workgroups that were not interpreted may reach more.")

@@ -1,7 +1,7 @@
 """Counts lines and branches in a worker, by interpreting a variant of the shader with counters.
 
-The variant adds one to a word of a log at the start of each block, and to another word for the
-arm that each branch takes. A line's count is that of the most frequent block with code from it.
+The variant has a counter, which is a slot of its log, for each block and for each arm of each
+branch. A line's count is that of the most frequent block with code from it.
 
 Exact counts need every counter and every workgroup, and are made only for --coverage. By default
 it is enough to know which lines were never reached. So the first and the last workgroup run first,
@@ -17,8 +17,9 @@ from pathlib import Path
 
 from coopcheck.base.resources import SHADERS
 from coopcheck.checking.executions import Execution
+from coopcheck.checking.interpretation import was_abandoned
 from coopcheck.checking.localise.variant import MERGES, Variant, blocks_of, opening
-from coopcheck.checking.localise.wiring import targets_of
+from coopcheck.checking.localise.wiring import callbacks_of, targets_of
 from coopcheck.engines.engine import RefusalError
 from coopcheck.engines.shader import module_of
 from coopcheck.explain.instrumenting import interpreted_log
@@ -61,7 +62,8 @@ def _of_execution(execution: Execution, is_exact: bool) -> LineCounts:
     dispatch = execution.dispatch
     module, entry = module_of(dispatch)
     blocks = list(_source_blocks(module, entry))
-    if not blocks:
+    # Counters would keep the interpreter from seeing that an endless loop repeats itself.
+    if not blocks or was_abandoned(execution):
         return {}
     groups, is_complete = prod(dispatch.groups), not execution.is_sampled
     counts: dict[str, list[int]] = {}
@@ -69,16 +71,19 @@ def _of_execution(execution: Execution, is_exact: bool) -> LineCounts:
         if is_exact:
             counts = _count(execution, blocks, with_arms=True)
         elif groups:
-            counts = _count(execution, blocks, workgroups=sorted({0, groups - 1}))
+            # With atomics, the last workgroup may wait for one that has not run.
+            may_wait = any(each.op.startswith("OpAtomic") for each in module.code(entry))
+            first = [0] if may_wait else sorted({0, groups - 1})
+            counts = _count(execution, blocks, workgroups=first)
             reached = {place for each in blocks if counts[each.label][0] for place in each.places}
             left = [each for each in blocks if not each.places <= reached]
             is_large = (
                 groups * prod(workgroup_size(module, entry)) > MAX_INVOCATIONS
                 or sum(map(len, dispatch.buffers)) > MAX_BUFFER_BYTES
             )
-            if left and groups > 2 and is_large:
+            if left and groups > len(first) and is_large:
                 is_complete = False
-            elif left and groups > 2:
+            elif left and groups > len(first):
                 counts |= _count(execution, left)
     except RefusalError:
         is_complete = False
@@ -132,34 +137,83 @@ def _count(
         slots[each.label] = range(total, total + size)
         total += size
     variant = Variant(execution.dispatch)
+    callbacks, counters = callbacks_of(variant.module, variant.entry), _Counters(variant)
     for function in variant.module.reachable(variant.entry):
+        is_callback = function.head.result in callbacks
         variant.code = []
         for label, block in blocks_of(function).items():
             start = block.index(opening(block)) + 1
             end = len(block) - (2 if len(block) > 2 and block[-2].op in MERGES else 1)
+            own = slots.get(label, range(0))
             variant.code += block[:start]
-            if own := slots.get(label):
-                variant.count_at(variant.constant(own[0]))
+            if own:
+                counters.add(own[0], variant.constant(1), is_callback)
             variant.code += block[start:end]
-            if own and len(own) > 1:
-                variant.count_at(_slot_of_arm(variant, block[-1], own[1:]))
+            if len(own) > 1:
+                for slot, amount in zip(own[1:], _arms_taken(variant, block[-1]), strict=True):
+                    counters.add(slot, amount, is_callback)
             variant.code += block[end:]
         function.body = variant.code
+    counters.start_and_finish()
     log = interpreted_log(variant, total, execution, workgroups)
     return {label: log[own.start : own.stop].tolist() for label, own in slots.items()}
 
 
-def _slot_of_arm(variant: Variant, branch: Instruction, slots: range) -> str:
-    """Emits code that picks the slot of the arm that the branch is about to take."""
+class _Counters:
+    """Emits the code that counts.
+
+    Atomics are slow in the interpreter. So an invocation counts in private variables, and adds them
+    to the log when it returns. A callback belongs to no invocation, and adds to the log at once.
+    """
+
+    def __init__(self, variant: Variant) -> None:
+        self._variant = variant
+        self._variables: dict[int, str] = {}  # by slot
+
+    def add(self, slot: int, amount: str, is_callback: bool) -> None:
+        variant, u32 = self._variant, self._variant.u32
+        if is_callback:
+            self._add_to_log(slot, amount)
+            return
+        self._variables[slot] = variable = variant.variable("Private", u32)
+        before = variant.emit("OpLoad", u32, variable)
+        variant.do("OpStore", variable, variant.emit("OpIAdd", u32, before, amount))
+
+    def start_and_finish(self) -> None:
+        """Makes the entry point clear the variables first, and add them to the log last."""
+        variant = self._variant
+        entry = variant.module.functions[variant.entry]
+        start = opening(next(iter(blocks_of(entry).values())))
+        variant.code = []
+        for each in entry.body:
+            if each.op == "OpReturn":
+                for slot, variable in self._variables.items():
+                    self._add_to_log(slot, variant.emit("OpLoad", variant.u32, variable))
+            variant.code.append(each)
+            if each is start:
+                for variable in self._variables.values():
+                    variant.do("OpStore", variable, variant.constant(0))
+        entry.body = variant.code
+
+    def _add_to_log(self, slot: int, amount: str) -> None:
+        self._variant.count_at(self._variant.constant(slot))
+        self._variant.code[-1].args[-1] = amount  # `count_at` adds one
+
+
+def _arms_taken(variant: Variant, branch: Instruction) -> list[str]:
+    """Emits, for each arm, a value that is 1 if the branch is about to take it, and otherwise 0."""
     selector, u32 = branch.args[0], variant.u32
+    one, zero = variant.constant(1), variant.constant(0)
     if branch.op == "OpBranchConditional":
-        return variant.emit("OpSelect", u32, selector, *map(variant.constant, slots))
-    chosen = variant.constant(slots[0])
-    for slot, literal in zip(slots[1:], branch.args[2::2], strict=True):
+        if_true = variant.emit("OpSelect", u32, selector, one, zero)
+        return [if_true, variant.emit("OpISub", u32, one, if_true)]
+    default, cases = one, []
+    for literal in branch.args[2::2]:
         value = variant.declare("OpConstant", variant.module[selector].type, literal)
         is_taken = variant.emit("OpIEqual", variant.bool, selector, value)
-        chosen = variant.emit("OpSelect", u32, is_taken, variant.constant(slot), chosen)
-    return chosen
+        cases.append(variant.emit("OpSelect", u32, is_taken, one, zero))
+        default = variant.emit("OpISub", u32, default, cases[-1])
+    return [default, *cases]
 
 
 def _by_file(
