@@ -13,6 +13,7 @@ from coopcheck.lint.support import unsupported
 from coopcheck.model.capabilities import DeviceInfo
 from coopcheck.model.dispatch import NULL, Binding, Dispatch, Pointer, required_features
 from coopcheck.model.jobs import Shader
+from coopcheck.model.limits import first_obstacle
 from tests.whole_recording import recorded_device
 
 FLOATS = (
@@ -38,7 +39,7 @@ def dispatch_of(compiler, tmp_path):
 
 def objections(dispatch, device):
     found = unsupported(*module_of(dispatch), dispatch.spirv, device, dispatch)
-    return " | ".join({*(each.text for each in found), dispatch.obstacle(device) or ""})
+    return " | ".join({*(each.text for each in found), first_obstacle(dispatch, device) or ""})
 
 
 def sized(*size):
@@ -89,8 +90,8 @@ REFUSALS = [
         MALI,
     ),
     (FLUSHING, {}, INTEL, "lacks shaderDenormFlushToZeroFloat16", RADV),
-    (sized(48), {"subgroup_size": 32}, INTEL, "48, no multiple of the subgroup size 32", None),
-    (sized(48), {"full_subgroups": True}, RADV, "48, no multiple of the subgroup size 64", MALI),
+    (sized(48), {"subgroup_size": 32}, INTEL, "48, not a multiple of the subgroup size 32", None),
+    (sized(48), {"full_subgroups": True}, RADV, "48, not a multiple of the subgroup size 64", MALI),
     (
         sized(1024),
         {"subgroup_size": 16},
@@ -100,7 +101,13 @@ REFUSALS = [
     ),
     (sized(1, 1, 64), {}, limited(MALI, maxComputeWorkGroupSizeZ=32), "GroupSizeZ", MALI),
     (PLAIN, {"push": bytes(129)}, replace(MALI, max_push_bytes=128), "132 bytes exceed", MALI),
-    (PLAIN, one(offset=4), MALI, "offset 4 of binding 0 is no multiple of the device's min", RADV),
+    (
+        PLAIN,
+        one(offset=4),
+        MALI,
+        "offset 4 of binding 0 is not a multiple of the device's min",
+        RADV,
+    ),
     (PLAIN, one(offset=512, size=1024), RADV, "reaches past the end", None),
     (PLAIN, one(element=64), MALI, "65 descriptors exceed", RADV),
     (PLAIN, one(buffer=NULL), replace(MALI, features={}), "lacks nullDescriptor", MALI),

@@ -1,4 +1,4 @@
-"""From the arguments of `check` to a case of the kind `shader`."""
+"""Turns the arguments of `check` into a case of the kind `shader`."""
 
 import os
 import tempfile
@@ -38,7 +38,7 @@ def as_case(
     expect: Mapping[Any, object],
     outputs: Mapping[Any, object] | Iterable[Key],
 ) -> tuple[WholeShader, dict[str, Key]]:
-    """Also the key by which the caller knows each buffer."""
+    """Returns the case, and the key by which the caller knows each of its buffers."""
     if not isinstance(outputs, Mapping):
         outputs = dict.fromkeys([outputs] if isinstance(outputs, str | int) else outputs)
     if not (expect or outputs or any(getattr(b, "is_output", False) for b in buffers.values())):
@@ -76,7 +76,7 @@ def _placed(key: object, given: object) -> tuple[str, Buffer]:
         case [int(set), int(binding)]:
             name, place = f"binding_{set}_{binding}", {"set": set, "binding": binding}
         case _:
-            raise ParameterError("buffers", f"{key!r} is no name, binding or (set, binding)")
+            raise ParameterError("buffers", f"{key!r} is not a name, a binding or (set, binding)")
     buffer = given if isinstance(given, Buffer) else Buffer(data=given)  # type: ignore[arg-type]
     if isinstance(buffer.data, Mapping):
         return name, replace(buffer, data=_plain(buffer.data), **place)
@@ -108,12 +108,12 @@ def _values(name: str, given: object, key: str) -> Array | str | None:
     if array.dtype.kind == "c":
         return np.stack([array.real, array.imag], axis=-1)
     if array.dtype.kind not in "biuf" and all(array.dtype != c.dtype for c in COMPONENTS.values()):
-        raise ParameterError(key, f"{name}: {given!r:.60} is no array of numbers")
+        raise ParameterError(key, f"{name}: {given!r:.60} is not an array of numbers")
     return array
 
 
 def _plain(value: Any) -> Any:
-    """Without numpy's types and paths, as if it came from a case file."""
+    """Replaces numpy's scalars and paths with the values that a case file would have."""
     if isinstance(value, Mapping):
         return {str(key): _plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple | range):

@@ -147,7 +147,7 @@ def _as_plain(
 def _outermost(
     plain: list[tuple[GlslFunction, Callback]], file: Path, format_name: str
 ) -> list[Callback]:
-    """One function and its wider forms, such as dequantize and dequantize4, but no helper."""
+    """Keeps one function and its wider forms, such as dequantize4, and drops its helpers."""
     functions = [function for function, _ in plain]
     functions = [f for f in functions if _is_named_after(f, format_name)] or functions
     choices = [
@@ -174,7 +174,7 @@ def _as_callback(function: GlslFunction, alignments: dict[str, int | None], text
     pointer, *arrays = function.unqualified
     if not pointer or pointer[0] not in alignments:
         raise wrong(
-            f"takes '{' '.join(function.parameters[0])}' first, which is no buffer reference"
+            f"takes '{' '.join(function.parameters[0])}' first, which is not a buffer reference"
         )
     for words in arrays:
         if not _COORDINATES.fullmatch(" ".join(words)):

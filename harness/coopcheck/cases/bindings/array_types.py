@@ -7,7 +7,7 @@ from coopcheck.base.expression import ExpressionError
 
 # numpy makes these of any numbers, so they say nothing of the type that was meant.
 _UNCHOSEN = ("f64", "s64", None)
-_NAMES = {component.dtype: name for name, component in COMPONENTS.items()}
+_NAMES = {component.numpy_name: name for name, component in COMPONENTS.items()}
 
 
 def type_for(array: Array, declared: str | None, is_reference: bool) -> str:
@@ -16,7 +16,7 @@ def type_for(array: Array, declared: str | None, is_reference: bool) -> str:
     `declared` is None for a block of mixed types. An input is not rounded to less than 32 bits
     without being asked, since the reference was made from the numbers as they are.
     """
-    own = _NAMES.get(array.dtype.newbyteorder("="))
+    own = _NAMES.get(array.dtype.name)
     if own and own not in _UNCHOSEN and (declared is None or _is_bits(own, declared)):
         return own
     if declared is None:
@@ -32,7 +32,7 @@ def type_for(array: Array, declared: str | None, is_reference: bool) -> str:
         back = converted.astype(np.float64) if wanted.is_float else converted
         is_changed = (back != array) & (array == array)
     if is_changed.any():
-        remedy = f"; round it first, with astype({wanted.dtype})" * wanted.is_float
+        remedy = f"; round it first, with astype({wanted.dtype})" if wanted.is_float else ""
         value = array[is_changed].flat[0]
         raise ExpressionError(f"the shader has {declared}, which cannot hold {value}{remedy}")
     return declared

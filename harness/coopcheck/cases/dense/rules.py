@@ -1,15 +1,11 @@
-"""Which keys of a gemm case go together, and the one storage that has no defined result."""
-
-from typing import TYPE_CHECKING
+"""Checks which keys of a `gemm` case go together, and that its output does not overlap itself."""
 
 import numpy as np
 
 from coopcheck.base.components import COMPONENTS
 from coopcheck.base.errors import require
+from coopcheck.cases.dense.keys import GemmKeys
 from coopcheck.numerics.operand import Operand
-
-if TYPE_CHECKING:
-    from coopcheck.cases.kinds.gemm import Gemm
 
 MAX_COMPLEX_K = 2**13  # two real products have to fit lavapipe 22's limit on iterations
 SMALLEST_FACTOR = 2.0**-14  # below it, alpha and beta would be subnormal in f16
@@ -22,7 +18,7 @@ ACCUMULATORS = {
 PARTNERS = {"e4m3": "e5m2", "e5m2": "e4m3", "s8": "u8", "u8": "s8"}
 
 
-def check_types(case: "Gemm") -> None:
+def check_types(case: GemmKeys) -> None:
     element = COMPONENTS[case.type]
     partners = [case.type, *filter(None, [PARTNERS.get(case.type)])]
     require(
@@ -63,32 +59,43 @@ def check_types(case: "Gemm") -> None:
         )
 
 
-def check_kernel(case: "Gemm") -> None:
+def check_kernel(case: GemmKeys) -> None:
     is_plain, is_own = case.kernel == "plain", bool(case.groups)
     require(not (case.tile and is_plain) or is_own, "tile", "the plain kernels have a fixed tile")
-    require(not case.loop or (is_plain and not is_own), "loop", "is a form of the plain kernel")
+    require(
+        not case.loop or (is_plain and not is_own),
+        "loop",
+        "applies only to the built-in plain kernel",
+    )
     require(not case.load or not (is_plain or is_own), "load", "is for the khr and nv2 kernels")
     require(not case.invocations or case.kernel == "nv2", "invocations", "is for the nv2 kernel")
     is_sized = case.kernel == "khr" or is_own
     require(
         not case.subgroup_size or is_sized, "subgroup_size", "is for the khr kernel, or your own"
     )
-    require(not (case.is_binary and case.optimised), "optimised", "SPIR-V runs as it is")
+    require(
+        not (case.is_binary and case.optimised),
+        "optimised",
+        "applies only to source files, not to SPIR-V",
+    )
     require(not (case.is_binary and case.defines), "defines", "SPIR-V has no macros")
 
 
 def overlapping_output(c: Operand) -> tuple[str, tuple[str, ...]] | None:
-    """The reason, and the fix."""
+    """Returns the reason and the fix if two elements of C have the same address."""
     if not c.overlaps:
         return None
     positions = c.positions(c.everything)
     order = np.argsort(positions, axis=None, kind="stable")
     first = np.flatnonzero(np.diff(positions.ravel()[order]) == 0)[0]
     pair = [np.unravel_index(flat, c.shape) for flat in order[first : first + 2]]
-    names = [f"({at[1]}, {at[2]})" + f" of batch {at[0]}" * (c.batches > 1) for at in pair]
+    names = [
+        f"({row}, {column}) of batch {batch}" if c.batches > 1 else f"({row}, {column})"
+        for batch, row, column, *_ in pair
+    ]
     reason = (
         f"C overlaps itself: elements {names[0]} and {names[1]} are stored to one address, and "
-        "the specification defines no winner. Only inputs may overlap."
+        "the specification does not say which stays. Only inputs may overlap."
     )
     if c.one().overlaps:
         return reason, () if c.index else (f"c_pitch = {c.line_length}, or more",)
