@@ -23,7 +23,7 @@ from coopcheck.model.case import Case
 from coopcheck.model.result import Result
 from coopcheck.model.verdict import Verdict
 
-BYTES_IN_HAND = 2 << 30  # of the dispatches that workers have; they need several times as much
+BYTES_IN_HAND = 1536 << 20  # of the dispatches that workers have; they need several times as much
 MOST_UNCONCLUDED = 256
 REMEMBERED_RESULTS = 1024  # for later dispatches that are identical
 FAILURES_KEPT = 3  # of each shader and verdict; the inputs of further ones may be dropped

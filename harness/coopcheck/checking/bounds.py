@@ -116,16 +116,26 @@ def offsets_of(output: Output) -> Array:
     return positions_of(output) * output.component.dtype.itemsize
 
 
-def yardstick(output: Output, reference: Outcome, index: int, offset: int) -> Output:
-    """The output, expecting the interpreter's values. Without a type it takes that at `offset`."""
+def as_interpreted(
+    output: Output, reference: Outcome, index: int, offset: int = 0, end: int | None = None
+) -> Output:
+    """The output, with the interpreter's values as its expected ones.
+
+    An output without a type takes that of the store at byte `offset`. If `end` is given, it is cut
+    off after that byte or after the last store, since a program may bind far more than it uses.
+    """
     if not output.is_typed:
         stores = reference.written.get(index, ())
         there = (written.type for written in stores if offset in written.offsets)
         component = COMPONENTS[next(there, stores[0].type if stores else "u8")]
-        count = output.size // component.dtype.itemsize
+        width = component.dtype.itemsize
+        count = output.size // width
+        if end is not None:
+            ends = (int(each.part(len(each) - 1, len(each)).offsets[0]) for each in stores if each)
+            count = min(count, (max(end, *ends, 0) // width // ROW + 1) * ROW)
         row = count if count % ROW else ROW
         placement = Placement((count // row, row), (row, 1), 0, count)
-        initial = output.contents()[: count * component.dtype.itemsize]
+        initial = output.contents()[: count * width]
         output = replace(output, component=component, placement=placement, initial=initial)
     stored = stored_in(output, reference, index)
     return replace(

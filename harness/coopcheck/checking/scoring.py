@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from coopcheck.base.components import Array
-from coopcheck.checking.bounds import disputed, positions_of, stored_in, yardstick
+from coopcheck.checking.bounds import as_interpreted, disputed, positions_of, stored_in
 from coopcheck.checking.executions import Execution, PlanRun
 from coopcheck.model.buffers import Output
 from coopcheck.model.finding import Finding, Level
@@ -22,7 +22,7 @@ from coopcheck.numerics.compare import Comparison, compare
 
 @dataclass(eq=False)
 class OutputComparison:
-    """One output, what it should hold, and how each trial did."""
+    """One output, what it should hold, and how each execution did."""
 
     output: Output
     compared: dict[Execution, Comparison]
@@ -158,12 +158,13 @@ def _against_interpreter(
         at = offsets.get(index, np.arange(0))
         if not (at := at[at < comparison.output.size]).size:
             continue
-        output = yardstick(comparison.output, bounds, index, int(at[0]))
+        output = as_interpreted(comparison.output, bounds, index, int(at[0]), int(at[-1]))
         positions, at = positions_of(output), at // output.component.dtype.itemsize
-        wrong, outside = (
-            np.isin(positions, at),
-            np.setdiff1d(at[at < output.placement.size], positions),
-        )
+        is_disputed = np.zeros(output.placement.size, bool)
+        is_disputed[at[at < is_disputed.size]] = True
+        wrong = is_disputed[positions]
+        is_disputed[positions] = False
+        outside = np.flatnonzero(is_disputed)
         found = Comparison(
             execution.bytes_of(output), wrong.any(axis=2) if wrong.ndim == 3 else wrong, outside
         )

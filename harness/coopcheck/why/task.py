@@ -13,7 +13,7 @@ import numpy as np
 
 from coopcheck.base.errors import BadInputError, NothingTestedError
 from coopcheck.capture.kind import Captured
-from coopcheck.checking.bounds import positions_of, yardstick
+from coopcheck.checking.bounds import as_interpreted, positions_of
 from coopcheck.checking.executions import Execution
 from coopcheck.engines.engine import RefusalError
 from coopcheck.engines.shader import module_of
@@ -115,7 +115,7 @@ class Why:
             )
         output = outputs[name] if name else plan.output
         if not output.is_typed:
-            output = yardstick(output, execution.outcome, execution.index_of(output), 0)
+            output = as_interpreted(output, execution.outcome, execution.index_of(output))
         positions = positions_of(output)
         if len(indices) == 1:  # as in the report's column `index`
             position = indices[0] + (0 if output.name else output.placement.offset)
