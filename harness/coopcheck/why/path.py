@@ -23,13 +23,13 @@ from coopcheck.spirv.module import Instruction, Module
 from coopcheck.spirv.specialize import workgroup_size
 from coopcheck.spirv.types import bits_of, scalar_name
 from coopcheck.why.printf import Value, restore_prints
-from coopcheck.why.sites import Site, site_of
+from coopcheck.why.sites import PathSite, site_of
 
 MAX_LOG_WORDS = 2**21
 
 
 class PathEvent(NamedTuple):
-    site: Site
+    site: PathSite
     values: dict[str, Value]  # by id, for each of `site.operands`
 
 
@@ -79,7 +79,7 @@ def record_path(execution: Execution, group: int, invocation: int) -> Invocation
 class _LogWriter:
     """Emits the code that appends records."""
 
-    def __init__(self, variant: Variant, sites: Sequence[Site], invocation: int) -> None:
+    def __init__(self, variant: Variant, sites: Sequence[PathSite], invocation: int) -> None:
         self._variant, self._invocation = variant, invocation
         self._sites = {site.instruction: (number, site) for number, site in enumerate(sites, 1)}
         self._cursor = variant.variable("Private", variant.u32)
@@ -118,7 +118,7 @@ class _LogWriter:
             return scalar_name(module, type.args[0]), int(type.args[1])
         return scalar_name(module, type.result), 1
 
-    def _append(self, number: int, site: Site) -> None:
+    def _append(self, number: int, site: PathSite) -> None:
         variant, u32 = self._variant, self._variant.u32
         emit, constant = variant.emit, variant.constant
         words = [constant(number), *(word for id in site.operands for word in self._words(id))]

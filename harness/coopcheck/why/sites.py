@@ -34,7 +34,7 @@ class SourceName:
 
 
 @dataclass(frozen=True, eq=False)
-class Site:
+class PathSite:
     instruction: Instruction
     function: str
     block: str
@@ -74,18 +74,18 @@ class Site:
         return f"stores to {target}"
 
 
-def site_of(module: Module, each: Instruction, function: str, block: str) -> Site | None:
+def site_of(module: Module, each: Instruction, function: str, block: str) -> PathSite | None:
     if each.op == "DebugPrintf":
-        return Site(each, function, block, subject=tuple(each.args[1:]))
+        return PathSite(each, function, block, subject=tuple(each.args[1:]))
     if each.op == "OpFunctionCall":
-        return Site(each, function, block, target=SourceName((module.name(each.args[0]),)))
+        return PathSite(each, function, block, target=SourceName((module.name(each.args[0]),)))
     if each.op in BRANCHES:
         inputs = tuple(_inputs_of(module, each.args[0]))[:MAX_NAMED_OPERANDS]
-        return Site(each, function, block, subject=(each.args[0],), inputs=inputs)
+        return PathSite(each, function, block, subject=(each.args[0],), inputs=inputs)
     if each.op in STORES or each.op.startswith("OpAtomic"):
         has_value = each.op == "OpStore" and _is_recordable(module, each.args[1])
         subject = (each.args[1],) if has_value else ()
-        return Site(each, function, block, subject, target=_name_of(module, each.args[0]))
+        return PathSite(each, function, block, subject, target=_name_of(module, each.args[0]))
     return None
 
 
