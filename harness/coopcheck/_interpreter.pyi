@@ -55,7 +55,7 @@ class Scheduler:
         size: int,
         robustness: int,
         is_uniform: bool,
-        is_frayed: bool,
+        has_uncertain_tail: bool,
         /,
     ) -> None: ...
     def run_next(self, group: int, /) -> None: ...

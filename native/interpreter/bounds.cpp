@@ -10,11 +10,12 @@ constexpr i64 MAX_ACCESS_BYTES = 32;  // four doubles
 
 }  // namespace
 
-// The spot's start and end are those of the object. Nothing is checked but that it is defined.
+// The spot's start and end are those of the object. Only the pointer's being set is
+// checked here, and not its bounds.
 Spot Machine::resolve(const Op& op, u32 lane, const Cell& pointer, i64 object, i64 offset) {
     Spot spot;
-    spot.object = object, spot.is_open = !pointer.is_exact();
-    if (spot.is_open) check_defined(Kind::UndefinedAddress, op, lane, pointer);
+    spot.object = object, spot.is_uncertain = !pointer.is_exact();
+    if (spot.is_uncertain) check_defined(Kind::UndefinedAddress, op, lane, pointer);
     u64 bits = pointer.bits + u64(offset);
     if (object == PHYSICAL) {
         auto gap = [&](const Memory& each) {
@@ -80,9 +81,9 @@ Spot Machine::locate(const Op& op, u32 lane, const Cell& pointer, int bytes, boo
             !is_consequence(pointer))
             report(Kind::Misaligned, op, lane, {memory, spot.offset, alignment});
         check_region(op, lane, spot, bytes, is_store);
-        if (is_store && spot.is_open) unsettle(op.immediate[0]);
-        if (!is_store && spot.object >= 0 && objects[std::size_t(spot.object)].is_frayed)
-            spot.is_open |= spot.offset + bytes > spot.end - FRAY;
+        if (is_store && spot.is_uncertain) unsettle(op.immediate[0]);
+        if (!is_store && spot.object >= 0 && objects[std::size_t(spot.object)].has_uncertain_tail)
+            spot.is_uncertain |= spot.offset + bytes > spot.end - UNCERTAIN_TAIL;
         return spot;
     }
     const Kind kind = spot.robustness ? Kind::RobustOutside : Kind::Outside;
@@ -93,14 +94,14 @@ Spot Machine::locate(const Op& op, u32 lane, const Cell& pointer, int bytes, boo
                {spot.object, memory, spot.offset - spot.start, spot.end - spot.start, bytes,
                 op.immediate[3], wrapped});
     if (spot.robustness == Robust && has_good_index && !is_store && spot.offset >= spot.start &&
-        spot.offset < spot.end + FRAY)
+        spot.offset < spot.end + UNCERTAIN_TAIL)
         objects[std::size_t(spot.object)].is_overrun = true;
     // A device may round the range up, and may compute the offset in 32 bits.
     const i64 unit = spot.object >= 0 && objects[std::size_t(spot.object)].is_uniform ? 256 : 4;
     const i64 rounded_end = spot.start + (spot.end - spot.start + unit - 1) / unit * unit;
-    spot.is_zero = spot.robustness == Robust2 && has_good_index && !spot.is_open &&
+    spot.is_zero = spot.robustness == Robust2 && has_good_index && !spot.is_uncertain &&
                    spot.offset >= rounded_end && spot.offset - spot.start < i64{1} << 32;
-    if (is_store && (spot.is_open || spot.robustness) && !spot.is_zero && spot.memory)
+    if (is_store && (spot.is_uncertain || spot.robustness) && !spot.is_zero && spot.memory)
         spot.memory->is_unsettled = true;
     // Vulkan, "Robust Buffer Access 2": a load may also return what was stored at the same place.
     if (spot.is_zero && spot.memory) {

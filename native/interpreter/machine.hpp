@@ -23,7 +23,8 @@
 
 namespace interpreter {
 
-// What the checks report. Python puts it into words. From Note on, none is an error by itself.
+// What the checks report. Python puts it into words, and sets each finding's level. Note is only a
+// marker: the kinds before it set `has_error`, after which values can no longer be trusted.
 // clang-format off
 #define EVENT_KINDS(X) \
     X(Race) X(Aliased) X(UndefinedOutput) X(UndefinedAddress) X(UndefinedBranch) X(BadIndex) \
@@ -70,7 +71,8 @@ struct Spot {
     i64 offset = 0, object = 0;
     i64 start = 0, end = 0;  // of what it may reach
     Robustness robustness = Unprotected;
-    bool is_open = false, is_zero = false;
+    bool is_uncertain = false;  // a device may access another place, so the value has no bound
+    bool is_zero = false;       // robust access makes a load return zero, and drops a store
 };
 
 struct Shape {

@@ -61,15 +61,15 @@ public:
             through_tensor();
         else
             by_stride();
-        if (is_store_ && base_.is_open) machine_.unsettle(op_.immediate[0]);
-        for (std::size_t at = 0; base_.is_open && at < matrix_.size(); ++at) cells_->open(at);
+        if (is_store_ && base_.is_uncertain) machine_.unsettle(op_.immediate[0]);
+        for (std::size_t at = 0; base_.is_uncertain && at < matrix_.size(); ++at) cells_->open(at);
         if (!is_store_) matrix_.scatter(machine_, team_, op_.out, *cells_);
         machine_.work += 25 * matrix_.size();
     }
 
 private:
     void report(Kind kind, u32 element, i64 offset = 0) {
-        if (!machine_.is_new(kind, op_) || (base_.is_open && machine_.has_error)) return;
+        if (!machine_.is_new(kind, op_) || (base_.is_uncertain && machine_.has_error)) return;
         const i64 memory = base_.memory ? base_.memory->index : -1;
         std::vector<i64> values{
             base_.object,         memory,          base_.offset, base_.end - base_.start, element,
@@ -87,7 +87,7 @@ private:
         for (u32 at = 0; at <= count_; ++at) {
             const Cell operand = machine_.slots[op_.in[at]][team_[0]];
             machine_.check_uniform(op_, team_, op_.in[at], at);
-            base_.is_open |= !operand.is_exact();
+            base_.is_uncertain |= !operand.is_exact();
             if (at) operands_.push_back(i64(operand.bits));
             if (machine_.trace) machine_.trace->edge(operand.node, true);
         }
@@ -118,7 +118,7 @@ private:
 
     bool needs_no_checks() const {
         const Memory* memory = base_.memory;
-        return memory && jobs_ && !base_.is_open && !(is_store_ && memory->is_input) &&
+        return memory && jobs_ && !base_.is_uncertain && !(is_store_ && memory->is_input) &&
                are_all_within(std::max(base_.start, memory->start),
                               std::min(base_.end, memory->end), op_.format.bytes);
     }
@@ -252,7 +252,7 @@ private:
         report(Kind::FirstTransfer, 0);
         if (tensor.divides_by_zero()) {
             report(Kind::BrokenTransfer, 0);
-            base_.is_open = true;
+            base_.is_uncertain = true;
             return cells_->fill(open_value());
         }
         const bool has_ragged_vectors = lanes && tensor.block[tensor.rank - 1] % lanes;

@@ -234,8 +234,9 @@ struct Object {
     i64 offset = 0, size = 0;
     Robustness robustness = Unprotected;
     bool is_uniform = false;
-    // Where plain robust access meets a load just outside, those just inside may count as outside.
-    bool is_frayed = false, is_overrun = false;
+    // With robustBufferAccess, once a load lies just past the end, a device may treat loads from
+    // the last 16 bytes as out of bounds too. Those bytes are then an uncertain tail.
+    bool has_uncertain_tail = false, is_overrun = false;
     Memory* memory = nullptr;  // a machine's own
 };
 
@@ -245,7 +246,7 @@ struct Resources {
     std::set<u32> doubted_loads;
 };
 
-constexpr i64 FRAY = 16;  // bytes
+constexpr i64 UNCERTAIN_TAIL = 16;  // bytes
 
 // In place of an object's number: the pointer is an address, or has the number in its top 16 bits.
 constexpr i64 PHYSICAL = -1, VARIABLE = -2;

@@ -82,8 +82,8 @@ nb::object add_memory(PythonScheduler& self, const nb::object& contents, std::ar
 }
 
 void add_object(PythonScheduler& self, i64 index, i64 offset, i64 size, int robustness,
-                bool is_uniform, bool is_frayed) {
-    Object object{index, 0, 0, Robustness(robustness), is_uniform, is_frayed};
+                bool is_uniform, bool has_uncertain_tail) {
+    Object object{index, 0, 0, Robustness(robustness), is_uniform, has_uncertain_tail};
     if (index >= 0) {
         const i64 room = self.scheduler.resources.memories.at(std::size_t(index)).size;
         object.offset = std::clamp<i64>(offset, 0, room);

@@ -187,8 +187,8 @@ void Scheduler::commit(GroupResult& result) {
     overruns_.insert(result.overruns.begin(), result.overruns.end());
     ++finished_;
     failure_ = result.failure, is_abandoned_ = result.is_abandoned;
-    // After a first overrun, the caller starts afresh with that object frayed.
-    auto is_new = [&](std::size_t object) { return !resources.objects[object].is_frayed; };
+    // After a first overrun, the caller starts afresh with an uncertain tail on that object.
+    auto is_new = [&](std::size_t object) { return !resources.objects[object].has_uncertain_tail; };
     if (failure_ || is_abandoned_ || std::any_of(overruns_.begin(), overruns_.end(), is_new))
         is_stopping_ = true;
 }

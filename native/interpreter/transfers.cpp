@@ -74,9 +74,9 @@ struct Clearing {
         if (!spot.memory || object == VARIABLE || (is_store && spot.memory->is_input)) return;
         const u64 base = object == PHYSICAL ? 0 - u64(spot.memory->address) : u64(spot.start);
         const i64 start = std::max(spot.start, spot.memory->start),
-                  fray = object >= 0 && machine.objects[std::size_t(object)].is_frayed ? FRAY : 0;
-        const i64 end = std::min(spot.end - fray, spot.memory->end);
-        spot.offset = start, spot.is_open = false;
+                  tail = object >= 0 && machine.objects[std::size_t(object)].has_uncertain_tail ? UNCERTAIN_TAIL : 0;
+        const i64 end = std::min(spot.end - tail, spot.memory->end);
+        spot.offset = start, spot.is_uncertain = false;
         shift = base + u64(op.immediate[1]) - u64(start),
         room = u64(std::max<i64>(0, end - start - bytes + 1));
         offset = u64(op.immediate[1]), misfit = op.immediate[2] ? u64(op.immediate[2] - 1) : 0;
@@ -174,14 +174,14 @@ void load_each(Machine& machine, const Op& op, const Clearing& clearing, Columns
         Spot spot = clearing.spot;
         if (!clearing.holds(pointer, spot)) spot = machine.locate(op, lane, pointer, bytes, false);
         const Access access = machine.access_by(op, lane);
-        // A float near the frayed end of a buffer may count as outside, so it has no bound. But
+        // A float in a buffer's uncertain tail may count as outside, so it has no bound. But
         // real devices load it as it is, so it keeps its expected error.
-        const bool is_frayed = spot.memory && spot.is_open && pointer.is_exact() &&
+        const bool has_uncertain_tail = spot.memory && spot.is_uncertain && pointer.is_exact() &&
                                is_float(op.type) && !machine.trace;
-        spot.is_open &= !is_frayed;
+        spot.is_uncertain &= !has_uncertain_tail;
         for (u32 part = 0; part < op.out.count; ++part, spot.offset += op.format.bytes) {
             Cell cell = machine.load(op, spot, access, part, pointer.node);
-            if (is_frayed && cell.error < OPEN)
+            if (has_uncertain_tail && cell.error < OPEN)
                 cell.spread = std::max(cell.variance(), FORMATS[F64].tiny), cell.error = OPEN;
             made[part]->set(lane, cell);
         }
@@ -251,7 +251,7 @@ Cell Machine::load(const Op& op, const Spot& spot, const Access& access, u32 out
     Cell cell = spot.memory    ? read(*this, op, spot, access, trace ? &sources : nullptr)
                 : spot.is_zero ? Cell{}
                                : open_value();
-    if (spot.is_open) cell.open();
+    if (spot.is_uncertain) cell.open();
     if (!trace || !trace->wants(op, access.lane)) return cell;
     for (u32 source : sources) trace->edge(source);
     cell.node = trace->add(op, access.lane, cell, output, {}, address_node);

@@ -64,8 +64,8 @@ def test_ctrl_c_gives_a_true_report(client, tmp_path):
     options = ["-o", index.parent, "--json", results, "--device", "lavapipe", "--workers", "1"]
     command = [*COMMAND, "capture", *options, *client.command("endless")]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        # No more than MOST_UNCONCLUDED are recorded ahead of their judgement.
-        wanted = judge_module.MOST_UNCONCLUDED + 10
+        # No more than MAX_UNDELIVERED are recorded ahead of their judgement.
+        wanted = judge_module.MAX_UNDELIVERED + 10
         while process.poll() is None and not (
             index.exists() and index.read_bytes().count(b"\n") > wanted
         ):

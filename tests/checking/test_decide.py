@@ -15,10 +15,10 @@ from coopcheck.model.verdict import Verdict
 
 RAN = Evidence(has_run=True, stored=100, judged=100)
 WRONG = replace(RAN, is_wrong=True)
-BUILT_IN = replace(WRONG, is_built_in=True, has_witness=True)
+BUILT_IN = replace(WRONG, is_built_in=True, other_shader_is_right=True)
 INTERPRETED = replace(WRONG, is_interpreted=True)
-OUTLIER = replace(INTERPRETED, leaves_expected=True)
-DEPARTS = replace(INTERPRETED, leaves_bounds=True)
+OUTLIER = replace(INTERPRETED, exceeds_expected_error=True)
+DEPARTS = replace(INTERPRETED, exceeds_bound=True)
 NO_FREEDOM = replace(DEPARTS, freedom=Freedom.NONE)
 PROVED = replace(NO_FREEDOM, fresh_device_agrees=True)
 
@@ -50,9 +50,9 @@ VERDICTS = [
         "shader-fault",
         Reason.SHADER_COMPUTES_IT,
     ),
-    (DEPARTS, {"is_contradicted": True}, "shader-fault", Reason.CONTRADICTED),
-    (BUILT_IN, {"is_excused": True}, "shader-fault", Reason.EXCUSED),
-    (WRONG, {"is_miscalled": True}, "shader-fault", Reason.MISCALLED),
+    (DEPARTS, {"only_interpreter_differs": True}, "shader-fault", Reason.ONLY_INTERPRETER_DIFFERS),
+    (BUILT_IN, {"data_allows_difference": True}, "shader-fault", Reason.DATA_ALLOWS_DIFFERENCE),
+    (WRONG, {"case_supplies_fault": True}, "shader-fault", Reason.CASE_SUPPLIES_FAULT),
     (OUTLIER, {"instruction": "within"}, "shader-fault", Reason.PRECISION),
     (DEPARTS, {"freedom": Freedom.SUBGROUP_SIZE}, "shader-fault", Reason.FREEDOM),
     (DEPARTS, {"freedom": Freedom.ALIASING}, "shader-fault", Reason.FREEDOM),
@@ -61,19 +61,24 @@ VERDICTS = [
     (DEPARTS, {"freedom": Freedom.POSSIBLE_REWRITING}, "mismatch", Reason.FREEDOM),
     (DEPARTS, {"freedom": Freedom.POSSIBLE_RECONVERGENCE}, "mismatch", Reason.FREEDOM),
     (PROVED, {"has_ignored_undefined": True}, "mismatch", Reason.IGNORED_UNDEFINED),
-    (WRONG, {"is_refused": True, "has_witness": True}, "mismatch", Reason.NOT_INTERPRETED),
-    (BUILT_IN, {"has_witness": False}, "mismatch", Reason.NO_WITNESS),
+    (
+        WRONG,
+        {"is_refused": True, "other_shader_is_right": True},
+        "mismatch",
+        Reason.NOT_INTERPRETED,
+    ),
+    (BUILT_IN, {"other_shader_is_right": False}, "mismatch", Reason.NO_SHADER_IS_RIGHT),
     (OUTLIER, {"instruction": "unknown"}, "mismatch", Reason.UNTESTED_PRECISION),
-    (PROVED, {}, "driver-fault", Reason.LEAVES_BOUNDS),
-    (PROVED, {"has_harmless_undefined": True}, "driver-fault", Reason.LEAVES_BOUNDS),
-    (NO_FREEDOM, {"is_recorded": True}, "driver-fault", Reason.LEAVES_BOUNDS),
+    (PROVED, {}, "driver-fault", Reason.EXCEEDS_BOUND),
+    (PROVED, {"has_harmless_undefined": True}, "driver-fault", Reason.EXCEEDS_BOUND),
+    (NO_FREEDOM, {"is_recorded": True}, "driver-fault", Reason.EXCEEDS_BOUND),
     (
         PROVED,
-        {"leaves_bounds": False, "leaves_expected": True, "instruction": "outside"},
+        {"exceeds_bound": False, "exceeds_expected_error": True, "instruction": "outside"},
         "driver-fault",
-        Reason.LEAVES_BOUNDS,
+        Reason.EXCEEDS_BOUND,
     ),
-    (BUILT_IN, {"fresh_device_agrees": True}, "driver-fault", Reason.WITNESSED),
+    (BUILT_IN, {"fresh_device_agrees": True}, "driver-fault", Reason.OTHER_SHADER_IS_RIGHT),
     (RAN, {"runs_differ": True}, "flaky", None),
     (DEPARTS, {"repeats_differ": True}, "flaky", Reason.REPEATS_DIFFER),
     (BUILT_IN, {"repeats_differ": True}, "flaky", Reason.REPEATS_DIFFER),

@@ -146,7 +146,7 @@ def test_interleaved_parts_read_as_planar_are_named(lavapipe, tmp_path):
 @pytest.mark.parametrize(
     ("is_sound", "verdict", "said"),
     [
-        (True, "driver-fault", "the device is outside its bounds"),
+        (True, "driver-fault", "the device's error is more than Vulkan allows"),
         (False, "shader-fault", "the optimiser is at fault"),
     ],
 )

@@ -46,7 +46,8 @@ def complaints(example, faulty, fixed):
     if faulty.verdict != ("invalid" if RULES[example.rule].is_undefined else "shader-fault"):
         yield f"the fault is {faulty.verdict}"
     if example.rule == "precision":  # no one line is at fault
-        yield from ["the cause is another"] * (not faulty.diagnosis.cause.startswith("precision"))
+        if not faulty.diagnosis.cause.startswith("precision"):
+            yield "the cause should be precision"
         return
     if {each.rule for each in errors(faulty, example.rule)} != {example.rule}:
         yield f"{example.rule} is not the one rule"

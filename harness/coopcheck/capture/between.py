@@ -88,7 +88,7 @@ class BetweenChecks:
             )
         if names := sorted({name for graph in self._graphs.values() for name in graph.unfollowed}):
             notes.append(
-                f"Between dispatches, this was not followed: {', '.join(names)}. It counts as "
+                f"The checks between dispatches do not model {', '.join(names)}. Each counts as "
                 "writing all memory, and as ordering all that came before it."
             )
         if any(graph.has_unwatched_memory for graph in self._graphs.values()):

@@ -94,7 +94,7 @@ def _parameter_findings(captured: Captured, was_interpreted: bool) -> Iterator[F
                 file=entry.pipeline,
                 fix=("Spread the workgroups over more axes, or over several dispatches.",),
             )
-    # A dispatch whose result depends on them is not interpreted, since its inputs are not known.
+    # A dispatch whose result depends on unset push constants was not interpreted.
     if record.unset_push and not was_interpreted:
         dispatch, _ = assemble(store, entry.record, entry.pipeline)
         size = dispatch.subgroup_size or device.subgroup_size

@@ -23,15 +23,17 @@ from coopcheck.model.case import Case
 from coopcheck.model.result import Result
 from coopcheck.model.verdict import Verdict
 
-BYTES_IN_HAND = 1536 << 20  # of the dispatches that workers have; they need several times as much
-MOST_UNCONCLUDED = 256
+MAX_BYTES_IN_WORKERS = (
+    1536 << 20
+)  # of the dispatches that workers have; they need several times as much
+MAX_UNDELIVERED = 256
 REMEMBERED_RESULTS = 1024  # for later dispatches that are identical
 FAILURES_KEPT = 3  # of each shader and verdict; the inputs of further ones may be dropped
 WAIT_SECONDS = 0.05
 
 
-class Worth(Enum):
-    """What a dispatch's inputs are worth. At the size limit, they are dropped in this order."""
+class Retention(Enum):
+    """How long a dispatch's inputs are kept. At the size limit, they are dropped in this order."""
 
     PASSED = auto()
     FAILED_AGAIN = auto()  # in the same shader and with the same verdict as others that are kept
@@ -46,6 +48,11 @@ class _Judgement:
 
 
 class Judge:
+    """Hands dispatches to the workers, and their results on in program order.
+
+    It chooses no verdict itself. Each worker does that, through `checking.decide`.
+    """
+
     def __init__(
         self,
         folder: Path,
@@ -56,13 +63,13 @@ class Judge:
         For a dispatch that was judged it also gets the entry and the result. It is called on the
         recorder's thread, and before that dispatch's inputs can be dropped.
         """
-        self.feed: Feed[Case] = Feed(BYTES_IN_HAND)
+        self.feed: Feed[Case] = Feed(MAX_BYTES_IN_WORKERS)
         self.backlog_bytes = 0  # how much may wait for its judgement; the session sets it
         self.kept_failures: list[Case] = []  # whose inputs are sure to stay
         self.submitted = 0
         self.first_device: DeviceInfo | None = None
         self._folder, self._on_command = folder.resolve(), on_command
-        self._unconcluded: dict[str, _Judgement] = {}
+        self._undelivered: dict[str, _Judgement] = {}
         self._new_bytes: dict[str, int] = {}  # of the same dispatches
         self._with_workers: dict[str, _Judgement] = {}
         self._recent: OrderedDict[tuple[str | None, str], _Judgement] = OrderedDict()
@@ -89,8 +96,8 @@ class Judge:
 
     @property
     def is_behind(self) -> bool:
-        """An idle judge is never behind: what it has not concluded waits for the layer."""
-        is_full = len(self._unconcluded) > MOST_UNCONCLUDED
+        """Whether the program must wait. With idle workers it must not, or nothing would move."""
+        is_full = len(self._undelivered) > MAX_UNDELIVERED
         return not self.is_idle and (is_full or sum(self._new_bytes.values()) > self.backlog_bytes)
 
     def wait_for_result(self) -> None:
@@ -107,31 +114,31 @@ class Judge:
         if judgement is None:
             judgement = self._with_workers[entry.id] = _Judgement()
             self.feed.put(case_of_entry(self._folder, entry), entry.size)
-        self._recent[key] = self._unconcluded[entry.id] = judgement
+        self._recent[key] = self._undelivered[entry.id] = judgement
         self._new_bytes[entry.id] = new_bytes
         if len(self._recent) > REMEMBERED_RESULTS:
             self._recent.popitem(last=False)
 
     def is_judging(self, entry: IndexEntry) -> bool:
-        return self._unconcluded[entry.id].result is None and not self.feed.is_cancelled
+        return self._undelivered[entry.id].result is None and not self.feed.is_cancelled
 
-    def conclude(self, process: int, command: Command, entry: IndexEntry | None) -> Worth:
-        """Takes every command in program order. Returns what the entry's inputs are worth."""
-        result = self._unconcluded.pop(entry.id).result if entry else None
+    def deliver(self, process: int, command: Command, entry: IndexEntry | None) -> Retention:
+        """Takes every command in program order. Returns how long to keep the entry's inputs."""
+        result = self._undelivered.pop(entry.id).result if entry else None
         if entry:
             del self._new_bytes[entry.id]
         if self.feed.is_cancelled:  # so that what was judged has no gap
-            return Worth.KEPT
+            return Retention.KEPT
         if not (entry and result):
             self._on_command(process, command, None, None)
-            return Worth.KEPT
+            return Retention.KEPT
         case = case_of_entry(self._folder, entry)
         result = replace(result, id=case.id, case=case.parameters.stated())
         self._on_command(process, command, entry, result)
         if result.as_expected:
-            return Worth.PASSED
+            return Retention.PASSED
         self._failures[entry.pipeline, result.verdict, result.is_latent] += 1
         if self._failures[entry.pipeline, result.verdict, result.is_latent] > FAILURES_KEPT:
-            return Worth.FAILED_AGAIN
+            return Retention.FAILED_AGAIN
         self.kept_failures.append(case)
-        return Worth.KEPT
+        return Retention.KEPT

@@ -25,7 +25,7 @@ from coopcheck.capture.assemble import read_record
 from coopcheck.capture.command_log import encode_command
 from coopcheck.capture.contents import ContentsLedger
 from coopcheck.capture.conversion import as_name, as_text, store_memory
-from coopcheck.capture.judge import Judge, Worth
+from coopcheck.capture.judge import Judge, Retention
 from coopcheck.capture.non_finite import first_non_finite, has_untyped_output
 from coopcheck.capture.records import Compiling, Ending, Header, IndexEntry, ValidationMessage
 from coopcheck.capture.spool import SpoolReader
@@ -88,7 +88,10 @@ class Recorder:
         self._store, self._limit = GrowingStore(folder), limit
         self._ledger = ContentsLedger(self._store)
         self._processes: dict[int, _Process] = defaultdict(_Process)
-        self._droppable: dict[Worth, list[IndexEntry]] = {Worth.PASSED: [], Worth.FAILED_AGAIN: []}
+        self._droppable: dict[Retention, list[IndexEntry]] = {
+            Retention.PASSED: [],
+            Retention.FAILED_AGAIN: [],
+        }
         self._recorded = self._empty = self._dropped = self._messages = 0
         self._cut_short, self._was_validated = "", False
         self._waited_at = -float("inf")
@@ -335,9 +338,9 @@ class Recorder:
             command = replace(command, buffers=taken.buffers, may_write=taken.may_write)
         self._commands.write(encode_command(number, command))
         if self._judge:
-            worth = self._judge.conclude(number, command, entry)
-            if entry and entry.record and worth in self._droppable:
-                self._droppable[worth].append(entry)
+            retention = self._judge.deliver(number, command, entry)
+            if entry and entry.record and retention in self._droppable:
+                self._droppable[retention].append(entry)
             self._drop_beyond_limit()
         return True
 

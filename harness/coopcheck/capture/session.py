@@ -72,7 +72,7 @@ class LiveCapture:
             self._judge.stop()
 
     def on_interruption(self) -> None:
-        """The first Ctrl-C is the program's, which may only abandon its present task."""
+        """Leaves the first Ctrl-C to the program, which might cancel a task and keep running."""
         self._was_held_back = self._was_held_back or self._recorder.is_holding_back
         if self._program.has_ended.is_set() or len(self._program.interruptions) > 1:
             self._program.stop()

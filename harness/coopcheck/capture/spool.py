@@ -69,6 +69,6 @@ class SpoolReader:
                 yield line
             if not is_complete:
                 return
-            if position.part:  # the first part holds the process's number for it
+            if position.part:  # Part 0 stays, since it reserves this process's number.
                 path.unlink()
             position.part, position.read_bytes = position.part + 1, 0

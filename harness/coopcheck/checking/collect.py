@@ -86,17 +86,19 @@ def _with_failures(
     return replace(
         evidence,
         is_wrong=True,
-        has_witness=any(not (each.is_interpreted or each in failed) for each in run.executions),
-        is_built_in=not any(job.shader.optimised or job.has_users_code for job in jobs),
-        is_miscalled=all(
-            job.misinformed or (context.is_built_in and job.shader.authored) for job in jobs
+        other_shader_is_right=any(
+            not (each.is_interpreted or each in failed) for each in run.executions
         ),
-        is_excused=bool(run.plan.excuse),
+        is_built_in=not any(job.shader.optimised or job.has_users_code for job in jobs),
+        case_supplies_fault=all(
+            job.has_wrong_parameter or (context.is_built_in and job.shader.authored) for job in jobs
+        ),
+        data_allows_difference=bool(run.plan.excuse),
         is_interpreted=all(each.is_interpreted or each.reference for each in failed),
         shader_is_wrong=any(each.is_interpreted for each in missing_reference),
-        leaves_bounds=bool(scored.departures),
-        leaves_expected=bool(scored.outliers),
-        is_contradicted=any(
+        exceeds_bound=bool(scored.departures),
+        exceeds_expected_error=bool(scored.outliers),
+        only_interpreter_differs=any(
             each.reference in missing_reference and each not in missing_reference
             for each in scored.departures
         ),

@@ -30,17 +30,17 @@ class Reason(Enum):
     SHADER_COMPUTES_IT = auto()
     REPEATS_DIFFER = auto()
     FRESH_DEVICE_DIFFERS = auto()
-    CONTRADICTED = auto()
+    ONLY_INTERPRETER_DIFFERS = auto()
     PRECISION = auto()
     UNTESTED_PRECISION = auto()
-    EXCUSED = auto()
-    MISCALLED = auto()
+    DATA_ALLOWS_DIFFERENCE = auto()
+    CASE_SUPPLIES_FAULT = auto()
     NOT_INTERPRETED = auto()
-    NO_WITNESS = auto()
+    NO_SHADER_IS_RIGHT = auto()
     IGNORED_UNDEFINED = auto()
     FREEDOM = auto()
-    LEAVES_BOUNDS = auto()
-    WITNESSED = auto()
+    EXCEEDS_BOUND = auto()
+    OTHER_SHADER_IS_RIGHT = auto()
 
 
 class Decision(NamedTuple):
@@ -72,34 +72,36 @@ def _how_much_was_checked(evidence: Evidence) -> Verdict:
 
 def _blame(evidence: Evidence) -> Decision | Request:
     """Whose fault wrong values are, where no error explains them."""
-    device_is_off = evidence.leaves_bounds or evidence.leaves_expected
-    needs_no_interpreter = evidence.is_built_in or evidence.is_miscalled or evidence.is_refused
-    if evidence.is_sampled and (device_is_off or not evidence.shader_is_wrong):
+    device_deviates = evidence.exceeds_bound or evidence.exceeds_expected_error
+    needs_no_interpreter = (
+        evidence.is_built_in or evidence.case_supplies_fault or evidence.is_refused
+    )
+    if evidence.is_sampled and (device_deviates or not evidence.shader_is_wrong):
         return Request.INTERPRETER
     if not (evidence.is_interpreted or needs_no_interpreter):
         return Request.INTERPRETER
 
-    if evidence.is_excused and not (device_is_off or evidence.repeats_differ):
-        return Decision(Verdict.SHADER_FAULT, Reason.EXCUSED)
-    if evidence.is_interpreted and not device_is_off:
+    if evidence.data_allows_difference and not (device_deviates or evidence.repeats_differ):
+        return Decision(Verdict.SHADER_FAULT, Reason.DATA_ALLOWS_DIFFERENCE)
+    if evidence.is_interpreted and not device_deviates:
         return Decision(Verdict.SHADER_FAULT, Reason.SHADER_COMPUTES_IT)
     if evidence.repeats_differ:
         return Decision(Verdict.FLAKY, Reason.REPEATS_DIFFER)
-    if evidence.is_contradicted:
-        return Decision(Verdict.SHADER_FAULT, Reason.CONTRADICTED)
+    if evidence.only_interpreter_differs:
+        return Decision(Verdict.SHADER_FAULT, Reason.ONLY_INTERPRETER_DIFFERS)
     if evidence.has_ignored_undefined:
         return Decision(Verdict.MISMATCH, Reason.IGNORED_UNDEFINED)
 
-    if not device_is_off:  # so only the other shaders can speak for or against the driver
-        if evidence.is_miscalled:
-            return Decision(Verdict.SHADER_FAULT, Reason.MISCALLED)
+    if not device_deviates:  # so only the other shaders can speak for or against the driver
+        if evidence.case_supplies_fault:
+            return Decision(Verdict.SHADER_FAULT, Reason.CASE_SUPPLIES_FAULT)
         if not evidence.is_built_in:
             return Decision(Verdict.MISMATCH, Reason.NOT_INTERPRETED)
-        if not evidence.has_witness:
-            return Decision(Verdict.MISMATCH, Reason.NO_WITNESS)
-        return _driver_fault(evidence, Reason.WITNESSED)
+        if not evidence.other_shader_is_right:
+            return Decision(Verdict.MISMATCH, Reason.NO_SHADER_IS_RIGHT)
+        return _driver_fault(evidence, Reason.OTHER_SHADER_IS_RIGHT)
 
-    if not evidence.leaves_bounds:
+    if not evidence.exceeds_bound:
         if evidence.instruction is None:
             return Request.INSTRUCTION
         if evidence.instruction == "within":
@@ -112,7 +114,7 @@ def _blame(evidence: Evidence) -> Decision | Request:
         return Decision(Verdict.MISMATCH, Reason.FREEDOM)
     if evidence.freedom != Freedom.NONE:
         return Decision(Verdict.SHADER_FAULT, Reason.FREEDOM)
-    return _driver_fault(evidence, Reason.LEAVES_BOUNDS)
+    return _driver_fault(evidence, Reason.EXCEEDS_BOUND)
 
 
 def _driver_fault(evidence: Evidence, reason: Reason) -> Decision | Request:

@@ -78,7 +78,7 @@ def interpret_in_full(run: PlanRun, failed: Sequence[Execution], context: CheckC
 
 
 def _needs_interpreter(job: Job, plan: Plan, context: CheckContext) -> bool:
-    if context.device.info.is_interpreted or job.call:
+    if context.device.info.is_interpreted or job.whole_dispatch:
         return True
     return job.has_users_code and not (context.is_built_in or plan.is_screening)
 
@@ -103,9 +103,9 @@ class _PreparedJob:
     ) -> "_PreparedJob":
         with_lines = replace(job, shader=replace(job.shader, debug=True)) if is_interpreted else job
         dispatch, info = dispatch_of(with_lines, run.buffers, context.device), context.device.info
-        if job.call and not (run.plan.recording or dispatch.subgroup_size):
+        if job.whole_dispatch and not (run.plan.recording or dispatch.subgroup_size):
             dispatch = pinned(dispatch, job, info)
-        if is_interpreted and not job.call:
+        if is_interpreted and not job.whole_dispatch:
             dispatch = replace(dispatch, regions=regions_of(run.plan, job, run.buffers))
             if job.shader.authored:
                 require_fit(module_of(dispatch)[0], dispatch)
@@ -142,12 +142,14 @@ class _PreparedJob:
         on_device = self._after_interpreter(interpretation.size_of(reference), reference)
         for execution in on_device:
             execution.reference = reference
-        return [reference, *on_device] if self.job.call else [*on_device, reference]
+        return [reference, *on_device] if self.job.whole_dispatch else [*on_device, reference]
 
     @property
     def _stated_size(self) -> int:
         """The subgroup size that the case requires, or 0."""
-        return self.job.subgroup_size or (0 if self.job.call else self.dispatch.subgroup_size)
+        return self.job.subgroup_size or (
+            0 if self.job.whole_dispatch else self.dispatch.subgroup_size
+        )
 
     def _subgroup_size(self) -> int:
         recording, info = self.run.plan.recording, self.context.device.info

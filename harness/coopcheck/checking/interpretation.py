@@ -1,7 +1,7 @@
 """Runs the interpreter on one dispatch, and tells whether what it computes is right."""
 
+import dataclasses
 from collections.abc import Iterator
-from dataclasses import replace as changed
 from math import prod
 
 import numpy as np
@@ -21,20 +21,20 @@ def interpret(
     """Without a context, every workgroup runs."""
     engine = Interpreter(subgroup_size=size, workgroups="all")
     if context and context.options.logs_accesses:
-        engine = changed(engine, logs_accesses=True)
+        engine = dataclasses.replace(engine, logs_accesses=True)
     if context and not context.options.all_workgroups:
-        engine = changed(engine, workgroups="sample", seed=context.seed)
+        engine = dataclasses.replace(engine, workgroups="sample", seed=context.seed)
     elif context and context.options.share[1] > 1:
         (number, count), total = context.options.share, prod(dispatch.groups)
         own = range(total * number // count, total * (number + 1) // count)
-        engine = changed(engine, workgroups=own)
+        engine = dataclasses.replace(engine, workgroups=own)
     return Execution(job, dispatch, engine.run(dispatch), engine)
 
 
 def again(execution: Execution, dispatch: Dispatch | None = None, **settings: object) -> Execution:
     """With other settings of the interpreter."""
     assert isinstance(execution.engine, Interpreter)
-    engine = changed(execution.engine, **settings)  # type: ignore[arg-type]
+    engine = dataclasses.replace(execution.engine, **settings)  # type: ignore[arg-type]
     dispatch = dispatch or execution.dispatch
     return Execution(execution.job, dispatch, engine.run(dispatch), engine)
 
@@ -84,6 +84,8 @@ def misses(execution: Execution, run: PlanRun) -> Iterator[bool]:
         tolerance = stored.bounds + (0 if output.tolerance is None else output.tolerance)
         if execution.outcome.sampled is not None:
             tolerance = np.where(stored.is_written, tolerance, np.inf)
-        found = compare(changed(output, tolerance=tolerance), execution.bytes_of(output))
+        found = compare(
+            dataclasses.replace(output, tolerance=tolerance), execution.bytes_of(output)
+        )
         is_known = np.isfinite(tolerance).reshape(*found.wrong.shape, -1).all(axis=2)
         yield bool((found.wrong & is_known).any() or found.outside.size)

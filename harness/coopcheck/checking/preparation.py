@@ -22,8 +22,8 @@ CHUNK = 2**20
 
 def dispatch_of(job: Job, buffers: tuple[bytes, ...], device: Executor) -> Dispatch:
     info = device.info
-    if job.call:
-        return replace(job.call, buffers=buffers, label=job.label)
+    if job.whole_dispatch:
+        return replace(job.whole_dispatch, buffers=buffers, label=job.label)
     size = job.subgroup_size or info.subgroup_size * job.full_subgroups
     return Dispatch(
         spirv=device.compile(job.shader),

@@ -100,8 +100,11 @@ class Init:
         self._write(self.output, text, files)
 
     def _chosen(self) -> Case:
-        """The dispatch whose id is, or else contains, what the user gave."""
-        cases = load_cases([self.source], [self.case_id] if self.case_id else [])
+        """The dispatch with this number, or whose id is, or else contains, what the user gave."""
+        pattern = self.case_id
+        if pattern and pattern.isdecimal():
+            pattern = f"capture/{pattern.zfill(6)}-"
+        cases = load_cases([self.source], [pattern] if pattern else [])
         cases = [case for case in cases if case.id == self.case_id] or cases
         if len(cases) > 1:
             ids = ", ".join(case.id for case in cases[:IDS_SHOWN])

@@ -1,6 +1,6 @@
 """A `decode` case that names the user's own callback: what the command takes, as keys."""
 
-from dataclasses import replace as changed
+import dataclasses
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -65,7 +65,7 @@ class CallbackKeys(Kind, frozen=True, kw_only=True):
     def prepare(self, rng: RandomState, device: Executor) -> Plan:
         """The file may have a vector form of the function too, which is checked next."""
         first, *others = self._functions(device)
-        return changed(
+        return dataclasses.replace(
             first.prepare(rng, device), then=lambda _: (e.prepare(rng, device) for e in others)
         )
 

@@ -4,8 +4,8 @@ Its plan has three steps, and ends at the first that fails. A few blocks come fi
 mistakes show quickly. Then come all the designed blocks, and last any real weights.
 """
 
+import dataclasses
 from collections.abc import Iterator, Sequence
-from dataclasses import replace as changed
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -79,7 +79,7 @@ class CallbackCase(Kind, frozen=True, kw_only=True):
         diagnose = partial(_faulty_fields, wrapped, rng)
 
         def plan_for(samples: Samples, searched: Samples, origin: str = "") -> Plan:
-            return changed(
+            return dataclasses.replace(
                 wrapped.plan(samples, is_screening=bool(origin)),
                 diagnose=partial(diagnose, searched, origin),
                 place_findings=_in_authors_file,
@@ -92,7 +92,7 @@ class CallbackCase(Kind, frozen=True, kw_only=True):
         # The last blocks are those with a field of all zeros or all ones.
         few = designed.last(max(MIN_FIRST_BLOCKS, FIRST_VALUES // wrapped.format.values))
         first = plan_for(few, designed)
-        return changed(plan_for(designed, designed), before=[first], then=real_weights)
+        return dataclasses.replace(plan_for(designed, designed), before=[first], then=real_weights)
 
 
 def functions_in(asked: CallbackCase, device: Executor) -> tuple[list[CallbackCase], set[Path]]:

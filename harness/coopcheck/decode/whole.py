@@ -1,9 +1,9 @@
 """A whole shader that turns a buffer of blocks into a buffer of values, in a callback's place."""
 
+import dataclasses
 import math
 import re
 from dataclasses import dataclass
-from dataclasses import replace as changed
 from functools import cached_property
 
 import numpy as np
@@ -89,8 +89,8 @@ class WrappedShader(WrappedCallback):
         """The samples repeat to fill the last workgroup, since the shader may not mind its end."""
         unit = math.lcm(self.per_group, self.width * self.format.values) // self.format.values
         count = round_up(len(samples.blocks), unit)
-        job = replace(self._job_over(count, self.per_group), includes_authors=True)
-        return changed(self._plan(samples, count, job), is_screening=is_screening)
+        job = replace(self._job_over(count, self.per_group), includes_users_code=True)
+        return dataclasses.replace(self._plan(samples, count, job), is_screening=is_screening)
 
     def decode_apart(self, triples: Array, position: tuple[int, int]) -> Array:
         return self.decode_in_place(triples.ravel())[1::3]

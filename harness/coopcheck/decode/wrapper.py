@@ -5,9 +5,9 @@ user's file and calls the callback for each value of a buffer of blocks. The cal
 to a real tensor load, on the device if that has such loads, and otherwise in the interpreter.
 """
 
+import dataclasses
 import math
 from dataclasses import dataclass
-from dataclasses import replace as changed
 from functools import cached_property
 
 import numpy as np
@@ -125,13 +125,13 @@ class WrappedCallback:
         )
         plan = Plan([a], output, [], storage.origin, k_tile=round_up(self.format.values, TILE))
         if self.broken_rule:
-            return changed(plan, findings=[self.broken_rule])
+            return dataclasses.replace(plan, findings=[self.broken_rule])
         jobs = [self._software(push), *self._tensor_loads(push, is_screening)]
         findings = []
         if self.size_fault:
             file = str(self.source.file)
             findings.append(Finding(rule="block-type", message=self.size_fault, file=file))
-        return changed(plan, jobs=jobs, findings=findings, is_screening=is_screening)
+        return dataclasses.replace(plan, jobs=jobs, findings=findings, is_screening=is_screening)
 
     def decode_in_place(self, blocks: Array) -> Array:
         """The software path's (block, value), with the blocks laid out as `plan` lays them."""
@@ -250,6 +250,6 @@ class WrappedCallback:
             tile=(TILE, CHUNK),
             constants=(invocations,),
             addresses=(0,),
-            includes_authors=True,
+            includes_users_code=True,
             full_subgroups=path in (PathName.HARDWARE, PathName.VECTOR_DECODE),
         )

@@ -3,8 +3,8 @@
 This may be slow and may guess. It runs after `decide`, and cannot change the verdict.
 """
 
+import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace as changed
 from functools import cached_property, partial
 
 from msgspec.structs import replace
@@ -50,7 +50,7 @@ def explain_failure(
     diagnosis = summary.diagnosis_of_wrong_values(collected, reason, disagreements)
 
     cause = _cause(collected, first, unpoisoned)
-    traced = trace_back(run, first, wants_cause=not (cause or evidence.leaves_bounds))
+    traced = trace_back(run, first, wants_cause=not (cause or evidence.exceeds_bound))
     cause = cause or traced.cause
     if not cause and (reason == Reason.PRECISION or evidence.freedom == Freedom.REWRITING):
         cause = PRECISION
@@ -77,7 +77,9 @@ def explain_failure(
         diagnosis=diagnosis,
         derivation=traced.derivation,
         disagreements=tuple(disagreements),
-        heat_map=heat_map(changed(plan, output=first.output), first.wrong, tile, first.by_label),
+        heat_map=heat_map(
+            dataclasses.replace(plan, output=first.output), first.wrong, tile, first.by_label
+        ),
     )
 
 
@@ -133,7 +135,9 @@ def _disagreements(
     for execution in wrong.failed:
         again = partial(unpoisoned.bytes_of, execution, wrong.output)
         masks = symptoms(wrong.output, wrong.compared[execution], again)
-        yield describe(changed(plan, output=wrong.output), execution.job, masks, wrong.by_label)
+        yield describe(
+            dataclasses.replace(plan, output=wrong.output), execution.job, masks, wrong.by_label
+        )
 
 
 def _without_duplicates(wrong: OutputComparison) -> OutputComparison:

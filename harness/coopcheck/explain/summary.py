@@ -23,8 +23,9 @@ _SYMPTOMS = {
 }
 
 _REASONS = {
-    Reason.CONTRADICTED: (
-        "The device agrees with your reference, but by the specification the shader does not."
+    Reason.ONLY_INTERPRETER_DIFFERS: (
+        "The device matches your reference, but the interpreter does not. The shader may be right "
+        "only on this device."
     ),
     Reason.PRECISION: (
         "The device is much further from the interpreter than rounding is expected to take it. But "
@@ -40,7 +41,7 @@ _REASONS = {
         "The interpreter cannot run this shader, so nothing shows whether the shader or the driver "
         "is at fault. Run the case on a second device."
     ),
-    Reason.NO_WITNESS: (
+    Reason.NO_SHADER_IS_RIGHT: (
         "No shader on this device agrees with numpy, so nothing singles out the driver. "
         "Run the case on a second device."
     ),
@@ -71,7 +72,7 @@ _FREEDOMS = {
         "Declare the result `precise`, and run it on the device again."
     ),
     Freedom.POSSIBLE_RECONVERGENCE: (
-        "A subgroup operation stands under a branch at which a subgroup parts, and Vulkan does not "
+        "A subgroup operation is inside a divergent branch or loop, and Vulkan does not "
         "promise which invocations then take part in it. Ask for [[maximally_reconverges]], and "
         "run it again."
     ),
@@ -152,12 +153,12 @@ def _sentence(collected: Collected, reason: Reason) -> str:
             return f"Repeats of {unsteady} on the same bytes differ."
         case Reason.FRESH_DEVICE_DIFFERS:
             return f"A repeat of {unsteady} on a fresh device gave other bytes."
-        case Reason.EXCUSED:
+        case Reason.DATA_ALLOWS_DIFFERENCE:
             return str(collected.run.plan.excuse)
-        case Reason.MISCALLED:
+        case Reason.CASE_SUPPLIES_FAULT:
             job = failed[0].job
             name = Path(job.shader.file).name + (
-                ", as the case calls it," if job.misinformed else ""
+                ", as the case calls it," if job.has_wrong_parameter else ""
             )
             if not agreeing:
                 return f"The shader {name} differs from numpy."
@@ -165,12 +166,14 @@ def _sentence(collected: Collected, reason: Reason) -> str:
         case Reason.FREEDOM:
             assert evidence.freedom
             return _FREEDOMS[evidence.freedom]
-        case Reason.LEAVES_BOUNDS:
+        case Reason.EXCEEDS_BOUND:
             repeat = "the result repeats"
             if evidence.is_recorded:
                 repeat = "the recording could not be repeated here"
-            return f"The shader is legal, the device is outside its bounds, and {repeat}."
-        case Reason.WITNESSED:
+            return (
+                f"The shader is legal, the device's error is more than Vulkan allows, and {repeat}."
+            )
+        case Reason.OTHER_SHADER_IS_RIGHT:
             return f"The shader is legal, the result repeats, and {agreement}."
     return _REASONS[reason]
 

@@ -43,7 +43,8 @@ class Evidence(Struct, frozen=True, kw_only=True, omit_defaults=True):
     stored: int = 0  # the elements of its outputs that hold a result
     judged: int = 0  # those of them that were compared with a reference, or within a finite bound
     is_sampled: bool = False  # the user asked for only some workgroups to be interpreted
-    is_refused: bool = False  # the interpreter cannot execute the shader
+    # The interpreter cannot execute the shader, stopped at an error, or ran out of memory.
+    is_refused: bool = False
 
     # The errors among its findings.
     is_undefined: bool = False  # the shader, or the way it is called, has undefined behaviour
@@ -54,15 +55,23 @@ class Evidence(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # Its values. The fields after the first describe the executions that got them wrong.
     is_wrong: bool = False
     repeats_differ: bool = False  # on the same device and the same bytes
-    has_witness: bool = False  # another shader on the same device agrees with the reference
+    other_shader_is_right: bool = (
+        False  # another shader on the same device agrees with the reference
+    )
     is_built_in: bool = False  # they ran our own shaders, compiled and called in the usual way
-    is_miscalled: bool = False  # the case itself supplies a wrong parameter or a faulty example
-    is_excused: bool = False  # the case's data allows a correct device to miss the reference
+    case_supplies_fault: bool = (
+        False  # the case itself supplies a wrong parameter or a faulty example
+    )
+    data_allows_difference: bool = (
+        False  # the case's data allows a correct device to miss the reference
+    )
     is_interpreted: bool = False  # the interpreter ran the same SPIR-V on the same bytes
     shader_is_wrong: bool = False  # the interpreter misses the reference too
-    leaves_bounds: bool = False  # the device is further off than the specification allows
-    leaves_expected: bool = False  # it is within that, but far outside the expected error
-    is_contradicted: bool = False  # the device agrees with the reference, and the interpreter not
+    exceeds_bound: bool = False  # the device is further off than the specification allows
+    exceeds_expected_error: bool = False  # it is within that, but far outside the expected error
+    only_interpreter_differs: bool = (
+        False  # the device agrees with the reference, and the interpreter not
+    )
     is_recorded: bool = False  # its outputs come from a capture, and the device is not at hand
 
     # Whether one instruction on the way to a wrong value leaves its own guaranteed bound.

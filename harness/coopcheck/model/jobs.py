@@ -75,17 +75,20 @@ class Job(Struct, frozen=True, kw_only=True):
     robust: bool = False
     constant_ids: tuple[int, ...] = ()  # in place of 0, 1, ...
     bindings: tuple[int, ...] = ()  # which of the plan's buffers each has, or -1; default 0, 1, ...
-    misinformed: bool = False  # one of our shaders, given a wrong parameter that the case states
-    includes_authors: bool = False  # one of our shaders, around code of the user's
-    call: Dispatch | None = None  # a whole shader's, in place of the fields above
+    has_wrong_parameter: bool = (
+        False  # one of our shaders, given a wrong parameter that the case states
+    )
+    includes_users_code: bool = False  # one of our shaders, around code of the user's
+    # A `shader` case or a capture gives the complete dispatch, which replaces the fields above.
+    whole_dispatch: Dispatch | None = None
 
     @property
     def is_authors(self) -> bool:
-        return self.misinformed or bool(self.shader.authored)
+        return self.has_wrong_parameter or bool(self.shader.authored)
 
     @property
     def has_users_code(self) -> bool:
-        return self.includes_authors or bool(self.shader.authored)
+        return self.includes_users_code or bool(self.shader.authored)
 
     @property
     def label(self) -> str:

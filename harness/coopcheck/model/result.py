@@ -35,7 +35,9 @@ class Coverage(Struct, frozen=True):
 
 class Result(Struct, frozen=True, kw_only=True):
     id: str
-    verdict: Verdict = Verdict.SKIP  # only checking/conclusion.py sets it
+    # Only checking/conclusion.py sets it. A case that never runs keeps this default, which is what
+    # `decide` makes of empty evidence.
+    verdict: Verdict = Verdict.SKIP
     evidence: Evidence = Evidence()
     expect: Verdict | None
     paths: tuple[PathName, ...] = ()  # those that ran to the end
@@ -151,6 +153,7 @@ class Run(Struct, frozen=True, kw_only=True):
 
     @property
     def findings(self) -> list[Result]:
+        """The results that fail the run. Each has its own `findings`, of the type Finding."""
         return [result for result in self.cases if not result.as_expected]
 
 

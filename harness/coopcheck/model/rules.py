@@ -9,7 +9,8 @@ class Rule:
     is_undefined: bool = True  # otherwise the shader is legal, but does not do what was stated
     endangers: bool = False  # could fault or hang a GPU, so the shader is not dispatched
     is_harmless: bool = False  # undefined, but unable to change a value
-    # It lies in how the program uses its shaders. A capture's own barriers hide its effect.
+    # The fault lies between commands. The barriers that the capture layer adds can mask it, so
+    # right values prove nothing.
     is_between_dispatches: bool = False
 
 

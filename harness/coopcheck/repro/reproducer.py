@@ -1,7 +1,7 @@
 """The tasks that a worker runs for `whole`: finding the failing dispatch, and describing it."""
 
+import dataclasses
 from dataclasses import dataclass, field
-from dataclasses import replace as changed
 from pathlib import PureWindowsPath
 
 from msgspec.structs import replace
@@ -97,7 +97,7 @@ class DispatchTasks:
                 )
                 for output in referenced
             ]
-            reproducer = changed(
+            reproducer = dataclasses.replace(
                 reproducer, checks=checks, expected_from="the case's reference", wrong={}
             )
         return reproducer, found.result
@@ -114,7 +114,9 @@ class DispatchTasks:
         session = open_session(self.setup, announce)
         outcome = Vulkan(session).run(dispatch)
         departure = first_departure(dispatch, session, reference, outcome, reproducer.subgroup_size)
-        return changed(reproducer, wrong=disputed(reference, outcome), departure=departure)
+        return dataclasses.replace(
+            reproducer, wrong=disputed(reference, outcome), departure=departure
+        )
 
     def files(self, announce: Announce, reproducer: Reproducer) -> ReproducerFiles:
         case = as_dispatched(reproducer.dispatch, reproducer.subgroup_size, reproducer.checks)

@@ -6,9 +6,9 @@ that dispatch and its shader smaller, for as long as the fault stays. Everything
 driver runs in a worker, since the fault may be a crash.
 """
 
+import dataclasses
 import time
 from collections.abc import Callable
-from dataclasses import replace as changed
 from functools import partial
 from pathlib import Path
 
@@ -54,7 +54,9 @@ def reproduce(
     if recorded.phase == Phase.HOST:
         raise NothingTestedError(f"{case.id} ended outside the driver, so there is nothing to run")
     # No candidate is compiled twice, so they would only crowd the store of pipelines.
-    launch = changed(target.launch, environment=target.launch.environment | {OFF_SWITCH: "1"})
+    launch = dataclasses.replace(
+        target.launch, environment=target.launch.environment | {OFF_SWITCH: "1"}
+    )
     tasks = DispatchTasks(target.setup, run.seed)
     with WarmWorker(launch, timeout) as worker:
 
@@ -80,23 +82,27 @@ def reproduce(
         if goal and goal.is_met(worker.call(goal, bare)):
             reduction = Reduction(bare, goal, worker, report)
             smallest = reduction.run(deadline - time.monotonic(), reproducer.group)
-            reproducer = call(tasks.reduced, (changed(reproducer, dispatch=smallest), goal))
-            summary = changed(summary, tried=reduction.tried, remarks=_remarks(reduction))
+            reproducer = call(
+                tasks.reduced, (dataclasses.replace(reproducer, dispatch=smallest), goal)
+            )
+            summary = dataclasses.replace(
+                summary, tried=reduction.tried, remarks=_remarks(reduction)
+            )
         elif goal and goal.is_met(worker.call(goal, reproducer.dispatch)):
             reproducer = call(tasks.reduced, (reproducer, goal))
             remark = (
                 "The fault disappears without the debug information, so that is kept. "
                 "It holds the paths of your files."
             )
-            summary = changed(summary, remarks=[remark])
+            summary = dataclasses.replace(summary, remarks=[remark])
         elif goal and goal.ending:
             raise NothingTestedError(
                 f"{case.id}: the {result.verdict} did not happen again here, "
                 "or the shader has undefined behaviour"
             )
         else:
-            reproducer = changed(reproducer, dispatch=bare)
-            summary = changed(summary, remarks=[_NOT_SHRUNK] if goal else [])
+            reproducer = dataclasses.replace(reproducer, dispatch=bare)
+            summary = dataclasses.replace(summary, remarks=[_NOT_SHRUNK] if goal else [])
         return write_whole_folder(folder, summary, reproducer, call(tasks.files, reproducer), run)
 
 
@@ -121,12 +127,16 @@ def _goal(case: Case, result: Result, reproducer: Reproducer, target: Target) ->
     if result.phase:
         # A GPU is not to be lost again and again.
         is_harmless = result.phase == Phase.PIPELINE_CREATION or not target.setup.info.is_gpu
-        return changed(goal, ending=(result.verdict, result.phase)) if is_harmless else None
+        return (
+            dataclasses.replace(goal, ending=(result.verdict, result.phase))
+            if is_harmless
+            else None
+        )
     if result.verdict not in AUTHORS_FAULTS:
         return goal
     if isinstance(case.parameters, WholeShader) or not (errors := _errors(result)):
         return None
-    return changed(goal, error=errors[0])
+    return dataclasses.replace(goal, error=errors[0])
 
 
 def _remarks(reduction: Reduction) -> list[str]:

@@ -1,7 +1,7 @@
 """Takes one case through collect, decide and explain, on an open device."""
 
+import dataclasses
 from dataclasses import dataclass
-from dataclasses import replace as changed
 
 from msgspec.structs import replace
 
@@ -67,7 +67,7 @@ def examine(
             result = replace(result, expect=case.expect or result.verdict)
     elif not (result.disagreements and getattr(case.parameters, "optimised", False)):
         return found
-    return changed(found, result=_with_plainer_settings(result, case, context))
+    return dataclasses.replace(found, result=_with_plainer_settings(result, case, context))
 
 
 def context_for(case: Case, seed: int, device: Executor, options: CheckOptions) -> CheckContext:
@@ -94,16 +94,16 @@ def examine_plan(blank: Result, plan: Plan, context: CheckContext) -> CheckedPla
         return checked
     if plan.next_pass:
         further = examine_plan(blank, plan.next_pass(checked.outputs()), context)
-        further = changed(further, earlier=(*checked.executions, *further.earlier))
+        further = dataclasses.replace(further, earlier=(*checked.executions, *further.earlier))
         if further.result.verdict not in CLEAN or further.result.verdict == Verdict.SKIP:
             return further
-        return changed(further, result=_followed_by(further.result, result))
+        return dataclasses.replace(further, result=_followed_by(further.result, result))
     for later in plan.then(_outputs_by_job(run)) if plan.then else ():
         further = examine_plan(blank, later, context)
         if further.result.verdict not in CLEAN:
             return further
         result = _followed_by(result, further.result)
-    return changed(checked, result=result)
+    return dataclasses.replace(checked, result=result)
 
 
 def objected(result: Result, objection: Objection) -> Result:
@@ -150,14 +150,14 @@ def _check_one_plan(blank: Result, plan: Plan, context: CheckContext) -> tuple[R
 
 
 def _examine_objection(case: Case, objection: Objection, context: CheckContext) -> CheckedPlan:
-    """A probe shows what the shader would have seen, but the objection alone is the evidence."""
+    """The case's parameters break a rule, which settles its verdict. A run only adds detail."""
     found = CheckedPlan(Result.of(case))
     may_probe = objection.is_legal or context.options.run_invalid
     if may_probe and (probe := case.parameters.probe(context.device.info, objection.is_legal)):
         found = examine_plan(found.result, probe, context)
     if found.result.validation:
         return found
-    return changed(found, result=objected(found.result, objection))
+    return dataclasses.replace(found, result=objected(found.result, objection))
 
 
 def _examine_legal(case: Case, context: CheckContext) -> CheckedPlan:
@@ -170,7 +170,9 @@ def _examine_legal(case: Case, context: CheckContext) -> CheckedPlan:
         return CheckedPlan(Result.of(case, missing=missing, diagnosis=Diagnosis(str(error))))
     jobs = [job for job in plan.jobs if isinstance(job, Job)]
     if case.parameters.shader and not any(job.shader.authored for job in jobs):
-        plan = changed(plan, jobs=[*plan.jobs, *_for_the_interpreter(case, context.seed)])
+        plan = dataclasses.replace(
+            plan, jobs=[*plan.jobs, *_for_the_interpreter(case, context.seed)]
+        )
     return examine_plan(Result.of(case), plan, context)
 
 
@@ -187,7 +189,7 @@ def _for_the_interpreter(case: Case, seed: int) -> list[Job]:
 
 def _with_plainer_settings(result: Result, case: Case, context: CheckContext) -> Result:
     """Says so if only the way in which the shader was compiled sets the failure off."""
-    context = changed(context, options=replace(context.options, localise=False))
+    context = dataclasses.replace(context, options=replace(context.options, localise=False))
     for key, plain, sentence in PLAINER_SETTINGS:
         if getattr(case.parameters, key, plain) == plain:
             continue

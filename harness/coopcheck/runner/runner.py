@@ -135,7 +135,7 @@ def _too_large(case: Case, loss: Loss) -> Result:
 
 def compared_with_repeat(first: Result, again: Result, where: str) -> Result:
     """`where` completes the words "A repeat"."""
-    # Where the interpreter has judged the device's values, other bits are no news.
+    # Two runs may differ in their bits if the interpreter has found both within its bounds.
     is_settled = PathName.INTERPRETER in first.paths and first.verdict != Verdict.DRIVER_FAULT
     if first.verdict == again.verdict:
         if is_settled or first.output_hashes == again.output_hashes:
@@ -161,7 +161,7 @@ class _CheckInWorker:
     def __call__(self, announce: Announce, case: Case) -> Result:
         session = open_session(self.setup, announce)
         unlocated = replace(self.options, localise=False)
-        # Locating compiles dozens of variants, and a known fault is no finding.
+        # Locating compiles dozens of variants, which is not worth it for a known fault.
         is_known = case.is_known_fault_of(session.info)
         result = self.check(case, self.seed, session, unlocated if is_known else self.options)
         for _ in range(1, self.repeat):

@@ -5,9 +5,9 @@ interpreted, to see whether it really stored there. If it did, its own computati
 one of its inputs is followed in turn: a NaN or an infinity if there is one, or else the largest.
 """
 
+import dataclasses
 import shlex
 from collections.abc import Iterator
-from dataclasses import replace as changed
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -79,7 +79,9 @@ def _producer(
         found = examine(case_of_entry(folder, producer.entry), seed, session)
         execution = next((each for each in found.executions if each.is_interpreted), None)
         if not (found.plan and execution):
-            return changed(producer, writer=f"{producer.writer} or an earlier command"), None
+            return dataclasses.replace(
+                producer, writer=f"{producer.writer} or an earlier command"
+            ), None
         stores = execution.outcome.written.get(producer.buffer, ())
         if any(_covers(each, producer.offset) for each in stores):
             stored = Lineage.of(execution, producer.buffer, producer.offset)

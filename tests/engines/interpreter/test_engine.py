@@ -95,7 +95,7 @@ def test_robust_access_makes_an_overrun_a_note(dispatch_of):
     assert run("robustBufferAccess2") == [0] * 6
 
 
-def test_the_frayed_end_keeps_its_expected_error_in_any_workgroup(dispatch_of):
+def test_an_uncertain_tail_keeps_its_expected_error_in_any_workgroup(dispatch_of):
     body = "if (i < 639) y[i] = x[638 - i] * 3; else y[i] = x[i];"
     dispatch = dispatch_of(body, x=X[:639], outputs=1280, groups=(40, 1, 1), robust=True)
     outcome = Interpreter(threads=3).run(dispatch)

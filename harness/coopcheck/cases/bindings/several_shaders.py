@@ -8,10 +8,10 @@ The reference shader runs alone, on the buffers' first contents, and only in the
 expected values owe nothing to the driver under test.
 """
 
+import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import replace as changed
 from functools import partial
 from pathlib import Path
 
@@ -55,7 +55,7 @@ def plan_with_other_shaders(case: ShaderKeys, rng: RandomState, device: Executor
     if earlier:
         last = _allowing_for(last, earlier)
     passes = [*map(_without_references, earlier), last]
-    return changed(_plan_of(passes, case.subgroup_size or 0, {}), findings=findings)
+    return dataclasses.replace(_plan_of(passes, case.subgroup_size or 0, {}), findings=findings)
 
 
 @contextmanager
@@ -72,8 +72,8 @@ def _plan_of(passes: Sequence[BoundShader], size: int, left: Mapping[str, bytes]
     """`left` has the outputs of the pass before, by name."""
     first, *rest = passes
     contents = [_starting_with(each, left.get(each.name)) for each in first.contents]
-    plan = changed(first, contents=contents).plan(size)
-    return changed(plan, next_pass=partial(_plan_of, rest, size)) if rest else plan
+    plan = dataclasses.replace(first, contents=contents).plan(size)
+    return dataclasses.replace(plan, next_pass=partial(_plan_of, rest, size)) if rest else plan
 
 
 def _starting_with(contents: Contents, memory: bytes | None) -> Contents:
@@ -81,7 +81,7 @@ def _starting_with(contents: Contents, memory: bytes | None) -> Contents:
         return contents
     own = memory[contents.start or 0 :][: contents.size]
     values = contents.placement.view(own, contents.component.dtype)
-    return changed(contents, initial=values, has_own_data=True)
+    return dataclasses.replace(contents, initial=values, has_own_data=True)
 
 
 def _without_references(shader: BoundShader) -> BoundShader:
@@ -90,15 +90,15 @@ def _without_references(shader: BoundShader) -> BoundShader:
     for each in shader.contents:
         if each.component and each.initial is None and each.has_own_data:
             each = _starting_with(each, bytes(each.start or 0) + each.as_bytes())
-        contents.append(changed(each, expected=None))
-    return changed(shader, contents=contents)
+        contents.append(dataclasses.replace(each, expected=None))
+    return dataclasses.replace(shader, contents=contents)
 
 
 def _allowing_for(last: BoundShader, earlier: Sequence[BoundShader]) -> BoundShader:
     """The last pass starts from rounded values, which no run of it without rounding can undo."""
     worst = max(default_tolerance(each.program.module, each.program.entry) for each in earlier)
-    contents = [changed(c, inherited_tolerance=worst) for c in last.contents]
-    return changed(last, contents=contents)
+    contents = [dataclasses.replace(c, inherited_tolerance=worst) for c in last.contents]
+    return dataclasses.replace(last, contents=contents)
 
 
 def _expecting(
@@ -126,7 +126,7 @@ def _expecting(
                 values = np.where(stored.is_written, exact.astype(values.dtype), values)
             is_wide = values.dtype.kind in "iu" and values.itemsize == 8  # beyond float64
             expected = values if is_wide else values.astype(np.float64)
-        contents[output.name] = changed(
+        contents[output.name] = dataclasses.replace(
             contents[output.name],
             expected=expected,
             source=REFERENCE_SHADER,
@@ -138,4 +138,4 @@ def _expecting(
         cause = "it stores to no output that lacks a `reference`, so there is nothing to compare"
         raise ParameterError("reference_shader", cause)
     findings = [replace(e, context=(*e.context, "in the reference shader")) for e in errors]
-    return changed(shader, contents=list(contents.values())), findings
+    return dataclasses.replace(shader, contents=list(contents.values())), findings

@@ -56,7 +56,7 @@ def probe_plan(glsl: str, operand: Operand) -> Plan:
         push=(*shape, seen.offset),
         groups=groups_over(*shape, TILE),
         tile=TILE,
-        includes_authors=True,
+        includes_users_code=True,
     )
     output = Output(COMPONENTS["u32"], seen, _table(numpy_file_of(glsl), shape))
     excuse = f"{Path(glsl).name} and {numpy_file_of(glsl).name} return different indices."

@@ -182,7 +182,7 @@ class Kernels:
             authored=self.shader,
             defines=defines,
             includes={f"index_file_{number}": file for number, file in enumerate(files, 1)},
-            includes_authors=bool(files),
+            includes_users_code=bool(files),
             batches=c.batches,
             parts=c.parts,
             saturating=self.arithmetic.saturate,

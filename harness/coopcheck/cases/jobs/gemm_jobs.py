@@ -44,7 +44,7 @@ class GemmJobs:
     authored: str | None  # the author's replacement for the shader under test
     defines: Mapping[str, object] = field(default_factory=dict)
     includes: Mapping[str, str] = field(default_factory=dict)
-    includes_authors: bool = False  # one of those is the user's
+    includes_users_code: bool = False  # one of those is the user's
     addresses: tuple[int, ...] = ()
     b_element: Component | None = None  # where it is not A's
     batches: int = 1
@@ -215,5 +215,5 @@ class GemmJobs:
             constants=constants,
             addresses=self.addresses,
             full_subgroups=bool(constants),
-            includes_authors=self.includes_authors,
+            includes_users_code=self.includes_users_code,
         )

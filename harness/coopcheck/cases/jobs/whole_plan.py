@@ -32,7 +32,7 @@ def plan_around(
         groups=dispatch.groups,
         tile=TILE,
         subgroup_size=subgroup_size or dispatch.subgroup_size,
-        call=replace(dispatch, buffers=()),
+        whole_dispatch=replace(dispatch, buffers=()),
     )
     first, *further = outputs or [_untyped(dispatch, index) for index in dispatch.returned]
     return Plan(

@@ -232,5 +232,5 @@ class Spmm(Kind, frozen=True, kw_only=True):
             push=(self.m, self.n, self.k, count, b.offset, *b.strides, c.offset, *c.strides),
             groups=groups_over(self.m, self.n, tile),
             tile=tile,
-            misinformed=bits != self.index_bits,
+            has_wrong_parameter=bits != self.index_bits,
         )

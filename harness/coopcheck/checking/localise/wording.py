@@ -161,7 +161,8 @@ def _contrast(seen: Seen) -> str:
 
 def _operands(module: Module, wiring: Wiring, departure: Departure) -> Iterator[str]:
     each = departure.site.instruction
-    yield f"{each.result} = " * bool(each.result) + " ".join([each.op, *each.args])
+    operation = " ".join([each.op, *each.args])
+    yield f"{each.result} = {operation}" if each.result else operation
     for operand in dict.fromkeys(wiring.operands(each)):
         ids = [operand]
         if wiring.is_pointer(operand):

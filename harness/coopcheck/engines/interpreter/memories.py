@@ -18,6 +18,7 @@ from coopcheck.spirv.module import Instruction, Module
 MAX_SHARED_BYTES = 2**22
 FIRST_ADDRESS = 0x7000 << 32  # ours are far from each other, and from those that drivers give
 
+_NO_STORE = 16  # more than the bytes of any stored scalar
 _IMAGE_ROBUSTNESS = 2  # a texel outside is never a fault
 
 
@@ -31,7 +32,7 @@ class Memories:
         dispatch: Dispatch,
         subgroup_size: int,
         *,
-        frayed: Set[int],
+        uncertain_tails: Set[int],
         logs_reads: bool,
         unwritten: Mapping[int, Array],
     ) -> None:
@@ -44,7 +45,7 @@ class Memories:
         ]
         self.bindings = self._bindings()
         self.stored_to = self._add_buffers(logs_reads, unwritten)
-        self._add_objects(subgroup_size, frayed)
+        self._add_objects(subgroup_size, uncertain_tails)
 
     def bytes_of(self, buffer: int) -> bytes:
         """As the interpreter has them, with its own addresses."""
@@ -94,9 +95,10 @@ class Memories:
         dispatch, stores = self._dispatch, self._program.facts.stores
         ranges: list[list[tuple[int, int, int]]] = [[] for _ in dispatch.buffers]
         for object, each in self.bindings.items():
-            size = min(stores.get(object, 16), stores.get(VARIABLE, 16))
-            if size < 16 and each.buffer != NULL:
+            size = min(stores.get(object, _NO_STORE), stores.get(VARIABLE, _NO_STORE))
+            if size < _NO_STORE and each.buffer != NULL:
                 end = each.offset + dispatch.size_of(each)
+                # Only the trailing zeros count, so the OR keeps the smaller alignment.
                 ranges[each.buffer].append((each.offset, end, size | each.offset))
         for index, (contents, region) in enumerate(
             zip(dispatch.buffers, self.regions, strict=True)
@@ -142,7 +144,7 @@ class Memories:
         )
         return self._keep(memory), size
 
-    def _add_objects(self, subgroup_size: int, frayed: Set[int]) -> None:
+    def _add_objects(self, subgroup_size: int, uncertain_tails: Set[int]) -> None:
         dispatch, module, objects = (
             self._dispatch,
             self._program.module,
@@ -164,7 +166,7 @@ class Memories:
                 robustness = _IMAGE_ROBUSTNESS if is_lenient else of_buffers
                 place = each.buffer, each.offset, dispatch.size_of(each)
                 self._scheduler.add_object(
-                    *place, robustness, each.kind == "uniform", object in frayed
+                    *place, robustness, each.kind == "uniform", object in uncertain_tails
                 )
             else:
                 memory, size = homes.get(object, (NULL, 0))

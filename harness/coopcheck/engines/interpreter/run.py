@@ -49,7 +49,7 @@ class DispatchRun:
         self.done: dict[int, None] = {}  # the workgroups given to `execute`, in their order
         self._started: Sequence[int] = ()
         self._threads = 1
-        self._frayed: set[int] = set()
+        self._uncertain_tails: set[int] = set()
         self._doubted_loads: set[int] = set()
         self._reset()
         self.regions, self.bindings = self.memories.regions, self.memories.bindings
@@ -70,7 +70,7 @@ class DispatchRun:
             self.program,
             dispatch,
             settings.subgroup_size,
-            frayed=self._frayed,
+            uncertain_tails=self._uncertain_tails,
             logs_reads=settings.logs_accesses,
             unwritten=settings.unwritten,
         )
@@ -128,11 +128,11 @@ class DispatchRun:
         overtaken = self.scheduler.overtaken_loads() - self._doubted_loads
         overrun = set[int]()
         if self.dispatch.robustness == 1:
-            overrun = set(filter(self.scheduler.is_overrun, self.bindings)) - self._frayed
+            overrun = set(filter(self.scheduler.is_overrun, self.bindings)) - self._uncertain_tails
         if not (overtaken or overrun):
             return False
         self._doubted_loads |= overtaken
-        self._frayed |= overrun
+        self._uncertain_tails |= overrun
         self._reset()
         return True
 

@@ -1,6 +1,6 @@
 """Where the reference is a product, replays the mistakes that are known of any GEMM."""
 
-from dataclasses import replace as changed
+import dataclasses
 
 import numpy as np
 from msgspec.structs import replace
@@ -60,7 +60,10 @@ def _operand(name: str, tensor: NamedTensor, indices: Array) -> Operand | None:
         pitch=(across or rows) if by_columns else (down or columns),
         batch_stride=batch_stride,
     )
-    for each in (operand, changed(operand, index=lambda i, j: positions[0][i, j] - first)):
+    for each in (
+        operand,
+        dataclasses.replace(operand, index=lambda i, j: positions[0][i, j] - first),
+    ):
         if np.array_equal(each.positions(each.everything)[..., 0], positions):
             return each
     return None
@@ -70,7 +73,7 @@ def _observed(
     miss: Miss, a: NamedTensor, b: NamedTensor, buffers: tuple[bytes, ...]
 ) -> Observation:
     size, execution = miss.output.placement.size, miss.rerun(buffers)
-    whole = changed(miss.output, placement=Placement((size,), (1,), 0, size))
+    whole = dataclasses.replace(miss.output, placement=Placement((size,), (1,), 0, size))
     stored = stored_in(whole, execution.outcome, execution.index_of(whole))
     before = np.full(size, WIDE.sentinel, WIDE.bits).view(WIDE.dtype)
     inputs = (

@@ -6,34 +6,34 @@ from coopcheck.model.finding import Finding, Level
 from coopcheck.spirv.types import size_of
 
 
-def _out_of_bounds(scene: EventContext, message: str, wrapped: int) -> Finding:
-    is_robust = scene.event.kind.startswith("Robust")
-    origin = [scene.related(wrapped, "this product wrapped around")] if wrapped else []
-    return scene.finding(
+def _out_of_bounds(context: EventContext, message: str, wrapped: int) -> Finding:
+    is_robust = context.event.kind.startswith("Robust")
+    origin = [context.related(wrapped, "this product wrapped around")] if wrapped else []
+    return context.finding(
         "out-of-bounds",
-        message + "; robust access makes that safe" * is_robust,
+        f"{message}; robust access makes that safe" if is_robust else message,
         *origin,
         level=Level.NOTE if is_robust else Level.ERROR,
         fix=("divide first, or multiply in 64 bits",) * bool(wrapped),
     )
 
 
-def _index(scene: EventContext, index: int, subject: int, length: int, object: int) -> str:
-    name = list(scene.run.program.facts.subjects)[subject].name or "an array"
-    where = f" in {scene.memory(object)}" if object in scene.run.bindings else ""
+def _index(context: EventContext, index: int, subject: int, length: int, object: int) -> str:
+    name = list(context.run.program.facts.subjects)[subject].name or "an array"
+    where = f" in {context.memory(object)}" if object in context.run.bindings else ""
     size = f", which has {length:,} elements" if length >= 0 else ""
     return f"index {index:,} is outside {name}{size}{where}"
 
 
-def bad_index(scene: EventContext) -> Finding:
-    object, index, length, subject, wrapped = scene.event.values
-    return _out_of_bounds(scene, _index(scene, index, subject, length, object), wrapped)
+def bad_index(context: EventContext) -> Finding:
+    object, index, length, subject, wrapped = context.event.values
+    return _out_of_bounds(context, _index(context, index, subject, length, object), wrapped)
 
 
-def outside(scene: EventContext) -> Finding:
-    object, memory, offset, size, count, subject, wrapped = scene.event.values
-    name, binding = scene.memory(object, memory), scene.run.bindings.get(object)
-    access = f"this {scene.verb}" + " through a buffer reference" * (object == PHYSICAL)
+def outside(context: EventContext) -> Finding:
+    object, memory, offset, size, count, subject, wrapped = context.event.values
+    name, binding = context.memory(object, memory), context.run.bindings.get(object)
+    access = f"this {context.verb}" + " through a buffer reference" * (object == PHYSICAL)
     message = f"{access} of {count} bytes is at byte {offset:,} of {name}, which has {size:,}"
     if binding and binding.image:
         message = f"{access} is outside the image in {name}"
@@ -46,37 +46,37 @@ def outside(scene: EventContext) -> Finding:
     elif object == PHYSICAL:
         message = f"{access} is at byte {offset:,} of {name}, which has {size:,}"
     elif subject >= 0:
-        _, start, stride = list(scene.run.program.facts.subjects)[subject]
+        _, start, stride = list(context.run.program.facts.subjects)[subject]
         index, length = offset - start, max(size - start, 0)
-        message = _index(scene, index // (stride or 1), subject, length // (stride or 1), object)
-    return _out_of_bounds(scene, message, wrapped)
+        message = _index(context, index // (stride or 1), subject, length // (stride or 1), object)
+    return _out_of_bounds(context, message, wrapped)
 
 
-def misaligned(scene: EventContext) -> Finding:
-    memory, offset, alignment = scene.event.values
+def misaligned(context: EventContext) -> Finding:
+    memory, offset, alignment = context.event.values
     message = (
-        f"this {scene.verb} through a buffer reference is at byte {offset:,} of "
-        f"{scene.buffer(memory)}, and is declared to be at a multiple of {alignment}"
+        f"this {context.verb} through a buffer reference is at byte {offset:,} of "
+        f"{context.buffer(memory)}, and is declared to be at a multiple of {alignment}"
     )
     fix = "lower buffer_reference_align to what the addresses keep"
     # No device can fetch a lone byte wrongly, and ggml's blocks of 17 bytes are declared so.
-    each = scene.instruction
-    is_byte = each.op == "OpLoad" and size_of(scene.run.program.module, each.type) == 1
+    each = context.instruction
+    is_byte = each.op == "OpLoad" and size_of(context.run.program.module, each.type) == 1
     level = Level.WARNING if is_byte else Level.ERROR
-    return scene.finding("misaligned", message, level=level, fix=(fix,))
+    return context.finding("misaligned", message, level=level, fix=(fix,))
 
 
-def guard_band(scene: EventContext) -> Finding:
-    memory, offset, _ = scene.event.values
-    region = scene.run.regions[memory]
+def guard_band(context: EventContext) -> Finding:
+    memory, offset, _ = context.event.values
+    region = context.run.regions[memory]
     gap = f"{region.start - offset:,} bytes before the start"
     if offset >= region.start:
         gap = f"{max(offset - (region.end or 0), 0):,} bytes past the end"
-    message = f"this {scene.verb} is {gap} of the data in {scene.buffer(memory)}"
-    return scene.finding("guard-band", message)
+    message = f"this {context.verb} is {gap} of the data in {context.buffer(memory)}"
+    return context.finding("guard-band", message)
 
 
-def store_to_input(scene: EventContext) -> Finding:
-    memory, offset = scene.event.values
-    message = f"this writes byte {offset:,} of {scene.buffer(memory)}, which is an input"
-    return scene.finding("store-to-input", message)
+def store_to_input(context: EventContext) -> Finding:
+    memory, offset = context.event.values
+    message = f"this writes byte {offset:,} of {context.buffer(memory)}, which is an input"
+    return context.finding("store-to-input", message)

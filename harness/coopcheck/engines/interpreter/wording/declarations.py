@@ -11,7 +11,7 @@ _NOT_TYPES = {"return", "if", "else", "do", "while", "for", "switch", "case"}
 
 
 def declaration_of(run: DispatchRun, variable: Instruction) -> Place:
-    """By the text that the module carries. No file is opened: a stranger may have named it."""
+    """Searches the source in the SPIR-V. Its paths are not trusted, so no file is opened."""
     name = run.program.module.names.get(variable.result)
     uses = (each for each in run.program.instructions.values() if variable.result in each.args)
     use = next((each.place for each in uses if each.place.line), None)

@@ -40,15 +40,17 @@ def findings_of(run: DispatchRun) -> list[Finding]:
     """The errors first, each kind in the order in which it happened."""
     program = run.program
     found = list(program.structural_findings)
-    scenes = [EventContext(run, Event(*event)) for event in run.scheduler.events()]
-    for scene in scenes:
-        made = _WORDINGS[scene.event.kind](scene)
+    contexts = [EventContext(run, Event(*event)) for event in run.scheduler.events()]
+    for context in contexts:
+        made = _WORDINGS[context.event.kind](context)
         found += [made] if isinstance(made, Finding) else made
     # An error that endangers a device may be why a loop goes on, and then it is the thing to show.
     if not any(each.level == Level.ERROR and RULES[each.rule].endangers for each in found):
-        for scene in scenes:
-            if scene.event.kind == "LongLoop":
-                raise UnfinishedError(f"{scene.instruction.place}: {convergence.gave_up(scene)}")
+        for context in contexts:
+            if context.event.kind == "LongLoop":
+                raise UnfinishedError(
+                    f"{context.instruction.place}: {convergence.gave_up(context)}"
+                )
     # Stores of different values race at this place, so it means nothing that some are equal.
     racing = {
         each.instruction for each in found if each.rule in _RACES and each.level == Level.ERROR
@@ -66,11 +68,13 @@ def layout_finding(
 ) -> Finding:
     access = run.program.facts.element_access
     assert access
-    scene = EventContext(run, Event("", access.number, group, 0, []))
+    context = EventContext(run, Event("", access.number, group, 0, []))
     message = (
         "the result depends on which invocation holds which element of a matrix, and that is each "
-        f"device's choice: byte {offset:,} of {scene.buffer(buffer)} is {both[0]:g} with one "
+        f"device's choice: byte {offset:,} of {context.buffer(buffer)} is {both[0]:g} with one "
         f"assignment, and {both[1]:g} with another"
     )
     fix = "store the matrix to shared memory, and index that"
-    return scene.finding("matrix-layout", message, scene.related(store, "the store"), fix=(fix,))
+    return context.finding(
+        "matrix-layout", message, context.related(store, "the store"), fix=(fix,)
+    )

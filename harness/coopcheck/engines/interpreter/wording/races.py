@@ -6,15 +6,15 @@ from coopcheck.model.finding import Finding, Level
 _READ_AFTER_WRITE, _WRITE_AFTER_READ, _WRITE_AFTER_WRITE, _SAME_VALUE = range(4)
 
 
-def race(scene: EventContext) -> Finding:
-    event, size = scene.event, scene.run.subgroup_size
+def race(context: EventContext) -> Finding:
+    event, size = context.event, context.run.subgroup_size
     object, memory, offset, clash, site, group, lane, *how = event.values
     was_team, is_team, follows_barrier, by_atomics, is_private = how
-    is_shared = memory >= len(scene.run.regions)
-    place = f"byte {offset:,} of {scene.memory(object, memory)}"
+    is_shared = memory >= len(context.run.regions)
+    place = f"byte {offset:,} of {context.memory(object, memory)}"
     other = "another workgroup" if group != event.group else "another invocation"
     if was_team and group == event.group:
-        other = "a matrix " + verb_of(scene.at(site))
+        other = "a matrix " + verb_of(context.at(site))
     did = "read" if clash == _WRITE_AFTER_READ else "wrote"
     does = "reads" if clash == _READ_AFTER_WRITE else "writes"
     gap, fix = "with no barrier between them", "barrier()"
@@ -35,7 +35,7 @@ def race(scene: EventContext) -> Finding:
         message += "; the values are equal, but two plain stores still race"
     if site == event.site and clash != _WRITE_AFTER_READ:
         fix = "let only one invocation store to each place"
-    if group != event.group and {verb_of(scene.at(at)) for at in (site, event.site)} == {
+    if group != event.group and {verb_of(context.at(at)) for at in (site, event.site)} == {
         "atomic access"
     }:
         fix = "give the atomic the scope gl_ScopeDevice"
@@ -43,26 +43,28 @@ def race(scene: EventContext) -> Finding:
         message += "; whether the atomics between them order the two is not decided"
     elif event.kind == "PossibleRace":
         message += "; an operation of the whole team lies between, which is enough on known devices"
-    who = scene.who(group, lane)
+    who = context.who(group, lane)
     if was_team:
         who = who.replace(f"invocation {lane}", "by any invocation of its team")
     elif group == event.group and not is_team and lane // size == event.lane // size:
         who += ", in the same subgroup"
     rule = "shared-race" if is_shared else "buffer-race"
-    return scene.finding(
+    return context.finding(
         "equal-value-race" if event.kind == "EqualRace" else rule,
         message,
-        scene.related(site, f"the {verb_of(scene.at(site))}, in {who}"),
+        context.related(site, f"the {verb_of(context.at(site))}, in {who}"),
         level=Level.WARNING if event.kind == "PossibleRace" else Level.ERROR,
         fix=(fix,) if fix and not by_atomics else (),
     )
 
 
-def aliased(scene: EventContext) -> Finding:
-    memory, offset, site = scene.event.values
+def aliased(context: EventContext) -> Finding:
+    memory, offset, site = context.event.values
     message = (
-        f"this reads byte {offset:,} of {scene.buffer(memory)} after a store through another "
+        f"this reads byte {offset:,} of {context.buffer(memory)} after a store through another "
         "binding, and a compiler may assume that two bindings share no bytes"
     )
     fix = "read the value back through the binding that stored it, or keep it in a variable"
-    return scene.finding("aliased-access", message, scene.related(site, "the store"), fix=(fix,))
+    return context.finding(
+        "aliased-access", message, context.related(site, "the store"), fix=(fix,)
+    )

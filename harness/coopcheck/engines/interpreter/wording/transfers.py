@@ -17,11 +17,11 @@ from coopcheck.spirv.matrices import Transfer, transfer_of
 from coopcheck.spirv.module import Place
 
 
-def transfer(scene: EventContext) -> Iterator[Finding]:
-    module, kind = scene.run.program.module, scene.event.kind
-    _, _, start, _, number, _, _, *operands = scene.event.values
-    found = transfer_of(module, scene.instruction)
-    use = _use(scene, found, operands)
+def transfer(context: EventContext) -> Iterator[Finding]:
+    module, kind = context.run.program.module, context.event.kind
+    _, _, start, _, number, _, _, *operands = context.event.values
+    found = transfer_of(module, context.instruction)
+    use = _use(context, found, operands)
     outcomes = list(use.outcomes()) if use else []
     if kind == "BrokenTransfer":
         outcomes += alignment.outcomes(module, found, start, operands[0])
@@ -31,29 +31,29 @@ def transfer(scene: EventContext) -> Iterator[Finding]:
         e.severity == Level.ERROR and e.rule != "overlapping-strides" for e in broken
     )
     if kind in ("TensorRange", "StoredTwice", "MatrixOutside") and not is_explained:
-        broken.append(_by_element(scene, found, use))
+        broken.append(_by_element(context, found, use))
     if use and use.tensor.decode and len(sizes := block_sizes(module, use.tensor.decode)) > 1:
         text = (
             f"a block has {min(sizes)} bytes, or {max(sizes)} with the padding at its end, and the "
             "specification does not say which counts: what this loads cannot be judged"
         )
         fix = ("end the block on a multiple of its widest member's size",)
-        broken.append(Broken(scene.instruction.place, text, fix, Level.WARNING, rule="undecided"))
+        broken.append(Broken(context.instruction.place, text, fix, Level.WARNING, rule="undecided"))
     element = divmod(number, found.matrix.columns)
-    group = scene.run.group_id(scene.event.group)
+    group = context.run.group_id(context.event.group)
     seen = f"first in workgroup {group}, element {element}: {_values(use, operands)}"
     for each in broken:
-        made = each.reported(scene.instruction)
-        context = (*made.context, seen, *scene.disassembly(scene.instruction))
-        yield structs.replace(made, context=context)
+        made = each.reported(context.instruction)
+        lines = (*made.context, seen, *context.disassembly(context.instruction))
+        yield structs.replace(made, context=lines)
 
 
-def _use(scene: EventContext, found: Transfer, operands: list[int]) -> TensorUse | None:
+def _use(context: EventContext, found: Transfer, operands: list[int]) -> TensorUse | None:
     if not (tensor := found.tensor):
         return None
 
     def place(site: int) -> Place | None:
-        known = scene.run.program.instructions
+        known = context.run.program.instructions
         return known[site].place if site in known else None
 
     own = layout_fields(operands, tensor.rank)
@@ -69,17 +69,19 @@ def _use(scene: EventContext, found: Transfer, operands: list[int]) -> TensorUse
         own = view_fields(operands[6 * tensor.rank + 6 :], len(tensor.permute))
         dims, strides, clip, site = map(tuple, own.values())
         view = KnownView(dims, strides, clip, place(site[0]))
-    return TensorUse(scene.run.program.module, found, tensor, layout, view)
+    return TensorUse(context.run.program.module, found, tensor, layout, view)
 
 
-def _by_element(scene: EventContext, found: Transfer, use: TensorUse | None) -> Broken:
-    object, memory, _, size, number, offset, is_robust, *_ = scene.event.values
-    if scene.event.kind == "StoredTwice":
+def _by_element(context: EventContext, found: Transfer, use: TensorUse | None) -> Broken:
+    object, memory, _, size, number, offset, is_robust, *_ = context.event.values
+    if context.event.kind == "StoredTwice":
         return elements.stored_twice(found, number)
-    if scene.event.kind == "TensorRange":
+    if context.event.kind == "TensorRange":
         return elements.outside_tensor(found, number)
     side = "before the start" if offset < 0 else "past the end"
-    where = f"{side} of {scene.memory(object, memory)}" + f", which has {size:,} bytes" * bool(size)
+    where = f"{side} of {context.memory(object, memory)}"
+    if size:
+        where += f", which has {size:,} bytes"
     if memory < 0:
         where = "in no buffer of the case"
     broken = elements.outside_memory(found, use, number, offset, where)
@@ -95,10 +97,10 @@ def _values(use: TensorUse | None, operands: list[int]) -> str:
     return elements.layout_values(use, layout_fields(operands, use.tensor.rank)["strides"])
 
 
-def vector_decode(scene: EventContext) -> Finding:
-    number, type, scalar, vector, lane = scene.event.values
-    module = scene.run.program.module
-    found = transfer_of(module, scene.instruction)
+def vector_decode(context: EventContext) -> Finding:
+    number, type, scalar, vector, lane = context.event.values
+    module = context.run.program.module
+    found = transfer_of(module, context.instruction)
     assert found.tensor and found.tensor.decode and found.tensor.vector_decode
     one, several = found.tensor.decode, found.tensor.vector_decode
     message = (
@@ -107,6 +109,6 @@ def vector_decode(scene: EventContext) -> Finding:
         f"component {lane}: a driver may call either"
     )
     heads = [
-        scene.related(module[id].number, f"{module.name(id)} is here") for id in (several, one)
+        context.related(module[id].number, f"{module.name(id)} is here") for id in (several, one)
     ]
-    return scene.finding("vector-decode", message, *heads)
+    return context.finding("vector-decode", message, *heads)

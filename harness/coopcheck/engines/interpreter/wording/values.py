@@ -18,31 +18,31 @@ _OUTSIDE_DOMAIN = {
 _USES = {"Output": "an output", "Address": "an address", "Branch": "a branch"}
 
 
-def undefined(scene: EventContext) -> Finding:
-    flaw, site, *place = scene.event.values
-    origin, use = scene.at(site), _USES[scene.event.kind.removeprefix("Undefined")]
-    reaches = scene.related(scene.event.site, f"the result reaches {use} here")
+def undefined(context: EventContext) -> Finding:
+    flaw, site, *place = context.event.values
+    origin, use = context.at(site), _USES[context.event.kind.removeprefix("Undefined")]
+    reaches = context.related(context.event.site, f"the result reaches {use} here")
     if flaw == _UNWRITTEN:
         buffer, offset = place
         message = (
-            f"this reads byte {offset:,} of {scene.buffer(buffer)}, which nothing has written, "
+            f"this reads byte {offset:,} of {context.buffer(buffer)}, which nothing has written, "
             f"and the value reaches {use}"
         )
-        return scene.finding("unwritten-read", message, reaches, at=origin)
+        return context.finding("unwritten-read", message, reaches, at=origin)
     if flaw == _DOMAIN:
         name = origin.args[1] if origin.op == "OpExtInst" else origin.op
         what = _OUTSIDE_DOMAIN.get(name, f"calls {name.lower()} outside its domain")
         message = f"this {what}: the result is undefined"
-        return scene.finding("undefined-result", message, reaches, at=origin)
+        return context.finding("undefined-result", message, reaches, at=origin)
     if flaw == _SHIFT:
         what = "bit field ends past" if "Field" in origin.op else "shift is by at least"
         message = f"this {what} the width of its type: the result is undefined"
-        return scene.finding("shift-range", message, reaches, at=origin)
+        return context.finding("shift-range", message, reaches, at=origin)
     if flaw == _CONVERSION:
         message = "this converts a float that the integer type cannot hold: the result is undefined"
         fix = ("clamp the value first",)
-        return scene.finding("conversion-range", message, reaches, at=origin, fix=fix)
-    module, fix = scene.run.program.module, ("",)
+        return context.finding("conversion-range", message, reaches, at=origin, fix=fix)
+    module, fix = context.run.program.module, ("",)
     what, there = "an undefined value", "it is undefined here"
     if origin.op == "OpVariable":
         name = module.names.get(origin.result) or f"the variable {origin.result}"
@@ -52,28 +52,28 @@ def undefined(scene: EventContext) -> Finding:
     elif "Group" in origin.op or "Subgroup" in origin.op:
         there = "this reads an invocation that is not active"
     rule = "unset-value" if use == "an output" else "unset-control"
-    origins = scene.related(site, there)
-    return scene.finding(rule, f"{what} reaches {use}", origins, fix=fix * bool(fix[0]))
+    origins = context.related(site, there)
+    return context.finding(rule, f"{what} reaches {use}", origins, fix=fix * bool(fix[0]))
 
 
-def unset_member(scene: EventContext) -> Finding:
-    site = scene.event.values[1]
-    name = scene.run.program.module.names.get(scene.at(site).result) or "a structure"
+def unset_member(context: EventContext) -> Finding:
+    site = context.event.values[1]
+    name = context.run.program.module.names.get(context.at(site).result) or "a structure"
     message = f"this stores a member of {name} that was never set, so nothing may use those bytes"
-    declared = scene.related(site, f"{name} is declared here")
-    return scene.finding("unset-value", message, declared, level=Level.WARNING)
+    declared = context.related(site, f"{name} is declared here")
+    return context.finding("unset-value", message, declared, level=Level.WARNING)
 
 
-def division(scene: EventContext) -> Finding:
+def division(context: EventContext) -> Finding:
     overflows = "this divides the most negative integer by -1"
-    what = overflows if scene.event.values[0] else "this divides an integer by zero"
-    return scene.finding("division-by-zero", f"{what}: the behaviour is undefined")
+    what = overflows if context.event.values[0] else "this divides an integer by zero"
+    return context.finding("division-by-zero", f"{what}: the behaviour is undefined")
 
 
-def non_finite(scene: EventContext) -> Finding:
-    type, bits, *_ = scene.event.values
-    if scene.event.kind == "Overflow":
+def non_finite(context: EventContext) -> Finding:
+    type, bits, *_ = context.event.values
+    if context.event.kind == "Overflow":
         message = f"the result overflows {_interpreter.TYPES[type]}"
-        return scene.finding("overflow", message, level=Level.NOTE)
+        return context.finding("overflow", message, level=Level.NOTE)
     message = f"this makes {shown(F32, bits).replace('nan', 'a NaN')} from finite operands"
-    return scene.finding("non-finite", message, level=Level.NOTE)
+    return context.finding("non-finite", message, level=Level.NOTE)
