@@ -109,7 +109,7 @@ def test_quantized_data_as_bytes_or_with_its_format():
         ({"buffers": {"a": [[1], [2, 3]], "x": X}}, "a: no array"),
         ({"buffers": {"a": object(), "x": X}}, "not an array of numbers"),
         ({"buffers": {"a": A[:0], "x": X}}, "a: the array is empty"),
-        ({"buffers": {1.5: A}}, "1.5 is no name"),
+        ({"buffers": {1.5: A}}, "1.5 is not a name"),
         ({"buffers": {"a": A, "x": X, "y": np.zeros(63)}}, r"y: the array has shape \(64,\)"),
         ({"expect": {}}, "name an output"),
         ({"expect": {}, "outputs": ["y"]}, "y: give its `shape`"),
