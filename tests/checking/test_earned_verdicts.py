@@ -127,7 +127,7 @@ def test_a_fault_that_a_fresh_device_lacks_is_flaky(lavapipe, compiler, tmp_path
     assert (result.verdict, result.evidence.repeats_differ) == ("flaky", False)
 
 
-RACY = "y[i] = x[i]; x[0] = i;"
+RACY = "y[i] = i; x[0] = i;"
 
 
 @pytest.mark.parametrize(
@@ -139,6 +139,13 @@ def test_an_ignored_race_never_leads_to_blame(ignore, verdict, lavapipe, compile
     options = CheckOptions(localise=False, ignore=ignore)
     result = check(case(tmp_path, RACY, type="uint"), 0, device, options)
     assert (result.verdict, result.is_latent) == (verdict, False)
+
+
+def test_what_depends_on_an_ignored_race_is_not_judged(lavapipe, compiler, tmp_path):
+    device = AlteredDevice(lavapipe, compiler, lambda y: y + 1)
+    options = CheckOptions(localise=False, ignore=("buffer-race",))
+    given = case(tmp_path, "y[i] = x[0]; x[0] = i;", type="uint")
+    assert check(given, 0, device, options).verdict == "partial"
 
 
 def test_an_unknown_rule_is_refused():

@@ -122,7 +122,8 @@ def test_an_h100s_outputs_against_the_interpreter(compiler):
     judged = partial(play, compiler=compiler)
     cases = [*map(copy_case, VARIANTS), *load_cases([K_MAJOR.parent])]
     plain, short_span, padded, own_elements, unset, transposed, *built_in = map(judged, cases)
-    assert [r.verdict for r in (plain, padded, transposed)] == ["pass"] * 3
+    assert (plain.verdict, transposed.verdict) == ("pass", "pass")
+    assert padded.verdict == "partial"  # The size of a block with padding is the driver's choice.
     assert [r.verdict for r in built_in] == ["pass", "invalid", "invalid", "pass"]
     assert (short_span.verdict, short_span.mismatches) == ("driver-fault", 192)
     assert short_span.paths == ("interpreter", "hardware")
@@ -132,7 +133,7 @@ def test_an_h100s_outputs_against_the_interpreter(compiler):
         "matrix-layout",
     )
     assert (unset.verdict, unset.findings[0].rule) == ("invalid", "unset-value")
-    assert "what the shader computes" in judged(copy_case("TRANSPOSED", "source")).diagnosis.summary
+    assert "ran the shader correctly" in judged(copy_case("TRANSPOSED", "source")).diagnosis.summary
 
 
 CASE = """

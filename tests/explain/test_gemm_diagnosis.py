@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from coopcheck.base.errors import SourceError
+from coopcheck.engines.interpreter.engine import Interpreter
 from coopcheck.loading.cases import load_cases
 from coopcheck.model.jobs import Shader
 from coopcheck.model.options import CheckOptions
@@ -168,7 +169,10 @@ def test_the_interpreter_settles_a_fault_that_only_optimised_spirv_has(
         return compiler.compile(shader)
 
     def run(dispatch, label):
-        return bytes(right) if dispatch.spirv in plain else plan.output.contents()
+        if dispatch.spirv in plain:
+            return bytes(right)
+        # Either the driver stores nothing, or it does what the wrong SPIR-V says.
+        return plan.output.contents() if is_sound else Interpreter(8).run(dispatch).joined()
 
     device = SimpleNamespace(info=lavapipe.setup.info, compile=compile, run=run, run_afresh=run)
     result = check(case, 0, device, CheckOptions(localise=False))

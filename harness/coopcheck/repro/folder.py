@@ -24,6 +24,7 @@ from coopcheck.repro.bundle import Bundle
 from coopcheck.repro.host import Check, program_files
 
 _FOLDER = Path(__file__).parent
+_SOURCE_LINE = re.compile(r"^(\S.*?):\d+(?::|$)", re.MULTILINE)  # as a derivation names one
 
 _LEGALITY = {
     Verdict.DRIVER_FAULT: (
@@ -150,9 +151,12 @@ def warning(result: Result) -> str:
 
 
 def without_folders(text: str, result: Result) -> str:
+    """The report will be published, and a folder's name may be private."""
     places = [each.file for each in result.findings]
     places += [related.file for each in result.findings for related in each.related]
-    for file in filter(None, [*places, result.case.get("shader")]):
+    places += _SOURCE_LINE.findall("\n".join(result.derivation))
+    places += [result.case.get(key) for key in ("shader", "callback")]
+    for file in sorted(filter(None, places), key=len, reverse=True):
         text = text.replace(file, PureWindowsPath(file).name)
     return text
 
