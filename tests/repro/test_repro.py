@@ -85,7 +85,7 @@ def test_a_callback_is_reproduced_with_its_smallest_block(tmp_path, lavapipe):
     (tmp_path / "a.glsl").write_text(edited("formats/q4_0.glsl", "& 15", "& 7"))
     arguments = (tmp_path / "a.glsl", "--format=Q4_0")
     out = reproduce(tmp_path, "decode/q4_0/decode", *arguments, command="decode")
-    assert "elements 32" in (out / "README.md").read_text()
+    assert "1 of 32 elements" in (out / "README.md").read_text()
     assert execute(out, lavapipe) == (1, "RESULT: FAIL")
 
 
