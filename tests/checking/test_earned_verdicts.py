@@ -151,3 +151,18 @@ def test_what_depends_on_an_ignored_race_is_not_judged(lavapipe, compiler, tmp_p
 def test_an_unknown_rule_is_refused():
     done = coopcheck("run", "--ignore", "bufer-race:x")
     assert (done.returncode, "'bufer-race' is not a rule" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("shape", [[1024, 520], [2, 266240]])
+def test_a_large_output_is_judged_in_every_block(shape, lavapipe, tmp_path):
+    def result_of(body, **y):
+        given = case(tmp_path, body, y={"shape": shape} | y, groups=[33280, 2])
+        return run_one(given, lavapipe)
+
+    index = "i += 266240 * gl_GlobalInvocationID.y;"
+    reference = f"ones(({shape[0]}, {shape[1]}))"
+    assert result_of(f"{index} y[i] = 1;", reference=reference).verdict == "pass"
+    wrong = result_of(f"{index} y[i] = i == 530000 ? 1.0001 : 1;", reference=reference)
+    assert (wrong.verdict, wrong.mismatches) == ("shader-fault", 1)
+    [finding] = result_of(f"{index} if (i != 530000) y[i] = 1;").findings
+    assert f"the first at {divmod(530000, shape[1])}" in finding.message

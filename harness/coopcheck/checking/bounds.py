@@ -1,15 +1,20 @@
 """Holds a device's bytes against the interpreter's values and their bounds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 
 import numpy as np
 
-from coopcheck.base.components import COMPONENTS, Array
+from coopcheck.base.components import COMPONENTS, Array, Component
 from coopcheck.model.buffers import Output, Placement
-from coopcheck.model.outcome import Outcome, Written
+from coopcheck.model.outcome import PART_LENGTH, Outcome, Written
 
 ROW = 64  # elements, for showing a buffer whose shape is not known
+WIDEST_SCALAR = 8  # bytes
+
+RowsAndColumns = tuple[slice, slice]
+EVERYWHERE = slice(None), slice(None)
 
 
 def scalars_at(buffer: bytes, written: Written) -> Array:
@@ -79,36 +84,78 @@ class Stored:
 
 
 def stored_in(output: Output, outcome: Outcome, index: int) -> Stored:
-    unit, offsets = output.component.dtype.itemsize, offsets_of(output)
+    shape = output.expected.shape
+    whole = Stored(*(np.zeros(shape, dtype) for dtype in (bool, float, float, np.int32)))
+    for block, part in stored_in_blocks(output, outcome, index):
+        whole.is_written[block], whole.groups[block] = part.is_written, part.groups
+        whole.values[block], whole.bounds[block] = part.values, part.bounds
+    return whole
+
+
+def stored_in_blocks(
+    output: Output, outcome: Outcome, index: int
+) -> Iterator[tuple[RowsAndColumns, Stored]]:
+    """The same for one block of the output at a time, which takes little memory."""
+    unit, blocks = output.component.dtype.itemsize, _blocks_of(output)
+    matrix = output.read(outcome.buffers[index][: output.size])
+    for block in blocks:
+        offsets = positions_of(output, block) * unit
+        stores = outcome.written.get(index, ())
+        if len(blocks) > 1:
+            start, end = int(offsets.min()) - WIDEST_SCALAR, int(offsets.max()) + unit
+            stores = [part for each in stores if (part := each.between(start, end))]
+        yield block, _stored_at(output.component, matrix[block], offsets, stores)
+
+
+def _blocks_of(output: Output) -> list[RowsAndColumns]:
+    """Only a row-major output is cut up, since the blocks of another would overlap in memory."""
+    place = output.placement
+    if not isinstance(place, Placement) or prod(place.shape) <= PART_LENGTH:
+        return [EVERYWHERE]
+    if list(place.strides) != sorted(place.strides, reverse=True):
+        return [EVERYWHERE]
+    rows, columns = place.shape[:2]
+    height = max(1, PART_LENGTH // columns)
+    return [
+        (slice(row, row + height), slice(column, column + PART_LENGTH))
+        for row in range(0, rows, height)
+        for column in range(0, columns, PART_LENGTH)
+    ]
+
+
+def _stored_at(
+    component: Component, elements: Array, offsets: Array, stores: Sequence[Written]
+) -> Stored:
     is_written, bounds = np.zeros(offsets.shape, bool), np.zeros(offsets.shape)
     groups = np.zeros(offsets.shape, np.int32)
     with np.errstate(invalid="ignore"):
-        values = output.read(outcome.buffers[index][: output.size]).astype(np.float64)
-    for written in outcome.written.get(index, ()):
+        values = elements.astype(np.float64)
+    for written in stores:
         width = COMPONENTS[written.type].dtype.itemsize
         # The stores from `first` up to `end` overlap an element.
         first = np.searchsorted(written.offsets, offsets - width, "right")
-        end = np.searchsorted(written.offsets, offsets + unit)
+        end = np.searchsorted(written.offsets, offsets + component.dtype.itemsize)
         is_hit, at = end > first, np.minimum(first, written.offsets.size - 1)
         is_written |= is_hit
         groups[is_hit] = written.groups[at[is_hit]]
         # Stored as another type, its bits are either certain or not known at all.
         inexact = np.cumsum(np.append(0, written.bounds > 0))
         bounds[inexact[end] > inexact[first]] = np.inf
-        if written.type == output.component.name and output.component.is_float:
+        if written.type == component.name and component.is_float:
             is_own = written.offsets[at] == offsets
             values[is_own], bounds[is_own] = written.values[at[is_own]], written.bounds[at[is_own]]
     return Stored(is_written, values, bounds, groups)
 
 
-def positions_of(output: Output) -> Array:
-    """Of each element in its buffer."""
+def positions_of(output: Output, block: RowsAndColumns = EVERYWHERE) -> Array:
+    """Where each element lies in its buffer, counted in elements."""
     place = output.placement
     if not isinstance(place, Placement):
-        return place.view(np.arange(place.size).tobytes(), np.dtype(int))
-    axes = np.ix_(
-        *(np.arange(n) * step for n, step in zip(place.shape, place.strides, strict=True))
-    )
+        return np.asarray(place.view(np.arange(place.size).tobytes(), np.dtype(int))[block])
+    indices = [range(length) for length in place.shape]
+    indices[:2] = [each[part] for each, part in zip(indices, block, strict=False)]
+    steps = zip(indices, place.strides, strict=True)
+    axes = np.ix_(*(np.arange(each.start, each.stop) * step for each, step in steps))
     return np.asarray(place.offset + sum(axes))
 
 

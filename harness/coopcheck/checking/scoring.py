@@ -11,7 +11,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from coopcheck.base.components import Array
-from coopcheck.checking.bounds import as_interpreted, disputed, positions_of, stored_in
+from coopcheck.checking.bounds import (
+    as_interpreted,
+    disputed,
+    positions_of,
+    stored_in,
+    stored_in_blocks,
+)
 from coopcheck.checking.executions import Execution, PlanRun
 from coopcheck.model.buffers import Output
 from coopcheck.model.finding import Finding, Level
@@ -136,7 +142,9 @@ def _note_unwritten(comparison: OutputComparison, run: PlanRun) -> None:
             continue
         if not output.is_typed or (output.initial and not output.source):
             continue
-        missed = ~stored_in(output, execution.outcome, execution.index_of(output)).is_written
+        missed = np.empty(output.expected.shape, bool)
+        for block, part in stored_in_blocks(output, execution.outcome, execution.index_of(output)):
+            missed[block] = ~part.is_written
         missed = missed.any(axis=2) if missed.ndim == 3 else missed
         missed &= comparison.compared[execution].wrong | (not output.source)
         if count := int(missed.sum()):

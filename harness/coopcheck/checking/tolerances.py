@@ -16,7 +16,7 @@ import numpy as np
 
 from coopcheck.base.components import COMPONENTS, Array
 from coopcheck.checking import interpretation
-from coopcheck.checking.bounds import Stored, stored_in
+from coopcheck.checking.bounds import stored_in, stored_in_blocks
 from coopcheck.checking.executions import Execution, PlanRun
 from coopcheck.engines.shader import module_of
 from coopcheck.model.buffers import Output
@@ -28,6 +28,7 @@ from coopcheck.spirv.types import scalar_name
 # Relative. It allows for constants written with six digits, and for a reference summed in f32.
 FORMULA_TOLERANCE = 2.0**-16
 F32_EPS = 2.0**-23
+MEDIAN_SAMPLE = 2**20
 SHORT_CONSTANT_BITS = 6  # a constant with so few significant bits was not rounded by the compiler
 
 
@@ -45,7 +46,7 @@ def with_tolerance(output: Output, run: PlanRun) -> Output:
 def is_right_unrounded(output: Output, reference: Execution) -> Array:
     """A mask of the elements in which the shader meets its reference when nothing is rounded."""
     ideal = stored_in(output, unrounded(reference).outcome, reference.index_of(output))
-    tolerance = _own_rounding(output) + FORMULA_TOLERANCE * np.abs(output.expected)
+    tolerance = _own_rounding(output, output.expected) + FORMULA_TOLERANCE * np.abs(output.expected)
     if output.tolerance is not None:
         tolerance = np.fmax(tolerance, output.tolerance)
     with np.errstate(invalid="ignore"):
@@ -60,34 +61,47 @@ def unrounded(reference: Execution) -> Execution:
 def _hold_to_formula(output: Output, reference: Execution) -> Output:
     """Narrows the tolerance where the shader misses its reference with and without rounding."""
     assert output.tolerance is not None
-    index = reference.index_of(output)
-    stored = stored_in(output, reference.outcome, index)
-    narrow = np.fmin(_formula_tolerance(output, reference, stored), output.tolerance)
-    with np.errstate(invalid="ignore"):
-        is_missed = stored.is_written & np.isfinite(stored.bounds)
-        is_missed &= np.abs(stored.values - output.expected) > narrow
-        if not is_missed.any():
-            return output
-        ideal = stored_in(output, unrounded(reference).outcome, index)
-        is_missed &= np.abs(ideal.values - output.expected) > narrow
-    return replace(output, tolerance=np.where(is_missed, narrow, output.tolerance))
+    default, index = output.tolerance, reference.index_of(output)
+    eps = max(output.reference_eps, eps_of_constants(module_of(reference.dispatch)[0]))
+    relative, typical = max(FORMULA_TOLERANCE, 2 * eps), _typical_size(output.expected)
+
+    misses = []
+    for block, stored in stored_in_blocks(output, reference.outcome, index):
+        expected = output.expected[block]
+        sizes = np.abs(np.nan_to_num(expected, posinf=0, neginf=0))
+        # A small sum of large terms carries their errors, so the size of its neighbours counts too.
+        # The element's own bound limits that, since its neighbours may be a mask of -1e9.
+        terms = np.fmin(2 * typical, stored.bounds / F32_EPS)
+        narrow = _own_rounding(output, expected) + relative * (sizes + terms)
+        narrow = np.fmin(narrow, default[block])
+        with np.errstate(invalid="ignore"):
+            is_missed = stored.is_written & np.isfinite(stored.bounds)
+            is_missed &= np.abs(stored.values - expected) > narrow
+        if is_missed.any():
+            misses.append((block, is_missed, narrow))
+    if not misses:
+        return output
+
+    ideal = stored_in(output, unrounded(reference).outcome, index).values
+    tolerance = np.array(default, np.float64)
+    for block, is_missed, narrow in misses:
+        with np.errstate(invalid="ignore"):
+            is_wrong = is_missed & (np.abs(ideal[block] - output.expected[block]) > narrow)
+        tolerance[block] = np.where(is_wrong, narrow, default[block])
+    return replace(output, tolerance=tolerance)
 
 
-def _formula_tolerance(output: Output, reference: Execution, stored: Stored) -> Array:
-    module = module_of(reference.dispatch)[0]
-    relative = max(FORMULA_TOLERANCE, 2 * output.reference_eps, 2 * eps_of_constants(module))
-    sizes = np.abs(np.nan_to_num(output.expected, posinf=0, neginf=0))
-    # A small sum of large terms carries their errors, so the size of its neighbours counts too. The
-    # element's own bound limits that, since its neighbours may be a mask of -1e9.
-    typical = np.median(sizes[sizes > 0]) if sizes.any() else 0
-    terms = np.fmin(2 * typical, stored.bounds / F32_EPS)
-    return np.asarray(_own_rounding(output) + relative * (sizes + terms))
+def _typical_size(values: Array) -> float:
+    """The median of the nonzero, finite magnitudes. Of a large array, an even sample is taken."""
+    sample = values.flat[:: values.size // MEDIAN_SAMPLE | 1]  # An odd step visits all columns.
+    sizes = np.abs(np.nan_to_num(sample, posinf=0, neginf=0))
+    return float(np.median(sizes[sizes > 0])) if sizes.any() else 0
 
 
-def _own_rounding(output: Output) -> Array:
+def _own_rounding(output: Output, expected: Array) -> Array:
     """The reference has been rounded to the output's type."""
     limits = output.component.limits
-    return np.asarray(np.abs(output.expected) * float(limits.eps) + float(limits.tiny))
+    return np.asarray(np.abs(expected) * float(limits.eps) + float(limits.tiny))
 
 
 def eps_of_constants(module: Module) -> float:
