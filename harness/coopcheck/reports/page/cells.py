@@ -1,7 +1,7 @@
 """One case in one run, as the page's scripts take it. What is empty is left out."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import PureWindowsPath
 from textwrap import dedent
 
@@ -19,7 +19,8 @@ from coopcheck.reports.wording import is_sampled, misses_hardware
 
 KEY_WIDTH = 200
 
-_FOLDERS = re.compile(r"^( *)(?:[A-Za-z]:)?[/\\][^:]*[/\\](?=[^:/\\]+:\d+:)")  # before file:line:
+# The folders before "file:line", at the start of a derivation's line or of a fix.
+_FOLDERS = re.compile(r"^( *|at )(?:[A-Za-z]:)?[/\\][^:]*[/\\](?=[^:/\\]+:\d+[:,])")
 
 
 def cell(result: Result) -> dict[str, object]:
@@ -46,7 +47,7 @@ def cell(result: Result) -> dict[str, object]:
         "findings": list(map(_finding, by_level(result.findings))),
         "summary": "\n".join(line for line in said if not line.startswith("cause: ")),
         "causes": causes,
-        "fixes": case_view.fixes_beside_errors(result),
+        "fixes": _without_folders(case_view.fixes_beside_errors(result)),
         "rule": diagnosis.rule,
         "coverage": case_view.coverage(result),
         "sampled": is_sampled(result),
@@ -57,7 +58,7 @@ def cell(result: Result) -> dict[str, object]:
         "roles": {job: _role(job, result) for job in result.heat_map.values}
         if result.heat_map
         else None,
-        "derivation": [_FOLDERS.sub(r"\1", line) for line in result.derivation],
+        "derivation": _without_folders(result.derivation),
         "tables": list(_tables(result)),
         "blocks": [text for lines in blocks if (text := dedent("\n".join(lines)))],
         "keys": is_told and {k: spelling(v) for k, v in flattened(result.case).items()},
@@ -80,6 +81,10 @@ def place(where: Finding | Related) -> str:
     return ", ".join(filter(None, (name, instruction)))
 
 
+def _without_folders(lines: Iterable[str]) -> list[str]:
+    return [_FOLDERS.sub(r"\1", line) for line in lines]
+
+
 def _finding(finding: Finding) -> dict[str, object]:
     return {
         "level": finding.level,
@@ -89,7 +94,7 @@ def _finding(finding: Finding) -> dict[str, object]:
         "message": finding.message,
         "related": [[place(each), each.message] for each in finding.related],
         "context": finding.context,
-        "fixes": finding.fix,
+        "fixes": _without_folders(finding.fix),
         "timeline": [[each.lane, each.text, each.is_involved] for each in finding.timeline],
     }
 

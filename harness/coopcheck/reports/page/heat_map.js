@@ -73,7 +73,7 @@ function heatMaps(heat, roles) {
 
   const figure = (canvas, caption) => make("figure", {}, canvas, make("figcaption", {}, caption));
   const isWhole = height === heat.shape[0] && width === heat.shape[1], all = `All ${heat.shape.join(" x ")}`;
-  const legend = `Red is wrong; strong lines part tiles${blocks ? ", blue ones blocks" : ""}. Point, tap or use the arrow keys.`;
+  const legend = `Red is wrong; thick lines separate tiles${blocks ? ", and blue ones separate blocks" : ""}. Point, tap or use the arrow keys.`;
   return {
     closeUp: figure(zoom, `${isWhole ? all : `From (${top}, ${left})`}. ${legend}`),
     overview: !isWhole && figure(overviewOf(heat), `${all}, with the part shown in full`),
