@@ -13,8 +13,8 @@ from coopcheck.model.outcome import PART_LENGTH, Outcome, Written
 ROW = 64  # elements, for showing a buffer whose shape is not known
 WIDEST_SCALAR = 8  # bytes
 
-RowsAndColumns = tuple[slice, slice]
-EVERYWHERE = slice(None), slice(None)
+RowsAndColumns = tuple[slice, ...]
+EVERYWHERE: RowsAndColumns = ()
 
 
 def scalars_at(buffer: bytes, written: Written) -> Array:
@@ -84,7 +84,7 @@ class Stored:
 
 
 def stored_in(output: Output, outcome: Outcome, index: int) -> Stored:
-    shape = output.expected.shape
+    shape = output.read(outcome.buffers[index][: output.size]).shape
     whole = Stored(*(np.zeros(shape, dtype) for dtype in (bool, float, float, np.int32)))
     for block, part in stored_in_blocks(output, outcome, index):
         whole.is_written[block], whole.groups[block] = part.is_written, part.groups
@@ -112,7 +112,7 @@ def _blocks_of(output: Output) -> list[RowsAndColumns]:
     place = output.placement
     if not isinstance(place, Placement) or prod(place.shape) <= PART_LENGTH:
         return [EVERYWHERE]
-    if list(place.strides) != sorted(place.strides, reverse=True):
+    if len(place.shape) < 2 or list(place.strides) != sorted(place.strides, reverse=True):
         return [EVERYWHERE]
     rows, columns = place.shape[:2]
     height = max(1, PART_LENGTH // columns)
@@ -153,7 +153,7 @@ def positions_of(output: Output, block: RowsAndColumns = EVERYWHERE) -> Array:
     if not isinstance(place, Placement):
         return np.asarray(place.view(np.arange(place.size).tobytes(), np.dtype(int))[block])
     indices = [range(length) for length in place.shape]
-    indices[:2] = [each[part] for each, part in zip(indices, block, strict=False)]
+    indices[: len(block)] = [each[part] for each, part in zip(indices, block, strict=False)]
     steps = zip(indices, place.strides, strict=True)
     axes = np.ix_(*(np.arange(each.start, each.stop) * step for each, step in steps))
     return np.asarray(place.offset + sum(axes))
