@@ -17,6 +17,7 @@ from coopcheck.model.dispatch import Dispatch
 from coopcheck.model.finding import Level
 from coopcheck.model.jobs import Job, Plan, Shader
 from coopcheck.model.result import Result
+from coopcheck.model.verdict import PathName
 from coopcheck.runner.pipeline import examine_plan
 
 # These name files, and only the compiler's own include mechanism needs them.
@@ -42,7 +43,9 @@ def bundle(result: Result, plan: Plan | None, session: Session) -> Bundle:
         plan = examine_plan(result, plan, CheckContext(session)).plan
     failing = [found.job for found in result.disagreements] or [str(result.stopped_in)]
     jobs = [job for job in (plan.jobs if plan else ()) if isinstance(job, Job)]
-    # The last job of a plan is the one under test.
+    # The last job of a plan is the one under test. But a job that only the interpreter could run
+    # needs something that this device lacks, so any other is preferred.
+    jobs.sort(key=lambda job: job.path != PathName.INTERPRETER)
     job = next((job for job in reversed(jobs) if job.label in failing), None)
     if any(each.level == Level.ERROR for each in result.findings):  # which need no device to show
         job = job or next((job for job in reversed(jobs) if job.has_users_code), None)
