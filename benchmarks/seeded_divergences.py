@@ -98,8 +98,8 @@ def first_wrong(kind: str, seeded: RunStep, good: CapturedRun, bad: CapturedRun)
         for output in theirs.outputs:
             if port := ports.get(output.port.key):
                 old, new = (
-                    good.values_of(output.port, output.scalar),
-                    bad.values_of(port, output.scalar),
+                    good.values_of(output.port, output.scalar, output.capacity),
+                    bad.values_of(port, output.scalar, port.size),
                 )
                 errors[-1] = max(errors[-1], error_between(old, new))
         reaches_result |= errors[-1] > 1e-3 and not any(o.consumers for o in theirs.outputs)
