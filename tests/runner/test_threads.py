@@ -10,6 +10,6 @@ from coopcheck.runner import runner
     ("workers", "users", "threads"), [(16, "", "4"), (256, "", "1"), (2, "", None), (16, "9", None)]
 )
 def test_many_workers_get_few_threads_each(monkeypatch, workers, users, threads):
-    monkeypatch.setattr(runner, "_usable_cpus", lambda: 16)
+    monkeypatch.setattr(runner, "usable_cpus", lambda: 16)
     monkeypatch.setenv("COOPCHECK_THREADS", users)
     assert runner._sharing_cpus(Launch(), workers).environment.get("COOPCHECK_THREADS") == threads

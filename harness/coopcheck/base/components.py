@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+
+WIDEST_SCALAR = 8  # bytes
 ComponentName = Literal["f16", "bf16", "f32", "s8", "u8", "s32", "u32"]
 
 

@@ -6,12 +6,11 @@ from math import prod
 
 import numpy as np
 
-from coopcheck.base.components import COMPONENTS, Array, Component
+from coopcheck.base.components import COMPONENTS, WIDEST_SCALAR, Array, Component
 from coopcheck.model.buffers import Output, Placement
 from coopcheck.model.outcome import PART_LENGTH, Outcome, Written
 
 ROW = 64  # elements, for showing a buffer whose shape is not known
-WIDEST_SCALAR = 8  # bytes
 
 RowsAndColumns = tuple[slice, ...]
 EVERYWHERE: RowsAndColumns = ()

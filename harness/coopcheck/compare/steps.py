@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from coopcheck.base.components import COMPONENTS, Array
+from coopcheck.base.components import COMPONENTS, WIDEST_SCALAR, Array
 from coopcheck.base.errors import SourceError
 from coopcheck.capture.assemble import read_record
 from coopcheck.capture.command_log import read_commands
@@ -36,7 +36,6 @@ from coopcheck.spirv import reader
 MAX_HOLE = 64
 DENSE = 0.9
 TYPE_SAMPLE_BYTES = 1 << 16
-WIDEST_SCALAR = 8  # bytes
 
 # Two runs are read side by side, and a worker can announce only one shader at a time.
 _READING_SHADER = threading.Lock()

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from coopcheck.base.cpus import usable_cpus
 from coopcheck.base.workers.feed import Feed
 from coopcheck.base.workers.phases import LOCATING
 from coopcheck.base.workers.pool import Loss, run_tasks
@@ -106,15 +107,9 @@ def _sharing_cpus(launch: Launch, workers: int) -> Launch:
     """A number of threads that the user has set stays as it is."""
     if workers <= THREADS_PER_CPU or os.getenv("COOPCHECK_THREADS"):
         return launch
-    threads = max(1, THREADS_PER_CPU * _usable_cpus() // workers)
+    threads = max(1, THREADS_PER_CPU * usable_cpus() // workers)
     environment = {"COOPCHECK_THREADS": str(threads), **launch.environment}
     return dataclasses.replace(launch, environment=environment)
-
-
-def _usable_cpus() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def lost(blank: Result, loss: Loss) -> Result:

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from coopcheck.base.components import Array
+from coopcheck.base.cpus import usable_cpus
 from coopcheck.base.errors import BadInputError
 from coopcheck.base.workers.phases import on_host
 from coopcheck.engines.interpreter import sampling
@@ -33,9 +34,7 @@ def default_threads() -> int:
                 f"COOPCHECK_THREADS must be a number from 1 to {MAX_THREADS}, not {text!r}"
             )
         return int(text)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return usable_cpus()
 
 
 @dataclass(frozen=True)
